@@ -1,0 +1,1 @@
+"""The six core ops and their grad ops."""

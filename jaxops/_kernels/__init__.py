@@ -1,0 +1,1 @@
+"""Pallas kernels, imported only when one is asked for."""
