@@ -1,0 +1,85 @@
+"""What several test files share."""
+
+import collections
+import functools
+import operator
+import re
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jaxops
+from tests.cases.table import weights
+
+ROOT = Path(__file__).parents[1]
+RECORDED = ROOT / "tests" / "recorded"
+
+
+@functools.cache
+def recorded(name):
+    """A recording's arrays, grouped by the part of their key before the slash."""
+    groups = collections.defaultdict(dict)
+    with np.load(RECORDED / f"{name}.npz") as arrays:
+        for key, value in arrays.items():
+            group, _, item = key.rpartition("/")
+            groups[group][item] = value
+    return dict(groups)
+
+
+def function_of(case):
+    """The case as a function from its arrays to a flat list of outputs."""
+
+    def function(*arrays):
+        args, kwargs = case.filled(arrays)
+        return jax.tree.leaves(operator.attrgetter(case.name)(jaxops)(*args, **kwargs))
+
+    return function
+
+
+def weighted_sum(outputs):
+    total = 0.0
+    for y in jax.tree.leaves(outputs):
+        parts = (
+            [y.real, y.imag] if jnp.iscomplexobj(y) else [y] if jnp.issubdtype(y.dtype, jnp.floating) else []
+        )
+        for phase, part in enumerate(parts):
+            total += (part * weights(part.shape, phase).astype(part.dtype)).sum()
+    return total
+
+
+def assert_close(actual, expected, tolerance=1e-5):
+    """Same structure and shapes, and no difference above `tolerance` times the largest expected value."""
+    for ours, theirs in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
+        ours, theirs = np.asarray(ours), np.asarray(theirs)
+        assert ours.shape == theirs.shape
+        if tolerance == 0 or not np.issubdtype(theirs.dtype, np.inexact):
+            np.testing.assert_array_equal(ours, theirs)
+        else:
+            scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=1e-30)
+            np.testing.assert_allclose(ours.astype(theirs.dtype), theirs, rtol=0, atol=tolerance * scale)
+
+
+def assert_equal(actual, expected):
+    assert_close(actual, expected, 0)
+
+
+def compiled_text(function, *args, **options):
+    return jax.jit(function, **options).lower(*args).compile().as_text()
+
+
+def collectives(text):
+    return set(
+        re.findall(r" (all-gather|all-reduce|all-to-all|reduce-scatter|collective-permute)[\w-]*\(", text)
+    )
+
+
+def fused_by_numpy(arrays, order, flatten_axis, concat_axis, xp=np):
+    moved = [x.transpose(order) for x in arrays]
+    sizes = [(int(np.prod(x.shape[:flatten_axis])), int(np.prod(x.shape[flatten_axis:]))) for x in moved]
+    return xp.concatenate([x.reshape(size) for x, size in zip(moved, sizes)], concat_axis)
+
+
+def counting(*shape, dtype=np.float32, start=0):
+    return (start + np.arange(int(np.prod(shape)))).astype(dtype).reshape(shape)

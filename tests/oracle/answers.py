@@ -1,0 +1,64 @@
+"""Real Paddle's outputs and gradients for a case."""
+
+import math
+
+import numpy as np
+import paddle
+
+from tests.cases.table import weights
+
+
+def fused(x, trans_axis, flatten_axis, concat_axis):
+    """Paddle's own kernel is GPU-only."""
+    moved = [item.transpose(list(trans_axis)) for item in x]
+    flat = [t.reshape([math.prod(t.shape[:flatten_axis]), math.prod(t.shape[flatten_axis:])]) for t in moved]
+    return paddle.concat(flat, concat_axis)
+
+
+def _unsqueeze(x, axes, inplace=False, sequential=False):
+    axes = np.ravel(axes).tolist()
+    # Positions in the output are what Paddle inserts when they are increasing and non-negative.
+    return paddle.unsqueeze(x, axes if sequential else sorted(a % (x.ndim + len(axes)) for a in axes))
+
+
+def _roll_grad(out_grad, shifts, axis=None):
+    return paddle.roll(out_grad, [-shift for shift in np.ravel(shifts).tolist()], axis)
+
+
+SUBSTITUTES = {
+    "unsqueeze": _unsqueeze,
+    "fusion_transpose_flatten_concat": fused,
+    "roll_grad": _roll_grad,
+    "unsqueeze_grad": paddle.reshape,
+    "stack_grad": paddle.unbind,
+}
+
+
+def function_of(name):
+    if name in SUBSTITUTES:
+        return SUBSTITUTES[name]
+    return getattr(paddle.nn.functional, name[3:]) if name.startswith("nn.") else getattr(paddle, name)
+
+
+def weighted_sum(outputs):
+    terms = []
+    for y in outputs:
+        parts = [paddle.real(y), paddle.imag(y)] if y.is_complex() else [y] if y.is_floating_point() else []
+        for phase, part in enumerate(parts):
+            terms.append((part * paddle.to_tensor(weights(part.shape, phase)).astype(part.dtype)).sum())
+    return sum(terms) if terms else None
+
+
+def answer(case):
+    """`y0`, `y1`, ... and, for each input that has one, the gradient `g<position>`."""
+    tensors = [
+        paddle.to_tensor(x, stop_gradient=not s.has_gradient) for x, s in zip(case.arrays(), case.specs)
+    ]
+    args, kwargs = case.filled(tensors)
+    outputs = paddle.utils.flatten(function_of(case.name)(*args, **kwargs))
+    result = {f"y{n}": y.numpy() for n, y in enumerate(outputs)}
+    wanted = {f"g{n}": x for n, (x, s) in enumerate(zip(tensors, case.specs)) if s.has_gradient and x.size}
+    if wanted:
+        gradients = paddle.grad(weighted_sum(outputs), list(wanted.values()))
+        result |= {name: g.numpy() for name, g in zip(wanted, gradients)}
+    return result
