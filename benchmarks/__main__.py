@@ -1,0 +1,29 @@
+"""Check results, then time jaxops beside its peers: `python -m benchmarks [SUITE ...]`."""
+
+import argparse
+import importlib
+import os
+import sys
+
+SUITES = ("core", "blocks", "costs", "scale", "sharding")
+
+# Without these, page faults on fresh outputs swamp the ops on CPU. glibc reads them at start-up only.
+ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(16 << 30), "MALLOC_ARENA_MAX": "1"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: core)")
+    parser.add_argument("--only", default="", help="run the cases whose name contains this")
+    parser.add_argument("--dtype", default="float32", choices=("float32", "bfloat16"))
+    parser.add_argument("--chart", metavar="SVG", help="draw the core suite's results")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"unknown suite {unknown.pop()}; choose from {', '.join(SUITES)}")
+    if not ALLOCATOR.items() <= os.environ.items():
+        os.execve(sys.executable, sys.orig_argv, os.environ | ALLOCATOR)
+    for suite in options.suites or ["core"]:
+        importlib.import_module(f"benchmarks.{suite}").main(options)
+
+
+main()
