@@ -141,3 +141,66 @@ def choice(op: str, name: str, value: _T, options: Sequence[_T]) -> _T:
     if isinstance(value, np.ndarray | Array) or value not in options:
         raise ValueError(message(op, name, f"be one of {', '.join(map(repr, options))}", describe(value)))
     return value
+
+
+def axes(op: str, name: str, value: Any, rank: int) -> tuple[int, ...]:
+    """Distinct axes, as non-negative indices."""
+    result = tuple(axis(op, name, item, rank) for item in integers(op, name, value))
+    if len(set(result)) < len(result):
+        raise ValueError(message(op, name, "name each axis once", describe(value)))
+    return result
+
+
+def at_least(op: str, name: str, value: Any, least: int) -> int:
+    result = integer(op, name, value)
+    if result < least:
+        raise ValueError(message(op, name, f"be at least {least}", result))
+    return result
+
+
+def pair(op: str, name: str, value: Any, least: int = 1) -> tuple[int, int]:
+    """A height and a width, or one integer for both."""
+    values = integers(op, name, value)
+    if len(values) not in (1, 2):
+        raise ValueError(message(op, name, "be one integer or two", values))
+    return at_least(op, name, values[0], least), at_least(op, name, values[-1], least)
+
+
+def number(op: str, name: str, value: Any) -> Any:
+    """A real scalar, as a Python number, which unlike a NumPy one does not promote bfloat16."""
+    if isinstance(value, int | float):
+        return value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, np.ndarray | np.generic | Array) and not isinstance(value, Tracer):
+        item = np.asarray(value).item() if value.size == 1 else None
+        if isinstance(item, int | float):
+            return item
+    raise TypeError(message(op, name, "be a real number known while tracing", describe(value)))
+
+
+def scalar(op: str, name: str, value: Any, dtype: np.dtype) -> Array:
+    """A scalar that may be traced, converted to `dtype`."""
+    if isinstance(value, Tracer) and value.size == 1:
+        return value.reshape(()).astype(dtype)
+    if is_symbolic_dim(value):
+        return jnp.asarray(value).astype(dtype)
+    value = value if isinstance(value, complex) else number(op, name, value)
+    if jnp.issubdtype(dtype, jnp.integer):
+        if not abs(value) < 2**63:
+            raise ValueError(message(op, name, f"fit in {dtype}", value))
+        fits(op, name, np.asarray(int(value)), dtype)
+    with np.errstate(over="ignore"):
+        return jnp.asarray(np.asarray(value).astype(dtype))
+
+
+def floating(op: str, name: str, value: Any, rank: int | None = None) -> Array:
+    result = array(op, name, value)
+    if not jnp.issubdtype(result.dtype, jnp.floating):
+        raise TypeError(message(op, name, "have a floating dtype", result.dtype))
+    return result if rank is None else of_rank(op, name, result, rank)
+
+
+def of_rank(op: str, name: str, value: Any, rank: int) -> Array:
+    result = array(op, name, value)
+    if result.ndim != rank:
+        raise ValueError(message(op, name, f"have {rank} dimensions", f"shape {result.shape}"))
+    return result

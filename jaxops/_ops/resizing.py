@@ -1,0 +1,217 @@
+"""Ops that change an image's size: interpolation, padding and shuffles."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxops import _checks
+from jaxops._checks import Ints, message
+from jaxops._ops.compiled import compiled
+from jaxops._ops.geometry import image_axes, spread
+from jaxops._sizes import divided, is_static, require_at_least
+
+_FORMATS = {3: ("NCL", "NLC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
+_PAD_MODES = ("constant", "reflect", "replicate", "circular")
+
+
+def _spatial_axes(op: str, x: Array, data_format: str | None, ranks: Sequence[int]) -> tuple[int, ...]:
+    if x.ndim not in ranks:
+        raise ValueError(
+            message(op, "x", f"have {' or '.join(map(str, ranks))} dimensions", f"shape {x.shape}")
+        )
+    formats = _FORMATS[x.ndim]
+    name = data_format.upper() if isinstance(data_format, str) else data_format
+    last = name is not None and _checks.choice(op, "data_format", name, formats) == formats[1]
+    return tuple(range(1, x.ndim - 1) if last else range(2, x.ndim))
+
+
+def interpolate(
+    x: ArrayLike,
+    size: Ints | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool = False,
+    align_mode: int = 0,
+    data_format: str | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Array:
+    """Resize images to `size` or by `scale_factor`, by the "nearest" or "bilinear" mode.
+
+    Bilinear samples are at pixel centres; with `align_mode=1` at top left corners; and with `align_corners`
+    the corner pixels coincide. Unlike `jax.image.resize`, shrinking does not smooth.
+
+    >>> interpolate(jnp.array([[[[0.0, 4.0]]]]), (1, 4), mode="bilinear").tolist()
+    [[[[0.0, 1.0, 3.0, 4.0]]]]
+    """
+    op = "interpolate"
+    mode = _checks.choice(
+        op, "mode", mode.lower() if isinstance(mode, str) else mode, ("nearest", "bilinear")
+    )
+    _checks.choice(op, "antialias", antialias, (False,))
+    if _checks.flag(op, "align_corners", align_corners) and mode == "nearest":
+        raise ValueError(message(op, "align_corners", "be False in mode 'nearest'", align_corners))
+    if (size is None) == (scale_factor is None):
+        raise ValueError(message(op, "size", "be given, or else scale_factor", f"{size} and {scale_factor}"))
+    recompute = recompute_scale_factor is not None and _checks.flag(
+        op, "recompute_scale_factor", recompute_scale_factor
+    )
+    if recompute and size is not None:
+        raise ValueError(message(op, "recompute_scale_factor", "not be set beside size", recompute))
+    return resize(x, size, scale_factor, mode, align_corners, align_mode, data_format, recompute)
+
+
+def resize(
+    x: Any,
+    size: Any,
+    scale: Any,
+    mode: str,
+    align_corners: bool,
+    align_mode: int,
+    data_format: Any,
+    recompute: bool,
+) -> Array:
+    """`size` wins over `scale`. With `recompute`, the scale decides only the size, and not the samples."""
+    op = "interpolate"
+    x = _checks.floating(op, "x", x) if mode == "bilinear" else _checks.array(op, "x", x)
+    axes = _spatial_axes(op, x, data_format, (4,) if mode == "bilinear" else (4, 5))
+    factors: list[Any] = [None] * len(axes)
+    if size is None:
+        given = scale if isinstance(scale, list | tuple) or np.ndim(scale) else [scale] * len(axes)
+        factors = [_checks.number(op, "scale_factor", factor) for factor in given]
+        if len(factors) != len(axes) or not all(0 < factor < math.inf for factor in factors):
+            raise ValueError(message(op, "scale_factor", f"be one positive number or {len(axes)}", scale))
+        size = [_scaled(x.shape[axis], factor) for axis, factor in zip(axes, factors)]
+    sizes = _checks.integers(op, "size", size, symbolic=True)
+    sizes = sizes * len(axes) if isinstance(size, int) else sizes
+    if len(sizes) != len(axes):
+        raise ValueError(message(op, "size", f"hold {len(axes)} sizes", sizes))
+    for length in (*sizes, *(x.shape[axis] for axis in axes)):
+        require_at_least(op, "size", f"be positive, as must the image {x.shape}", sizes, length, 1)
+    centred = _checks.choice(op, "align_mode", align_mode, (0, 1)) == 0 and not align_corners
+    if sizes == tuple(x.shape[axis] for axis in axes):
+        return x
+    moves = tuple(zip(axes, sizes, [None] * len(axes) if recompute else factors))
+    return _interpolate(x, moves=moves, linear=mode == "bilinear", corners=align_corners, centred=centred)
+
+
+def _scaled(size: Any, factor: float) -> Any:
+    if is_static([size]):
+        return int(size * factor)
+    numerator, denominator = float(factor).as_integer_ratio()
+    if denominator > 1024:
+        got = f"{factor}; cannot decide how it rounds"
+        raise ValueError(
+            message("interpolate", "scale_factor", "be a multiple of 1/1024 for a symbolic size", got)
+        )
+    return size * numerator // denominator
+
+
+@compiled
+def _interpolate(x: Array, *, moves: Any, linear: bool, corners: bool, centred: bool) -> Array:
+    out = x.astype(jnp.promote_types(x.dtype, jnp.float32)) if linear else x
+    real = out.dtype if linear else np.dtype(np.float32)  # Paddle's rounding decides which pixel is nearest
+    for axis, count, factor in moves:
+        size = x.shape[axis]
+        xp: Any = np if is_static([size, count]) else jnp
+        old, new = xp.asarray(size, real), xp.asarray(count, real)
+        if corners:
+            step = (old - 1) / xp.maximum(new - 1, 1) * (new > 1)
+        else:
+            step = xp.asarray(1 / factor, real) if factor else old / new
+        places = xp.arange(count, dtype=real)
+        if not linear:
+            out = jnp.take(out, (step * places + 0.5 * corners).astype(np.int32), axis, mode="clip")
+            continue
+        source = xp.maximum(step * (places + 0.5) - 0.5, 0) if centred else step * places
+        below = source.astype(np.int32)
+        share = (source - below.astype(real)).reshape(spread([count], (axis,), 1))
+        low, high = (jnp.take(out, index, axis, mode="clip") for index in (below, below + 1))
+        out = low * (1 - share) + high * share
+    return out.astype(x.dtype)
+
+
+def pad(
+    x: ArrayLike,
+    pad: Ints,
+    mode: str = "constant",
+    value: ArrayLike = 0.0,
+    data_format: str | None = None,
+    pad_from_left_axis: bool = True,
+) -> Array:
+    """Pad by "constant", "reflect", "replicate" or "circular". `pad` holds (before, after) amounts, flat.
+
+    Two for each spatial axis apply from the last of them: `[left, right, top, bottom]`. In mode "constant",
+    two for every axis apply from the first (from the last with `pad_from_left_axis=False`), and any other
+    even count applies from the last axis. Negative amounts crop.
+
+    >>> pad(jnp.array([[[1, 2, 3]]]), [2, 1], mode="reflect").tolist()
+    [[[3, 2, 1, 2, 3, 2]]]
+    """
+    op = "pad"
+    x = _checks.array(op, "x", x)
+    amounts = _checks.integers(op, "pad", pad, symbolic=True)
+    _checks.choice(op, "mode", mode, _PAD_MODES)
+    axes: Sequence[int]
+    if mode != "constant" or (x.ndim > 2 and len(amounts) == 2 * (x.ndim - 2)):
+        axes = _spatial_axes(op, x, data_format, (3, 4, 5))[::-1]
+    elif len(amounts) == 2 * x.ndim and _checks.flag(op, "pad_from_left_axis", pad_from_left_axis):
+        axes = range(x.ndim)
+    else:
+        axes = range(x.ndim)[::-1][: len(amounts) // 2]
+    if len(amounts) != 2 * len(axes):
+        raise ValueError(message(op, "pad", f"hold two amounts for each padded axis of {x.shape}", amounts))
+    pairs = spread(zip(amounts[::2], amounts[1::2]), tuple(axes), (0, 0), x.ndim)
+    for size, pair in zip(x.shape, pairs):
+        require_at_least(op, "pad", f"not crop more than there is of {x.shape}", amounts, size + sum(pair), 0)
+    if mode == "constant":
+        return lax.pad(x, _checks.scalar(op, "value", value, x.dtype), [(*pair, 0) for pair in pairs])
+    for axis, (size, (before, after)) in enumerate(zip(x.shape, pairs)):
+        if (before, after) != (0, 0):
+            for amount in (before, after, 0) if mode == "reflect" else (0,):
+                require_at_least(op, "pad", f"be less than the sizes of {x.shape}", amounts, size, amount + 1)
+            source = jnp.arange(size + before + after) - before
+            if mode == "reflect":
+                source = size - 1 - abs(size - 1 - abs(source))
+            x = jnp.take(x, source % size if mode == "circular" else source, axis, mode="clip")
+    return x
+
+
+def pad_every_axis(x: Array, paddings: Sequence[int], value: Any) -> Array:
+    if len(paddings) != 2 * x.ndim:
+        raise ValueError(message("pad", "paddings", f"hold two amounts for each axis of {x.shape}", paddings))
+    return pad(x, paddings, value=value)
+
+
+def _as_nchw(op: str, x: Any, data_format: str) -> Array:
+    image_axes(op, data_format)
+    return jnp.moveaxis(_checks.of_rank(op, "x", x, 4), data_format.index("C"), 1)
+
+
+def pixel_shuffle(x: ArrayLike, upscale_factor: int, data_format: str = "NCHW") -> Array:
+    """Spread each run of `upscale_factor ** 2` channels over a square of pixels.
+
+    >>> pixel_shuffle(jnp.arange(4).reshape(1, 4, 1, 1), 2).tolist()
+    [[[[0, 1], [2, 3]]]]
+    """
+    op = "pixel_shuffle"
+    x, side = _as_nchw(op, x, data_format), _checks.at_least(op, "upscale_factor", upscale_factor, 1)
+    n, c, h, w = x.shape
+    c = divided(op, "upscale_factor", f"have a square that divides the {c} channels", side, c, side * side)
+    out = x.reshape(n, c, side, side, h, w).transpose(0, 1, 4, 2, 5, 3).reshape(n, c, h * side, w * side)
+    return jnp.moveaxis(out, 1, data_format.index("C"))
+
+
+def channel_shuffle(x: Array, groups: int, data_format: str = "NCHW") -> Array:
+    op = "channel_shuffle"
+    x, groups = _as_nchw(op, x, data_format), _checks.at_least(op, "groups", groups, 1)
+    n, c, h, w = x.shape
+    size = divided(op, "groups", f"divide the {c} channels", groups, c, groups)
+    return jnp.moveaxis(
+        x.reshape(n, groups, size, h, w).swapaxes(1, 2).reshape(x.shape), 1, data_format.index("C")
+    )
