@@ -1,0 +1,24 @@
+"""Paddle's numbers for dtypes, as attributes and files use them."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxops._checks import message
+
+_NAMES = {0: "bool", 1: "int16", 2: "int32", 3: "int64", 4: "float16", 5: "float32", 6: "float64"}
+_NAMES |= {20: "uint8", 21: "int8", 22: "bfloat16", 23: "complex64", 24: "complex128"}
+
+DTYPES = {code: jnp.dtype(name) for code, name in _NAMES.items()}
+CODES = {name: code for code, name in _NAMES.items()}
+
+
+def dtype_of(op: str, code: int, otherwise: Any = None) -> np.dtype:
+    """The dtype that JAX uses for `code`. An op may let -1 stand for `otherwise`."""
+    if code == -1 and otherwise is not None:
+        return otherwise
+    if code not in DTYPES:
+        raise ValueError(message(op, "dtype", f"be one of Paddle's codes {_NAMES}", code))
+    return jax.dtypes.canonicalize_dtype(DTYPES[code])

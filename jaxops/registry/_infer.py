@@ -1,0 +1,118 @@
+"""Shape inference: the op itself, traced on symbolic sizes.
+
+Each unknown size is a symbol. Where the op cannot decide a check on symbols, inference assumes that the check
+holds, and traces again. So there is no second copy of any shape rule.
+"""
+
+import itertools
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from jax import export
+
+from jaxops import _checks
+from jaxops._checks import describe, message
+from jaxops._sizes import Shape, SymbolicMismatch
+from jaxops.registry import _call
+from jaxops.registry._record import Record
+
+_MOST_ASSUMPTIONS = 64  # beyond one for each unknown size
+
+
+def output_shapes(record: Record, input_shapes: Any, attrs: Any) -> dict[str, Any]:
+    op = record.schema.name
+    if not isinstance(input_shapes, Mapping):
+        raise TypeError(message(op, "input_shapes", "be a dict keyed by name", describe(input_shapes)))
+    # A scalar's shape, (), is no absent input.
+    repeated = {name for name, slot in record.schema.inputs.items() if slot.repeated}
+    wrapped = {name: v if name in repeated or v is None else [v] for name, v in input_shapes.items()}
+    given, attrs = _call.validated(record, wrapped, attrs, None)
+    shapes = {slot: [_shape(op, slot, shape) for shape in group] for slot, group in given.items()}
+
+    # An attribute that comes from a tensor has an unknown value, so only the results' ranks can be known.
+    stand_ins = {slot: _stand_in(record, slot, shapes.pop(slot)) for slot in record.static & shapes.keys()}
+    symbols = (f"u{n}" for n in itertools.count())
+
+    def size_of(slot: str, size: int) -> str:
+        if size == -1 and slot in record.overrides:  # as many traced values as the op could want
+            return str(max(len(attrs.get("axis", ())), 1))
+        return (
+            next(symbols)
+            if size == -1 or (stand_ins and size > 1 and slot not in record.overrides)
+            else str(size)
+        )
+
+    sizes = {slot: [[size_of(slot, n) for n in shape] for shape in group] for slot, group in shapes.items()}
+
+    def run(inputs: dict[str, Any]) -> dict[str, Any]:
+        inputs = {
+            slot: group if slot in repeated else group[0] for slot, group in (inputs | stand_ins).items()
+        }
+        return _call.evaluate(record, inputs, attrs)
+
+    results = _traced(record, run, sizes)
+    known = lambda size: not (stand_ins or export.is_symbolic_dim(size))  # noqa: E731
+    inferred = jax.tree.map(lambda y: tuple(int(n) if known(n) else -1 for n in y.shape), results)
+    return {name: inferred[name] for name in record.schema.outputs if name in inferred}
+
+
+def _shape(op: str, slot: str, shape: Any) -> Shape:
+    if not isinstance(shape, list | tuple):
+        raise TypeError(
+            message(op, slot, "be a shape, or for a repeated slot a list of shapes", describe(shape))
+        )
+    return tuple(_checks.at_least(op, slot, size, -1) for size in shape)
+
+
+def _stand_in(record: Record, slot: str, shapes: list[Shape]) -> list[np.ndarray]:
+    if any(-1 in shape for shape in shapes):
+        raise ValueError(message(record.schema.name, slot, "have a known length, to decide the rank", shapes))
+    name = record.overrides[slot]
+    values = itertools.count() if name in ("axes", "axis") else itertools.repeat(2 if name == "ends" else 1)
+    return [np.fromiter(values, int, int(np.prod(shape))).reshape(shape) for shape in shapes]
+
+
+def _traced(record: Record, run: Any, sizes: dict[str, list[list[str]]]) -> Any:
+    """`run`'s results, under whatever it has to assume of the symbols in `sizes`."""
+    constraints: list[str] = []
+    attempts = _MOST_ASSUMPTIONS + len(jax.tree.leaves(sizes))
+    while True:
+        scope = export.SymbolicScope(constraints)
+        inputs = {
+            slot: [_abstract(record, slot, shape, scope) for shape in group] for slot, group in sizes.items()
+        }
+        try:
+            return jax.eval_shape(lambda inputs: run(inputs), inputs)  # a new function, so traced anew
+        except SymbolicMismatch as mismatch:
+            attempts -= 1
+            if not attempts or mismatch.constraint is None:
+                raise
+            left, relation, right = mismatch.constraint
+            if relation == "==":
+                # JAX reads an equality as a rule that rewrites its left side, which must be one term.
+                left, right = sorted(map(str, (left, right)), key=_reluctance)
+                if left in re.findall(r"\w+", right):  # that rule would never end
+                    left, right = right, left
+            if relation == "==" and left.isidentifier() and not constraints and _is_simple(right):
+                sizes = jax.tree.map(lambda size: right if size == left else size, sizes)  # noqa: B023
+            else:
+                constraints.append(f"{left} {relation} {right}")
+
+
+def _is_simple(size: str) -> bool:
+    return size.isdigit() or size.isidentifier()
+
+
+def _reluctance(size: str) -> tuple[bool, ...]:
+    """Sorts first the side of an equality that is best replaced by the other."""
+    return size.isdigit(), not size.isidentifier(), " + " in size or " - " in size, "floordiv" not in size
+
+
+def _abstract(
+    record: Record, slot: str, sizes: list[str], scope: export.SymbolicScope
+) -> jax.ShapeDtypeStruct:
+    shape = export.symbolic_shape(",".join(sizes), scope=scope) if sizes else ()
+    return jax.ShapeDtypeStruct(shape, np.dtype(record.dtypes.get(slot, "float32")))
