@@ -1,0 +1,1 @@
+"""Model loading: file readers, then one neutral graph, then a pure function."""
