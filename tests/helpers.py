@@ -11,21 +11,38 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxops
-from tests.cases.table import weights
+from jaxops import registry
+from tests.cases.table import UNCOMPARED, weights
 
 ROOT = Path(__file__).parents[1]
+MODELS = ROOT / "tests" / "models"
 RECORDED = ROOT / "tests" / "recorded"
 
 
 @functools.cache
 def recorded(name):
+    return grouped(RECORDED / f"{name}.npz")
+
+
+def grouped(path):
     """A recording's arrays, grouped by the part of their key before the slash."""
     groups = collections.defaultdict(dict)
-    with np.load(RECORDED / f"{name}.npz") as arrays:
+    with np.load(path) as arrays:
         for key, value in arrays.items():
             group, _, item = key.rpartition("/")
             groups[group][item] = value
     return dict(groups)
+
+
+def numbered(group, letter):
+    """The arrays `y0`, `y1`, ... of a group, for the letter y."""
+    return [
+        group[f"{letter}{n}"] for n in range(sum(bool(re.fullmatch(rf"{letter}\d+", key)) for key in group))
+    ]
+
+
+def compared_outputs(name):
+    return [slot for slot in registry.schema(name).outputs if slot not in UNCOMPARED]
 
 
 def function_of(case):
@@ -33,9 +50,32 @@ def function_of(case):
 
     def function(*arrays):
         args, kwargs = case.filled(arrays)
+        if case.description:
+            results = registry.run(case.description, *args)
+            return jax.tree.leaves([results[slot] for slot in compared_outputs(case.description)])
         return jax.tree.leaves(operator.attrgetter(case.name)(jaxops)(*args, **kwargs))
 
     return function
+
+
+def of_floats(case, arrays):
+    """The case as a function of its differentiable inputs alone, and their positions."""
+    positions = [n for n, spec in enumerate(case.specs) if spec.has_gradient and arrays[n].size]
+
+    def function(*floats):
+        given = dict(zip(positions, floats))
+        outputs = function_of(case)(*(given.get(n, x) for n, x in enumerate(arrays)))
+        return [y for y in outputs if jnp.issubdtype(y.dtype, jnp.inexact)]
+
+    return function, positions
+
+
+def gradients_of(case):
+    """By the recorder's names, and in Paddle's convention for complex numbers."""
+    arrays = case.arrays()
+    function, positions = of_floats(case, arrays)
+    gradients = jax.jit(jax.grad(lambda xs: weighted_sum(function(*xs))))([arrays[n] for n in positions])
+    return {f"g{n}": np.conj(gradient) for n, gradient in zip(positions, gradients)}
 
 
 def weighted_sum(outputs):

@@ -4,7 +4,7 @@ import jax
 import pytest
 
 from examples import blocks, train
-from tests.helpers import assert_close, recorded, weighted_sum
+from tests.helpers import assert_close, numbered, recorded, weighted_sum
 
 BLOCKS = {
     "shifted_window_block": lambda x, qkv, out: blocks.shifted_window_block(
@@ -18,7 +18,7 @@ BLOCKS = {
 @pytest.mark.parametrize("name", BLOCKS)
 def test_block_matches_paddle(name):
     answer = recorded("blocks")[name]
-    inputs, gradients = ([answer[key] for key in sorted(answer) if key[0] == kind] for kind in "xg")
+    inputs, gradients = numbered(answer, "x"), numbered(answer, "g")
     assert_close(jax.jit(BLOCKS[name])(*inputs), answer["y"])
     assert_close(jax.jit(jax.grad(lambda xs: weighted_sum(BLOCKS[name](*xs))))(inputs), gradients)
 

@@ -72,7 +72,7 @@ BATCHWISE = {
     "vmapped stack": (lambda ops, x: jax.vmap(lambda x: ops.stack([x, 2 * x], -1))(x), 0),
     "as_complex": (lambda ops, x: ops.as_complex(x), 0),
     "as_real": (lambda ops, x: ops.as_real(x * (1 + 2j)), 0),
-    "fused": (lambda ops, x: ops.fusion_transpose_flatten_concat([x, x[:, :6]], NHWC, 1, 1), 0),
+    "fused": (lambda ops, x: ops.fusion_transpose_flatten_concat([x, 2 * x], NHWC, 1, 1), 0),
 }
 
 

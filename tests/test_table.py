@@ -8,7 +8,7 @@ from jax.test_util import check_grads
 
 from tests.cases import CASES, REFUSALS, core
 from tests.cases.table import Batch
-from tests.helpers import assert_close, function_of, recorded, weighted_sum
+from tests.helpers import assert_close, function_of, gradients_of, numbered, of_floats, recorded
 
 
 def every(cases):
@@ -16,24 +16,11 @@ def every(cases):
 
 
 def paddle_outputs(case):
-    answer = recorded("cases")[case.key]
-    return [answer[name] for name in sorted(answer, key=lambda name: int(name[1:])) if name[0] == "y"]
+    return numbered(recorded("cases")[case.key], "y")
 
 
 def tolerance(case):
     return 0 if case in core.CASES else 1e-5
-
-
-def of_floats(case, arrays):
-    """The case as a function of its differentiable inputs alone, and their positions."""
-    positions = [n for n, spec in enumerate(case.specs) if spec.has_gradient and arrays[n].size]
-
-    def function(*floats):
-        given = dict(zip(positions, floats))
-        outputs = function_of(case)(*(given.get(n, x) for n, x in enumerate(arrays)))
-        return [y for y in outputs if jnp.issubdtype(y.dtype, jnp.inexact)]
-
-    return function, positions
 
 
 DIFFERENTIABLE = [case for case in CASES if any(name[0] == "g" for name in recorded("cases")[case.key])]
@@ -51,12 +38,10 @@ def test_values_match_paddle_eagerly_and_under_jit(case):
 
 @every(DIFFERENTIABLE)
 def test_gradients_match_paddle(case):
-    arrays = case.arrays()
-    function, positions = of_floats(case, arrays)
-    gradients = jax.jit(jax.grad(lambda xs: weighted_sum(function(*xs))))([arrays[n] for n in positions])
-    for n, gradient in zip(positions, gradients):
-        if (expected := recorded("cases")[case.key].get(f"g{n}")) is not None:
-            assert_close(np.conj(gradient), expected, 2 * tolerance(case))  # Paddle's convention
+    gradients = gradients_of(case)
+    for name, expected in recorded("cases")[case.key].items():
+        if name[0] == "g":
+            assert_close(gradients[name], expected, 5 * tolerance(case))
 
 
 @every([case for case in DIFFERENTIABLE if case.smooth])

@@ -12,6 +12,10 @@ class Batch(int):
 
 B = Batch(2)
 
+# Outputs that only Paddle's grad ops read. Its executor may leave them unset.
+UNCOMPARED = set("XShape Mask Mean Variance SavedMean SavedVariance MeanOut VarianceOut".split())  # noqa: SIM905
+UNCOMPARED |= {"ReserveSpace", "Reserve", "DropoutState", "InnerCache"}
+
 
 @dataclasses.dataclass(frozen=True)
 class Input:
@@ -72,7 +76,7 @@ class Case:
     name: str
     args: tuple
     kwargs: dict
-    smooth: bool = True  # False where an input sits on a kink, so finite differences do not apply
+    smooth: bool = True  # False where finite differences do not apply, as on a kink
 
     def __repr__(self):
         arguments = [*map(repr, self.args), *(f"{key}={value!r}" for key, value in self.kwargs.items())]
@@ -97,6 +101,11 @@ class Case:
         remaining = iter(arrays)
         return _map_inputs(lambda _: next(remaining), (self.args, self.kwargs))
 
+    @property
+    def description(self):
+        """The op's name, if the case is one for the registry."""
+        return self.name[3:] if self.name.startswith("op.") else None
+
     def at_kink(self):
         return dataclasses.replace(self, smooth=False)
 
@@ -104,6 +113,11 @@ class Case:
 def call(name, *args, **kwargs):
     """A call of `jaxops.<name>`."""
     return Case(name, args, kwargs)
+
+
+def op(name, inputs, **attrs):
+    """An op description for the registry. A lone input stands for `{"X": input}`."""
+    return Case(f"op.{name}", (inputs if isinstance(inputs, dict) else {"X": inputs}, attrs), {})
 
 
 def refused(case, error, *words):

@@ -6,6 +6,11 @@ import numpy as np
 import paddle
 
 from tests.cases.table import weights
+from tests.oracle import programs
+
+# Paddle's strided views have bugs of their own, and exported models never use them.
+paddle.set_flags({"FLAGS_use_stride_kernel": False})
+F = paddle.nn.functional
 
 
 def fused(x, trans_axis, flatten_axis, concat_axis):
@@ -25,7 +30,21 @@ def _roll_grad(out_grad, shifts, axis=None):
     return paddle.roll(out_grad, [-shift for shift in np.ravel(shifts).tolist()], axis)
 
 
+def _batch_norm(x, mean, variance, weight=None, bias=None, training=False, *options):
+    """With the statistics that Paddle updates in place."""
+    out = F.batch_norm(x, mean, variance, weight, bias, training, *options)
+    updates = training or options[3:] == (False,)
+    return (out, mean, variance) if updates and paddle.in_dynamic_mode() else out
+
+
+def _embedding(x, weight, *args, **options):
+    out = F.embedding(x, weight, *args, **options)
+    return (out, weight) if "max_norm" in options else out
+
+
 SUBSTITUTES = {
+    "nn.batch_norm": _batch_norm,
+    "nn.embedding": _embedding,
     "unsqueeze": _unsqueeze,
     "fusion_transpose_flatten_concat": fused,
     "roll_grad": _roll_grad,
@@ -37,7 +56,7 @@ SUBSTITUTES = {
 def function_of(name):
     if name in SUBSTITUTES:
         return SUBSTITUTES[name]
-    return getattr(paddle.nn.functional, name[3:]) if name.startswith("nn.") else getattr(paddle, name)
+    return getattr(F, name[3:]) if name.startswith("nn.") else getattr(paddle, name)
 
 
 def weighted_sum(outputs):
@@ -51,6 +70,8 @@ def weighted_sum(outputs):
 
 def answer(case):
     """`y0`, `y1`, ... and, for each input that has one, the gradient `g<position>`."""
+    if case.description:
+        return programs.answer(case)
     tensors = [
         paddle.to_tensor(x, stop_gradient=not s.has_gradient) for x, s in zip(case.arrays(), case.specs)
     ]
@@ -58,7 +79,7 @@ def answer(case):
     outputs = paddle.utils.flatten(function_of(case.name)(*args, **kwargs))
     result = {f"y{n}": y.numpy() for n, y in enumerate(outputs)}
     wanted = {f"g{n}": x for n, (x, s) in enumerate(zip(tensors, case.specs)) if s.has_gradient and x.size}
-    if wanted:
+    if wanted and all(y.size for y in outputs):
         gradients = paddle.grad(weighted_sum(outputs), list(wanted.values()))
         result |= {name: g.numpy() for name, g in zip(wanted, gradients)}
     return result
