@@ -5,7 +5,7 @@ import importlib
 import os
 import sys
 
-SUITES = ("core", "blocks", "costs", "scale", "sharding")
+SUITES = ("core", "blocks", "costs", "scale", "sharding", "depthwise", "inference")
 
 # Without these, page faults on fresh outputs swamp the ops on CPU. glibc reads them at start-up only.
 ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(16 << 30), "MALLOC_ARENA_MAX": "1"}
@@ -16,6 +16,7 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: core)")
     parser.add_argument("--only", default="", help="run the cases whose name contains this")
     parser.add_argument("--dtype", default="float32", choices=("float32", "bfloat16"))
+    parser.add_argument("--ocr", metavar="FOLDER", help="the PP-OCRv4 models, for the inference suite")
     parser.add_argument("--chart", metavar="SVG", help="draw the core suite's results")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
