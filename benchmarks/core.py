@@ -17,9 +17,7 @@ from benchmarks.cases import Case, cases, compiled, operands
 ON_GPU = jax.default_backend() == "gpu"
 PEERS = ("jnp", "torch", "paddle")
 KERNEL = types.SimpleNamespace(
-    fusion_transpose_flatten_concat=functools.partial(
-        jaxops.fusion_transpose_flatten_concat, implementation="pallas"
-    )
+    fusion_transpose_flatten_concat=functools.partial(jaxops.fusion_transpose_flatten_concat, implementation="pallas")
 )
 
 
@@ -30,11 +28,9 @@ def _eager(name: str, case: Case, operand: Any, dtype: str, expected: Any) -> An
     if name == "torch":
         if ON_GPU and not peer.cuda.is_available():
             return None
-        convert = functools.partial(
-            peer.tensor, dtype=getattr(peer, dtype), device="cuda" if ON_GPU else "cpu"
-        )
+        convert = functools.partial(peer.tensor, dtype=getattr(peer, dtype), device="cuda" if ON_GPU else "cpu")
     else:
-        if ON_GPU != peer.is_compiled_with_cuda() or (dtype != "float32" and not ON_GPU):
+        if peer.is_compiled_with_cuda() != ON_GPU or (dtype != "float32" and not ON_GPU):
             return None
         convert = functools.partial(peer.to_tensor, dtype=dtype)
     tensors = jax.tree.map(lambda x: convert(np.asarray(x, np.float32)), operand)
@@ -84,9 +80,7 @@ def main(options: argparse.Namespace) -> None:
         values = ([times[column] for times in rows if column in times] for column in columns)
         means = (statistics.geometric_mean(column) if column else None for column in values)
         timing.row(f"**geometric mean, {title} ({len(rows)})**", *means, "")
-    lost = [
-        n for n, times in results.items() if times["jaxops"] > 1.1 * min(times.get(p, np.inf) for p in PEERS)
-    ]
+    lost = [n for n, times in results.items() if times["jaxops"] > 1.1 * min(times.get(p, np.inf) for p in PEERS)]
     print(f"\nMore than 10% behind the fastest peer: {', '.join(lost) or 'none'}.")
     if options.chart:
         draw(scored, options.chart)
@@ -100,9 +94,7 @@ def draw(results: dict[str, dict[str, float]], path: str) -> None:
     for name, marker in zip(("jaxops", *PEERS), "osx+"):
         rows = {row: times[name] for row, times in enumerate(results.values()) if name in times}
         if rows:
-            axes.plot(
-                list(rows.values()), list(rows), marker, label=name, zorder=3 if name == "jaxops" else 2
-            )
+            axes.plot(list(rows.values()), list(rows), marker, label=name, zorder=3 if name == "jaxops" else 2)
     axes.axvline(1, color="gray")
     axes.set(xscale="log", xlabel="time over a copy's time (left is faster)", ylim=(len(results), -1))
     axes.set_xticks([1, 2, 5, 10, 20], ["1", "2", "5", "10", "20"])

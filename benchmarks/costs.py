@@ -39,7 +39,5 @@ def main(options: argparse.Namespace) -> None:
     for name, op in calls.items():
         timing.check(name, op(jaxops), op(plain))
         repeat = lambda ops, op=op: [op(ops) for _ in range(CALLS)][-1]  # noqa: E731
-        ours, theirs = timing.race(
-            {"jaxops": timing.call(repeat, jaxops), "jnp": timing.call(repeat, plain)}
-        ).values()
+        ours, theirs = timing.race({"jaxops": timing.call(repeat, jaxops), "jnp": timing.call(repeat, plain)}).values()
         timing.row(name, ours / CALLS * 1e6, theirs / CALLS * 1e6, ours / theirs)

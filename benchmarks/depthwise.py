@@ -47,8 +47,7 @@ def main(options: argparse.Namespace) -> None:
     )
     for channels, height, width, side, stride in LAYERS:
         inputs = [
-            timing.random(shape, options.dtype)
-            for shape in ((1, channels, height, width), (channels, 1, side, side))
+            timing.random(shape, options.dtype) for shape in ((1, channels, height, width), (channels, 1, side, side))
         ]
         convs = {"jaxops": functools.partial(_ours, stride), "lax": functools.partial(_plain, stride)}
         cotangent = timing.random(jax.eval_shape(convs["lax"], *inputs).shape, options.dtype)
@@ -60,9 +59,7 @@ def main(options: argparse.Namespace) -> None:
                 for name, conv in convs.items()
             },
         ):
-            timing.check(
-                "depthwise", runs["jaxops"](), runs["lax"](), 1e-4 if options.dtype == "float32" else 5e-2
-            )
+            timing.check("depthwise", runs["jaxops"](), runs["lax"](), 1e-4 if options.dtype == "float32" else 5e-2)
             ours, theirs = timing.race(runs, rounds=5).values()
             cells += [ours * 1e3, theirs / ours]
         timing.row(f"{channels}x{height}x{width}, {side}x{side}, stride {stride}", *cells)

@@ -34,9 +34,7 @@ def _cost(ops: Any, kind: AxisType, devices: int, traced: bool) -> str:
             raise
         return "raises"
     results = " ".join(COLLECTIVE.findall(program.as_text()))
-    received = sum(
-        4 * math.prod(map(int, sizes.split(","))) for sizes in re.findall(r"f32\[([\d,]+)\]", results)
-    )
+    received = sum(4 * math.prod(map(int, sizes.split(","))) for sizes in re.findall(r"f32\[([\d,]+)\]", results))
     memory = program.memory_analysis()
     return f"{received / 2**20:.1f} / {(memory.temp_size_in_bytes + memory.output_size_in_bytes) / 2**20:.0f}"
 
@@ -49,8 +47,6 @@ if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", 8)
     title = "Roll of 32 MiB by 100 and its gradient: MiB out of collectives / MiB of memory, per device"
     timing.header(title, "Mesh, shift", "devices", "jaxops", "jnp")
-    for kind, traced, devices in itertools.product(
-        (AxisType.Explicit, AxisType.Auto), (False, True), (2, 4, 8)
-    ):
+    for kind, traced, devices in itertools.product((AxisType.Explicit, AxisType.Auto), (False, True), (2, 4, 8)):
         costs = (_cost(ops, kind, devices, traced) for ops in (jaxops, plain))
         timing.row(f"{kind.name}, {'traced' if traced else 'static'}", devices, *costs)

@@ -23,9 +23,7 @@ def table() -> str:
             for slots in (schema.inputs, schema.outputs)
         )
         attrs = ", ".join(f"`{attribute}`" for attribute in schema.attrs.values()).replace("|", "\\|")
-        rows.append(
-            f"| `{schema.name}` | {inputs} | {outputs} | {attrs} | {schema.grad or ''} | {schema.version} |\n"
-        )
+        rows.append(f"| `{schema.name}` | {inputs} | {outputs} | {attrs} | {schema.grad or ''} | {schema.version} |\n")
     return HEADER + "".join(rows)
 
 

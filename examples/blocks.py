@@ -15,9 +15,7 @@ def attention_params(rng: np.random.RandomState, width: int) -> Params:
     return {name: jnp.asarray(rng.randn(*shape) / width**0.5, jnp.float32) for name, shape in shapes.items()}
 
 
-def head_params(
-    rng: np.random.RandomState, width: int, outputs: int, levels: int, side: int = 3
-) -> list[Array]:
+def head_params(rng: np.random.RandomState, width: int, outputs: int, levels: int, side: int = 3) -> list[Array]:
     scale = (width * side * side) ** -0.5
     return [jnp.asarray(rng.randn(outputs, width, side, side) * scale, jnp.float32) for _ in range(levels)]
 
@@ -58,9 +56,7 @@ def rotary_attention(params: Params, x: Array, heads: int) -> Array:
     """Attention over (N, T, C), with positions encoded as rotations in the complex plane."""
     q, k, v = _queries_keys_values(params, x, heads)
     pairs = q.shape[-1] // 2
-    angles = jnp.outer(
-        jnp.arange(x.shape[1], dtype=float), 10_000.0 ** (-jnp.arange(pairs, dtype=float) / pairs)
-    )
+    angles = jnp.outer(jnp.arange(x.shape[1], dtype=float), 10_000.0 ** (-jnp.arange(pairs, dtype=float) / pairs))
     turns = jaxops.as_complex(jaxops.stack([jnp.cos(angles), jnp.sin(angles)], axis=-1))
 
     def rotate(t: Array) -> Array:

@@ -47,7 +47,7 @@ def _run(options: argparse.Namespace) -> int:
     model = jaxops.load(options.model)
     outputs = jax.tree.leaves(model.apply(model.params, *map(_array, options.inputs)))
     archive = io.BytesIO()
-    np.savez(archive, **{f"y{n}": np.asarray(y) for n, y in enumerate(outputs)})
+    np.savez(archive, **{f"y{n}": y for n, y in enumerate(outputs)})
     files.replace(options.output.parent, {options.output.name: [archive.getbuffer()]})
     for n, y in enumerate(outputs):
         print(f"y{n}: {y.dtype}{list(y.shape)}")
@@ -57,14 +57,10 @@ def _run(options: argparse.Namespace) -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="jaxops", description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    inspect = commands.add_parser(
-        "inspect", help="list inputs, outputs and ops; exit 1 if any is unsupported"
-    )
+    inspect = commands.add_parser("inspect", help="list inputs, outputs and ops; exit 1 if any is unsupported")
     run = commands.add_parser("run", help="run the model on .npy files")
     for command, function in ((inspect, _inspect), (run, _run)):
-        command.add_argument(
-            "model", type=Path, metavar="MODEL", help="its folder, one of its files, or its prefix"
-        )
+        command.add_argument("model", type=Path, metavar="MODEL", help="its folder, one of its files, or its prefix")
         command.set_defaults(function=function)
     run.add_argument("inputs", type=Path, nargs="*", metavar="INPUT.npy", help="one for each input, in order")
     run.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.npz", help="gets y0, y1, ...")

@@ -73,9 +73,7 @@ def arrays(op: str, name: str, values: Any) -> list[Array]:
             if item.dtype == dtype:
                 continue
             if not (weak[i] and _absorbs(dtype, item)):
-                raise TypeError(
-                    message(op, name, "have one dtype", f"{dtype}, but {item.dtype} at index {i}")
-                )
+                raise TypeError(message(op, name, "have one dtype", f"{dtype}, but {item.dtype} at index {i}"))
             if not isinstance(values[i], Tracer):
                 fits(op, f"{name}[{i}]", np.asarray(values[i]), dtype)
     return [item.astype(dtype) for item in items]
@@ -88,7 +86,7 @@ def _absorbs(dtype: np.dtype, weak: Array) -> bool:
 def integers(op: str, name: str, value: Any, *, symbolic: bool = False) -> tuple[int, ...]:
     """An attribute of one or several integers, known while tracing. Sizes may be `symbolic`."""
     items = value if isinstance(value, list | tuple | range) else (value,)
-    result: list[int] = []
+    result: list[Any] = []
     for item in items:
         if type(item) is int or (symbolic and is_symbolic_dim(item)):
             result.append(item)

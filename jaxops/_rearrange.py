@@ -114,9 +114,7 @@ def _batch(operands: Any, axes: Any, *, plan: _Plan) -> tuple[Any, Any]:
     count = plan.index_count
     size = next(x.shape[axis] for x, axis in zip(operands, axes) if axis is not None)
     moved = [x if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(operands, axes)]
-    arrays = [
-        lax.broadcast(x, (size,)) if axis is None else x for x, axis in zip(moved[count:], axes[count:])
-    ]
+    arrays = [lax.broadcast(x, (size,)) if axis is None else x for x, axis in zip(moved[count:], axes[count:])]
     index_axes = tuple(None if axis is None else 0 for axis in axes[:count])
     plan = plan._replace(index_axes=(*plan.index_axes, index_axes))
     results = _rearrange_p.bind(*moved[:count], *arrays, plan=plan)

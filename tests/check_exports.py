@@ -19,9 +19,7 @@ from tests.helpers import weighted_sum
 def relative_error(actual, expected):
     if np.shape(actual) != expected.shape:
         return np.inf
-    return np.nan_to_num(
-        np.abs(np.asarray(actual, float) - expected).max() / np.abs(expected).max(), nan=np.inf
-    )
+    return np.nan_to_num(np.abs(np.asarray(actual, float) - expected).max() / np.abs(expected).max(), nan=np.inf)
 
 
 def errors_of(folder):
@@ -31,9 +29,7 @@ def errors_of(folder):
         assert len(outputs) == sum(name[0] == "y" for name in io), "another number of outputs"
         errors = {"output": max(relative_error(y, io[f"y{n}"]) for n, y in enumerate(outputs))}
         if "gx" in io:
-            gradient = jax.jit(jax.grad(lambda x, params: weighted_sum(model.apply(params, x))))(
-                io["x"], model.params
-            )
+            gradient = jax.jit(jax.grad(lambda x, params: weighted_sum(model.apply(params, x))))(io["x"], model.params)
             errors["gradient"] = relative_error(gradient, io["gx"])
     return errors
 

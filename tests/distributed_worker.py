@@ -11,9 +11,7 @@ import jaxops
 def main(address, rank):
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", 2)
-    jax.distributed.initialize(
-        address, num_processes=2, process_id=int(rank), coordinator_bind_address=address
-    )
+    jax.distributed.initialize(address, num_processes=2, process_id=int(rank), coordinator_bind_address=address)
     whole = np.arange(48, dtype=np.float32).reshape(12, 2, 2)
 
     def model(x, shift):

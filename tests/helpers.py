@@ -36,9 +36,7 @@ def grouped(path):
 
 def numbered(group, letter):
     """The arrays `y0`, `y1`, ... of a group, for the letter y."""
-    return [
-        group[f"{letter}{n}"] for n in range(sum(bool(re.fullmatch(rf"{letter}\d+", key)) for key in group))
-    ]
+    return [group[f"{letter}{n}"] for n in range(sum(bool(re.fullmatch(rf"{letter}\d+", key)) for key in group))]
 
 
 def compared_outputs(name):
@@ -81,9 +79,7 @@ def gradients_of(case):
 def weighted_sum(outputs):
     total = 0.0
     for y in jax.tree.leaves(outputs):
-        parts = (
-            [y.real, y.imag] if jnp.iscomplexobj(y) else [y] if jnp.issubdtype(y.dtype, jnp.floating) else []
-        )
+        parts = [y.real, y.imag] if jnp.iscomplexobj(y) else [y] if jnp.issubdtype(y.dtype, jnp.floating) else []
         for phase, part in enumerate(parts):
             total += (part * weights(part.shape, phase).astype(part.dtype)).sum()
     return total
@@ -110,9 +106,7 @@ def compiled_text(function, *args, **options):
 
 
 def collectives(text):
-    return set(
-        re.findall(r" (all-gather|all-reduce|all-to-all|reduce-scatter|collective-permute)[\w-]*\(", text)
-    )
+    return set(re.findall(r" (all-gather|all-reduce|all-to-all|reduce-scatter|collective-permute)[\w-]*\(", text))
 
 
 def fused_by_numpy(arrays, order, flatten_axis, concat_axis, xp=np):

@@ -54,21 +54,14 @@ def main():
     parser.add_argument("--seeds", type=int, default=40, help="draws of each family; 0 takes the case table")
     parser.add_argument("--only", default="", help="the families whose name contains this")
     options = parser.parse_args()
-    drawn = [
-        draws.draw(name, seed)
-        for name in draws.DRAWS
-        if options.only in name
-        for seed in range(options.seeds)
-    ]
+    drawn = [draws.draw(name, seed) for name in draws.DRAWS if options.only in name for seed in range(options.seeds)]
     chosen = list({case.key: case for case in drawn or cases.CASES}.values())
     counts = Counter()
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
         (root / "cases.pickle").write_bytes(pickle.dumps(chosen))
         print(f"asking Paddle for {len(chosen)} cases", flush=True)
-        served = subprocess.run(
-            [options.paddle, "-m", "tests.oracle.serve", root], cwd=ROOT, capture_output=True
-        )
+        served = subprocess.run([options.paddle, "-m", "tests.oracle.serve", root], cwd=ROOT, capture_output=True)
         if served.returncode:
             sys.exit(served.stderr.decode())
         for number, case in enumerate(chosen):

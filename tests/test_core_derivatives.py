@@ -70,9 +70,7 @@ def test_transformations_agree_with_plain_jax(op, transformation):
 
 @pytest.mark.parametrize("op", sorted(set(OPS) - {"stack"}))
 def test_ops_transpose_directly(op):
-    ours, theirs = (
-        jax.linear_transpose(lambda x, ops=ops: OPS[op](ops, x, 3), X)(X) for ops in (jaxops, plain)
-    )
+    ours, theirs = (jax.linear_transpose(lambda x, ops=ops: OPS[op](ops, x, 3), X)(X) for ops in (jaxops, plain))
     assert_close(ours, theirs)
 
 
@@ -105,9 +103,7 @@ def test_no_input_is_kept_for_the_backward_pass(op):
 
 
 def test_complex_gradients_follow_jax_convention():
-    assert_close(
-        jax.grad(lambda p: abs(jaxops.as_complex(p)) ** 2)(jnp.array([3.0, 4.0])), np.array([6.0, 8.0])
-    )
+    assert_close(jax.grad(lambda p: abs(jaxops.as_complex(p)) ** 2)(jnp.array([3.0, 4.0])), np.array([6.0, 8.0]))
     assert jax.grad(lambda z: (jaxops.as_real(z) ** 2).sum())(3 + 4j) == 6 - 8j
 
 

@@ -13,9 +13,7 @@ from jaxops._core import roll_spellings, stack_spellings, transpose_flatten_conc
 from jaxops._rearrange import Target
 from tests.helpers import assert_equal, counting, fused_by_numpy
 
-TARGETS = [Target(p) for p in ("cpu", "gpu", "tpu")] + [
-    Target(p, batched_indices=True) for p in ("cpu", "gpu")
-]
+TARGETS = [Target(p) for p in ("cpu", "gpu", "tpu")] + [Target(p, batched_indices=True) for p in ("cpu", "gpu")]
 TARGETS += [Target("cpu", partitioned=True), Target("cpu", exported=True)]
 every_target = pytest.mark.parametrize("target", TARGETS, ids=str)
 NHWC = (0, 2, 3, 1)
@@ -33,9 +31,7 @@ def test_roll(target, shape, axes):
     traced = jax.jit(lambda x, *offsets: roll_spellings._roll(target, (axes, None), [x], *offsets))
     for offsets in ((0, 0), (1, 1), (2, shape[axes[1]] - 1)):
         assert_equal(traced(x, *offsets), np.roll(x, offsets, axes))
-    assert_equal(
-        jax.jit(lambda x: roll_spellings._roll(target, (axes, (1, 2)), [x]))(x), np.roll(x, (1, 2), axes)
-    )
+    assert_equal(jax.jit(lambda x: roll_spellings._roll(target, (axes, (1, 2)), [x]))(x), np.roll(x, (1, 2), axes))
     assert_equal(jax.jit(lambda x: roll_spellings._unroll(target, (axes, (1, 0)), [x]))(x), np.roll(x, -1, 0))
 
 
@@ -80,9 +76,7 @@ def test_the_platform_chooses_the_spelling(platform, gathers):
 @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
 def test_kernel_covers_partial_tiles_under_vmap_and_grad(dtype):
     rng = np.random.default_rng(0)
-    arrays = [
-        rng.integers(256, size=(2, 2, *s)).astype(dtype) for s in ((70, 9, 9), (3, 40, 40), (130, 1, 1))
-    ]
+    arrays = [rng.integers(256, size=(2, 2, *s)).astype(dtype) for s in ((70, 9, 9), (3, 40, 40), (130, 1, 1))]
     out, pullback = jax.vjp(jax.vmap(lambda xs: by_kernel(xs, NHWC, 1, 1)), arrays)
     assert_equal(out[1], fused_by_numpy([x[1] for x in arrays], NHWC, 1, 1))
     assert_equal(pullback(out), arrays)

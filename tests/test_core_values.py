@@ -91,13 +91,13 @@ NARROW += ["float4_e2m1fn", "float8_e4m3fn", "float8_e5m2", "bfloat16", "float16
 
 @pytest.mark.parametrize(
     ("dtype", "x64"),
-    [(d, False) for d in NARROW]
-    + [(d, True) for d in ("int8", "float32", "int64", "uint64", "float64", "complex128")],
+    [(d, False) for d in NARROW] + [(d, True) for d in ("int8", "float32", "int64", "uint64", "float64", "complex128")],
 )
 def test_every_dtype_is_moved_unchanged(dtype, x64):
     x = (counting(3, 8) % 7).astype(jnp.dtype(dtype))
     with jax.enable_x64(x64):
-        for result, (_, reference) in zip(jax.jit(lambda x: [op(x) for op, _ in MOVES])(x), MOVES):
+        results = jax.jit(lambda x: [op(x) for op, _ in MOVES])(x)
+        for result, (_, reference) in zip(results, MOVES):
             assert result.dtype == x.dtype
             assert_equal(np.asarray(result).astype(complex), reference(x).astype(complex))
 
@@ -111,9 +111,7 @@ def test_random_keys_are_moved_too():
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_special_values_keep_every_bit(dtype):
-    specials = np.array(
-        [1, np.inf, -np.inf, np.nan, -np.nan, 0, -0.0, np.finfo(dtype).smallest_subnormal], dtype
-    )
+    specials = np.array([1, np.inf, -np.inf, np.nan, -np.nan, 0, -0.0, np.finfo(dtype).smallest_subnormal], dtype)
     pairs = np.stack(np.meshgrid(specials, specials), -1)
     with jax.enable_x64():
         points = jaxops.as_complex(pairs)

@@ -7,9 +7,7 @@ from examples import blocks, train
 from tests.helpers import assert_close, numbered, recorded, weighted_sum
 
 BLOCKS = {
-    "shifted_window_block": lambda x, qkv, out: blocks.shifted_window_block(
-        {"qkv": qkv, "out": out}, x, 4, 2
-    ),
+    "shifted_window_block": lambda x, qkv, out: blocks.shifted_window_block({"qkv": qkv, "out": out}, x, 4, 2),
     "rotary_attention": lambda x, qkv, out: blocks.rotary_attention({"qkv": qkv, "out": out}, x, 2),
     "detection_head": lambda *arrays: blocks.detection_head(arrays[2:], arrays[:2]),
 }

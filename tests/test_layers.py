@@ -48,17 +48,13 @@ def test_a_traced_index_out_of_range_gives_nan():
 def test_products_follow_the_default_precision(op):
     for precision in ("default", "highest"):
         with jax.default_matmul_precision(precision):
-            assert ("HIGHEST" in jax.jit(op).lower(counting(2, 2, 2, 2)).as_text()) == (
-                precision == "highest"
-            )
+            assert ("HIGHEST" in jax.jit(op).lower(counting(2, 2, 2, 2)).as_text()) == (precision == "highest")
 
 
 @pytest.mark.parametrize("platform", ["cpu", "cuda", "tpu"])
 def test_depthwise_convolution_is_respelled_on_cpu_only(platform):
     traced = jax.jit(lambda x, w: nn.conv2d(x, w, groups=4)).trace(counting(1, 4, 5, 5), counting(4, 1, 3, 3))
-    assert ("stablehlo.convolution" in traced.lower(lowering_platforms=(platform,)).as_text()) == (
-        platform != "cpu"
-    )
+    assert ("stablehlo.convolution" in traced.lower(lowering_platforms=(platform,)).as_text()) == (platform != "cpu")
 
 
 def test_numpy_scalars_do_not_promote_bfloat16():
@@ -87,9 +83,7 @@ def test_topk_orders_nan_and_zeros():
 
 def test_image_ops_export_with_symbolic_height_and_width():
     def network(x):
-        x = nn.conv2d(
-            nn.pad(x, [1, 1, 1, 1], "replicate"), np.ones((2, 1, 3, 3), np.float32), stride=2, groups=2
-        )
+        x = nn.conv2d(nn.pad(x, [1, 1, 1, 1], "replicate"), np.ones((2, 1, 3, 3), np.float32), stride=2, groups=2)
         x = nn.interpolate(nn.max_pool2d(x, 3, 1, 1), scale_factor=1.5, mode="bilinear")
         return nn.adaptive_avg_pool2d(nn.avg_pool2d(x, 3, 2, "SAME"), 2)
 

@@ -74,9 +74,7 @@ def test_everything_unsupported_is_listed_together(kind):
         jaxops.load(MODELS / "unsupported" / kind)
     lines = str(raised.value)
     assert "1 x lgamma: no such op" in lines
-    assert (
-        f"2 x {'nonzero' if kind == 'pir' else 'where_index'}: its output's shape depends on values" in lines
-    )
+    assert f"2 x {'nonzero' if kind == 'pir' else 'where_index'}: its output's shape depends on values" in lines
     assert "1 x reshape2: its output's shape depends on values, through `shape`" in lines
     assert ("legacy control flow" in lines) == (kind == "legacy")
 
@@ -105,9 +103,7 @@ def test_an_old_roll_in_a_file_is_upgraded(tmp_path):
     next(pair for pair in program.op_versions.pairs if pair.op == "roll").version.number = 0
     (folder / "inference.pdmodel").write_bytes(program.SerializeToString())
     model, answers = jaxops.load(folder), grouped(folder / "answers.npz")["1"]
-    assert_close(
-        jax.jit(lambda *xs: model.apply(model.params, *xs)[16])(answers["x0"], answers["x1"]), answers["y16"]
-    )
+    assert_close(jax.jit(lambda *xs: model.apply(model.params, *xs)[16])(answers["x0"], answers["x1"]), answers["y16"])
 
 
 class Explosive:
@@ -149,9 +145,7 @@ def test_newer_formats_and_deep_nesting_are_refused(tmp_path):
     def nest(document, ops):
         inner = []
         for _ in range(40):
-            inner = [
-                {"#": "1.if", "I": [{"%": 0}], "O": [], "regions": [{"blocks": [{"args": [], "ops": inner}]}]}
-            ]
+            inner = [{"#": "1.if", "I": [{"%": 0}], "O": [], "regions": [{"blocks": [{"args": [], "ops": inner}]}]}]
         ops.extend(inner)
 
     for change, pattern in (
@@ -168,9 +162,7 @@ def test_newer_formats_and_deep_nesting_are_refused(tmp_path):
 
 def test_wide_integers_are_never_wrapped(tmp_path):
     path = copied(tmp_path, "assorted/pir") / WEIGHTS
-    path.write_bytes(
-        path.read_bytes().replace(np.array([2, 0, 1]).tobytes(), np.array([2, 2**40, 1]).tobytes())
-    )
+    path.write_bytes(path.read_bytes().replace(np.array([2, 0, 1]).tobytes(), np.array([2, 2**40, 1]).tobytes()))
     with pytest.raises(ValueError, match=f"fit in int32, got {2**40}.*jax_enable_x64"):
         jaxops.load(path)
     with jax.enable_x64():

@@ -58,9 +58,7 @@ def test_input_gradients_match_paddle(name):
 def test_vmap(name):
     model, answers = fixture(name)
     x = answers["0"]["x0"]
-    outputs = jax.vmap(model.apply, (None, 0))(
-        model.params, np.stack([x // 2 - 1 * (x.dtype.kind == "f"), x])
-    )
+    outputs = jax.vmap(model.apply, (None, 0))(model.params, np.stack([x // 2 - 1 * (x.dtype.kind == "f"), x]))
     assert_close(outputs[1], answers["0"]["y0"])
 
 
@@ -167,9 +165,7 @@ def sgd_step(model):
 def assert_weights_close(actual, expected):
     """On one scale, as some gradients are zero but for rounding."""
     assert actual.keys() == expected.keys()
-    assert_close(
-        *(np.concatenate([np.ravel(w[name]) for name in expected]) for w in (actual, expected)), 1e-4
-    )
+    assert_close(*(np.concatenate([np.ravel(w[name]) for name in expected]) for w in (actual, expected)), 1e-4)
 
 
 @pytest.mark.parametrize("name", [*TRAINED, "branching/pir"])

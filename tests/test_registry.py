@@ -42,9 +42,7 @@ def test_schema_agrees_with_paddle(name):
     for attr, default in defaults.items():
         if attr not in ours.attrs:
             assert {attr, f"{name}.{attr}"} & (_attributes.IGNORED | _attributes.IDLE.keys())
-        elif (
-            default not in (None, "") and attr != "interp_method" and (name, attr) != ("group_norm", "groups")
-        ):
+        elif default not in (None, "") and attr != "interp_method" and (name, attr) != ("group_norm", "groups"):
             expected = tuple(default) if isinstance(default, list) else default
             assert ours.attrs[attr].default == pytest.approx(expected)
     assert ours.version >= theirs["version"]  # Paddle 3 has dropped some of Paddle 2's histories
@@ -70,9 +68,7 @@ def test_grad_ops_use_paddles_slots():
     assert_equal(run("unsqueeze_grad", {"X": X, "Out@GRAD": X[None]}, {"axes": [0]})["X@GRAD"], X)
     forward = run("unsqueeze2", {"X": X}, {"axes": [1, 0]})
     assert forward["XShape"].shape == (0, 2, 3)
-    assert_equal(
-        run("unsqueeze2_grad", {"XShape": forward["XShape"], "Out@GRAD": forward["Out"]}, {})["X@GRAD"], X
-    )
+    assert_equal(run("unsqueeze2_grad", {"XShape": forward["XShape"], "Out@GRAD": forward["Out"]}, {})["X@GRAD"], X)
 
 
 def test_tensors_win_over_attributes():
@@ -255,9 +251,7 @@ def test_unknown_sizes_hide_no_mismatch():
 def test_importing_jaxops_imports_nothing_else():
     code = "import sys, jaxops; print([m for m in sys.modules if any(p in m for p in sys.argv[1:])])"
     parts = ["jaxops.registry", "jaxops._model", "jaxops._kernels", "google.protobuf"]
-    assert (
-        subprocess.run([sys.executable, "-c", code, *parts], capture_output=True, text=True).stdout == "[]\n"
-    )
+    assert subprocess.run([sys.executable, "-c", code, *parts], capture_output=True, text=True).stdout == "[]\n"
 
 
 def test_the_docs_table_is_current():

@@ -161,9 +161,7 @@ def test_differently_sharded_inputs_stack(kind):
 @pytest.mark.parametrize("name", BATCHWISE)
 def test_ops_act_on_the_block_inside_shard_map(kind, name):
     mesh, (op, batch_axis) = mesh_of(kind, 4), BATCHWISE[name]
-    mapped = jax.shard_map(
-        lambda x: op(jaxops, x), mesh=mesh, in_specs=P("x"), out_specs=P(*[None] * batch_axis, "x")
-    )
+    mapped = jax.shard_map(lambda x: op(jaxops, x), mesh=mesh, in_specs=P("x"), out_specs=P(*[None] * batch_axis, "x"))
     with jax.set_mesh(mesh):
         results = jax.jit(with_gradient(mapped))(jax.device_put(X, P("x")))
     assert_equal(results, with_gradient(lambda x: op(plain, x))(X))

@@ -47,14 +47,10 @@ def test_gradients_match_paddle(case):
 @every([case for case in DIFFERENTIABLE if case.smooth])
 def test_derivatives_match_finite_differences(case):
     with jax.enable_x64():
-        arrays = [
-            x.astype(np.result_type(x, np.float64)) if x.dtype.kind in "fc" else x for x in case.arrays()
-        ]
+        arrays = [x.astype(np.result_type(x, np.float64)) if x.dtype.kind in "fc" else x for x in case.arrays()]
         function, positions = of_floats(case, arrays)
         depth = {"order": 2} if case in core.CASES else {"order": 1, "modes": ["fwd"]}
-        check_grads(
-            jax.jit(function), [arrays[n] for n in positions], eps=1e-6, atol=1e-5, rtol=1e-5, **depth
-        )
+        check_grads(jax.jit(function), [arrays[n] for n in positions], eps=1e-6, atol=1e-5, rtol=1e-5, **depth)
 
 
 @every([case for case in CASES if any(spec.has_gradient for spec in case.specs)])

@@ -13,9 +13,7 @@ from jaxops import _sharding
 from jaxops._core.roll_spellings import Offset, roll_by
 
 
-def roll_across_devices(
-    mesh: AbstractMesh, x: Array, axes: tuple[int, ...] | None, offsets: Sequence[Offset]
-) -> Array:
+def roll_across_devices(mesh: AbstractMesh, x: Array, axes: tuple[int, ...] | None, offsets: Sequence[Offset]) -> Array:
     spec = _sharding.spec_of(x)
     partition = _sharding.partition_spec(spec)
     if axes is None:
@@ -28,7 +26,7 @@ def roll_across_devices(
         return roll_by(x, axes, offsets)
     traced = () if type(offsets[0]) is int else tuple(offsets)
 
-    def roll_block(block: Array, *traced: Array) -> Array:
+    def roll_block(block: Array, *traced: Offset) -> Array:
         local = {}
         for axis, offset in zip(axes, traced or offsets):
             if spec[axis]:

@@ -50,9 +50,7 @@ def stack_grad(out_grad: ArrayLike, axis: int = 0) -> list[Array]:
         got = f"the symbolic size {count}; cannot decide how many arrays to return"
         raise ValueError(message(op, "out_grad", f"have a known size along axis {axis}", got))
     if count == 0:
-        raise ValueError(
-            message(op, "out_grad", f"not be empty along axis {axis}", f"shape {out_grad.shape}")
-        )
+        raise ValueError(message(op, "out_grad", f"not be empty along axis {axis}", f"shape {out_grad.shape}"))
     return unstack(out_grad, axis)
 
 
@@ -69,9 +67,7 @@ def _stack(arrays: list[Array], axis: int) -> Array:
 @functools.partial(jax.jit, static_argnums=1)
 def unstack(x: Array, axis: int) -> list[Array]:
     forward, backward = functools.partial(_backward, axis), functools.partial(_forward, axis)
-    return sharded_as(
-        lambda x: with_grad_op(forward, backward, x), x, lambda spec: spec[:axis] + spec[axis + 1 :]
-    )
+    return sharded_as(lambda x: with_grad_op(forward, backward, x), x, lambda spec: spec[:axis] + spec[axis + 1 :])
 
 
 @jax.named_scope("stack")

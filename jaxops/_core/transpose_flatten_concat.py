@@ -1,6 +1,7 @@
 """fusion_transpose_flatten_concat and its derivative."""
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -88,9 +89,7 @@ def fusion_transpose_flatten_concat(
 def _check(fusion: Fusion) -> None:
     for i, shape in enumerate(fusion.shapes):
         if len(shape) > _MAX_RANK:
-            raise ValueError(
-                message(_OP, f"x[{i}]", f"have at most {_MAX_RANK} dimensions", f"shape {shape}")
-            )
+            raise ValueError(message(_OP, f"x[{i}]", f"have at most {_MAX_RANK} dimensions", f"shape {shape}"))
         if sorted(fusion.trans_axis) != list(range(len(shape))):
             rule = f"be a permutation of the {len(shape)} axes of x[{i}], of shape {shape}"
             raise ValueError(message(_OP, "trans_axis", rule, fusion.trans_axis))
@@ -186,5 +185,5 @@ def merge_neighbours(shape: Shape, order: tuple[int, ...]) -> tuple[Shape, tuple
     """The same transpose, with axes that stay next to each other merged into one."""
     starts = [axis for i, axis in enumerate(order) if i == 0 or order[i - 1] != axis - 1]
     bounds = [*sorted(starts), len(shape)]
-    sizes = tuple(math.prod(shape[start:stop]) for start, stop in zip(bounds, bounds[1:]))
+    sizes = tuple(math.prod(shape[start:stop]) for start, stop in itertools.pairwise(bounds))
     return sizes, tuple(bounds.index(start) for start in starts)

@@ -38,9 +38,7 @@ class _Axis(NamedTuple):
 
 def check(op: str, fusion: "Fusion", dtype: np.dtype) -> None:
     if str(dtype) not in _DTYPES:
-        raise TypeError(
-            message(op, "x", f"be one of {', '.join(_DTYPES)} for implementation='pallas'", dtype)
-        )
+        raise TypeError(message(op, "x", f"be one of {', '.join(_DTYPES)} for implementation='pallas'", dtype))
     if not all(map(is_static, fusion.shapes)):
         raise ValueError(message(op, "x", "have no symbolic size for implementation='pallas'", fusion.shapes))
     if (size := math.prod(fusion.out_shape())) > _MAX_ELEMENTS:

@@ -47,9 +47,7 @@ def find_graph(path: Path) -> Path:
         raise ValueError(f"{checkpoints[0]} {_CHECKPOINT}")
     inner = [graph.parent.name for child in sorted(path.glob("*/")) for graph in _graphs_in(child)]
     hint = f"; there are models in its folders {', '.join(inner)}" if inner else ""
-    raise FileNotFoundError(
-        f"no Paddle model at {path}: expected a .json or .pdmodel beside a .pdiparams{hint}"
-    )
+    raise FileNotFoundError(f"no Paddle model at {path}: expected a .json or .pdmodel beside a .pdiparams{hint}")
 
 
 def _graphs_in(folder: Path) -> list[Path]:
@@ -85,9 +83,7 @@ def reading(path: Path) -> Iterator[BinaryIO]:
             file.seek(0)
             yield file
         except (DecodeError, JSONDecodeError, UnicodeError) as error:
-            raise ValueError(
-                f"cannot read {path}: it is truncated or damaged ({printable(error)})"
-            ) from error
+            raise ValueError(f"cannot read {path}: it is truncated or damaged ({printable(error)})") from error
         except RecursionError:
             raise ValueError(f"cannot read {path}: it is nested too deeply") from None
         except (LookupError, TypeError, AttributeError, OverflowError) as error:

@@ -62,9 +62,7 @@ class Block:
             outputs = {slot: names for slot, names in node.outputs.items() if not needed.isdisjoint(names)}
             if outputs:
                 needed.update(node.reads())
-                kept.append(
-                    replace(node, outputs=outputs, blocks=tuple(b.pruned(needed) for b in node.blocks))
-                )
+                kept.append(replace(node, outputs=outputs, blocks=tuple(b.pruned(needed) for b in node.blocks)))
         return replace(self, nodes=kept[::-1])
 
 

@@ -52,11 +52,7 @@ def evaluate(record: Record, operands: Values, options: Values) -> Values | None
     op, arrays = record.schema.name, jax.tree.leaves(list(operands.values()))
     if op in SHAPE_OPS:
         shape = arrays[0].shape
-        return {
-            "Out": _integers(
-                math.prod(shape) if op == "size" else shape, np.int32 if op == "shape" else np.int64
-            )
-        }
+        return {"Out": _integers(math.prod(shape) if op == "size" else shape, np.int32 if op == "shape" else np.int64)}
     if not all(isinstance(x, np.ndarray) and x.size <= _SMALL for x in arrays):
         return None
     settings = jax.tree.leaves(options)
@@ -75,9 +71,7 @@ def evaluate(record: Record, operands: Values, options: Values) -> Values | None
     if any(x.dtype == object for x in arrays):
         return None
     results = jax.eval_shape(lambda: _call.apply(record, operands, options))
-    return (
-        _now(record, operands, options) if all(y.size <= _SMALL for y in jax.tree.leaves(results)) else None
-    )
+    return _now(record, operands, options) if all(y.size <= _SMALL for y in jax.tree.leaves(results)) else None
 
 
 def _now(record: Record, operands: Values, options: Values) -> Values:
@@ -132,10 +126,8 @@ def _moved(record: Record, operands: Values, options: Values) -> Values:
     parts, tree = jax.tree.flatten(operands[slot])
     elements = np.concatenate([part.ravel() for part in parts])
     starts = np.cumsum([0, *(part.size for part in parts)])
-    positions = [
-        np.arange(start, start + p.size, dtype=np.int32).reshape(p.shape) for start, p in zip(starts, parts)
-    ]
-    moved = _now(record, operands | {slot: tree.unflatten(positions)}, options)
+    positions = [np.arange(start, start + p.size, dtype=np.int32).reshape(p.shape) for start, p in zip(starts, parts)]
+    moved = _now(record, operands | {slot: jax.tree.unflatten(tree, positions)}, options)
 
     def looked_up(where: np.ndarray) -> np.ndarray:
         found = elements[where.ravel()].reshape(where.shape)

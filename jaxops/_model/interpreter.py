@@ -28,9 +28,7 @@ def statistics(block: Block) -> list[str]:
     return sorted({name for node in norms for slot in ("Mean", "Variance") for name in node.inputs[slot]})
 
 
-def run(
-    graph: Graph, weights: dict[str, Array], inputs: list[Array], key: Array | None
-) -> tuple[list[Array], Scope]:
+def run(graph: Graph, weights: dict[str, Array], inputs: list[Array], key: Array | None) -> tuple[list[Array], Scope]:
     """The outputs, and the weights with their statistics updated. With a `key`, it runs in training mode."""
     scope = dict(weights)
     outputs = _Interpreter(graph.unit_vectors, key).block(graph.body, inputs, scope)
@@ -57,13 +55,9 @@ class _Interpreter:
                 for slot, names in node.outputs.items():
                     values = results[slot] if isinstance(results[slot], list) else [results[slot]]
                     if len(values) != len(names):
-                        raise ValueError(
-                            f"it gives {len(values)} outputs, and the graph expects {len(names)}"
-                        )
+                        raise ValueError(f"it gives {len(values)} outputs, and the graph expects {len(names)}")
                     for name, value in zip(names, values):
-                        scope[name] = (
-                            value.reshape(1) if name in self.unit_vectors and not value.ndim else value
-                        )
+                        scope[name] = value.reshape(1) if name in self.unit_vectors and not value.ndim else value
             except (
                 ValueError,
                 TypeError,
@@ -71,9 +65,7 @@ class _Interpreter:
                 ArithmeticError,
                 jax.errors.InconclusiveDimensionOperation,
             ) as error:
-                shapes = (
-                    f"{slot}={[scope[name].shape for name in names]}" for slot, names in node.inputs.items()
-                )
+                shapes = (f"{slot}={[scope[name].shape for name in names]}" for slot, names in node.inputs.items())
                 kind = TypeError if isinstance(error, TypeError) else ValueError
                 raise kind(f"{node.label}, with input shapes {', '.join(shapes)}: {error}") from error
         return [scope[name] for name in block.results]
@@ -83,17 +75,13 @@ class _Interpreter:
 
     def _op(self, node: Node, scope: Scope) -> dict[str, Any]:
         record, training = RECORDS[node.op], self.key is not None
-        inputs = {slot: [scope[name] for name in names] for slot, names in node.inputs.items()}
-        inputs = {
-            slot: group if record.schema.inputs[slot].repeated else group[0] for slot, group in inputs.items()
-        }
+        inputs: dict[str, Any] = {slot: [scope[name] for name in names] for slot, names in node.inputs.items()}
+        inputs = {slot: group if record.schema.inputs[slot].repeated else group[0] for slot, group in inputs.items()}
         attrs = node.attrs | {"is_test": not training}
         for name, names in node.attr_inputs.items():
             values = [layout.plain(scope[source]) for source in names]
             if "int" in record.schema.attrs[name].type:  # PIR writes some integers as float constants
-                values = [
-                    v.astype(int) if isinstance(v, np.ndarray) and v.dtype.kind == "f" else v for v in values
-                ]
+                values = [v.astype(int) if isinstance(v, np.ndarray) and v.dtype.kind == "f" else v for v in values]
             attrs[name] = _call.as_attribute(record, name, values, name)
         if training and node.op in _RANDOM:
             inputs["Seed"] = self.key
@@ -109,13 +97,9 @@ class _Interpreter:
 
     def _carried(self, node: Node) -> list[str]:
         """The statistics that a branch or a loop's body may update."""
-        return (
-            [] if self.key is None else sorted({name for block in node.blocks for name in statistics(block)})
-        )
+        return [] if self.key is None else sorted({name for block in node.blocks for name in statistics(block)})
 
-    def _apart(
-        self, block: Block, arguments: list[Any], scope: Scope, carried: dict[str, Any]
-    ) -> list[Array]:
+    def _apart(self, block: Block, arguments: list[Any], scope: Scope, carried: dict[str, Any]) -> list[Array]:
         """Run a block that JAX traces separately. The carried statistics follow its results."""
         inner = ChainMap(dict(carried), scope)
         results = self.block(block, arguments, inner)

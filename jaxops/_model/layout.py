@@ -18,8 +18,8 @@ from jaxops.registry._record import Record
 
 _CONVOLUTIONS = ("conv2d", "depthwise_conv2d", "conv2d_transpose", "depthwise_conv2d_transpose")
 # These take an image first and give one first, in the format that an attribute names.
-_FORMATTED = (*_CONVOLUTIONS, "pool2d", "batch_norm", "sync_batch_norm", "group_norm", "pixel_shuffle")
-_FORMATTED += ("nearest_interp_v2", "bilinear_interp_v2", "nearest_interp", "bilinear_interp", "prelu")
+_FORMATTED = {*_CONVOLUTIONS, "pool2d", "batch_norm", "sync_batch_norm", "group_norm", "pixel_shuffle"}
+_FORMATTED |= {"nearest_interp_v2", "bilinear_interp_v2", "nearest_interp", "bilinear_interp", "prelu"}
 _POSITIONS = (0, 3, 1, 2)  # where each NCHW axis is in NHWC
 
 
@@ -58,8 +58,8 @@ def apply(record: Record, operands: Values, options: Values) -> Values:
         results = None  # refused again below, in the shapes that the graph has
     if not results:
         return _call.apply(record, {slot: plain(value) for slot, value in operands.items()}, options)
-    first = next(iter(results))
-    return results | {first: jax.tree.map(ChannelsLast, results[first])}
+    images = {next(iter(results)), "Mask"} & results.keys()
+    return results | {slot: jax.tree.map(ChannelsLast, results[slot]) for slot in images}
 
 
 def _rewritten(op: str, operands: Values, options: Values) -> tuple[Values, Values] | None:
@@ -79,12 +79,6 @@ def _rewritten(op: str, operands: Values, options: Values) -> tuple[Values, Valu
         # Only an operand of lower rank is reshaped, and that is never a channels-last one.
         pair = aligned(op, values[0], values[1], options["axis"])
         return {name: _last(op, value) for name, value in zip(operands, pair)}, options | {"axis": -1}
-    elif (
-        op in ("concat", "split")
-        and all(value.ndim == 4 for value in values)
-        and options["axis"] in range(-4, 4)
-    ):
-        return {slot: jax.tree.map(lambda x: _last(op, x), first)}, options | {
-            "axis": _POSITIONS[options["axis"]]
-        }
+    elif op in ("concat", "split") and all(value.ndim == 4 for value in values) and options["axis"] in range(-4, 4):
+        return {slot: jax.tree.map(lambda x: _last(op, x), first)}, options | {"axis": _POSITIONS[options["axis"]]}
     return None

@@ -77,9 +77,7 @@ def _tensor(var: Any) -> Tensor:
 
 
 def _node(index: int, op: Any, version: int) -> Node:
-    inputs, outputs = (
-        {s.name: list(s.variables) for s in slots if s.variables} for slots in (op.inputs, op.outputs)
-    )
+    inputs, outputs = ({s.name: list(s.variables) for s in slots if s.variables} for slots in (op.inputs, op.outputs))
     attrs: dict[str, Any] = {}
     attr_inputs: dict[str, list[str]] = {}
     for attr in op.attrs:

@@ -40,16 +40,12 @@ def while_loop(step: Step, go_on: Array, state: list[Array]) -> list[Array]:
 
         def undo(done: Array, carry: Any) -> Any:
             index = steps - 1 - done
-            before = lax.fori_loop(
-                jnp.int32(0), index, lambda i, state: closed(i, state, *captured)[1], first
-            )
+            before = lax.fori_loop(jnp.int32(0), index, lambda i, state: closed(i, state, *captured)[1], first)
             _, pullback = jax.vjp(
                 lambda *inputs: _at(closed(index, inputs[0], *inputs[1])[1], floats), before, captured
             )
             to_state, to_captured = pullback(carry[0])
-            return _at(to_state, floats), [
-                total + part for total, part in zip(carry[1], _at(to_captured, sources))
-            ]
+            return _at(to_state, floats), [total + part for total, part in zip(carry[1], _at(to_captured, sources))]
 
         zeros = [jnp.zeros_like(x) for x in _at(captured, sources)]
         to_state, to_captured = lax.fori_loop(jnp.int32(0), steps, undo, (_at(cotangents, floats), zeros))

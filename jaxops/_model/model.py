@@ -45,16 +45,10 @@ def state_names(graph: Graph) -> set[str]:
 
 def summary(source: Path, graph: Graph) -> str:
     state = state_names(graph)
-    lines = [
-        f"Paddle model {printable(source.name)} ({graph.format}), {sum(1 for _ in graph.body.walk())} ops"
-    ]
-    lines += [f"input   {tensor}" for tensor in graph.inputs] + [
-        f"output  {tensor}" for tensor in graph.outputs
-    ]
+    lines = [f"Paddle model {printable(source.name)} ({graph.format}), {sum(1 for _ in graph.body.walk())} ops"]
+    lines += [f"input   {tensor}" for tensor in graph.inputs] + [f"output  {tensor}" for tensor in graph.outputs]
     for title, wanted in (("params", False), ("state ", True)):
-        chosen = [
-            (math.prod(w.shape), w.dtype.itemsize) for w in graph.weights if (w.name in state) == wanted
-        ]
+        chosen = [(math.prod(w.shape), w.dtype.itemsize) for w in graph.weights if (w.name in state) == wanted]
         count, size = sum(n for n, _ in chosen), sum(n * width for n, width in chosen)
         lines.append(f"{title}  {count:,} values in {len(chosen)} arrays, {size / 1e6:.2f} MB")
     return "\n  ".join(lines)
@@ -107,7 +101,7 @@ class Model:
         if getattr(key, "shape", None) != key_shape:
             raise TypeError(message("apply_train", "key", "be one jax.random key", describe(key)))
         outputs, updated = self._call("apply_train", params, state, inputs, key)
-        return outputs, {name: updated.get(name, value) for name, value in (state or self.state).items()}
+        return outputs, {name: jnp.asarray(value) for name, value in (state or self.state).items()} | updated
 
     def save(
         self,

@@ -23,9 +23,7 @@ def read(data: bytes) -> Graph:
         raise ValueError("it is JSON, but not a Paddle program")
     version = document["base_code"]["version"]
     if not 0 <= version <= NEWEST_VERSION:
-        raise ValueError(
-            f"its format version {version} is newer than this jaxops reads (up to {NEWEST_VERSION})"
-        )
+        raise ValueError(f"its format version {version} is newer than this jaxops reads (up to {NEWEST_VERSION})")
     reader = _Reader()
     nodes = reader.block(document["program"]["regions"][0], ChainMap({0: []})).nodes
     fetched = [reader.fetches[column] for column in sorted(reader.fetches)]
@@ -139,9 +137,7 @@ def _translated(
 
     inputs = slotted(signature.operands, operands)
     attr_inputs = {slot[1:]: inputs.pop(slot) for slot in list(inputs) if slot[0] == "="}
-    attrs = {
-        signature.renamed.get(key, key): value for key, value in attrs.items() if key not in _BOOKKEEPING
-    }
+    attrs = {signature.renamed.get(key, key): value for key, value in attrs.items() if key not in _BOOKKEEPING}
     attrs.pop("", None)
     attrs |= implied_attrs(name.removesuffix("_"), attrs)
     return Node(signature.record, label, inputs, slotted(signature.results, results), attrs, attr_inputs)

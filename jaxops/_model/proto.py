@@ -6,9 +6,7 @@ try:
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
     from google.protobuf.message import DecodeError
 except ImportError as error:
-    raise ImportError(
-        "jaxops.load needs protobuf, which the extra `models` brings: pip install protobuf"
-    ) from error
+    raise ImportError("jaxops.load needs protobuf, which the extra `models` brings: pip install protobuf") from error
 
 __all__ = ["DecodeError", "Program", "TensorDesc"]
 

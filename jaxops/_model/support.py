@@ -61,10 +61,7 @@ def _require_defined(names: list[str], known: dict[str, bool], reader: str) -> N
 def _control_flow(node: Node, known: dict[str, bool], problems: Problems) -> Node:
     (condition,), state, count = node.inputs["Condition"], node.inputs["X"], len(node.outputs["Out"])
     shapes = [(len(block.arguments), len(block.results)) for block in node.blocks]
-    if (
-        shapes != ([(count, count + 1)] if node.op == "while" else [(0, count)] * 2)
-        or len(state) != shapes[0][0]
-    ):
+    if shapes != ([(count, count + 1)] if node.op == "while" else [(0, count)] * 2) or len(state) != shapes[0][0]:
         raise ValueError(f"it is damaged: the blocks of {node.label} do not match its inputs and outputs")
     # A loop with a known condition is unrolled, so its counter stays known.
     known.update({name: known[condition] and known[x] for name, x in zip(node.blocks[0].arguments, state)})
@@ -81,9 +78,7 @@ def _op(record: Record, node: Node, known: dict[str, bool]) -> tuple[Node, list[
         reasons.append(printable(str(error).removeprefix(f"{node.op}: ")))
 
     try:
-        written = (
-            node.attrs if node.version is None else _attributes.upgraded(schema, node.attrs, node.version)
-        )
+        written = node.attrs if node.version is None else _attributes.upgraded(schema, node.attrs, node.version)
         _call.check_names(record, node.inputs, [*written, *node.attr_inputs])
     except ValueError as error:
         note(error)
@@ -94,12 +89,8 @@ def _op(record: Record, node: Node, known: dict[str, bool]) -> tuple[Node, list[
                 attrs[name] = value
         except (TypeError, ValueError) as error:
             note(error)
-    reasons += [
-        f"unknown attribute {printable(name)!r}" for name in node.attr_inputs if name not in schema.attrs
-    ]
-    reasons += [
-        f"its output {printable(slot)} is read" for slot in node.outputs if slot not in schema.outputs
-    ]
+    reasons += [f"unknown attribute {printable(name)!r}" for name in node.attr_inputs if name not in schema.attrs]
+    reasons += [f"its output {printable(slot)} is read" for slot in node.outputs if slot not in schema.outputs]
     for slots, given in ((schema.inputs, node.inputs), (schema.outputs, node.outputs)):
         several = (slot for slot, names in given.items() if len(names) > 1 and slot in slots)
         reasons += [f"several tensors in {slot}" for slot in several if not slots[slot].repeated]

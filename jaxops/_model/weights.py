@@ -39,9 +39,7 @@ def read(file: BinaryIO, tensors: Sequence[Tensor]) -> tuple[dict[str, Array], l
     for position, expected in enumerate(tensors):
         name = printable(expected.name)
         if file.tell() == length:
-            raise ValueError(
-                f"it is truncated or another model's: it ends after {position} of {len(tensors)} weights"
-            )
+            raise ValueError(f"it is truncated or another model's: it ends after {position} of {len(tensors)} weights")
         header = take(12, name)
         version, levels = struct.unpack("<IQ", header)
         if version or levels:
@@ -53,9 +51,7 @@ def read(file: BinaryIO, tensors: Sequence[Tensor]) -> tuple[dict[str, Array], l
         message = proto.TensorDesc.FromString(description)
         found = declared(expected.name, list(message.dims), DTYPES[message.dtype])
         if found != expected or -1 in found.shape:
-            raise ValueError(
-                f"it holds another model's weights: the graph has {expected}, and the file {found}"
-            )
+            raise ValueError(f"it holds another model's weights: the graph has {expected}, and the file {found}")
         data = take(math.prod(found.shape) * found.dtype.itemsize, name)
         values = np.frombuffer(data, found.dtype).reshape(found.shape)
         dtype = jax.dtypes.canonicalize_dtype(found.dtype)
@@ -64,9 +60,7 @@ def read(file: BinaryIO, tensors: Sequence[Tensor]) -> tuple[dict[str, Array], l
             arrays[found.name] = jax.device_put(values.astype(dtype, copy=False)).block_until_ready()
         stored.append(Stored(found, header + description, None if dtype == found.dtype else values))
     if file.tell() != length:
-        raise ValueError(
-            f"it holds another model's weights: {length - file.tell()} bytes follow the graph's last"
-        )
+        raise ValueError(f"it holds another model's weights: {length - file.tell()} bytes follow the graph's last")
     return arrays, stored
 
 

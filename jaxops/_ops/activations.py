@@ -29,9 +29,7 @@ def hardsigmoid(x: ArrayLike, slope: float = 0.1666667, offset: float = 0.5) -> 
     [0.0, 0.75, 1.0]
     """
     op = "hardsigmoid"
-    line = _checks.floating(op, "x", x) * _checks.number(op, "slope", slope) + _checks.number(
-        op, "offset", offset
-    )
+    line = _checks.floating(op, "x", x) * _checks.number(op, "slope", slope) + _checks.number(op, "offset", offset)
     return bounded(line, 0, 1)
 
 

@@ -58,9 +58,7 @@ def matmul(x: ArrayLike, y: ArrayLike, transpose_x: bool = False, transpose_y: b
         operand = _checks.array(op, name, value)
         if operand.ndim == 0:
             raise ValueError(message(op, name, "have at least 1 dimension", "shape ()"))
-        operands.append(
-            operand.mT if _checks.flag(op, f"transpose_{name}", swap) and operand.ndim > 1 else operand
-        )
+        operands.append(operand.mT if _checks.flag(op, f"transpose_{name}", swap) and operand.ndim > 1 else operand)
     x, y = of_one_kind(op, "x and y", operands)
     got = f"shapes {x.shape} and {y.shape}, after any transposes"
     require_equal(op, "y", "have as many rows as x has columns", got, x.shape[-1], y.shape[-min(y.ndim, 2)])
@@ -93,9 +91,7 @@ def einsum(operands: Sequence[Array], equation: str) -> Array:
         return jnp.einsum(equation, *of_one_kind("einsum", "Operands", operands))
     except ValueError as error:
         shapes = [x.shape for x in operands]
-        raise ValueError(
-            message("einsum", "equation", f"suit the shapes {shapes}", repr(equation))
-        ) from error
+        raise ValueError(message("einsum", "equation", f"suit the shapes {shapes}", repr(equation))) from error
 
 
 def aligned(op: str, x: Any, y: Any, axis: int) -> tuple[Any, Any]:

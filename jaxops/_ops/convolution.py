@@ -21,7 +21,7 @@ from jaxops._ops.geometry import (
     padding_of,
     per_channel,
     spread,
-    window_count,
+    window_counts,
 )
 from jaxops._ops.shapes import of_one_kind
 from jaxops._sizes import divided, is_static, require_at_least, require_equal
@@ -30,9 +30,7 @@ _MOST_TAPS = 13 * 13  # the depthwise spelling compiles one term for each
 
 
 def _operands(op: str, x: Any, weight: Any) -> list[Array]:
-    return of_one_kind(
-        op, "x and weight", [_checks.floating(op, "x", x, 4), _checks.floating(op, "weight", weight, 4)]
-    )
+    return of_one_kind(op, "x and weight", [_checks.floating(op, "x", x, 4), _checks.floating(op, "weight", weight, 4)])
 
 
 def _dilation(op: str, dilation: Any, padding: Any) -> Pair:
@@ -72,11 +70,8 @@ def conv2d(
     divided(op, "weight", "have a multiple of groups filters", got, weight.shape[0], groups)
     kernel = extents(weight.shape[2:], dilation)
     pads = padding_of(op, padding, x, axes, kernel, stride)
-    for axis, *window in zip(axes, kernel, stride, pads):
-        window_count(op, x.shape[axis], *window)
-    out = _conv2d(
-        x, weight, stride=stride, pads=pads, dilation=dilation, groups=groups, data_format=data_format
-    )
+    window_counts(op, x, axes, kernel, stride, pads)
+    out = _conv2d(x, weight, stride=stride, pads=pads, dilation=dilation, groups=groups, data_format=data_format)
     return _biased(op, out, bias, data_format)
 
 
@@ -97,9 +92,7 @@ def _conv2d(
         if weight.shape[0] != groups:
             x = jnp.repeat(x, weight.shape[0] // groups, channel)
         taps = weight.astype(wide).reshape(weight.shape[0], -1).T
-        views = _shifted(
-            x.astype(wide), image_axes("conv2d", data_format), weight.shape[2:], stride, pads, dilation
-        )
+        views = _shifted(x.astype(wide), image_axes("conv2d", data_format), weight.shape[2:], stride, pads, dilation)
         terms = (view * tap.reshape(spread([-1], (channel,), 1)) for view, tap in zip(views, taps))
         return functools.reduce(operator.add, terms).astype(x.dtype)
 
@@ -108,9 +101,7 @@ def _conv2d(
     return general(x, weight)
 
 
-def _shifted(
-    x: Array, axes: Pair, kernel: Any, stride: Pair, pads: Padding, dilation: Pair
-) -> Iterator[Array]:
+def _shifted(x: Array, axes: Pair, kernel: Any, stride: Pair, pads: Padding, dilation: Pair) -> Iterator[Array]:
     """For each tap of a kernel, in row order, the pixels that it meets."""
     padded = jnp.pad(x, spread(pads, axes, (0, 0)))
     for taps in itertools.product(*map(range, kernel)):
@@ -192,9 +183,7 @@ def _conv2d_transpose(
     return lax.conv_general_dilated(x, filters, (1, 1), margins, stride, dilation, layouts, groups)
 
 
-def unfold(
-    x: ArrayLike, kernel_sizes: Ints, strides: Ints = 1, paddings: Ints = 0, dilations: Ints = 1
-) -> Array:
+def unfold(x: ArrayLike, kernel_sizes: Ints, strides: Ints = 1, paddings: Ints = 0, dilations: Ints = 1) -> Array:
     """The sliding blocks of NCHW images, as columns: `(N, C * kernel height * kernel width, blocks)`.
 
     Four `paddings` are `[top, left, bottom, right]`, which is not `conv2d`'s order.
@@ -207,8 +196,7 @@ def unfold(
     kernel, stride = _checks.pair(op, "kernel_sizes", kernel_sizes), _checks.pair(op, "strides", strides)
     dilation, sides = _checks.pair(op, "dilations", dilations), _checks.integers(op, "paddings", paddings)
     pads = padding_of(op, sides[::2] + sides[1::2], x, (2, 3), kernel, stride)
-    for size, *window in zip(x.shape[2:], extents(kernel, dilation), stride, pads):
-        window_count(op, size, *window)
+    window_counts(op, x, (2, 3), extents(kernel, dilation), stride, pads)
     return _unfold(x, kernel=kernel, stride=stride, pads=pads, dilation=dilation)
 
 

@@ -41,9 +41,7 @@ def arange(start: Any, end: Any, step: Any, dtype: np.dtype) -> Array:
         _checks.scalar(op, "End", start + max(count - 1, 0) * step, dtype)
     else:
         if any(isinstance(value, float) and not value.is_integer() for value in (start, end, step)):
-            raise ValueError(
-                message(op, "Start, End and Step", "be whole beside a symbolic size", (start, end, step))
-            )
+            raise ValueError(message(op, "Start, End and Step", "be whole beside a symbolic size", (start, end, step)))
         start, end, step = (int(value) if isinstance(value, float) else value for value in (start, end, step))
         count = max_dim(-((start - end) // step), 0)
     return (jnp.asarray(start) + jnp.arange(count) * step).astype(dtype)

@@ -32,15 +32,11 @@ def dropout(
     """
     op = "dropout"
     _checks.flag(op, "inplace", inplace)
-    upscale = (
-        _checks.choice(op, "mode", mode, ("upscale_in_train", "downscale_in_infer")) == "upscale_in_train"
-    )
+    upscale = _checks.choice(op, "mode", mode, ("upscale_in_train", "downscale_in_infer")) == "upscale_in_train"
     return dropout_with_mask(x, p, axis, _checks.flag(op, "training", training), upscale, key)[0]
 
 
-def dropout_with_mask(
-    x: Any, p: Any, axis: Any, training: bool, upscale: bool, key: Any
-) -> tuple[Array, Array]:
+def dropout_with_mask(x: Any, p: Any, axis: Any, training: bool, upscale: bool, key: Any) -> tuple[Array, Array]:
     op = "dropout"
     x, p = _checks.floating(op, "x", x), _checks.number(op, "p", p)
     if not 0 <= p <= 1:

@@ -60,11 +60,17 @@ def padding_of(op: str, padding: Any, x: Array, axes: Pair, kernel: Pair, stride
     return _checks.pair(op, "padding", rows, 0), _checks.pair(op, "padding", columns, 0)
 
 
-def window_count(op: str, size: Any, extent: int, stride: int, padding: Pair, ceil_mode: bool = False) -> Any:
-    room = size + sum(padding) + (stride - 1) * ceil_mode
-    got = f"size {size} with padding {padding}"
-    require_at_least(op, "x", f"be at least as large as the window of {extent}", got, room, extent)
-    return (room - extent) // stride + 1
+def window_counts(
+    op: str, x: Array, axes: Pair, kernel: Pair, stride: Pair, pads: Padding, ceil_mode: bool = False
+) -> tuple[int, ...]:
+    """How many windows fit along the height and the width, each at least 1."""
+    counts = []
+    for axis, extent, step, padding in zip(axes, kernel, stride, pads):
+        room = x.shape[axis] + sum(padding) + (step - 1) * ceil_mode
+        got = f"size {x.shape[axis]} with padding {padding}"
+        require_at_least(op, "x", f"be at least as large as the window of {extent}", got, room, extent)
+        counts.append((room - extent) // step + 1)
+    return tuple(counts)
 
 
 def extents(kernel: Any, dilation: Pair) -> Pair:

@@ -17,9 +17,7 @@ Normalized = tuple[Array, Array, Array]  # the result, and the mean and variance
 
 
 @compiled
-def _normalize(
-    x: Array, weight: Any, bias: Any, given: Any = None, *, axes: Any, epsilon: float
-) -> Normalized:
+def _normalize(x: Array, weight: Any, bias: Any, given: Any = None, *, axes: Any, epsilon: float) -> Normalized:
     wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
     if given is None:
         mean = wide.mean(axes, keepdims=True)
@@ -67,12 +65,8 @@ def batch_norm(
     """
     op = "batch_norm"
     training = _checks.flag(op, "training", training)
-    frozen = (
-        not training if use_global_stats is None else _checks.flag(op, "use_global_stats", use_global_stats)
-    )
-    results = batch_norm_fully(
-        x, running_mean, running_var, weight, bias, frozen, momentum, epsilon, data_format
-    )
+    frozen = not training if use_global_stats is None else _checks.flag(op, "use_global_stats", use_global_stats)
+    results = batch_norm_fully(x, running_mean, running_var, weight, bias, frozen, momentum, epsilon, data_format)
     return results[:3] if training or not frozen else results[0]
 
 
@@ -91,9 +85,7 @@ def batch_norm_fully(
     op = "batch_norm"
     x, epsilon = _checks.floating(op, "x", x), _epsilon(op, "epsilon", epsilon)
     axis = channel_axis(op, x, data_format)
-    running = [
-        per_channel(op, name, v, x, axis) for name, v in (("running_mean", mean), ("running_var", variance))
-    ]
+    running = [per_channel(op, name, v, x, axis) for name, v in (("running_mean", mean), ("running_var", variance))]
     axes = tuple(a for a in range(x.ndim) if a != axis)
     affine = _affine(op, x, axis, weight, bias)
     out, *used = _normalize(x, *affine, running if frozen else None, axes=axes, epsilon=epsilon)
@@ -103,8 +95,7 @@ def batch_norm_fully(
     elif not frozen:
         kept = _checks.scalar(op, "momentum", momentum, used[0].dtype)
         running = [
-            (old * kept + lax.stop_gradient(new) * (1 - kept)).astype(old.dtype)
-            for old, new in zip(running, used)
+            (old * kept + lax.stop_gradient(new) * (1 - kept)).astype(old.dtype) for old, new in zip(running, used)
         ]
     return out, *(value.ravel() for value in (*running, used[0], lax.rsqrt(used[1] + epsilon)))
 
@@ -136,9 +127,7 @@ def layer_norm_fully(x: Array, weight: Any, bias: Any, epsilon: float, begin_nor
     for name, value in (("weight", weight), ("bias", bias)):
         if value is not None:
             value = _checks.floating(op, name, value)
-            require_equal(
-                op, name, f"have an entry for each of {shape}", value.shape, math.prod(shape), value.size
-            )
+            require_equal(op, name, f"have an entry for each of {shape}", value.shape, math.prod(shape), value.size)
         affine.append(None if value is None else value.reshape((1,) * first + shape))
     axes = tuple(range(first, x.ndim))
     out, mean, variance = _normalize(x, *affine, axes=axes, epsilon=_epsilon(op, "epsilon", epsilon))

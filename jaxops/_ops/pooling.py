@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from jaxops import _checks
 from jaxops._checks import Ints, message
 from jaxops._ops.compiled import compiled
-from jaxops._ops.geometry import Padding, Pair, image_axes, padding_of, spread, window_count
+from jaxops._ops.geometry import Padding, Pair, image_axes, padding_of, spread, window_counts
 from jaxops._ops.indexing import indices as checked_indices
 from jaxops._ops.indexing import with_tangent_of
 from jaxops._ops.reductions import unfused
@@ -29,9 +29,7 @@ def _windows(
     if ceil_mode and isinstance(padding, str) and padding.upper() == "VALID":
         raise ValueError(message(op, "ceil_mode", "be False with VALID padding", ceil_mode))
     pads = padding_of(op, padding, x, axes, kernel, stride)
-    counts = tuple(
-        window_count(op, x.shape[a], *window, ceil_mode) for a, *window in zip(axes, kernel, stride, pads)
-    )
+    counts = window_counts(op, x, axes, kernel, stride, pads, ceil_mode)
     return {"axes": axes, "kernel": kernel, "stride": stride, "pads": pads, "counts": counts}
 
 
@@ -79,9 +77,7 @@ def _max_pool2d(
         starts = [jnp.arange(n) * s - p[0] for n, s, p in zip(counts, stride, pads)]
         return _first_maxima(x, axes, [(start, start + k, k) for start, k in zip(starts, kernel)])
     out = _reduce(x, -np.inf, lax.max, axes, kernel, stride, pads, counts)
-    return jnp.where(
-        out == -np.inf, jnp.finfo(x.dtype).min, out
-    )  # Paddle starts from the lowest finite value
+    return jnp.where(out == -np.inf, jnp.finfo(x.dtype).min, out)  # Paddle starts from the lowest finite value
 
 
 def _gathered(x: Array, axis: int, span: tuple[Array, Array, Any], fill: Any) -> Array:
@@ -148,9 +144,7 @@ def _avg_pool2d(
 
 
 def _output_size(op: str, x: Array, axes: Pair, output_size: Any) -> Pair:
-    wanted = (
-        output_size if isinstance(output_size, list | tuple) else _checks.pair(op, "output_size", output_size)
-    )
+    wanted = output_size if isinstance(output_size, list | tuple) else _checks.pair(op, "output_size", output_size)
     if len(wanted) != 2:
         raise ValueError(message(op, "output_size", "be one integer or two", output_size))
     height, width = (

@@ -41,15 +41,11 @@ def rnn(
         x.shape[1],
     )
     if len(initial) != 1 + (mode == "LSTM"):
-        raise ValueError(
-            message(op, "PreState", f"hold {1 + (mode == 'LSTM')} arrays for {mode}", len(initial))
-        )
+        raise ValueError(message(op, "PreState", f"hold {1 + (mode == 'LSTM')} arrays for {mode}", len(initial)))
     if len(weights) != 4 * cells:
         raise ValueError(message(op, "WeightList", f"hold {4 * cells} arrays", len(weights)))
     for state in initial:
-        require_shape(
-            op, "PreState", f"have shape {(cells, batch, hidden)}", state.shape, (cells, batch, hidden)
-        )
+        require_shape(op, "PreState", f"have shape {(cells, batch, hidden)}", state.shape, (cells, batch, hidden))
     if lengths is not None:
         require_shape(op, "SequenceLength", f"have shape {(batch,)}", lengths.shape, (batch,))
 
@@ -62,8 +58,9 @@ def rnn(
             own = [weights[offset + 2 * cell + i] for offset in (0, 2 * cells) for i in (0, 1)]
             for weight, shape in zip(own, ((gates, x.shape[2]), (gates, hidden), (gates,), (gates,))):
                 require_shape(op, "WeightList", f"have shape {shape} in layer {layer}", weight.shape, shape)
-            state = [part[cell] for part in initial]
-            final, out = _rnn(x, state, own, lengths, mode=mode, reverse=cell % directions == 1)
+            final, out = _rnn(
+                x, [part[cell] for part in initial], own, lengths, mode=mode, reverse=cell % directions == 1
+            )
             outputs.append(out)
             finals.append(final)
         x = jnp.concatenate(outputs, 2)
@@ -71,9 +68,7 @@ def rnn(
 
 
 @compiled
-def _rnn(
-    x: Array, state: list[Array], weights: list[Array], lengths: Any, *, mode: str, reverse: bool
-) -> Any:
+def _rnn(x: Array, state: list[Array], weights: list[Array], lengths: Any, *, mode: str, reverse: bool) -> Any:
     input_matrix, hidden_matrix, input_bias, hidden_bias = weights
     projected = x @ input_matrix.T + input_bias
 

@@ -21,9 +21,7 @@ _PAD_MODES = ("constant", "reflect", "replicate", "circular")
 
 def _spatial_axes(op: str, x: Array, data_format: str | None, ranks: Sequence[int]) -> tuple[int, ...]:
     if x.ndim not in ranks:
-        raise ValueError(
-            message(op, "x", f"have {' or '.join(map(str, ranks))} dimensions", f"shape {x.shape}")
-        )
+        raise ValueError(message(op, "x", f"have {' or '.join(map(str, ranks))} dimensions", f"shape {x.shape}"))
     formats = _FORMATS[x.ndim]
     name = data_format.upper() if isinstance(data_format, str) else data_format
     last = name is not None and _checks.choice(op, "data_format", name, formats) == formats[1]
@@ -50,9 +48,7 @@ def interpolate(
     [[[[0.0, 1.0, 3.0, 4.0]]]]
     """
     op = "interpolate"
-    mode = _checks.choice(
-        op, "mode", mode.lower() if isinstance(mode, str) else mode, ("nearest", "bilinear")
-    )
+    mode = _checks.choice(op, "mode", mode.lower() if isinstance(mode, str) else mode, ("nearest", "bilinear"))
     _checks.choice(op, "antialias", antialias, (False,))
     if _checks.flag(op, "align_corners", align_corners) and mode == "nearest":
         raise ValueError(message(op, "align_corners", "be False in mode 'nearest'", align_corners))
@@ -106,9 +102,7 @@ def _scaled(size: Any, factor: float) -> Any:
     numerator, denominator = float(factor).as_integer_ratio()
     if denominator > 1024:
         got = f"{factor}; cannot decide how it rounds"
-        raise ValueError(
-            message("interpolate", "scale_factor", "be a multiple of 1/1024 for a symbolic size", got)
-        )
+        raise ValueError(message("interpolate", "scale_factor", "be a multiple of 1/1024 for a symbolic size", got))
     return size * numerator // denominator
 
 
@@ -170,7 +164,7 @@ def pad(
     for size, pair in zip(x.shape, pairs):
         require_at_least(op, "pad", f"not crop more than there is of {x.shape}", amounts, size + sum(pair), 0)
     if mode == "constant":
-        return lax.pad(x, _checks.scalar(op, "value", value, x.dtype), [(*pair, 0) for pair in pairs])
+        return lax.pad(x, _checks.scalar(op, "value", value, x.dtype), [(before, after, 0) for before, after in pairs])
     for axis, (size, (before, after)) in enumerate(zip(x.shape, pairs)):
         if (before, after) != (0, 0):
             for amount in (before, after, 0) if mode == "reflect" else (0,):
@@ -212,6 +206,4 @@ def channel_shuffle(x: Array, groups: int, data_format: str = "NCHW") -> Array:
     x, groups = _as_nchw(op, x, data_format), _checks.at_least(op, "groups", groups, 1)
     n, c, h, w = x.shape
     size = divided(op, "groups", f"divide the {c} channels", groups, c, groups)
-    return jnp.moveaxis(
-        x.reshape(n, groups, size, h, w).swapaxes(1, 2).reshape(x.shape), 1, data_format.index("C")
-    )
+    return jnp.moveaxis(x.reshape(n, groups, size, h, w).swapaxes(1, 2).reshape(x.shape), 1, data_format.index("C"))

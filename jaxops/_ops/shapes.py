@@ -111,9 +111,7 @@ def unstack(x: ArrayLike, axis: int = 0, num: int | None = None) -> list[Array]:
     axis = _checks.axis(op, "axis", axis, x.ndim)
     size = x.shape[axis]
     if num is not None:
-        require_equal(
-            op, "num", f"be the size {size} of axis {axis}", num, size, _checks.integer(op, "num", num)
-        )
+        require_equal(op, "num", f"be the size {size} of axis {axis}", num, size, _checks.integer(op, "num", num))
     if not is_static([size]):
         got = f"the symbolic size {size}; cannot decide how many arrays to return"
         raise ValueError(message(op, "x", f"have a known size along axis {axis}", got))

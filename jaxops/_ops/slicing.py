@@ -35,9 +35,7 @@ def strided_slice(x: ArrayLike, axes: Ints, starts: Ints, ends: Ints, strides: I
     return read(op, _checks.array(op, "x", x), axes, starts, ends, _checks.integers(op, "strides", strides))
 
 
-def _spans(
-    op: str, x: Array, axes: Any, starts: Any, ends: Any, strides: Any
-) -> dict[int, tuple[Any, Any, int]]:
+def _spans(op: str, x: Array, axes: Any, starts: Any, ends: Any, strides: Any) -> dict[int, tuple[Any, Any, int]]:
     """For each axis, the lowest position taken, the count, and the stride."""
     axes = _checks.axes(op, "axes", axes, x.ndim)
     bounds = {
@@ -66,9 +64,7 @@ def _span(op: str, size: Any, start: Any, end: Any, stride: int) -> tuple[Any, A
     return 0 if count == 0 else first if stride > 0 else first + (count - 1) * stride, count, stride
 
 
-def read(
-    op: str, x: Array, axes: Any, starts: Any, ends: Any, strides: Any = None, drop: Sequence[int] = ()
-) -> Array:
+def read(op: str, x: Array, axes: Any, starts: Any, ends: Any, strides: Any = None, drop: Sequence[int] = ()) -> Array:
     """A slice, less the axes in `drop`, each of which must be left with size 1."""
     dropped = _checks.axes(op, "decrease_axis", drop, x.ndim)
     if strides is None and any(isinstance(v, Tracer) for v in jax.tree.leaves((starts, ends))):

@@ -27,9 +27,7 @@ IGNORED = frozenset(
 
 # Attributes of fused and quantised kernels. They change results, so only these idle values are accepted.
 IDLE: dict[str, Any] = {"fuse_activation": "", "head_number": 1, "Scale_weights": (1.0,), "scale_y": (1.0,)}
-IDLE |= dict.fromkeys(
-    ("Scale_in", "Scale_in_eltwise", "Scale_out", "Scale_x", "Scale_y", "scale_x", "scale_out"), 1.0
-)
+IDLE |= dict.fromkeys(("Scale_in", "Scale_in_eltwise", "Scale_out", "Scale_x", "Scale_y", "scale_x", "scale_out"), 1.0)
 IDLE |= dict.fromkeys(("fuse_relu", "fuse_brelu", "fuse_with_relu", "fuse_residual_connection"), False)
 IDLE |= {"fuse_relu_before_depthwise_conv": False}
 IDLE |= {f"fused_{kind}_{slot}": () for kind in ("reshape", "transpose") for slot in ("X", "Y", "Out")}

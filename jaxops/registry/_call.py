@@ -26,9 +26,7 @@ def validated(record: Record, inputs: Any, attrs: Any, version: Any) -> tuple[Va
     present = {
         name: value
         for name, value in inputs.items()
-        if not (
-            value is None or (isinstance(value, list | tuple) and not value and _may_be_absent(record, name))
-        )
+        if not (value is None or (isinstance(value, list | tuple) and not value and _may_be_absent(record, name)))
     }
     if version is not None:
         version = _checks.integer(op, "version", version)
@@ -75,7 +73,8 @@ def arguments(record: Record, inputs: Values, attrs: Values) -> tuple[Values, Va
 
 def as_attribute(record: Record, name: str, tensors: Any, slot: str) -> Any:
     """The elements of a tensor, or of a list of them: Python numbers, unless they are traced."""
-    op, items = record.schema.name, []
+    op = record.schema.name
+    items: list[Any] = []
     for tensor in tensors if isinstance(tensors, list | tuple) else (tensors,):
         if not isinstance(tensor, np.ndarray | np.generic | Array | int | float):
             raise TypeError(message(op, slot, "be a JAX or NumPy array", describe(tensor)))
@@ -91,15 +90,14 @@ def as_attribute(record: Record, name: str, tensors: Any, slot: str) -> Any:
 
 
 def on_device(op: str, slot: str, value: Any) -> Array:
-    if (
-        isinstance(value, np.ndarray) and value.dtype == object
-    ):  # symbolic sizes, from a model's shape arithmetic
+    if isinstance(value, np.ndarray) and value.dtype == object:  # symbolic sizes, from a model's shape arithmetic
         return jnp.array(value.tolist())
     return _checks.array(op, slot, value)
 
 
 def apply(record: Record, operands: Values, options: Values) -> Values:
-    schema, arrays = record.schema, []
+    schema = record.schema
+    arrays: list[Any] = []
     for slot, value in operands.items():
         if value is not None and schema.inputs[slot].repeated:
             arrays.append([on_device(schema.name, slot, item) for item in value])

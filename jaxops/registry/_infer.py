@@ -39,18 +39,12 @@ def output_shapes(record: Record, input_shapes: Any, attrs: Any) -> dict[str, An
     def size_of(slot: str, size: int) -> str:
         if size == -1 and slot in record.overrides:  # as many traced values as the op could want
             return str(max(len(attrs.get("axis", ())), 1))
-        return (
-            next(symbols)
-            if size == -1 or (stand_ins and size > 1 and slot not in record.overrides)
-            else str(size)
-        )
+        return next(symbols) if size == -1 or (stand_ins and size > 1 and slot not in record.overrides) else str(size)
 
     sizes = {slot: [[size_of(slot, n) for n in shape] for shape in group] for slot, group in shapes.items()}
 
     def run(inputs: dict[str, Any]) -> dict[str, Any]:
-        inputs = {
-            slot: group if slot in repeated else group[0] for slot, group in (inputs | stand_ins).items()
-        }
+        inputs = {slot: group if slot in repeated else group[0] for slot, group in (inputs | stand_ins).items()}
         return _call.evaluate(record, inputs, attrs)
 
     results = _traced(record, run, sizes)
@@ -61,9 +55,7 @@ def output_shapes(record: Record, input_shapes: Any, attrs: Any) -> dict[str, An
 
 def _shape(op: str, slot: str, shape: Any) -> Shape:
     if not isinstance(shape, list | tuple):
-        raise TypeError(
-            message(op, slot, "be a shape, or for a repeated slot a list of shapes", describe(shape))
-        )
+        raise TypeError(message(op, slot, "be a shape, or for a repeated slot a list of shapes", describe(shape)))
     return tuple(_checks.at_least(op, slot, size, -1) for size in shape)
 
 
@@ -81,9 +73,7 @@ def _traced(record: Record, run: Any, sizes: dict[str, list[list[str]]]) -> Any:
     attempts = _MOST_ASSUMPTIONS + len(jax.tree.leaves(sizes))
     while True:
         scope = export.SymbolicScope(constraints)
-        inputs = {
-            slot: [_abstract(record, slot, shape, scope) for shape in group] for slot, group in sizes.items()
-        }
+        inputs = {slot: [_abstract(record, slot, shape, scope) for shape in group] for slot, group in sizes.items()}
         try:
             return jax.eval_shape(lambda inputs: run(inputs), inputs)  # a new function, so traced anew
         except SymbolicMismatch as mismatch:
@@ -111,8 +101,6 @@ def _reluctance(size: str) -> tuple[bool, ...]:
     return size.isdigit(), not size.isidentifier(), " + " in size or " - " in size, "floordiv" not in size
 
 
-def _abstract(
-    record: Record, slot: str, sizes: list[str], scope: export.SymbolicScope
-) -> jax.ShapeDtypeStruct:
+def _abstract(record: Record, slot: str, sizes: list[str], scope: export.SymbolicScope) -> jax.ShapeDtypeStruct:
     shape = export.symbolic_shape(",".join(sizes), scope=scope) if sizes else ()
     return jax.ShapeDtypeStruct(shape, np.dtype(record.dtypes.get(slot, "float32")))

@@ -32,9 +32,7 @@ def _conv(
     groups: int,
     layout: str,
 ) -> Array:
-    return nn.conv2d(
-        x, weight, None, strides, _padding(paddings, algorithm), dilations, groups, _layout(layout)
-    )
+    return nn.conv2d(x, weight, None, strides, _padding(paddings, algorithm), dilations, groups, _layout(layout))
 
 
 def _conv_transpose(
@@ -71,14 +69,8 @@ def _pool(
     layout, padding = _layout(layout), _padding(paddings, algorithm)
     if whole or adaptive:
         size = (1, 1) if whole else ksize
-        return (
-            nn.adaptive_avg_pool2d(x, size, layout)
-            if kind == "avg"
-            else pooling.adaptive_maxima(x, size, layout)[0]
-        )
-    padding = (
-        0 if padding == "VALID" else padding
-    )  # the op, unlike the Python function, takes it with ceil_mode
+        return nn.adaptive_avg_pool2d(x, size, layout) if kind == "avg" else pooling.adaptive_maxima(x, size, layout)[0]
+    padding = 0 if padding == "VALID" else padding  # the op, unlike the Python function, takes it with ceil_mode
     if kind == "avg":
         return nn.avg_pool2d(x, ksize, strides, padding, ceil_mode, exclusive, None, layout)
     return nn.max_pool2d(x, ksize, strides, padding, False, ceil_mode, layout)
@@ -92,9 +84,7 @@ def _pool_with_index(
     return nn.max_pool2d(x, ksize, strides, paddings, True, ceil_mode)
 
 
-def _unpool(
-    x: Array, mask: Array, kind: str, ksize: Any, strides: Any, paddings: Any, layout: str, size: Any
-) -> Array:
+def _unpool(x: Array, mask: Array, kind: str, ksize: Any, strides: Any, paddings: Any, layout: str, size: Any) -> Array:
     return nn.max_unpool2d(x, mask, ksize, strides, paddings, layout, size if any(size) else None)
 
 
@@ -112,15 +102,11 @@ def _batch_norm(
     layout: str,
 ) -> tuple[Array, ...]:
     frozen = use_global_stats or (is_test and not trainable_statistics)
-    return normalization.batch_norm_fully(
-        x, mean, variance, scale, bias, frozen, momentum, epsilon, _layout(layout)
-    )
+    return normalization.batch_norm_fully(x, mean, variance, scale, bias, frozen, momentum, epsilon, _layout(layout))
 
 
 def _instance_norm(x: Array, scale: Any, bias: Any, epsilon: float) -> tuple[Array, ...]:
-    out, mean, variance = normalization.group_norm_fully(
-        "instance_norm", x, scale, bias, epsilon, None, "NCHW"
-    )
+    out, mean, variance = normalization.group_norm_fully("instance_norm", x, scale, bias, epsilon, None, "NCHW")
     return out, mean.ravel(), lax.rsqrt(variance + epsilon).ravel()
 
 
@@ -141,9 +127,7 @@ def _interpolation(name: str, method: str, scale: Any) -> None:
     ) -> Array:
         factors = (scale,) if first_version else scale
         factors = factors * (x.ndim - 2) if len(factors) == 1 else factors
-        if size is None and not (
-            factors and all(_checks.number(name, "scale", factor) > 0 for factor in factors)
-        ):
+        if size is None and not (factors and all(_checks.number(name, "scale", factor) > 0 for factor in factors)):
             size = (depth, height, width)[5 - x.ndim :]
         layout = _layout(layout) if x.ndim == 4 else {"NCHW": "NCDHW", "NHWC": "NDHWC"}[_layout(layout)]
         return resizing.resize(x, size, factors, method, corners, align_mode, layout, first_version)
@@ -174,14 +158,10 @@ def _key(seed: Array | None) -> Array | None:
     return jax.random.key(seed.reshape(()))
 
 
-def _dropout(
-    x: Array, seed: Array | None, p: float, is_test: bool, implementation: str
-) -> tuple[Array, Array]:
+def _dropout(x: Array, seed: Array | None, p: float, is_test: bool, implementation: str) -> tuple[Array, Array]:
     if seed is None and not is_test and p:
         raise ValueError("dropout: missing input 'Seed', an integer or a jax.random key, as is_test is False")
-    out, mask = dropout.dropout_with_mask(
-        x, p, None, not is_test, implementation == "upscale_in_train", _key(seed)
-    )
+    out, mask = dropout.dropout_with_mask(x, p, None, not is_test, implementation == "upscale_in_train", _key(seed))
     return out, mask.astype(jnp.uint8)
 
 

@@ -51,9 +51,7 @@ def _reduction(name: str, reduction: Callable[..., Array], dtype: str = "float32
 
 def _position(name: str, find: Callable[..., Array]) -> None:
     def position(x: Array, axis: int, keepdims: bool, flatten: bool, dtype: int) -> Array:
-        return reductions.position(
-            name, find, x, axis, keepdims, flatten, dtype_of(name, 3 if dtype == -1 else dtype)
-        )
+        return reductions.position(name, find, x, axis, keepdims, flatten, dtype_of(name, 3 if dtype == -1 else dtype))
 
     _unary(name, position, axis=int, keepdims=False, flatten=False, dtype=OneOf((3, 2, -1)))
 
@@ -92,7 +90,8 @@ _binary("bitwise_xor", jnp.bitwise_xor, "int32")
 register("logical_not", "X:bool -> Out", jnp.logical_not)
 register("bitwise_not", "X:int32 -> Out", jnp.bitwise_not)
 register("sum", "X* -> Out", _add_all)
-register("scale", "X ScaleTensor~scale BiasTensor~bias -> Out", jaxops.scale, scale=1.0, bias=0.0, bias_after_scale=True)
+register("scale", "X ScaleTensor~scale BiasTensor~bias -> Out", jaxops.scale,
+         scale=1.0, bias=0.0, bias_after_scale=True)
 register("pow", "X FactorTensor~factor -> Out", arithmetic.power, factor=1.0)
 register("clip", "X Min~min Max~max -> Out", arithmetic.clip, min=-_LARGEST, max=_LARGEST)
 _unary("increment", lambda x, step: jaxops.scale(x, 1, step), step=1.0)
@@ -158,7 +157,8 @@ _pointwise("tanh_shrink", lambda x: x - jnp.tanh(x))
 _pointwise("thresholded_relu", lambda x, threshold, value: jnp.where(x > threshold, x, value), threshold=1.0, value=0.0)
 _unary("softmax", functools.partial(reductions.softmax, "softmax", jax.nn.softmax), axis=-1)
 _unary("log_softmax", functools.partial(reductions.softmax, "log_softmax", jax.nn.log_softmax), axis=-1)
-register("prelu", "X Alpha -> Out", activations.prelu_by_mode, data_format="NCHW", mode=OneOf(("all", "channel", "element")))
+register("prelu", "X Alpha -> Out", activations.prelu_by_mode,
+         data_format="NCHW", mode=OneOf(("all", "channel", "element")))
 
 _reduction("reduce_sum", reductions.total)
 _reduction("reduce_mean", jnp.mean)

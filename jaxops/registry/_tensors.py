@@ -29,20 +29,18 @@ def fill_value(value: Any, text: str, tensor: Any = None) -> Any:
     try:
         return int(text) if text.lstrip("-").isdigit() else float(text)
     except ValueError:
-        raise ValueError(
-            message("fill_constant", "str_value", "be a number", _checks.describe(text))
-        ) from None
+        raise ValueError(message("fill_constant", "str_value", "be a number", _checks.describe(text))) from None
 
 
 def _fill_constant(dtype: int, shape: Any, value: Any, text: str, tensor: Any) -> Array:
-    return creation.full(
-        "fill_constant", shape, fill_value(value, text, tensor), dtype_of("fill_constant", dtype)
-    )
+    return creation.full("fill_constant", shape, fill_value(value, text, tensor), dtype_of("fill_constant", dtype))
 
 
-def _fill_like_batch(
-    x: Array, shape: Any, source: int, target: int, dtype: int, value: Any, text: str
-) -> Array:
+def _fill_like(x: Array, value: Any, dtype: int) -> Array:
+    return creation.full("fill_any_like", x.shape, value, dtype_of("fill_any_like", dtype, x.dtype))
+
+
+def _fill_like_batch(x: Array, shape: Any, source: int, target: int, dtype: int, value: Any, text: str) -> Array:
     op, sizes = "fill_constant_batch_size_like", list(shape)
     batch = x.shape[_checks.axis(op, "input_dim_idx", source, x.ndim)]
     sizes[_checks.axis(op, "output_dim_idx", target, len(sizes))] = batch
@@ -54,9 +52,7 @@ def _range(dtype: int, *bounds: Any) -> Array:
         raise ValueError(message("range", "Start, End and Step", "each hold one value", bounds))
     start, end, step = (bound[0] for bound in bounds)
     whole = all(type(value) is int or is_symbolic_dim(value) for value in (start, end, step))
-    return creation.arange(
-        start, end, step, dtype_of("range", dtype, jnp.result_type(int if whole else jnp.float32))
-    )
+    return creation.arange(start, end, step, dtype_of("range", dtype, jnp.result_type(int if whole else jnp.float32)))
 
 
 def _linspace(start: Array, stop: Array, dtype: int, count: Any) -> Array:
@@ -106,9 +102,7 @@ _BOUNDS = "StartsTensor=starts StartsTensorList*=starts EndsTensor=ends EndsTens
 # fmt: off
 register("fill_constant", "ValueTensor~tensor ShapeTensor=shape ShapeTensorList*=shape -> Out", _fill_constant,
          dtype=5, shape=(), value=0.0, str_value="")
-register("fill_any_like", "X -> Out",
-         lambda x, value, dtype: creation.full("fill_any_like", x.shape, value, dtype_of("fill_any_like", dtype, x.dtype)),
-         value=0.0, dtype=-1)
+register("fill_any_like", "X -> Out", _fill_like, value=0.0, dtype=-1)
 register("fill_constant_batch_size_like", "Input -> Out", _fill_like_batch,
          shape=list[int], input_dim_idx=0, output_dim_idx=0, dtype=5, value=0.0, str_value="")
 register("assign_value", "-> Out",

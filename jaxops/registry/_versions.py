@@ -11,9 +11,7 @@ def _renamed(new: str, *old: str) -> Checkpoint:
     return Checkpoint(f"{new} replaced {', '.join(old)}", renamed=tuple((name, new) for name in old))
 
 
-_TYPED_VALUES = _renamed(
-    "values", "bool_values", "fp32_values", "fp64_values", "int32_values", "int64_values"
-)
+_TYPED_VALUES = _renamed("values", "bool_values", "fp32_values", "fp64_values", "int32_values", "int64_values")
 _NO_EFFECT = Checkpoint("changed an option that has no effect on results")
 
 _HISTORIES = {

@@ -25,10 +25,7 @@ CASES = [
     call("roll_grad", f(B, 4, 5), [1, -2], axis=[1, 2]),
     call("roll_grad", f(B, 3), 2),
     *(call("unsqueeze", f(B, 3), axes) for axes in (0, -1, [0, 3], [1, 0], [-2, -1], [3, 0])),
-    *(
-        call("unsqueeze", f(B, 3), axes, sequential=True)
-        for axes in ([0, 3], [1, 0], [-2, -1], [0, 0], [2, -4, 1])
-    ),
+    *(call("unsqueeze", f(B, 3), axes, sequential=True) for axes in ([0, 3], [1, 0], [-2, -1], [0, 0], [2, -4, 1])),
     call("unsqueeze", f(), [0, 1], inplace=True),
     call("unsqueeze", i(B, 1), [1]),
     call("unsqueeze_grad", f(1, 2, 1, 3), (2, 3)),
@@ -125,7 +122,5 @@ REFUSALS = [
     refused(call(FUSED, [image], NHWC, 1, 2), ValueError, "`concat_axis`", "got 2"),
     refused(call(FUSED, [image], NHWC, 1, -1), ValueError, "`concat_axis`", "got -1"),
     refused(call(FUSED, [image, f(3, 3, 4, 5)], NHWC, 1, 1), ValueError, "`x[1]`", "2 rows", "(3, 60)"),
-    refused(
-        call(FUSED, [image], NHWC, 1, 1, implementation="cudnn"), ValueError, "`implementation`", "cudnn"
-    ),
+    refused(call(FUSED, [image], NHWC, 1, 1, implementation="cudnn"), ValueError, "`implementation`", "cudnn"),
 ]

@@ -6,9 +6,7 @@ x, image, wide, positive = f(B, 3), f(B, 4, 3, 3), f(B, 5, low=-8, high=8), f(B,
 truths, ones = f(B, 3, dtype="bool"), exactly([-1, -0.5, 0, 0.5, 1, 1.5, 2.5])
 TIED = exactly([[1, 3, 3], [1, 1, 2]])
 
-SMOOTH = (
-    "atan cos cosh erf exp expm1 sin sinh square tanh celu elu selu logsigmoid mish sigmoid silu softsign"
-)
+SMOOTH = "atan cos cosh erf exp expm1 sin sinh square tanh celu elu selu logsigmoid mish sigmoid silu softsign"
 SMOOTH += " stanh swish tanh_shrink softplus gelu softmax log_softmax mean assign"
 KINKED = "abs relu relu6 leaky_relu ceil floor round sign hard_shrink softshrink thresholded_relu brelu elu"
 KINKED += " hard_sigmoid hard_swish"
@@ -33,10 +31,7 @@ CASES = [
     op("clip", {"X": i(B, 3), "Min": exactly([0], "int32")}, min=-1.0, max=4.0),
     op("scale", {"X": x, "ScaleTensor": f(1, differentiate=False)}, bias=1.0),
     op("sum", [x, x, x]),
-    *(
-        op(f"elementwise_{name}", {"X": image, "Y": f(4, low=1)}, axis=1)
-        for name in ("add", "sub", "mul", "div")
-    ),
+    *(op(f"elementwise_{name}", {"X": image, "Y": f(4, low=1)}, axis=1) for name in ("add", "sub", "mul", "div")),
     *(op(f"elementwise_{name}", {"X": image, "Y": f(3)}) for name in ("max", "min")),
     op("elementwise_sub", {"X": f(4, 3), "Y": image}, axis=1),
     op("elementwise_pow", {"X": positive, "Y": x}),

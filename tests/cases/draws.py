@@ -126,9 +126,7 @@ def strided_slice(d):
 def gather(d):
     shape = d.shape()
     axis = d.axis(len(shape))
-    index = i(
-        *d.pick((), (3,), (6,)), low=-shape[axis] * d.flag(), high=shape[axis], dtype=d.pick("int32", "int64")
-    )
+    index = i(*d.pick((), (3,), (6,)), low=-shape[axis] * d.flag(), high=shape[axis], dtype=d.pick("int32", "int64"))
     x = f(*shape, differentiate=not index.low)  # Paddle's gradient mishandles a negative index
     return call("index_select" if index.shape and not index.low and d.flag() else "gather", x, index, axis)
 
@@ -136,9 +134,7 @@ def gather(d):
 @drawn
 def gather_nd(d):
     shape = d.several(d.between(1, 3), 3, 4)
-    return call(
-        "gather_nd", f(*shape), i(B, *d.shape(0, 1), d.between(1, len(shape)), low=-3 * d.flag(), high=3)
-    )
+    return call("gather_nd", f(*shape), i(B, *d.shape(0, 1), d.between(1, len(shape)), low=-3 * d.flag(), high=3))
 
 
 @drawn
@@ -166,9 +162,7 @@ def conv2d(d):
     layout, groups, inputs, outputs = d.layout(), *d.several(3, 1, 3)
     weight = f(groups * outputs, inputs, *d.several(2, 1, 3))
     options = (d.pair(1, 3), d.padding(layout, 2), d.pair(1, 2), groups, layout)
-    return call(
-        "nn.conv2d", d.image(groups * inputs, layout), weight, d.pick(None, f(groups * outputs)), *options
-    )
+    return call("nn.conv2d", d.image(groups * inputs, layout), weight, d.pick(None, f(groups * outputs)), *options)
 
 
 @drawn
@@ -185,9 +179,7 @@ def conv2d_transpose(d):
         }
     elif d.flag():
         sizes = x.shape[2:] if layout == "NCHW" else x.shape[1:3]
-        options["output_size"] = [
-            (n - 1) * s + k + e for n, s, k, e in zip(sizes, both(stride), kernel, extra)
-        ]
+        options["output_size"] = [(n - 1) * s + k + e for n, s, k, e in zip(sizes, both(stride), kernel, extra)]
     else:
         kernel = both(stride)
     return call(
@@ -302,9 +294,7 @@ def interpolate(d):
         scaled["recompute_scale_factor"] = True
     aligned = {"align_corners": d.flag(), "align_mode": d.between(0, 1)} if mode == "bilinear" else {}
     amount = d.pick({"size": d.several(2, 1, 14)}, scaled)
-    return call(
-        "nn.interpolate", d.image(2, layout, 2, 10), mode=mode, data_format=layout, **amount, **aligned
-    )
+    return call("nn.interpolate", d.image(2, layout, 2, 10), mode=mode, data_format=layout, **amount, **aligned)
 
 
 @drawn
@@ -312,9 +302,7 @@ def pad(d):
     x, layout = channels(d, 2)
     if d.flag():
         mode = d.pick("constant", "reflect", "replicate", "circular")
-        return call(
-            "nn.pad", x, d.several(2 * len(layout) - 4, 0, 1 if mode == "reflect" else 4), mode, 1.5, layout
-        )
+        return call("nn.pad", x, d.several(2 * len(layout) - 4, 0, 1 if mode == "reflect" else 4), mode, 1.5, layout)
     amounts = d.several(2 * d.between(1, len(layout)), 0, 2)
     return call("nn.pad", x, amounts, value=-1.0, data_format=layout, pad_from_left_axis=d.flag())
 
@@ -339,9 +327,7 @@ def pixel_shuffle(d):
 
 @drawn
 def embedding(d):
-    return call(
-        "nn.embedding", i(B, *d.shape(0, 2), low=0, high=4, dtype="int64"), f(4, 3), d.pick(None, d.axis(4))
-    )
+    return call("nn.embedding", i(B, *d.shape(0, 2), low=0, high=4, dtype="int64"), f(4, 3), d.pick(None, d.axis(4)))
 
 
 @drawn
@@ -363,9 +349,7 @@ def elementwise(d):
     # Paddle has no gradient for these.
     differentiate = name != "mod" and (axis == -1 or name not in ("max", "min", "pow"))
     x = Input(tuple(shape), dtype, 1 if name == "pow" else -9, 9, None, differentiate)
-    y = Input(
-        tuple(short), dtype, *d.pick((1, 4), (1, 4) if name == "pow" else (-4, -1)), None, differentiate
-    )
+    y = Input(tuple(short), dtype, *d.pick((1, 4), (1, 4) if name == "pow" else (-4, -1)), None, differentiate)
     return op(f"elementwise_{name}", {"X": x, "Y": y}, axis=axis)
 
 
@@ -374,13 +358,7 @@ def reduction(d):
     shape = d.shape()
     dim = [axis - d.flag() * len(shape) for axis in d.axes(len(shape))]
     name = d.pick("sum", "mean", "max", "min", "prod", "amax", "all", "any")
-    x = (
-        f(*shape, dtype="bool")
-        if name in ("all", "any")
-        else f(*shape, low=0.5)
-        if name == "prod"
-        else f(*shape)
-    )
+    x = f(*shape, dtype="bool") if name in ("all", "any") else f(*shape, low=0.5) if name == "prod" else f(*shape)
     return op(f"reduce_{name}", x, dim=dim, keep_dim=d.flag(), reduce_all=d.pick(False, False, True))
 
 
@@ -443,6 +421,4 @@ def rnn(d):
     }
     if lengths:
         inputs["SequenceLength"] = exactly([4, d.between(1, 3)], "int32")
-    return op(
-        "rnn", inputs, mode=mode, num_layers=layers, is_bidirec=directions == 2, input_size=2, hidden_size=3
-    )
+    return op("rnn", inputs, mode=mode, num_layers=layers, is_bidirec=directions == 2, input_size=2, hidden_size=3)

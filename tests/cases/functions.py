@@ -32,9 +32,7 @@ CASES = [
     call("nn.adaptive_max_pool2d", TIED, 2, True).at_kink(),
     call("nn.avg_pool2d", f(B, 1, 6, 6), 3, 2, 1, True, False),
     call("nn.adaptive_avg_pool2d", f(B, 3, 4, 6), 1),
-    call(
-        "nn.batch_norm", f(1, 3), f(3, differentiate=False), f(3, low=1, differentiate=False), training=True
-    ),
+    call("nn.batch_norm", f(1, 3), f(3, differentiate=False), f(3, low=1, differentiate=False), training=True),
     call(
         "nn.batch_norm",
         f(4, 3),
@@ -101,9 +99,7 @@ REFUSALS = [
     refused(call("nn.conv2d", image, kernel, padding=[[0, 1]] * 4), ValueError, "`padding`", "batch"),
     refused(call("nn.conv2d", image, kernel, stride=0), ValueError, "`stride`", "got 0"),
     refused(call("nn.conv2d", image, kernel, data_format="CHWN"), ValueError, "`data_format`", "CHWN"),
-    refused(
-        call("nn.conv2d_transpose", image, f(4, 1, 2, 2), output_padding=1), ValueError, "`output_padding`"
-    ),
+    refused(call("nn.conv2d_transpose", image, f(4, 1, 2, 2), output_padding=1), ValueError, "`output_padding`"),
     refused(call("nn.conv2d_transpose", image, f(4, 1, 2, 2), output_size=7), ValueError, "`output_size`"),
     refused(call("nn.max_pool2d", image, 2, padding="VALID", ceil_mode=True), ValueError, "`ceil_mode`"),
     refused(call("nn.avg_pool2d", image, 6), ValueError, "`x`", "window of 6"),

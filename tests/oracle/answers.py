@@ -72,9 +72,7 @@ def answer(case):
     """`y0`, `y1`, ... and, for each input that has one, the gradient `g<position>`."""
     if case.description:
         return programs.answer(case)
-    tensors = [
-        paddle.to_tensor(x, stop_gradient=not s.has_gradient) for x, s in zip(case.arrays(), case.specs)
-    ]
+    tensors = [paddle.to_tensor(x, stop_gradient=not s.has_gradient) for x, s in zip(case.arrays(), case.specs)]
     args, kwargs = case.filled(tensors)
     outputs = paddle.utils.flatten(function_of(case.name)(*args, **kwargs))
     result = {f"y{n}": y.numpy() for n, y in enumerate(outputs)}

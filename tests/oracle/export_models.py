@@ -51,9 +51,7 @@ def training(network, arrays):
     for step in range(STEPS):
         weighted_sum([network(*map(paddle.to_tensor, arrays))]).backward()
         if step == 0:
-            answers = {
-                f"gradients/{w.name}": w.grad.numpy() for w in network.parameters() if not w.stop_gradient
-            }
+            answers = {f"gradients/{w.name}": w.grad.numpy() for w in network.parameters() if not w.stop_gradient}
         optimizer.step()
         optimizer.clear_grad()
     return answers | {f"trained/{weight.name}": weight.numpy() for weight in network.parameters()}

@@ -11,9 +11,7 @@ class ConvNet(nn.Layer):
 
     def __init__(self):
         super().__init__()
-        self.stem = nn.Sequential(
-            nn.Conv2D(3, 8, 3, 2, 1, bias_attr=False), nn.BatchNorm2D(8), nn.Hardswish()
-        )
+        self.stem = nn.Sequential(nn.Conv2D(3, 8, 3, 2, 1, bias_attr=False), nn.BatchNorm2D(8), nn.Hardswish())
         self.depthwise = nn.Sequential(
             nn.Conv2D(8, 8, 3, padding=1, groups=8, bias_attr=False),
             nn.BatchNorm2D(8, momentum=0.7),
@@ -73,18 +71,11 @@ class Assorted(nn.Layer):
             paddle.cumsum(x, 1) + x.mean(1, True) + x.max(2, True) + x.min() + x.prod(2, True),
             paddle.argmax(x, 2) + paddle.argmin(x, 2) + paddle.topk(x, 2)[1][:, :, 1] + ids // 2 + ids % 3,
             paddle.where(paddle.logical_and(x > 0, x <= 1), paddle.clip(x, 0.2, 0.8), x**2 + positive**0.5),
-            paddle.tril(paddle.bmm(x, x.transpose([0, 2, 1])))
-            + paddle.triu(paddle.einsum("bij,bkj->bik", x, x), 1),
+            paddle.tril(paddle.bmm(x, x.transpose([0, 2, 1]))) + paddle.triu(paddle.einsum("bij,bkj->bik", x, x), 1),
             paddle.stack(paddle.meshgrid(paddle.arange(t), paddle.arange(0, 6, 2))),
             paddle.linspace(0, 1, 4) + paddle.eye(4) + paddle.to_tensor([1.0, 2.0, 3.0, 4.0]),
             paddle.roll(x, 1, 1) + paddle.flip(x, [2]) + paddle.add_n([x, x]) + x[:1].expand_as(x),
-            F.mish(x)
-            + F.leaky_relu(x, 0.1)
-            + F.hardtanh(x)
-            + F.softshrink(x)
-            + F.elu(x)
-            + F.softplus(x)
-            + F.swish(x),
+            F.mish(x) + F.leaky_relu(x, 0.1) + F.hardtanh(x) + F.softshrink(x) + F.elu(x) + F.softplus(x) + F.swish(x),
             F.normalize(x, axis=2) + F.log_softmax(x) + paddle.logsumexp(x, 2, True) + paddle.maximum(x, -x),
             F.interpolate(F.pad(image, [1, 0, 2, 1], "reflect"), [t * 2, 3], mode="bilinear"),
             (x > 0).any(2).astype("int32") + (x > -1).all(2).astype("int32"),

@@ -64,9 +64,7 @@ def answer(case):
         if wanted and floats:
             cotangents = []
             for n, (_, value) in enumerate(floats):
-                cotangent = weights(value.shape) + (
-                    1j * weights(value.shape, 1) if value.dtype.kind == "c" else 0
-                )
+                cotangent = weights(value.shape) + (1j * weights(value.shape, 1) if value.dtype.kind == "c" else 0)
                 feed[f"c{n}"] = cotangent.astype(value.dtype)
                 cotangents.append(paddle.static.data(f"c{n}", value.shape, value.dtype))
             gradients = paddle.static.gradients([y for y, _ in floats], list(wanted.values()), cotangents)
@@ -80,11 +78,7 @@ def export(case, function, prefix):
     with static(legacy=bool(case.description)) as program:
         inputs = placeholders(case)
         args, kwargs = case.filled(inputs)
-        outputs = (
-            append(program, case, inputs)
-            if case.description
-            else paddle.utils.flatten(function(*args, **kwargs))
-        )
+        outputs = append(program, case, inputs) if case.description else paddle.utils.flatten(function(*args, **kwargs))
         executor = paddle.static.Executor()
         values = executor.run(program, {f"x{n}": x for n, x in enumerate(case.arrays())}, outputs)
         paddle.static.save_inference_model(str(prefix), inputs, outputs, executor, program=program)

@@ -25,9 +25,7 @@ def schemas():
             reports[name] = {
                 "inputs": [[slot.name, slot.dispensable, slot.duplicable] for slot in proto.inputs],
                 "outputs": [[slot.name, slot.duplicable] for slot in proto.outputs],
-                "attrs": [
-                    [a.name, defaults.get(a.name)] for a in proto.attrs if not a.name.startswith("op_")
-                ],
+                "attrs": [[a.name, defaults.get(a.name)] for a in proto.attrs if not a.name.startswith("op_")],
                 "version": versions[name].version_id() if name in versions else 0,
             }
     return reports
@@ -43,9 +41,7 @@ def main():
             error.add_note(f"while recording {case}")
             raise
     np.savez_compressed(RECORDED / "cases.npz", **table)
-    (RECORDED / "schemas.json").write_text(
-        json.dumps(schemas(), separators=(",", ":")).replace('},"', '},\n"') + "\n"
-    )
+    (RECORDED / "schemas.json").write_text(json.dumps(schemas(), separators=(",", ":")).replace('},"', '},\n"') + "\n")
     np.savez_compressed(RECORDED / "blocks.npz", **blocks.record())
 
 
