@@ -6,6 +6,7 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
@@ -97,7 +98,8 @@ def _conv2d(
         return functools.reduce(operator.add, terms).astype(x.dtype)
 
     if groups > 1 and is_static(weight.shape) and weight.shape[1] == 1 and 0 < weight[0].size <= _MOST_TAPS:
-        return lax.platform_dependent(x, weight, cpu=depthwise, default=general)
+        # Without the checkpoint, the backward pass would keep a shifted copy of `x` for every tap.
+        return lax.platform_dependent(x, weight, cpu=jax.checkpoint(depthwise), default=general)
     return general(x, weight)
 
 
