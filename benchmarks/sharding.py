@@ -34,7 +34,7 @@ def _cost(ops: Any, kind: AxisType, devices: int, traced: bool) -> str:
             raise
         return "raises"
     results = " ".join(COLLECTIVE.findall(program.as_text()))
-    received = sum(4 * math.prod(map(int, sizes.split(","))) for sizes in re.findall(r"f32\[([\d,]+)\]", results))
+    received = sum(4 * math.prod(map(int, sizes.split(","))) for sizes in re.findall(r"[fu]32\[([\d,]+)\]", results))
     memory = program.memory_analysis()
     return f"{received / 2**20:.1f} / {(memory.temp_size_in_bytes + memory.output_size_in_bytes) / 2**20:.0f}"
 

@@ -169,19 +169,20 @@ def _merge(target: Target, fusion: Fusion, arrays: list[Array]) -> list[Array]:
 def _split(target: Target, fusion: Fusion, arrays: list[Array]) -> list[Array]:
     matrices = lax.split(arrays[0], fusion.lengths(), fusion.concat_axis)
     inverse = tuple(np.argsort(fusion.trans_axis).tolist())
-    results = []
-    for matrix, shape in zip(matrices, fusion.shapes):
-        sizes, order = fusion.transposed(shape), inverse
-        if _tunable(target, fusion) and shape:
-            # With neighbouring axes merged, XLA fuses the slice into the transpose, saving a pass.
-            merged_sizes, merged_order = merge_neighbours(sizes, order)
-            if _strides_through_cache(merged_sizes, merged_order[-1], matrix.itemsize, 1024):
-                sizes, order = merged_sizes, merged_order
-        results.append(jnp.transpose(matrix.reshape(sizes), order).reshape(shape))
-    return results
+    moves = [(fusion.transposed(shape), inverse) for shape in fusion.shapes]
+    if _tunable(target, fusion) and inverse:
+        # With neighbouring axes merged, XLA fuses each slice into its transpose, saving a pass.
+        merged = [_merge_neighbours(*move) for move in moves]
+        sizes, order = max(merged, key=lambda move: math.prod(move[0]))
+        if _strides_through_cache(sizes, order[-1], arrays[0].itemsize, 1024):
+            moves = merged
+    return [
+        jnp.transpose(matrix.reshape(sizes), order).reshape(shape)
+        for matrix, (sizes, order), shape in zip(matrices, moves, fusion.shapes)
+    ]
 
 
-def merge_neighbours(shape: Shape, order: tuple[int, ...]) -> tuple[Shape, tuple[int, ...]]:
+def _merge_neighbours(shape: Shape, order: tuple[int, ...]) -> tuple[Shape, tuple[int, ...]]:
     """The same transpose, with axes that stay next to each other merged into one."""
     starts = [axis for i, axis in enumerate(order) if i == 0 or order[i - 1] != axis - 1]
     bounds = [*sorted(starts), len(shape)]
