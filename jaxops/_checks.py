@@ -40,7 +40,10 @@ def array(op: str, name: str, value: Any) -> Array:
     if not (jnp.issubdtype(host.dtype, jnp.number) or host.dtype == bool):
         raise TypeError(message(op, name, "hold numbers or booleans", describe(value)))
     fits(op, name, host, jax.dtypes.canonicalize_dtype(host.dtype))
-    return jnp.asarray(value)
+    try:
+        return jnp.asarray(value)
+    except TypeError:
+        raise TypeError(message(op, name, "have a dtype of JAX's, in native byte order", host.dtype)) from None
 
 
 def fits(op: str, name: str, values: np.ndarray, dtype: np.dtype) -> None:

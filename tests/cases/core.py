@@ -75,6 +75,7 @@ REFUSALS = [
     refused(call("roll", [1, 2], 1), TypeError, "`x`", "[1, 2]"),
     refused(call("roll", np.array(["a"]), 1), TypeError, "`x`", "numbers"),
     refused(call("roll", np.array([2**40]), 1), ValueError, "`x`", str(2**40), "jax_enable_x64"),
+    refused(call("roll", np.ones(2, ">f4"), 1), TypeError, "`x`", ">f4"),
     refused(call("roll_grad", x, [1, 2]), ValueError, "`shifts`"),
     refused(call("unsqueeze", x, [0, 0]), ValueError, "`axes`", "distinct", "(0, 0)"),
     refused(call("unsqueeze", x, [3, -1]), ValueError, "`axes`", "distinct"),
