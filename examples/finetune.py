@@ -1,4 +1,4 @@
-"""Teach PP-OCR's angle classifier, from its inference export alone, to spot mirrored text.
+"""Teach PP-OCR's angle classifier, from its inference export alone, to tell capitals from small letters.
 
     python -m examples.finetune ch_ppocr_mobile_v2.0_cls_infer tuned
 
@@ -14,24 +14,25 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont
 
 import jaxops
 
-STEPS, BATCH = 150, 16
+STEPS, BATCH = 100, 16
 
 
 def rendered(rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Lines of random letters. Label 1 means mirrored left to right."""
+    """Lines of random letters. Label 1 means capitals."""
     labels, images = np.arange(count) % 2, []
-    for mirrored in labels:
+    for capitals in labels:
+        letters = list(string.ascii_uppercase if capitals else string.ascii_lowercase)
         image = Image.new("RGB", (192, 48), tuple(rng.integers(170, 256, 3)))
         text, font = (
-            "".join(rng.choice(list(string.ascii_letters), 18)),
+            "".join(rng.choice(letters, 18)),
             ImageFont.load_default(rng.integers(24, 36)),
         )
         ImageDraw.Draw(image).text((-rng.integers(12), rng.integers(8)), text, tuple(rng.integers(0, 90, 3)), font)
-        images.append(np.asarray(ImageOps.mirror(image) if mirrored else image, np.float32))
+        images.append(np.asarray(image, np.float32))
     return np.stack(images).transpose(0, 3, 1, 2) / 127.5 - 1, labels
 
 

@@ -70,6 +70,8 @@ def require_at_least(op: str, name: str, rule: str, got: object, size: Any, leas
 def divided(op: str, name: str, rule: str, got: object, size: Any, divisor: Any) -> Any:
     """`size // divisor`, which must leave no remainder."""
     quotient = size // divisor
+    # For symbolic sizes, JAX deduces neither of these from the other.
+    require_equal(op, name, rule, got, size % divisor, 0)
     require_equal(op, name, rule, got, quotient * divisor, size)
     return quotient
 

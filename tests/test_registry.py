@@ -10,18 +10,20 @@ import jax
 import numpy as np
 import pytest
 
+import jaxops
 from docs import make_op_table
 from jaxops import registry
 from jaxops.registry import _attributes, infer_shape, run, schema
 from tests.cases import CASES
 from tests.cases.table import UNCOMPARED
-from tests.helpers import RECORDED, assert_equal, counting
+from tests.helpers import RECORDED, assert_close, assert_equal, counting
 
 X = counting(2, 3)
 REPORTED = json.loads((RECORDED / "schemas.json").read_text())
 DESCRIBED = [case for case in CASES if case.description]
 # Ours alone: what PIR's form of the op has, what Paddle 2 meant, or what Paddle lists as an extra.
 ADDITIONS = {"dtype", "threshold", "beta", "Seed", "axis", "half_away_from_zero", "minus_one_runs_to_start"}
+ADDITIONS |= {"size_one_takes_first"}
 
 
 @pytest.mark.parametrize("name", REPORTED)
@@ -46,6 +48,27 @@ def test_schema_agrees_with_paddle(name):
             expected = tuple(default) if isinstance(default, list) else default
             assert ours.attrs[attr].default == pytest.approx(expected)
     assert ours.version >= theirs["version"]  # Paddle 3 has dropped some of Paddle 2's histories
+
+
+def test_every_op_has_a_row_in_the_case_table():
+    public = {*jaxops.__all__, *(f"nn.{name}" for name in jaxops.nn.__all__)} - {"nn", "load"}
+    assert public <= {case.name for case in CASES}
+    # Paddle 3 cannot run these descriptions on CPU, or their inputs decide shapes. This file has tests of
+    # them, or they are in the assorted model.
+    elsewhere = {"unsqueeze", "fusion_transpose_flatten_concat", "sync_batch_norm", "pad2d", "range", "linspace"}
+    elsewhere |= {"shape64", "roll_grad", "stack_grad", "unsqueeze_grad", "unsqueeze2_grad"}
+    assert set(registry.names()) - {case.description for case in CASES} == elsewhere
+
+
+def test_ops_that_paddle_3_cannot_run():
+    image = counting(1, 2, 3, 3)
+    padded = run("pad2d", {"X": image}, {"paddings": [1, 0, 2, 1], "mode": "edge"})["Out"]
+    assert_equal(padded, np.pad(image, [(0, 0), (0, 0), (1, 0), (2, 1)], "edge"))
+    statistics = {"X": image, "Mean": np.ones(2), "Variance": np.full(2, 4.0)}
+    assert_close(run("sync_batch_norm", statistics, {"is_test": True, "epsilon": 0.0})["Y"], (image - 1) / 2)
+    assert_equal(run("unsqueeze", {"X": X}, {"axes": [1, 0]})["Out"], X[None, None])
+    attrs = {"trans_axis": [1, 0], "flatten_axis": 1, "concat_axis": 0}
+    assert_equal(run("fusion_transpose_flatten_concat", {"X": [X, X]}, attrs)["Out"], np.vstack([X.T, X.T]))
 
 
 def test_core_schemas():
@@ -92,6 +115,13 @@ def test_old_descriptions_are_upgraded():
 def test_paddle_2_meanings():
     attrs = {"axes": [1], "starts": [2], "ends": [-1], "strides": [-1], "minus_one_runs_to_start": True}
     assert_equal(run("strided_slice", {"Input": X}, attrs)["Out"], X[:, ::-1])
+    attrs = {"out_h": 1, "out_w": 1, "align_corners": False, "align_mode": 0}
+    resized = [
+        run(op, {"X": 1 + X[None, None]}, attrs)["Out"].item() for op in ("bilinear_interp", "bilinear_interp_v2")
+    ]
+    assert resized == [1, 3.5]
+    stored = {"scale": [float(np.float32(2.3))] * 2}
+    assert infer_shape("nearest_interp_v2", {"X": (1, 1, 10, 10)}, stored) == {"Out": (1, 1, 23, 23)}
     assert run("round", {"X": np.array([-0.5, 2.5])}, {"half_away_from_zero": True})["Out"].tolist() == [
         -1,
         3,

@@ -19,7 +19,14 @@ from jaxops.registry._record import Record
 _CONVOLUTIONS = ("conv2d", "depthwise_conv2d", "conv2d_transpose", "depthwise_conv2d_transpose")
 # These take an image first and give one first, in the format that an attribute names.
 _FORMATTED = {*_CONVOLUTIONS, "pool2d", "batch_norm", "sync_batch_norm", "group_norm", "pixel_shuffle"}
-_FORMATTED |= {"nearest_interp_v2", "bilinear_interp_v2", "nearest_interp", "bilinear_interp", "prelu"}
+_FORMATTED |= {
+    "nearest_interp_v2",
+    "bilinear_interp_v2",
+    "bicubic_interp_v2",
+    "nearest_interp",
+    "bilinear_interp",
+    "prelu",
+}
 _POSITIONS = (0, 3, 1, 2)  # where each NCHW axis is in NHWC
 
 

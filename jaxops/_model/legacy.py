@@ -32,6 +32,8 @@ _BUFFER_NAME = re.compile(r"(generated_tensor|eager_tmp|_generated_var|tmp)_\d+"
 _PADDLE_2 = {
     "round": {"half_away_from_zero": True},
     "strided_slice": {"minus_one_runs_to_start": True},
+    "bilinear_interp_v2": {"size_one_takes_first": True},
+    "bicubic_interp_v2": {"size_one_takes_first": True},
     "set_value": {"minus_one_runs_to_start": True},
 }
 

@@ -84,6 +84,7 @@ batch_norm sync_batch_norm: batch_norm X Mean Variance Scale Bias | data_format>
 group_norm: . X Scale Bias | data_format>data_layout
 nearest_interp: nearest_interp_v2 X OutSize SizeTensor Scale | data_format>data_layout
 bilinear_interp: bilinear_interp_v2 X OutSize SizeTensor Scale | data_format>data_layout
+bicubic_interp: bicubic_interp_v2 X OutSize SizeTensor Scale | data_format>data_layout
 pad: . X =pad_value
 pad3d: . X =paddings | pad_value>value
 embedding: lookup_table_v2 Ids W | sparse>

@@ -71,11 +71,15 @@ def resize(
     align_mode: int,
     data_format: Any,
     recompute: bool,
+    lone_first: bool = False,
 ) -> Array:
-    """`size` wins over `scale`. With `recompute`, the scale decides only the size, and not the samples."""
+    """`size` wins over `scale`. With `recompute`, the scale decides only the size, and not the samples.
+
+    With `lone_first`, an output size of 1 samples the first pixel, as Paddle 2 does, and not the middle.
+    """
     op = "interpolate"
-    x = _checks.floating(op, "x", x) if mode == "bilinear" else _checks.array(op, "x", x)
-    axes = _spatial_axes(op, x, data_format, (4,) if mode == "bilinear" else (4, 5))
+    x = _checks.array(op, "x", x) if mode == "nearest" else _checks.floating(op, "x", x)
+    axes = _spatial_axes(op, x, data_format, (4, 5) if mode == "nearest" else (4,))
     factors: list[Any] = [None] * len(axes)
     if size is None:
         given = scale if isinstance(scale, list | tuple) or np.ndim(scale) else [scale] * len(axes)
@@ -89,16 +93,17 @@ def resize(
         raise ValueError(message(op, "size", f"hold {len(axes)} sizes", sizes))
     for length in (*sizes, *(x.shape[axis] for axis in axes)):
         require_at_least(op, "size", f"be positive, as must the image {x.shape}", sizes, length, 1)
-    centred = _checks.choice(op, "align_mode", align_mode, (0, 1)) == 0 and not align_corners
+    centred = (_checks.choice(op, "align_mode", align_mode, (0, 1)) == 0 or mode == "bicubic") and not align_corners
     if sizes == tuple(x.shape[axis] for axis in axes):
         return x
     moves = tuple(zip(axes, sizes, [None] * len(axes) if recompute else factors))
-    return _interpolate(x, moves=moves, linear=mode == "bilinear", corners=align_corners, centred=centred)
+    return _interpolate(x, moves=moves, mode=mode, corners=align_corners, centred=centred, lone_first=lone_first)
 
 
 def _scaled(size: Any, factor: float) -> Any:
     if is_static([size]):
-        return int(size * factor)
+        # A factor that a file stored as float32 is multiplied as one: 10 times 2.3 is then 23, not 22.
+        return int(np.float32(size * factor) if float(np.float32(factor)) == factor else size * factor)
     numerator, denominator = float(factor).as_integer_ratio()
     if denominator > 1024:
         got = f"{factor}; cannot decide how it rounds"
@@ -107,27 +112,36 @@ def _scaled(size: Any, factor: float) -> Any:
 
 
 @compiled
-def _interpolate(x: Array, *, moves: Any, linear: bool, corners: bool, centred: bool) -> Array:
-    out = x.astype(jnp.promote_types(x.dtype, jnp.float32)) if linear else x
-    real = out.dtype if linear else np.dtype(np.float32)  # Paddle's rounding decides which pixel is nearest
+def _interpolate(x: Array, *, moves: Any, mode: str, corners: bool, centred: bool, lone_first: bool) -> Array:
+    blends = mode != "nearest"
+    out: Any = x.astype(jnp.promote_types(x.dtype, jnp.float32)) if blends else x
+    real = out.dtype if blends else np.dtype(np.float32)  # Paddle's rounding decides which pixel is nearest
     for axis, count, factor in moves:
         size = x.shape[axis]
         xp: Any = np if is_static([size, count]) else jnp
         old, new = xp.asarray(size, real), xp.asarray(count, real)
+        step = xp.asarray(1 / factor, real) if factor else old / new
         if corners:
-            step = (old - 1) / xp.maximum(new - 1, 1) * (new > 1)
-        else:
-            step = xp.asarray(1 / factor, real) if factor else old / new
+            step = (old - 1) / xp.maximum(new - 1, 1)
+        if corners or lone_first:
+            step = step * (new > 1)
         places = xp.arange(count, dtype=real)
-        if not linear:
+        if not blends:
             out = jnp.take(out, (step * places + 0.5 * corners).astype(np.int32), axis, mode="clip")
             continue
-        source = xp.maximum(step * (places + 0.5) - 0.5, 0) if centred else step * places
-        below = source.astype(np.int32)
-        share = (source - below.astype(real)).reshape(spread([count], (axis,), 1))
-        low, high = (jnp.take(out, index, axis, mode="clip") for index in (below, below + 1))
-        out = low * (1 - share) + high * share
+        source = step * (places + 0.5) - 0.5 if centred else step * places
+        below = xp.floor(source)
+        share = (source - below).reshape(spread([count], (axis,), 1))
+        taps = {0: 1 - share, 1: share} if mode == "bilinear" else _cubic_taps(share)
+        pixels = {tap: jnp.take(out, xp.maximum(below.astype(np.int32) + tap, 0), axis, mode="clip") for tap in taps}
+        out = sum(pixels[tap] * weight for tap, weight in taps.items())
     return out.astype(x.dtype)
+
+
+def _cubic_taps(share: Any) -> dict[int, Any]:
+    """Keys's kernel with a = -0.75, for the four pixels around a sample."""
+    near = {tap: (1.25 * d - 2.25) * d * d + 1 for tap, d in ((0, share), (1, 1 - share))}
+    return near | {tap: -0.75 * (((d - 5) * d + 8) * d - 4) for tap, d in ((-1, 1 + share), (2, 2 - share))}
 
 
 def pad(

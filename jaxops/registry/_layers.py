@@ -123,6 +123,7 @@ def _interpolation(name: str, method: str, scale: Any) -> None:
         method: str,
         corners: bool,
         align_mode: int,
+        lone_first: bool,
         size: Any,
     ) -> Array:
         factors = (scale,) if first_version else scale
@@ -130,7 +131,7 @@ def _interpolation(name: str, method: str, scale: Any) -> None:
         if size is None and not (factors and all(_checks.number(name, "scale", factor) > 0 for factor in factors)):
             size = (depth, height, width)[5 - x.ndim :]
         layout = _layout(layout) if x.ndim == 4 else {"NCHW": "NCDHW", "NHWC": "NDHWC"}[_layout(layout)]
-        return resizing.resize(x, size, factors, method, corners, align_mode, layout, first_version)
+        return resizing.resize(x, size, factors, method, corners, align_mode, layout, first_version, lone_first)
 
     register(
         name,
@@ -144,6 +145,7 @@ def _interpolation(name: str, method: str, scale: Any) -> None:
         interp_method=OneOf((method,)),
         align_corners=True,
         align_mode=OneOf((1, 0)),
+        size_one_takes_first=first_version,
     )
 
 
@@ -225,6 +227,7 @@ register("instance_norm", "X Scale? Bias? -> Y SavedMean SavedVariance", _instan
 
 _interpolation("nearest_interp_v2", "nearest", scale=[])
 _interpolation("bilinear_interp_v2", "bilinear", scale=[])
+_interpolation("bicubic_interp_v2", "bicubic", scale=[])
 _interpolation("nearest_interp", "nearest", scale=0.0)
 _interpolation("bilinear_interp", "bilinear", scale=0.0)
 register("pad", "X -> Out", resizing.pad_every_axis, paddings=list[int], pad_value=0.0)

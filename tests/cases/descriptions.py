@@ -1,9 +1,10 @@
 """Op descriptions for the registry. Paddle runs the very same description to record its answer."""
 
-from tests.cases.table import B, exactly, f, i, op, refused
+from tests.cases.table import B, Input, exactly, f, i, op, refused
 
 x, image, wide, positive = f(B, 3), f(B, 4, 3, 3), f(B, 5, low=-8, high=8), f(B, 3, low=0.2)
 truths, ones = f(B, 3, dtype="bool"), exactly([-1, -0.5, 0, 0.5, 1, 1.5, 2.5])
+fixed = f(4, low=0.5, differentiate=False)
 TIED = exactly([[1, 3, 3], [1, 1, 2]])
 
 SMOOTH = "atan cos cosh erf exp expm1 sin sinh square tanh celu elu selu logsigmoid mish sigmoid silu softsign"
@@ -125,10 +126,33 @@ CASES = [
     op("pool2d", image, pooling_type="max", ksize=[2, 2], adaptive=True),
     op("pool2d", image, pooling_type="avg", ksize=[2, 2], strides=[2, 2], ceil_mode=True),
     op("max_pool2d_with_index", image, ksize=[2, 2]),
+    op(
+        "unpool",
+        {"X": f(B, 1, 1, 2), "Indices": Input((B, 1, 1, 2), "int32", values=(5, 2))},
+        ksize=[2, 2],
+        strides=[2, 2],
+        unpooling_type="max",
+        output_size=[2, 4],
+    ),
+    op("depthwise_conv2d_transpose", {"Input": image, "Filter": f(4, 1, 2, 2)}, strides=[2, 1], groups=4),
+    op(
+        "batch_norm",
+        {"X": f(B, 4, 2, differentiate=False), "Scale": fixed, "Bias": fixed, "Mean": fixed, "Variance": fixed},
+        is_test=True,
+    ),
+    op("cumsum", x, axis=1, exclusive=True, reverse=True),
+    op(
+        "set_value", {"Input": image, "ValueTensor": f(3)}, axes=[1], starts=[1], ends=[2], steps=[1], decrease_axes=[1]
+    ),
+    *(
+        op(name, image, out_h=5, out_w=2, interp_method=name.partition("_")[0])
+        for name in ("nearest_interp", "nearest_interp_v2", "bilinear_interp")
+    ),
     op("layer_norm", {"X": image, "Scale": f(9), "Bias": f(9)}, begin_norm_axis=2),
     op("group_norm", {"X": image, "Scale": f(4), "Bias": f(4)}, groups=2),
     op("instance_norm", {"X": image, "Scale": f(4), "Bias": f(4)}),
     op("bilinear_interp_v2", image, scale=[2.0, 1.5], align_corners=False),
+    op("bicubic_interp_v2", image, out_h=5, out_w=2, interp_method="bicubic", align_corners=False),
     op("pad", x, paddings=[0, 0, 2, 1], pad_value=1.0),
     op("pad3d", f(B, 1, 2, 3, 3), paddings=[1, 2, 0, 1, 1, 0], mode="reflect"),
     op("pixel_shuffle", image, upscale_factor=2),

@@ -47,6 +47,8 @@ def append(program, case, variables):
         count = _output_count(name, slot.name, inputs, attrs) if slot.duplicable else 1
         kind = "uint8" if slot.name in ("Reserve", "DropoutState") else dtype
         outputs[slot.name] = [block.create_var(name=f"{slot.name}{n}", dtype=kind) for n in range(count)]
+    if name == "batch_norm":  # it updates its statistics in place
+        outputs |= {f"{slot}Out": [inputs[slot]] for slot in ("Mean", "Variance")}
     block.append_op(type=name, inputs=inputs, outputs=outputs, attrs=dict(attrs))
     return [y for slot, group in outputs.items() if slot not in UNCOMPARED for y in group]
 
