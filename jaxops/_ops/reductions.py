@@ -10,7 +10,7 @@ from jax import Array, lax
 from jaxops import _checks
 
 # From jaxlib 0.10.2, XLA's CPU compiler can give a wrong sum when it fuses a broadcast product into it
-# (github.com/jax-ml/jax/issues/39103 and 39257). 0.12 does not.
+# (compare github.com/jax-ml/jax/issues/39103 and 39257). 0.12.2 does not.
 _FUSED_SUMS_GO_WRONG = (0, 10, 2) <= jax.__version_info__ < (0, 12)
 
 

@@ -177,4 +177,4 @@ def tile(x: Array, repeat_times: Sequence[int]) -> Array:
 
 def meshgrid(x: Sequence[Array]) -> list[Array]:
     vectors = [_checks.of_rank("meshgrid", f"x[{i}]", jnp.atleast_1d(v), 1) for i, v in enumerate(x)]
-    return jnp.meshgrid(*vectors, indexing="ij")
+    return list(jnp.meshgrid(*vectors, indexing="ij"))
