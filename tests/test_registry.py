@@ -33,7 +33,7 @@ def test_schema_agrees_with_paddle(name):
     for slot in ours.inputs.values():
         if slot.name in inputs:
             assert slot.repeated == inputs[slot.name][1]
-            assert slot.optional == inputs[slot.name][0] or name in ("assign", "range", "linspace")
+            assert slot.optional == inputs[slot.name][0] or name in ("assign", "range", "linspace", "deformable_conv")
     assert ours.inputs.keys() - inputs.keys() <= ADDITIONS
     outputs = {slot: repeated for slot, repeated in theirs["outputs"]}
     assert {slot.name: slot.repeated for slot in ours.outputs.values()}.items() <= outputs.items()

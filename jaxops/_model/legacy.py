@@ -31,6 +31,7 @@ _BUFFER_NAME = re.compile(r"(generated_tensor|eager_tmp|_generated_var|tmp)_\d+"
 # Paddle 3 changed what these ops mean, under the same description. A file keeps its writer's meaning.
 _PADDLE_2 = {
     "round": {"half_away_from_zero": True},
+    "grid_sampler": {"half_away_from_zero": True},
     "strided_slice": {"minus_one_runs_to_start": True},
     "bilinear_interp_v2": {"size_one_takes_first": True},
     "bicubic_interp_v2": {"size_one_takes_first": True},

@@ -41,6 +41,7 @@ amax: reduce_amax X | axis>dim keepdim>keep_dim
 amin: reduce_amin X | axis>dim keepdim>keep_dim
 all: reduce_all X | axis>dim keepdim>keep_dim
 any: reduce_any X | axis>dim keepdim>keep_dim
+frobenius_norm: . X =dim | axis>dim
 mean_all: mean X
 argmax: arg_max X =axis
 argmin: arg_min X =axis
@@ -69,6 +70,9 @@ split_with_num: split X =axis
 expand: expand_v2 X =shape
 expand_as: expand_as_v2 X Y
 tile: . X =repeat_times
+repeat_interleave: . X | repeats>Repeats axis>dim
+repeat_interleave_with_tensor_index: repeat_interleave X RepeatsTensor | axis>dim
+diag: diag_v2 X
 tril triu: tril_triu X
 slice: . Input =starts =ends
 strided_slice: . Input =starts =ends =strides
@@ -85,6 +89,7 @@ group_norm: . X Scale Bias | data_format>data_layout
 nearest_interp: nearest_interp_v2 X OutSize SizeTensor Scale | data_format>data_layout
 bilinear_interp: bilinear_interp_v2 X OutSize SizeTensor Scale | data_format>data_layout
 bicubic_interp: bicubic_interp_v2 X OutSize SizeTensor Scale | data_format>data_layout
+grid_sample: grid_sampler X Grid
 pad: . X =pad_value
 pad3d: . X =paddings | pad_value>value
 embedding: lookup_table_v2 Ids W | sparse>

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.core import max_dim, min_dim
 from jax.typing import ArrayLike
 
 from jaxops import _checks
@@ -149,3 +150,22 @@ def triangle(x: Array, diagonal: int, lower: bool) -> Array:
     if x.ndim < 2:
         raise ValueError(message("tril_triu", "X", "have at least 2 dimensions", f"shape {x.shape}"))
     return (jnp.tril if lower else jnp.triu)(x, diagonal)
+
+
+def diag(x: Array, offset: int, padding_value: float) -> Array:
+    """A matrix's diagonal, or the matrix that has a vector on that diagonal."""
+    if x.ndim > 2:
+        raise ValueError(message("diag_v2", "X", "have at most 2 dimensions", f"shape {x.shape}"))
+    if x.ndim == 2:
+        row, column = max(-offset, 0), max(offset, 0)
+        steps = jnp.arange(max_dim(min_dim(x.shape[0] - row, x.shape[1] - column), 0))
+        return x[steps + row, steps + column]
+    line = jnp.pad(jnp.atleast_1d(x), (max(offset, 0), max(-offset, 0)))
+    padding = _checks.scalar("diag_v2", "padding_value", padding_value, x.dtype)
+    return jnp.where(jnp.eye(line.size, k=offset, dtype=bool), line, padding)
+
+
+def complex_of(real: Array, imaginary: Array) -> Array:
+    shape = broadcast_shapes("complex", "X and Y", real.shape, imaginary.shape)
+    parts = of_one_kind("complex", "X and Y", (_checks.floating("complex", "X", real), imaginary))
+    return lax.complex(*(jnp.broadcast_to(x, shape).astype(jnp.promote_types(x.dtype, np.float32)) for x in parts))

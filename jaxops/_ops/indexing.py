@@ -15,7 +15,7 @@ from jax.typing import ArrayLike
 
 from jaxops import _checks
 from jaxops._checks import message
-from jaxops._sizes import broadcast_shapes, is_static, require_at_least
+from jaxops._sizes import broadcast_shapes, is_static, require_at_least, require_equal
 
 
 def indices(op: str, name: str, index: Any, sizes: Any, *, negative: bool = True) -> Array:
@@ -88,6 +88,21 @@ def take_along_axis(x: Array, index: Array, axis: int) -> Array:
             require_at_least(op, "Index", f"fit within {x.shape}", index.shape, x.shape[a], index.shape[a])
             x = lax.slice_in_dim(x, 0, index.shape[a], axis=a)
     return jnp.take_along_axis(x, index, axis, mode="fill")
+
+
+def index_sample(x: Array, index: Array) -> Array:
+    op = "index_sample"
+    x = _checks.of_rank(op, "X", x, 2)
+    index = _checks.of_rank(op, "Index", indices(op, "Index", index, x.shape[1], negative=False), 2)
+    require_equal(
+        op, "Index", f"have a row for each of X, {x.shape}", f"shape {index.shape}", x.shape[0], index.shape[0]
+    )
+    return x.at[jnp.arange(x.shape[0])[:, None], index].get(mode="fill", wrap_negative_indices=False)
+
+
+def masked_fill(x: Array, mask: Array, value: Array) -> Array:
+    broadcast_shapes("masked_fill", "x, mask and value", x.shape, mask.shape, value.shape)
+    return jnp.where(mask, value.astype(x.dtype), x)
 
 
 def where(condition: Array, x: Array, y: Array) -> Array:

@@ -78,3 +78,7 @@ def p_norm(x: Array, porder: float, axis: int, keepdim: bool, asvector: bool) ->
     powers = unfused(magnitudes**porder).sum(axes, keepdims=keepdim)
     # The norm of zeros has gradient 0 in Paddle, and the root alone would give NaN.
     return jnp.where(powers == 0, 0, jnp.where(powers == 0, 1, powers) ** (1 / porder))
+
+
+def frobenius(x: Array, axis: tuple[int, ...] | None, keepdims: bool) -> Array:
+    return jnp.sqrt(jnp.square(x).sum(axis, keepdims=keepdims))

@@ -215,6 +215,15 @@ def pixel_shuffle(x: ArrayLike, upscale_factor: int, data_format: str = "NCHW") 
     return jnp.moveaxis(out, 1, data_format.index("C"))
 
 
+def pixel_unshuffle(x: Array, downscale_factor: int, data_format: str) -> Array:
+    op = "pixel_unshuffle"
+    x, side = _as_nchw(op, x, data_format), _checks.at_least(op, "downscale_factor", downscale_factor, 1)
+    n, c = x.shape[:2]
+    h, w = (divided(op, "downscale_factor", f"divide the sides {x.shape[2:]}", side, s, side) for s in x.shape[2:])
+    out = x.reshape(n, c, h, side, w, side).transpose(0, 1, 3, 5, 2, 4).reshape(n, c * side * side, h, w)
+    return jnp.moveaxis(out, 1, data_format.index("C"))
+
+
 def channel_shuffle(x: Array, groups: int, data_format: str = "NCHW") -> Array:
     op = "channel_shuffle"
     x, groups = _as_nchw(op, x, data_format), _checks.at_least(op, "groups", groups, 1)

@@ -5,13 +5,22 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops import _checks
 from jaxops._checks import Ints, message
 from jaxops._core.stack import unstack as tuned_unstack
-from jaxops._sizes import divided, is_static, require_at_least, require_equal, require_shape, surely_less
+from jaxops._sizes import (
+    broadcast_shapes,
+    divided,
+    is_static,
+    require_at_least,
+    require_equal,
+    require_shape,
+    surely_less,
+)
 
 
 def reshape(x: ArrayLike, shape: Ints) -> Array:
@@ -178,3 +187,20 @@ def tile(x: Array, repeat_times: Sequence[int]) -> Array:
 def meshgrid(x: Sequence[Array]) -> list[Array]:
     vectors = [_checks.of_rank("meshgrid", f"x[{i}]", jnp.atleast_1d(v), 1) for i, v in enumerate(x)]
     return list(jnp.meshgrid(*vectors, indexing="ij"))
+
+
+def broadcast_together(x: Sequence[Array]) -> list[Array]:
+    shape = broadcast_shapes("broadcast_tensors", "X", *(item.shape for item in x))
+    return [jnp.broadcast_to(item, shape) for item in x]
+
+
+def repeat_interleave(x: Array, count: int, axis: int, counts: Sequence[int] | None) -> Array:
+    """Each entry along `axis`, `count` times over, or as often as its own entry of `counts` says."""
+    op = "repeat_interleave"
+    axis = _checks.axis(op, "dim", axis, x.ndim)
+    if counts is None:
+        return jnp.repeat(x, _checks.at_least(op, "Repeats", count, 1), axis)
+    counts = [_checks.at_least(op, "RepeatsTensor", item, 0) for item in counts]
+    rule = f"have an entry for each along axis {axis} of {x.shape}"
+    require_equal(op, "RepeatsTensor", rule, len(counts), x.shape[axis], len(counts))
+    return jnp.take(x, np.repeat(np.arange(len(counts)), counts), axis)

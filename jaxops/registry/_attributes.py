@@ -21,7 +21,7 @@ IGNORED = frozenset(
     is_sparse is_distributed remote_prefetch trainer_id slot epmap height_sections table_names
     x_data_format y_data_format fuse_alpha fuse_beta fuse_brelu_threshold force_fp32_output
     softmax.data_format transpose2.data_format gather.overwrite set_value.dtype argsort.stable
-    p_norm.epsilon rnn.input_size rnn.dropout_state
+    p_norm.epsilon rnn.input_size rnn.dropout_state im2col_step repeat_interleave.output_size
     """.split()  # noqa: SIM905
 )
 

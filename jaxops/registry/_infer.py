@@ -86,6 +86,8 @@ def _traced(record: Record, run: Any, sizes: dict[str, list[list[str]]]) -> Any:
                 left, right = sorted(map(str, (left, right)), key=_reluctance)
                 if left in re.findall(r"\w+", right):  # that rule would never end
                     left, right = right, left
+                if shifted := re.fullmatch(r"(.+) ([+-]) (\d+)", left):
+                    left, right = shifted[1], f"{right} {'-' if shifted[2] == '+' else '+'} {shifted[3]}"
             if relation == "==" and left.isidentifier() and not constraints and _is_simple(right):
                 sizes = jax.tree.map(lambda size: right if size == left else size, sizes)  # noqa: B023
             else:

@@ -1,4 +1,4 @@
-"""Records of the layers: convolution, pooling, normalisation, resizing, dropout and recurrence."""
+"""Records of the layers: convolution, pooling, normalisation, resizing, sampling, dropout and recurrence."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops import _checks, nn
-from jaxops._ops import dropout, normalization, pooling, recurrent, resizing
+from jaxops._ops import dropout, normalization, pooling, recurrent, resizing, sampling
 from jaxops.registry._record import OneOf, register
 
 _FORMAT = OneOf(("NCHW", "NHWC", "AnyLayout"))
@@ -236,8 +236,19 @@ register("pad2d", "X Paddings=paddings -> Out", _pad2d, paddings=list[int], pad_
 register("pad3d", "X Paddings=paddings -> Out", nn.pad, paddings=list[int],
          mode=OneOf(("constant", "reflect", "replicate", "circular")), value=0.0, data_format=OneOf(("NCDHW", "NDHWC")))
 register("pixel_shuffle", "X -> Out", nn.pixel_shuffle, upscale_factor=1, data_format=OneOf(("NCHW", "NHWC")))
+register("pixel_unshuffle", "X -> Out", resizing.pixel_unshuffle,
+         downscale_factor=1, data_format=OneOf(("NCHW", "NHWC")))
 register("channel_shuffle", "X -> Out", resizing.channel_shuffle, groups=int, data_format=OneOf(("NCHW", "NHWC")))
 register("shuffle_channel", "X -> Out", resizing.channel_shuffle, group=1)
+
+register("grid_sampler", "X Grid -> Output", sampling.grid_sample, mode=OneOf(("bilinear", "nearest")),
+         padding_mode=OneOf(("zeros", "border", "reflection")), align_corners=True, half_away_from_zero=False)
+register("affine_grid", "Theta OutputShape=output_shape -> Output", sampling.affine_grid,
+         output_shape=(), align_corners=True)
+_DEFORMABLE: dict[str, Any] = dict(strides=(1, 1), paddings=(0, 0), dilations=(1, 1), groups=1, deformable_groups=1)
+register("deformable_conv", "Input Offset Filter Mask? -> Output", sampling.deformable_conv, **_DEFORMABLE)
+register("deformable_conv_v1", "Input Offset Filter -> Output",
+         lambda x, offset, weight, *attrs: sampling.deformable_conv(x, offset, weight, None, *attrs), **_DEFORMABLE)
 
 register("lookup_table_v2", "Ids:int32 W -> Out",
          lambda ids, table, padding: nn.embedding(ids, table, None if padding == -1 else padding), padding_idx=-1)

@@ -117,7 +117,8 @@ register("shape", "Input -> Out", lambda x: jnp.array(x.shape, jnp.int32))
 register("shape64", "Input -> Out", lambda x: jnp.array(x.shape, int))
 register("size", "Input -> Out", lambda x: jnp.array(x.size, int))
 register("meshgrid", "X* -> Out*", shapes.meshgrid)
-register("assign", "X -> Out", jnp.asarray)
+register("broadcast_tensors", "X* -> Out*", shapes.broadcast_together)
+register("assign share_data", "X -> Out", jnp.asarray)
 register("cast", "X -> Out", _cast, out_dtype=int)
 
 register("reshape2", "X ShapeTensor*=shape Shape=shape -> Out XShape",
@@ -136,8 +137,10 @@ register("expand_v2", "X Shape=shape expand_shapes_tensor*=shape -> Out", jaxops
 register("expand_as_v2", "X Y? -> Out", lambda x, y, shape: jaxops.expand(x, shape if y is None else y.shape),
          target_shape=())
 register("tile", "X RepeatTimes=repeat_times repeat_times_tensor*=repeat_times -> Out", shapes.tile, repeat_times=())
+register("repeat_interleave", "X RepeatsTensor=repeats -> Out", shapes.repeat_interleave, Repeats=0, dim=0)
 register("flip", "X -> Out", lambda x, axis: jnp.flip(x, _checks.axes("flip", "axis", axis, x.ndim)), axis=list[int])
 register("tril_triu", "X -> Out", arithmetic.triangle, diagonal=0, lower=False)
+register("diag_v2", "X -> Out", arithmetic.diag, offset=0, padding_value=0.0)
 
 register("slice", f"Input {_BOUNDS} -> Out",
          lambda x, axes, starts, ends, drop: slicing.read("slice", x, axes, starts, ends, None, drop),
@@ -152,6 +155,8 @@ register("gather", "X Index:int32 Axis=axis -> Out", jaxops.gather, axis=0)
 register("gather_nd", "X Index:int32 -> Out", jaxops.gather_nd)
 register("index_select", "X Index:int32 -> Out", jaxops.index_select, dim=0)
 register("take_along_axis", "Input Index:int32 -> Result", indexing.take_along_axis, Axis=int)
+register("index_sample", "X Index:int32 -> Out", indexing.index_sample)
+register("masked_fill", "x mask:bool value -> out", indexing.masked_fill)
 register("where", "Condition:bool X Y -> Out", indexing.where)
 register("top_k_v2", "X K=k -> Out Indices", jaxops.topk, k=1, axis=-1, largest=True, sorted=True)
 # fmt: on

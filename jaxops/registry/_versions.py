@@ -16,6 +16,7 @@ _NO_EFFECT = Checkpoint("changed an option that has no effect on results")
 
 _HISTORIES = {
     "roll roll_grad": (_renamed("axis", "dims"), _added("ShiftsTensor")),
+    "affine_grid": (_added("align_corners"),),
     "arg_max arg_min": (_added("flatten"),),
     "argsort": (_added("stable"),),
     "assign_value": (_TYPED_VALUES,),
@@ -31,6 +32,7 @@ _HISTORIES = {
     "fill_constant": (_added("ValueTensor"), _NO_EFFECT),
     "flip": (_renamed("axis", "dims"),),
     "gather": (_added("Axis"),),
+    "grid_sampler": (_added("mode"),),
     "hard_shrink": (Checkpoint("corrected the result for a negative threshold"),),
     "instance_norm": (Checkpoint("made Scale and Bias optional"),),
     "leaky_relu": (Checkpoint("corrected the result for an alpha above 1"),),

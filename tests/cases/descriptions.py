@@ -6,17 +6,21 @@ x, image, wide, positive = f(B, 3), f(B, 4, 3, 3), f(B, 5, low=-8, high=8), f(B,
 truths, ones = f(B, 3, dtype="bool"), exactly([-1, -0.5, 0, 0.5, 1, 1.5, 2.5])
 fixed = f(4, low=0.5, differentiate=False)
 TIED = exactly([[1, 3, 3], [1, 1, 2]])
+ON_EDGES = exactly([[[[-1, 1], [0, 0.5], [-0.75, 0.25], [-0.25, 0.75], [-1.25, 1.5], [3, -1.5]]]])
 
-SMOOTH = "atan cos cosh erf exp expm1 sin sinh square tanh celu elu selu logsigmoid mish sigmoid silu softsign"
-SMOOTH += " stanh swish tanh_shrink softplus gelu softmax log_softmax mean assign"
+SMOOTH = "asinh atan cos cosh erf exp expm1 sin sinh square tanh celu elu selu logsigmoid mish sigmoid silu softsign"
+SMOOTH += " stanh swish tanh_shrink softplus gelu softmax log_softmax mean assign share_data"
 KINKED = "abs relu relu6 leaky_relu ceil floor round sign hard_shrink softshrink thresholded_relu brelu elu"
-KINKED += " hard_sigmoid hard_swish"
+KINKED += " hard_sigmoid hard_swish trunc"
 
 CASES = [
     *(op(name, x) for name in SMOOTH.split()),
     *(op(name, ones).at_kink() for name in KINKED.split()),
     *(op(name, positive) for name in ("log", "log10", "log1p", "log2", "reciprocal", "rsqrt", "sqrt")),
-    *(op(name, f(B, 3, low=-0.9, high=0.9)) for name in ("acos", "asin", "tan")),
+    *(op(name, f(B, 3, low=-0.9, high=0.9)) for name in ("acos", "asin", "atanh", "tan")),
+    op("acosh", f(B, 3, low=1.2)),
+    *(op(name, f(B, 3, dtype="complex64")) for name in ("real", "imag", "conj")),
+    op("complex", {"X": x, "Y": f(3)}),
     *(
         op(f"{name}_v2", exactly([1, float("inf"), float("nan")], differentiate=False))
         for name in ("isfinite", "isinf", "isnan")
@@ -61,6 +65,7 @@ CASES = [
     op("reduce_sum", i(B, 3), dim=[1], out_dtype=5, in_dtype=2),
     op("logsumexp", image, axis=[1], keepdim=True),
     *(op("p_norm", x, porder=order, axis=1) for order in (2.0, 1.0, float("inf"))),
+    op("frobenius_norm", image, dim=[1, -1], keep_dim=True),
     op("argsort", x, axis=1, descending=True),
     *(op(name, x, axis=1) for name in ("arg_max", "arg_min")),
     op("fill_constant", {}, shape=[2, 3], value=1.5),
@@ -100,6 +105,11 @@ CASES = [
     op("expand_v2", f(B, 1), shape=[2, -1, 3]),
     op("expand_as_v2", f(1, 3), target_shape=[2, 3]),
     op("tile", x, repeat_times=[2, 1, 2]),
+    op("broadcast_tensors", [f(B, 1), f(3)]),
+    op("repeat_interleave", image, Repeats=2, dim=2),
+    op("diag_v2", f(B), offset=1, padding_value=0.5),
+    op("diag_v2", f(3), offset=-2),
+    op("diag_v2", f(3, 4), offset=-1),
     op("flip", image, axis=[1, -1]),
     *(op("tril_triu", image, diagonal=d, lower=lower) for d, lower in ((-1, True), (1, False))),
     op(
@@ -116,6 +126,8 @@ CASES = [
     op("gather_nd", {"X": f(3, 3), "Index": i(B, 2, low=0, high=3)}),
     op("index_select", {"X": x, "Index": exactly([2, 0], "int32")}, dim=1),
     op("take_along_axis", {"Input": x, "Index": i(B, 4, low=-3, high=3, dtype="int64")}, Axis=1),
+    op("index_sample", {"X": x, "Index": i(B, 4, low=0, high=3)}),
+    op("masked_fill", {"x": x, "mask": f(3, dtype="bool"), "value": f(1, differentiate=False)}),
     op("where", {"Condition": truths, "X": x, "Y": x}),
     op("top_k_v2", x, k=2, largest=False),
     op("conv2d", {"Input": image, "Filter": f(2, 4, 2, 2)}, padding_algorithm="SAME", strides=[2, 1]),
@@ -156,6 +168,20 @@ CASES = [
     op("pad", x, paddings=[0, 0, 2, 1], pad_value=1.0),
     op("pad3d", f(B, 1, 2, 3, 3), paddings=[1, 2, 0, 1, 1, 0], mode="reflect"),
     op("pixel_shuffle", image, upscale_factor=2),
+    op("pixel_unshuffle", f(B, 2, 4, 6), downscale_factor=2),
+    op("pixel_unshuffle", f(B, 3, 6, 2), downscale_factor=3, data_format="NHWC"),
+    *(
+        op("grid_sampler", {"X": f(1, 1, 5, 5), "Grid": ON_EDGES}, mode=mode, padding_mode=padding).at_kink()
+        for mode in ("bilinear", "nearest")
+        for padding in ("zeros", "border", "reflection")
+    ),
+    # Training starts from offsets of zero.
+    op(
+        "deformable_conv_v1",
+        {"Input": image, "Offset": Input((B, 18, 3, 3), values=(0,)), "Filter": f(2, 4, 3, 3)},
+        paddings=[1, 1],
+        im2col_step=1,
+    ).at_kink(),
     op("channel_shuffle", f(B, 6, 1, 2), groups=2),
     op("shuffle_channel", f(B, 6, 1, 2, differentiate=False), group=3),
     op("lookup_table_v2", {"Ids": i(B, 3, low=0, high=3, dtype="int64"), "W": f(3, 2)}, padding_idx=1),
@@ -175,5 +201,14 @@ REFUSALS = [
     refused(op("fill_constant", {}, dtype=3, str_value=str(2**40)), ValueError, "jax_enable_x64"),
     refused(op("pool2d", image, ksize=[1, 1], pooling_type="lp"), ValueError, "`pooling_type`", "lp"),
     refused(op("conv2d", {"Input": image, "Filter": image}, fuse_relu=True), ValueError, "`fuse_relu`"),
+    refused(op("grid_sampler", {"X": image, "Grid": f(B, 2, 2, 3)}), ValueError, "`Grid`", "(2, 2, 2, 3)"),
+    refused(op("affine_grid", {"Theta": f(B, 3, 3)}, output_shape=[2, 1, 4, 4]), ValueError, "`Theta`", "2x3"),
+    refused(
+        op("deformable_conv", {"Input": image, "Offset": image, "Filter": f(1, 4, 1, 1)}),
+        ValueError,
+        "`Offset`",
+        "(2, 2, 3, 3)",
+    ),
+    refused(op("pixel_unshuffle", image, downscale_factor=2), ValueError, "`downscale_factor`", "(3, 3)"),
     refused(op("dropout", x), ValueError, "Seed"),
 ]

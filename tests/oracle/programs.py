@@ -65,7 +65,8 @@ def answer(case):
         floats = [(y, value) for y, value in zip(outputs, values) if value.dtype.kind in "fc"]
         if wanted and floats:
             cotangents = []
-            for n, (_, value) in enumerate(floats):
+            for n, (y, value) in enumerate(floats):
+                y.desc.set_shape(value.shape)  # some ops leave sizes unknown
                 cotangent = weights(value.shape) + (1j * weights(value.shape, 1) if value.dtype.kind == "c" else 0)
                 feed[f"c{n}"] = cotangent.astype(value.dtype)
                 cotangents.append(paddle.static.data(f"c{n}", value.shape, value.dtype))
