@@ -24,7 +24,7 @@ from tests.helpers import (
 
 FORMATS = ("legacy", "pir")
 TRAINED = [f"{name}/{kind}" for name in ("convnet", "transformer") for kind in FORMATS]
-RUNNABLE = [*TRAINED, "assorted/legacy", "assorted/pir", "branching/pir"]
+RUNNABLE = [*TRAINED, *(f"{name}/{kind}" for name in ("assorted", "warping") for kind in FORMATS), "branching/pir"]
 KEY = jax.random.key(0)
 every_kind = pytest.mark.parametrize("kind", [AxisType.Explicit, AxisType.Auto], ids=lambda kind: kind.name)
 

@@ -81,10 +81,11 @@ def affine_grid(theta: Array, output_shape: Sequence[int], align_corners: bool) 
         raise ValueError(message(op, "output_shape", "hold 4 or 5 sizes", output_shape))
     require_shape(op, "Theta", f"hold {rank}x{rank + 1} matrices", theta.shape, (theta.shape[0], rank, rank + 1))
     matrices, lines = _wide(theta), []
+    least = 2 if align_corners else 1  # one point cannot lie on both corners, and Paddle gives it NaN
     for size in output_shape[2:]:
-        require_at_least(op, "output_shape", "end in positive sizes", output_shape, size, 1)
+        require_at_least(op, "output_shape", f"end in sizes of at least {least}", output_shape, size, least)
         steps, count = jnp.arange(size, dtype=matrices.dtype), jnp.asarray(size, matrices.dtype)
-        lines.append(2 * steps / jnp.maximum(count - 1, 1) - 1 if align_corners else (2 * steps + 1) / count - 1)
+        lines.append(2 * steps / (count - 1) - 1 if align_corners else (2 * steps + 1) / count - 1)
     points = jnp.meshgrid(*lines, indexing="ij")[::-1]
     # Products, since a matmul's default precision on an accelerator is too low for positions.
     *columns, shift = jnp.unstack(jnp.expand_dims(matrices, range(1, rank + 1)), axis=-1)

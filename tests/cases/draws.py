@@ -414,9 +414,9 @@ def grid_sampler(d):
 
 @drawn
 def affine_grid(d):
-    rank = d.pick(2, 3)
-    shape = [2, 1, *d.several(rank, 1, 5)]
-    return op("affine_grid", {"Theta": f(B, rank, rank + 1)}, output_shape=shape, align_corners=d.flag())
+    rank, corners = d.pick(2, 3), d.flag()
+    shape = [2, 1, *d.several(rank, 1 + corners, 5)]
+    return op("affine_grid", {"Theta": f(B, rank, rank + 1)}, output_shape=shape, align_corners=corners)
 
 
 @drawn
@@ -425,7 +425,7 @@ def deformable_conv(d):
     window = {"strides": d.several(2, 1, 2), "paddings": d.several(2, 0, 2), "dilations": d.several(2, 1, 2)}
     size = [(n + 2 * p - (k - 1) * gap - 1) // s + 1 for n, k, s, p, gap in zip(x.shape[2:], kernel, *window.values())]
     taps = fields * kernel[0] * kernel[1]
-    inputs = {"Input": x, "Offset": f(B, 2 * taps, *size), "Filter": f(2, 4 // groups, *kernel)}
+    inputs = {"Input": x, "Offset": f(B, 2 * taps, *size), "Filter": f(4, 4 // groups, *kernel)}
     name, mask = d.pick(("deformable_conv", {"Mask": f(B, taps, *size)}), ("deformable_conv_v1", {}))
     return op(name, inputs | mask, groups=groups, deformable_groups=fields, im2col_step=1, **window)
 

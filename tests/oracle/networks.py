@@ -83,6 +83,32 @@ class Assorted(nn.Layer):
         )
 
 
+class Warping(nn.Layer):
+    """Sampling at computed positions, and the rarer functions of segmentation and generative models."""
+
+    def __init__(self):
+        super().__init__()
+        self.theta, self.offsets = nn.Linear(4, 6), nn.Conv2D(4, 27, 3, padding=1)
+        self.deformable = paddle.vision.ops.DeformConv2D(4, 2, 3, padding=1)
+        self.register_buffer("halves", paddle.to_tensor([[[[-0.75, -1], [-0.25, -1], [0.25, -1], [1.25, -1]]]]))
+
+    def forward(self, x):
+        means, (offsets, mask) = x.mean([2, 3]), paddle.split(self.offsets(x), [18, 9], 1)
+        grid = F.affine_grid(self.theta(means).reshape([-1, 2, 3]), paddle.shape(x), align_corners=False)
+        both = paddle.complex(means, means * 2)
+        return (
+            F.grid_sample(x, grid, padding_mode="reflection"),
+            F.grid_sample(x[:1, :, :5, :5], self.halves, mode="nearest"),  # each Paddle rounds these its own way
+            self.deformable(x, offsets, F.sigmoid(mask)) + self.deformable(x, offsets),
+            F.pixel_unshuffle(x[:, :, :4, :6].reshape([0, 4, 4, 6]), 2).repeat_interleave(2, 1),
+            paddle.diag(means[0], 1) + paddle.diag(x[0, 0])[:5],
+            paddle.masked_fill(x, x > 0, 0.5) + paddle.trunc(x * 2) + paddle.asinh(x),
+            paddle.add(*paddle.broadcast_tensors([x[:, :1], x[:, :, :1]])),
+            paddle.linalg.norm(x, "fro", [2, 3]) + paddle.real(both) * paddle.imag(paddle.conj(both)),
+            paddle.index_sample(means, paddle.argsort(means)),
+        )
+
+
 class Branching(nn.Layer):
     """A branch and a loop that depend on values, and a loop that depends on a size."""
 
@@ -131,6 +157,11 @@ NETWORKS = {
         Assorted,
         {"x": ([None, None, 4], "float32"), "ids": ([None, None], "int64")},
         lambda rng: [[images(rng, n, t, 4), rng.randint(0, 4, (n, t))] for n, t in ((4, 5), (1, 4))],
+    ),
+    "warping": (
+        Warping,
+        {"x": ([None, 4, None, None], "float32")},
+        lambda rng: [[images(rng, 4, 4, 6, 6)], [images(rng, 1, 4, 6, 8)]],
     ),
     "branching": (
         Branching,
