@@ -263,6 +263,14 @@ FUSED = {"trans_axis": [0, 2, 3, 1], "flatten_axis": 1, "concat_axis": 1}
         ),
         ("reshape2", {"X": (-1, 12)}, {"shape": [-1, 5]}, (-1, 5)),
         ("conv2d", {"Input": (-1, 3, -1, 8), "Filter": (4, 3, 3, 3)}, {"strides": [2, 2]}, (-1, 4, -1, 3)),
+        ("conv2d_transpose", {"Input": (1, 3, 4, 4), "Filter": (3, 2, -1, 3)}, {"strides": [2, 2]}, (1, 2, -1, 9)),
+        ("lookup_table_v2", {"Ids": (2, 3), "W": (-1, 8)}, {"padding_idx": 1}, (2, 3, 8)),
+        (
+            "deformable_conv_v1",
+            {"Input": (-1, 4, 3, -1), "Offset": (-1, -1, 1, 3), "Filter": (5, -1, -1, 2)},
+            {},
+            (-1, 5, 1, 3),
+        ),
     ],
 )
 def test_unknown_sizes(name, inputs, attrs, expected):

@@ -182,6 +182,10 @@ def _conv2d_transpose(
     grouped = weight.reshape(groups, inputs // groups, outputs, *kernel).swapaxes(1, 2)
     filters = jnp.flip(grouped.reshape(groups * outputs, inputs // groups, *kernel), (2, 3))
     layouts = (data_format, "OIHW", data_format)
+    if not is_static(kernel):  # a convolution takes no symbolic padding
+        sides = dict(zip("HW", ((*margin, s - 1) for margin, s in zip(margins, stride))))
+        x = lax.pad(x, x.dtype.type(0), [sides.get(name, (0, 0, 0)) for name in data_format])
+        margins, stride = ((0, 0), (0, 0)), (1, 1)
     return lax.conv_general_dilated(x, filters, (1, 1), margins, stride, dilation, layouts, groups)
 
 

@@ -142,8 +142,10 @@ def embedding(
         counts = jnp.zeros(len(weight), np.float32).at[ids].add(1)
         rows = with_tangent_of(rows, lax.stop_gradient(rows), 1 / counts[ids][..., None])
     if padding_idx is not None:
-        padding = _checks.axis(op, "padding_idx", padding_idx, weight.shape[0])
-        rows = jnp.where((ids == padding)[..., None], 0, rows)
+        padding, count = _checks.integer(op, "padding_idx", padding_idx), weight.shape[0]
+        rule = f"lie in [{-count}, {count - 1}]"
+        require_at_least(op, "padding_idx", rule, padding, count, max(padding + 1, -padding))
+        rows = jnp.where((ids == (padding if padding >= 0 else padding + count))[..., None], 0, rows)
     return (rows, weight) if max_norm else rows
 
 

@@ -70,9 +70,8 @@ def _stand_in(record: Record, slot: str, shapes: list[Shape]) -> list[np.ndarray
 def _traced(record: Record, run: Any, sizes: dict[str, list[list[str]]]) -> Any:
     """`run`'s results, under whatever it has to assume of the symbols in `sizes`."""
     constraints: list[str] = []
-    attempts = _MOST_ASSUMPTIONS + len(jax.tree.leaves(sizes))
+    scope, attempts = export.SymbolicScope(), _MOST_ASSUMPTIONS + len(jax.tree.leaves(sizes))
     while True:
-        scope = export.SymbolicScope(constraints)
         inputs = {slot: [_abstract(record, slot, shape, scope) for shape in group] for slot, group in sizes.items()}
         try:
             return jax.eval_shape(lambda inputs: run(inputs), inputs)  # a new function, so traced anew
@@ -81,21 +80,39 @@ def _traced(record: Record, run: Any, sizes: dict[str, list[list[str]]]) -> Any:
             if not attempts or mismatch.constraint is None:
                 raise
             left, relation, right = mismatch.constraint
-            if relation == "==":
-                # JAX reads an equality as a rule that rewrites its left side, which must be one term.
-                left, right = sorted(map(str, (left, right)), key=_reluctance)
-                if left in re.findall(r"\w+", right):  # that rule would never end
-                    left, right = right, left
-                if shifted := re.fullmatch(r"(.+) ([+-]) (\d+)", left):
-                    left, right = shifted[1], f"{right} {'-' if shifted[2] == '+' else '+'} {shifted[3]}"
-            if relation == "==" and left.isidentifier() and not constraints and _is_simple(right):
-                sizes = jax.tree.map(lambda size: right if size == left else size, sizes)  # noqa: B023
+            if relation == "==" and (solved := _solved(left, right)):
+                sizes = jax.tree.map(lambda size: solved.get(size, size), sizes)
+                constraints = []  # they may name the solved symbol, and the op asks again for those it needs
             else:
-                constraints.append(f"{left} {relation} {right}")
+                constraints.append(_equality(left, right) if relation == "==" else f"{left} {relation} {right}")
+                if constraints[-1] in constraints[:-1]:  # assuming it did not help
+                    raise
+            try:
+                scope = export.SymbolicScope(constraints)
+            except (ValueError, NotImplementedError):  # JAX cannot hold these assumptions together
+                raise mismatch from None
 
 
-def _is_simple(size: str) -> bool:
-    return size.isdigit() or size.isidentifier()
+def _solved(left: Any, right: Any) -> dict[str, str]:
+    """The symbol that an equality fixes, with the number or other symbol that replaces it."""
+    if str(left).isidentifier() and str(right).isidentifier():
+        return {str(left): str(right)}
+    if line := re.fullmatch(r"(- ?)?(?:(\d+)\*)?(u\d+)( [+-] \d+)?", str(left - right)):
+        slope = int(line[2] or 1) * (-1 if line[1] else 1)
+        value, remainder = divmod(-int((line[4] or "0").replace(" ", "")), slope)
+        if value >= 0 and not remainder:
+            return {line[3]: str(value)}
+    return {}
+
+
+def _equality(left: Any, right: Any) -> str:
+    """JAX reads an equality as a rule that rewrites its left side, which must be one term."""
+    left, right = sorted(map(str, (left, right)), key=_reluctance)
+    if left in re.findall(r"\w+", right):  # that rule would never end
+        left, right = right, left
+    if shifted := re.fullmatch(r"(.+) ([+-]) (\d+)", left):
+        left, right = shifted[1], f"{right} {'-' if shifted[2] == '+' else '+'} {shifted[3]}"
+    return f"{left} == {right}"
 
 
 def _reluctance(size: str) -> tuple[bool, ...]:
