@@ -40,6 +40,8 @@ def array(op: str, name: str, value: Any) -> Array:
     if not (jnp.issubdtype(host.dtype, jnp.number) or host.dtype == bool):
         raise TypeError(message(op, name, "hold numbers or booleans", describe(value)))
     fits(op, name, host, jax.dtypes.canonicalize_dtype(host.dtype))
+    if isinstance(value, np.ndarray) and value.itemsize >= 8:
+        value = value.view()  # JAX remembers by identity the dtype it gave an array, even after x64 is switched
     try:
         return jnp.asarray(value)
     except TypeError:

@@ -122,6 +122,20 @@ def test_special_values_keep_every_bit(dtype):
             assert np.asarray(op(pairs[..., 0])).tobytes() == reference(pairs[..., 0]).tobytes()
 
 
+@pytest.mark.parametrize("first", [False, True])
+@pytest.mark.parametrize(("narrow", "wide"), [(np.int32, np.int64), (np.float32, np.float64)])
+def test_a_reused_numpy_array_follows_the_current_x64_setting(first, narrow, wide):
+    x, alive = counting(3, 4).astype(wide), []
+    for x64 in (first, not first):
+        with jax.enable_x64(x64):
+            for op, reference in MOVES:
+                closed_over = jax.jit(lambda op=op: op(x))
+                alive.append(closed_over)  # JAX remembers the dtype for as long as a trace holds the array
+                for result in (closed_over(), op(x)):
+                    assert result.dtype == (wide if x64 else narrow)
+                    np.testing.assert_array_equal(result, reference(x))
+
+
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32", "uint32", "int64", "uint64"])
 def test_shifts_are_exact_over_their_whole_range(dtype):
     x = counting(301)
