@@ -113,9 +113,9 @@ def test_other_precisions():
     assert model.apply(*halved).dtype == jnp.bfloat16
     assert_close(model.apply(*halved), expected, 0.05)
     assert model.apply(model.params, x.astype(np.float16)).dtype == jnp.float32
+    inputs, expected = samples(fixture("assorted/pir")[1])[0]  # outside: the cached model must stay narrow
     with jax.enable_x64():
         wide = jaxops.load(MODELS / "assorted/pir")
-        inputs, expected = samples(fixture("assorted/pir")[1])[0]
         outputs = wide.apply(wide.params, *inputs)
         assert [y.dtype for y in outputs] == [y.dtype for y in expected]
         assert_close(outputs, expected)
