@@ -121,6 +121,21 @@ def test_other_precisions():
         assert_close(outputs, expected)
 
 
+@pytest.mark.parametrize("first", [False, True])
+def test_reused_numpy_state_follows_the_current_x64_setting(first):
+    model, answers = fixture("warping/pir")
+    inputs, _ = samples(answers)[0]
+    state, alive = {name: np.asarray(value, np.float64) for name, value in model.state.items()}, []
+    for x64 in (first, not first):
+        with jax.enable_x64(x64):
+            step = jax.jit(lambda: model.apply_train(model.params, state, *inputs, key=KEY)[1])
+            alive.append(step)  # JAX remembers the dtype for as long as a trace holds the array
+            new_state = step()
+            assert {value.dtype.name for value in new_state.values()} == {"float64" if x64 else "float32"}
+            for name, value in state.items():
+                np.testing.assert_array_equal(new_state[name], value)
+
+
 @pytest.mark.parametrize("kind", FORMATS)
 def test_weights_are_split_into_params_and_state(kind):
     model = fixture(f"convnet/{kind}")[0]

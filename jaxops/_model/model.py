@@ -101,7 +101,8 @@ class Model:
         if getattr(key, "shape", None) != key_shape:
             raise TypeError(message("apply_train", "key", "be one jax.random key", describe(key)))
         outputs, updated = self._call("apply_train", params, state, inputs, key)
-        return outputs, {name: jnp.asarray(value) for name, value in (state or self.state).items()} | updated
+        kept = {name: _checks.array("apply_train", name, value) for name, value in (state or self.state).items()}
+        return outputs, kept | updated
 
     def save(
         self,
