@@ -1,23 +1,23 @@
 """PaddlePaddle's operators as pure JAX functions."""
 
+# ruff: noqa: F403, F405
 import importlib as _importlib
-import os as _os
 import typing as _typing
 
 from jaxops import nn
-from jaxops._core.complex_views import as_complex, as_real
-from jaxops._core.roll import roll, roll_grad
-from jaxops._core.stack import stack, stack_grad
-from jaxops._core.transpose_flatten_concat import fusion_transpose_flatten_concat
-from jaxops._core.unsqueeze import unsqueeze, unsqueeze_grad
-from jaxops._ops.arithmetic import matmul, scale
-from jaxops._ops.indexing import gather, gather_nd, index_select, topk
-from jaxops._ops.shapes import expand, flatten, reshape, split, squeeze, unstack
-from jaxops._ops.slicing import slice, strided_slice
+from jaxops._base.plain import plain as plain
+from jaxops._loading import *
+from jaxops._ops.core.complex_views import as_complex, as_real
+from jaxops._ops.core.roll import roll, roll_grad
+from jaxops._ops.core.stack import stack, stack_grad
+from jaxops._ops.core.transpose_flatten_concat import fusion_transpose_flatten_concat
+from jaxops._ops.core.unsqueeze import unsqueeze, unsqueeze_grad
+from jaxops._public_math import *
+from jaxops._public_tensor import *
 
 if _typing.TYPE_CHECKING:
     from jaxops import registry as registry
-    from jaxops._model.model import Model as Model
+    from jaxops._model import Model as Model
 
 __all__ = [
     "roll",
@@ -48,21 +48,10 @@ __all__ = [
 ]
 
 
-def load(path: str | _os.PathLike[str]) -> "Model":
-    """Read a model that `paddle.jit.save` exported, from Paddle 2 or 3.
-
-    `path` is its folder, its `.json` or `.pdmodel`, its `.pdiparams`, or the prefix that it was saved under.
-    A file that is damaged, or uses what jaxops lacks, raises a `ValueError` that says so.
-    """
-    from jaxops._model import model
-
-    return model.load(path)
-
-
 def __getattr__(name: str) -> _typing.Any:
     """The registry and the loader are imported on first use, so that users of the ops never pay for them."""
-    if name == "registry":
-        return _importlib.import_module("jaxops.registry")
+    if name in ("registry", "fft", "linalg", "signal", "vision"):
+        return _importlib.import_module(f"jaxops.{name}")
     if name == "Model":
-        return _importlib.import_module("jaxops._model.model").Model
+        return _importlib.import_module("jaxops._model").Model
     raise AttributeError(f"module 'jaxops' has no attribute {name!r}")

@@ -14,8 +14,10 @@ import jaxops
 
 
 def _inspect(options: argparse.Namespace) -> int:
-    from jaxops._model import files, model, support
-    from jaxops._model.graph import printable
+    from jaxops import _model as model
+    from jaxops._formats import files
+    from jaxops._graph import support
+    from jaxops._graph.graph import printable
 
     source = files.find_graph(options.model)
     data, graph, problems = model.read_graph(source)
@@ -40,7 +42,7 @@ def _array(path: Path) -> np.ndarray:
 
 
 def _run(options: argparse.Namespace) -> int:
-    from jaxops._model import files
+    from jaxops._formats import files
 
     if options.output.exists() and any(options.output.samefile(path) for path in options.inputs):
         raise ValueError(f"the output {options.output} would replace an input")

@@ -12,7 +12,8 @@ import numpy as np
 
 import jaxops
 from jaxops import registry
-from tests.cases.table import UNCOMPARED, weights
+from tests.cases import FAMILIES, UNCOMPARED
+from tests.cases.table import weights
 
 ROOT = Path(__file__).parents[1]
 MODELS = ROOT / "tests" / "models"
@@ -22,6 +23,16 @@ RECORDED = ROOT / "tests" / "recorded"
 @functools.cache
 def recorded(name):
     return grouped(RECORDED / f"{name}.npz")
+
+
+@functools.cache
+def _answers():
+    return {key: group for family in FAMILIES for key, group in recorded(family).items()}
+
+
+def answer(case):
+    """Paddle's outputs `y0`, `y1`, ..., its gradients `g0`, `g1`, ..., and for some cases their PIR `program`."""
+    return _answers()[case.key]
 
 
 def grouped(path):
@@ -40,7 +51,7 @@ def numbered(group, letter):
 
 
 def compared_outputs(name):
-    return [slot for slot in registry.schema(name).outputs if slot not in UNCOMPARED]
+    return [slot for slot in registry.schema(name).outputs if f"{name}.{slot}" not in UNCOMPARED]
 
 
 def function_of(case):
@@ -72,8 +83,16 @@ def gradients_of(case):
     """By the recorder's names, and in Paddle's convention for complex numbers."""
     arrays = case.arrays()
     function, positions = of_floats(case, arrays)
-    gradients = jax.jit(jax.grad(lambda xs: weighted_sum(function(*xs))))([arrays[n] for n in positions])
+    gradient = jax.grad(lambda xs: weighted_sum(function(*xs)))
+    gradients = (jax.jit(gradient) if case.traceable else gradient)([arrays[n] for n in positions])
     return {f"g{n}": np.conj(gradient) for n, gradient in zip(positions, gradients)}
+
+
+def run_export(case, path):
+    model = jaxops.load(path)
+    given = {f"x{n}": x for n, x in enumerate(case.arrays())}
+    inputs = [given[tensor.name] for tensor in model._graph.inputs]  # an export drops unused ones
+    return model.apply(model.params, *inputs)
 
 
 def weighted_sum(outputs):

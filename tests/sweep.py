@@ -6,6 +6,7 @@ here, and compared with that Paddle's run of it.
 
 import argparse
 import pickle
+import re
 import subprocess
 import sys
 import tempfile
@@ -15,17 +16,17 @@ from pathlib import Path
 import jax
 import numpy as np
 
-import jaxops
 from tests import cases
-from tests.cases import draws
-from tests.helpers import ROOT, assert_close, function_of, gradients_of, numbered
+from tests.cases import dice
+from tests.helpers import ROOT, assert_close, function_of, gradients_of, numbered, run_export
 
 TOLERANCE = 1e-4
 
 
 def compare_values(case, folder):
     with np.load(folder / "answer.npz") as answer:
-        assert_close(jax.jit(function_of(case))(*case.arrays()), numbered(answer, "y"), TOLERANCE)
+        function = jax.jit(function_of(case)) if case.traceable else function_of(case)
+        assert_close(function(*case.arrays()), numbered(answer, "y"), max(TOLERANCE, case.tolerance))
 
 
 def compare_gradients(case, folder):
@@ -33,7 +34,7 @@ def compare_gradients(case, folder):
         if any(name[0] == "g" for name in answer):
             for name, gradient in gradients_of(case).items():
                 if name in answer:
-                    assert_close(gradient, answer[name], TOLERANCE)
+                    assert_close(gradient, answer[name], max(TOLERANCE, 5 * case.tolerance))
 
 
 def compare_export(case, folder):
@@ -41,21 +42,19 @@ def compare_export(case, folder):
         return
     if case.name == "nn.batch_norm" and case.kwargs.get("training", case.args[5:6] == (True,)):
         return  # a loaded model runs in inference mode
-    model = jaxops.load(folder / "model")
-    given = {f"x{n}": x for n, x in enumerate(case.arrays())}
     with np.load(folder / "exported.npz") as answer:
-        inputs = [given[tensor.name] for tensor in model._graph.inputs]  # an export drops unused ones
-        assert_close(model.apply(model.params, *inputs), numbered(answer, "y"), TOLERANCE)
+        assert_close(run_export(case, folder / "model"), numbered(answer, "y"), max(TOLERANCE, case.tolerance))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--paddle", default=sys.executable, metavar="PYTHON", help="a Python that has Paddle")
     parser.add_argument("--seeds", type=int, default=40, help="draws of each family; 0 takes the case table")
-    parser.add_argument("--only", default="", help="the families whose name contains this")
+    parser.add_argument("--only", default="", help="the draws whose module and name match this pattern")
     options = parser.parse_args()
-    drawn = [draws.draw(name, seed) for name in draws.DRAWS if options.only in name for seed in range(options.seeds)]
-    chosen = list({case.key: case for case in drawn or cases.CASES}.values())
+    names = [name for name, draw in dice.DRAWS.items() if re.search(options.only, f"{draw.__module__}.{name}")]
+    drawn = [dice.draw(name, seed) for name in names for seed in range(options.seeds)]
+    chosen = list({case.key: case for case in drawn or cases.CASES if case.name != "program"}.values())
     counts = Counter()
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)

@@ -1,1 +1,1 @@
-"""Pallas kernels, imported only when one is asked for."""
+"""How to be fast: the primitive, spellings and Pallas. Nothing here knows Paddle."""

@@ -12,12 +12,12 @@ import numpy as np
 from jax import Array, lax
 from jax.experimental import pallas as pl
 
-from jaxops._checks import message
-from jaxops._rearrange import Target
-from jaxops._sizes import Shape, is_static
+from jaxops._base.checks import message
+from jaxops._base.sizes import Shape, is_static
+from jaxops._kernels.rearrange import Target
 
 if TYPE_CHECKING:
-    from jaxops._core.transpose_flatten_concat import Fusion
+    from jaxops._ops.core.transpose_flatten_concat import Fusion
 
 _TILE_SIDE = 64
 _MAX_ELEMENTS = 2**31 - 1 - _TILE_SIDE**2

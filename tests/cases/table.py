@@ -12,10 +12,6 @@ class Batch(int):
 
 B = Batch(2)
 
-# Outputs that only Paddle's grad ops read. Its executor may leave them unset.
-UNCOMPARED = set("XShape Mask Mean Variance SavedMean SavedVariance MeanOut VarianceOut".split())  # noqa: SIM905
-UNCOMPARED |= {"ReserveSpace", "Reserve", "DropoutState", "InnerCache"}
-
 
 @dataclasses.dataclass(frozen=True)
 class Input:
@@ -77,6 +73,11 @@ class Case:
     args: tuple
     kwargs: dict
     smooth: bool = True  # False where finite differences do not apply, as on a kink
+    traceable: bool = True  # False where values decide a shape, so that it runs only eagerly
+    exported: bool = True  # False where Paddle's export of the call means something else, or aborts
+    half: bool = True  # False where the op has no bfloat16, or gives a dtype of its own
+    tolerance: float = 1e-5  # of the largest expected value
+    outputs: int | None = None  # how many arrays a description's repeated output holds, where nothing shows it
 
     def __repr__(self):
         arguments = [*map(repr, self.args), *(f"{key}={value!r}" for key, value in self.kwargs.items())]
@@ -109,6 +110,21 @@ class Case:
     def at_kink(self):
         return dataclasses.replace(self, smooth=False)
 
+    def eagerly(self):
+        return dataclasses.replace(self, traceable=False)
+
+    def unexported(self):
+        return dataclasses.replace(self, exported=False)
+
+    def full_width(self):
+        return dataclasses.replace(self, half=False)
+
+    def within(self, tolerance):
+        return dataclasses.replace(self, tolerance=tolerance)
+
+    def giving(self, outputs):
+        return dataclasses.replace(self, outputs=outputs)
+
 
 def call(name, *args, **kwargs):
     """A call of `jaxops.<name>`."""
@@ -118,6 +134,14 @@ def call(name, *args, **kwargs):
 def op(name, inputs, **attrs):
     """An op description for the registry. A lone input stands for `{"X": input}`."""
     return Case(f"op.{name}", (inputs if isinstance(inputs, dict) else {"X": inputs}, attrs), {})
+
+
+def program(expression, *inputs):
+    """Paddle code, in which the inputs are `x`, `y`, `z` and `w`. It is exported as PIR, and loaded here.
+
+    It is for the PIR ops that no call of a public function reaches. `paddle` and `F` are in scope.
+    """
+    return Case("program", (expression, *inputs), {})
 
 
 def refused(case, error, *words):

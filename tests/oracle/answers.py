@@ -1,6 +1,7 @@
 """Real Paddle's outputs and gradients for a case."""
 
 import math
+import operator
 
 import numpy as np
 import paddle
@@ -42,7 +43,13 @@ def _embedding(x, weight, *args, **options):
     return (out, weight) if "max_norm" in options else out
 
 
+def _program(expression, *inputs):
+    return eval(expression, {"paddle": paddle, "F": F, **dict(zip("xyzw", inputs))})
+
+
+_NAMESPACES = {"nn": "nn.functional", "vision": "vision.ops"}
 SUBSTITUTES = {
+    "program": _program,
     "nn.batch_norm": _batch_norm,
     "nn.embedding": _embedding,
     "unsqueeze": _unsqueeze,
@@ -56,7 +63,8 @@ SUBSTITUTES = {
 def function_of(name):
     if name in SUBSTITUTES:
         return SUBSTITUTES[name]
-    return getattr(F, name[3:]) if name.startswith("nn.") else getattr(paddle, name)
+    namespace, dot, rest = name.partition(".")
+    return operator.attrgetter(_NAMESPACES.get(namespace, namespace) + dot + rest)(paddle)
 
 
 def weighted_sum(outputs):
@@ -72,12 +80,14 @@ def answer(case):
     """`y0`, `y1`, ... and, for each input that has one, the gradient `g<position>`."""
     if case.description:
         return programs.answer(case)
+    if case.name == "program":
+        return {}
     tensors = [paddle.to_tensor(x, stop_gradient=not s.has_gradient) for x, s in zip(case.arrays(), case.specs)]
     args, kwargs = case.filled(tensors)
     outputs = paddle.utils.flatten(function_of(case.name)(*args, **kwargs))
     result = {f"y{n}": y.numpy() for n, y in enumerate(outputs)}
     wanted = {f"g{n}": x for n, (x, s) in enumerate(zip(tensors, case.specs)) if s.has_gradient and x.size}
-    if wanted and all(y.size for y in outputs):
-        gradients = paddle.grad(weighted_sum(outputs), list(wanted.values()))
-        result |= {name: g.numpy() for name, g in zip(wanted, gradients)}
+    if wanted and all(y.size for y in outputs) and not all(y.stop_gradient for y in outputs):
+        gradients = paddle.grad(weighted_sum(outputs), list(wanted.values()), allow_unused=True)
+        result |= {name: g.numpy() for name, g in zip(wanted, gradients) if g is not None}
     return result

@@ -5,7 +5,8 @@ import contextlib
 import paddle
 from paddle.base.framework import OpProtoHolder
 
-from tests.cases.table import UNCOMPARED, weights
+from tests.cases import UNCOMPARED
+from tests.cases.table import weights
 
 PADDLE_3 = paddle.__version__.startswith("3")
 
@@ -44,13 +45,13 @@ def append(program, case, variables):
     dtype = variables[0].dtype if variables else "float32"
     outputs = {}
     for slot in OpProtoHolder.instance().get_op_proto(name).outputs:
-        count = _output_count(name, slot.name, inputs, attrs) if slot.duplicable else 1
+        count = case.outputs or _output_count(name, slot.name, inputs, attrs) if slot.duplicable else 1
         kind = "uint8" if slot.name in ("Reserve", "DropoutState") else dtype
         outputs[slot.name] = [block.create_var(name=f"{slot.name}{n}", dtype=kind) for n in range(count)]
     if name == "batch_norm":  # it updates its statistics in place
         outputs |= {f"{slot}Out": [inputs[slot]] for slot in ("Mean", "Variance")}
     block.append_op(type=name, inputs=inputs, outputs=outputs, attrs=dict(attrs))
-    return [y for slot, group in outputs.items() if slot not in UNCOMPARED for y in group]
+    return [y for slot, group in outputs.items() if f"{name}.{slot}" not in UNCOMPARED for y in group]
 
 
 def answer(case):

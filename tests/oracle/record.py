@@ -1,7 +1,13 @@
-"""Record real Paddle's answers for the tests. With Paddle 3.3.1: `python -m tests.oracle.record`."""
+"""Record real Paddle's answers for the tests. With Paddle 3.3.1: `python -m tests.oracle.record [FAMILY ...]`.
 
+Cases that are already recorded are kept, unless `--all` is given.
+"""
+
+import argparse
 import json
 import re
+import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +15,17 @@ import paddle
 from paddle.base import core
 from paddle.base.framework import OpProtoHolder
 
-from tests.cases import CASES
-from tests.oracle import answers, blocks
+from tests.cases import FAMILIES, UNRECORDED
+from tests.oracle import answers, blocks, programs
 
 RECORDED = Path(__file__).parents[1] / "recorded"
+PROGRAMS_OF_AN_OP = 2
 
 
-def schemas():
-    """What Paddle reports of each op in the docs' table."""
-    table = (RECORDED.parents[1] / "docs" / "op-table.md").read_text()
+def schemas(names):
+    """What Paddle reports of each op."""
     versions, protos, reports = core.get_op_version_map(), OpProtoHolder.instance().op_proto_map, {}
-    for name in re.findall(r"^\| `(\w+)`", table, re.MULTILINE):
+    for name in sorted(names):
         if (proto := protos.get(name)) and name != "shape64":  # a PIR op, with no slot names of its own
             defaults = core.get_op_attrs_default_value(name.encode())
             reports[name] = {
@@ -31,19 +37,63 @@ def schemas():
     return reports
 
 
-def main():
-    assert paddle.__version__ == "3.3.1", paddle.__version__
-    table = {}
-    for case in CASES:
+def exported(case):
+    """The case as a PIR `program`, with that program's outputs `p0`, `p1`, ..."""
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = programs.export(case, answers.function_of(case.name), Path(folder, "model"))
+        text = Path(folder, "model.json").read_bytes()
+    return {"program": np.frombuffer(text, np.uint8)} | {f"p{name[1:]}": y for name, y in outputs.items()}
+
+
+def recording(case):
+    result = answers.answer(case)
+    if case.name == "program":
+        return exported(case)
+    if case.description or not case.exported:
+        return result
+    try:
+        return result | exported(case)
+    except Exception:  # some functions work only eagerly, and a test fails if that leaves a PIR op without a program
+        return result
+
+
+def record(family, keep):
+    path, old = RECORDED / f"{family}.npz", {}
+    for name, value in np.load(path).items() if keep and path.exists() else ():
+        key, _, item = name.rpartition("/")
+        old.setdefault(key, {})[item] = value
+    table, seen, failures = {}, Counter(), []
+    for key, case in FAMILIES[family].items():
         try:
-            table |= {f"{case.key}/{name}": value for name, value in answers.answer(case).items()}
+            group = old.get(key) or recording(case)
         except Exception as error:
-            error.add_note(f"while recording {case}")
-            raise
-    np.savez_compressed(RECORDED / "cases.npz", **table)
-    (RECORDED / "schemas.json").write_text(json.dumps(schemas(), separators=(",", ":")).replace('},"', '},\n"') + "\n")
-    np.savez_compressed(RECORDED / "blocks.npz", **blocks.record())
+            failures.append(f"Paddle refuses {case}: {' '.join(str(error).split())[-300:]}")
+            continue
+        names = set(re.findall(rb'"#":"1\.(\w+)"', bytes(group.get("program", b""))))
+        if case.name == "program" or any(seen[name] < PROGRAMS_OF_AN_OP for name in names):
+            seen.update(names)
+        else:
+            group = {item: value for item, value in group.items() if item[0] != "p"}
+        table |= {f"{key}/{item}": value for item, value in group.items()}
+    np.savez_compressed(path, **table)
+    described = {case.description for case in FAMILIES[family].values() if case.description}
+    described |= {name[3:] for name in UNRECORDED if name.startswith("op.") and family == "core"}
+    text = json.dumps(schemas(described), separators=(",", ":")).replace('},"', '},\n"')
+    path.with_suffix(".json").write_text(text + "\n")
+    return failures
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("families", nargs="*", metavar="FAMILY", help=", ".join(FAMILIES))
+    parser.add_argument("--all", action="store_true")
+    options = parser.parse_args()
+    assert paddle.__version__ == "3.3.1", paddle.__version__
+    failures = [line for family in options.families or FAMILIES for line in record(family, not options.all)]
+    if not options.families:
+        np.savez_compressed(RECORDED / "blocks.npz", **blocks.record())
+    return "\n".join(failures) or None
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

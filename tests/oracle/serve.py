@@ -23,7 +23,8 @@ def _serve(case, folder):
     if programs.PADDLE_3:
         _save(folder, "answer", lambda: answers.answer(case))
     function = None if case.description else answers.function_of(case.name)
-    _save(folder, "exported", lambda: programs.export(case, function, folder / "model"))
+    if case.exported:
+        _save(folder, "exported", lambda: programs.export(case, function, folder / "model"))
 
 
 def main(root):

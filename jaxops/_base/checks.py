@@ -1,0 +1,211 @@
+"""Argument checks. Every refusal reads "op: `argument` must <rule>, got <value>"."""
+
+import reprlib
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.core import Tracer
+from jax.export import is_symbolic_dim
+
+Ints = int | np.integer | Sequence[Any] | np.ndarray | Array
+"""One integer or several: Python or NumPy ints, a list or tuple of them, or an integer array."""
+
+_T = TypeVar("_T")
+
+
+def describe(value: Any) -> str:
+    """A short account of a value that is safe to give for a tracer or a huge list."""
+    if isinstance(value, Tracer):
+        return f"a traced {value.dtype} array of shape {value.shape}"
+    if isinstance(value, np.ndarray | Array):
+        return f"a {value.dtype} array of shape {value.shape}"
+    return reprlib.repr(value)
+
+
+def message(op: str, name: str, rule: str, got: object) -> str:
+    return f"{op}: `{name}` must {rule}, got {got}"
+
+
+def array(op: str, name: str, value: Any) -> Array:
+    """`value` as something that jitted code accepts, with the dtype that JAX will give it."""
+    if isinstance(value, Array):
+        return value
+    if hasattr(value, "__jax_array__"):
+        return array(op, name, value.__jax_array__())
+    if not isinstance(value, np.ndarray | np.generic | bool | int | float | complex):
+        raise TypeError(message(op, name, "be a JAX or NumPy array", describe(value)))
+    host = np.asarray(value)
+    if not (jnp.issubdtype(host.dtype, jnp.number) or host.dtype == bool):
+        raise TypeError(message(op, name, "hold numbers or booleans", describe(value)))
+    fits(op, name, host, jax.dtypes.canonicalize_dtype(host.dtype))
+    if isinstance(value, np.ndarray) and value.itemsize >= 8:
+        value = value.view()  # JAX remembers by identity the dtype it gave an array, even after x64 is switched
+    try:
+        return jnp.asarray(value)
+    except TypeError:
+        raise TypeError(message(op, name, "have a dtype of JAX's, in native byte order", host.dtype)) from None
+
+
+def fits(op: str, name: str, values: np.ndarray, dtype: np.dtype) -> None:
+    """Refuse integers that `dtype` would wrap, as JAX does silently to int64 with x64 off."""
+    if values.dtype == dtype or values.dtype.kind not in "iu" or not values.size:
+        return
+    if not jnp.issubdtype(dtype, jnp.integer):
+        return
+    limits = jnp.iinfo(dtype)
+    for extreme in (int(values.min()), int(values.max())):
+        if not limits.min <= extreme <= limits.max:
+            hint = "; 64-bit integers need jax_enable_x64" if limits.bits == 32 else ""
+            raise ValueError(message(op, name, f"fit in {dtype}", f"{extreme}{hint}"))
+
+
+def arrays(op: str, name: str, values: Any) -> list[Array]:
+    """A non-empty list or tuple of arrays, all of one dtype. Weak types take the others' dtype."""
+    if not isinstance(values, list | tuple):
+        raise TypeError(message(op, name, "be a list or tuple of arrays", describe(values)))
+    if not values:
+        raise ValueError(message(op, name, "hold at least one array", values))
+    items = [v if isinstance(v, Array) else array(op, f"{name}[{i}]", v) for i, v in enumerate(values)]
+    if len({item.dtype for item in items}) == 1:
+        return items
+
+    weak = [jax.typeof(item).weak_type for item in items]
+    with jax.numpy_dtype_promotion("standard"):
+        dtype = jnp.result_type(*items) if all(weak) else items[weak.index(False)].dtype
+        for i, item in enumerate(items):
+            if item.dtype == dtype:
+                continue
+            if not (weak[i] and _absorbs(dtype, item)):
+                raise TypeError(message(op, name, "have one dtype", f"{dtype}, but {item.dtype} at index {i}"))
+            if not isinstance(values[i], Tracer):
+                fits(op, f"{name}[{i}]", np.asarray(values[i]), dtype)
+    return [item.astype(dtype) for item in items]
+
+
+def _absorbs(dtype: np.dtype, weak: Array) -> bool:
+    return jnp.issubdtype(dtype, jnp.number) and jnp.result_type(dtype, weak) == dtype
+
+
+def integers(op: str, name: str, value: Any, *, symbolic: bool = False) -> tuple[int, ...]:
+    """An attribute of one or several integers, known while tracing. Sizes may be `symbolic`."""
+    items = value if isinstance(value, list | tuple | range) else (value,)
+    result: list[Any] = []
+    for item in items:
+        if type(item) is int or (symbolic and is_symbolic_dim(item)):
+            result.append(item)
+        elif isinstance(item, Tracer) or is_symbolic_dim(item):
+            rule = "be known while tracing (under jit, make it a static argument)"
+            raise TypeError(message(op, name, rule, describe(item)))
+        elif isinstance(item, int) and not isinstance(item, bool):
+            result.append(int(item))
+        else:
+            result.extend(np.asarray(integer_array(op, name, item)).ravel().tolist())
+    return tuple(result)
+
+
+def integer_array(op: str, name: str, value: Any) -> Any:
+    """A 0-d or 1-D array of integers, traced or not, returned as it came."""
+    if not isinstance(value, np.ndarray | np.generic | Array):
+        raise TypeError(message(op, name, "hold integers", describe(value)))
+    if not jnp.issubdtype(value.dtype, jnp.integer) and value.shape != (0,):
+        raise TypeError(message(op, name, "hold integers", describe(value)))
+    if value.ndim > 1:
+        raise ValueError(message(op, name, "be 0-d or 1-D", describe(value)))
+    return value
+
+
+def integer(op: str, name: str, value: Any, *, symbolic: bool = False) -> int:
+    if type(value) is int:
+        return value
+    values = integers(op, name, value, symbolic=symbolic)
+    if len(values) != 1:
+        raise TypeError(message(op, name, "be one integer", describe(value)))
+    return values[0]
+
+
+def axis(op: str, name: str, value: Any, rank: int) -> int:
+    """One of `rank` positions, counted from either end, as a non-negative index."""
+    index = integer(op, name, value)
+    if not -rank <= index < rank:
+        rule = f"lie in [{-rank}, {rank - 1}]" if rank else "name an axis, and a 0-d array has none"
+        raise ValueError(message(op, name, rule, index))
+    return index % rank
+
+
+def flag(op: str, name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(message(op, name, "be True or False", describe(value)))
+    return bool(value)
+
+
+def choice(op: str, name: str, value: _T, options: Sequence[_T]) -> _T:
+    if isinstance(value, np.ndarray | Array) or value not in options:
+        raise ValueError(message(op, name, f"be one of {', '.join(map(repr, options))}", describe(value)))
+    return value
+
+
+def axes(op: str, name: str, value: Any, rank: int) -> tuple[int, ...]:
+    """Distinct axes, as non-negative indices."""
+    result = tuple(axis(op, name, item, rank) for item in integers(op, name, value))
+    if len(set(result)) < len(result):
+        raise ValueError(message(op, name, "name each axis once", describe(value)))
+    return result
+
+
+def at_least(op: str, name: str, value: Any, least: int) -> int:
+    result = integer(op, name, value)
+    if result < least:
+        raise ValueError(message(op, name, f"be at least {least}", result))
+    return result
+
+
+def pair(op: str, name: str, value: Any, least: int = 1) -> tuple[int, int]:
+    """A height and a width, or one integer for both."""
+    values = integers(op, name, value)
+    if len(values) not in (1, 2):
+        raise ValueError(message(op, name, "be one integer or two", values))
+    return at_least(op, name, values[0], least), at_least(op, name, values[-1], least)
+
+
+def number(op: str, name: str, value: Any) -> Any:
+    """A real scalar, as a Python number, which unlike a NumPy one does not promote bfloat16."""
+    if isinstance(value, int | float):
+        return value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, np.ndarray | np.generic | Array) and not isinstance(value, Tracer):
+        item = np.asarray(value).item() if value.size == 1 else None
+        if isinstance(item, int | float):
+            return item
+    raise TypeError(message(op, name, "be a real number known while tracing", describe(value)))
+
+
+def scalar(op: str, name: str, value: Any, dtype: np.dtype) -> Array:
+    """A scalar that may be traced, converted to `dtype`."""
+    if isinstance(value, Tracer) and value.size == 1:
+        return value.reshape(()).astype(dtype)
+    if is_symbolic_dim(value):
+        return jnp.asarray(value).astype(dtype)
+    value = value if isinstance(value, complex) else number(op, name, value)
+    if jnp.issubdtype(dtype, jnp.integer):
+        if not abs(value) < 2**63:
+            raise ValueError(message(op, name, f"fit in {dtype}", value))
+        fits(op, name, np.asarray(int(value)), dtype)
+    with np.errstate(over="ignore"):
+        return jnp.asarray(np.asarray(value).astype(dtype))
+
+
+def floating(op: str, name: str, value: Any, rank: int | None = None) -> Array:
+    result = array(op, name, value)
+    if not jnp.issubdtype(result.dtype, jnp.floating):
+        raise TypeError(message(op, name, "have a floating dtype", result.dtype))
+    return result if rank is None else of_rank(op, name, result, rank)
+
+
+def of_rank(op: str, name: str, value: Any, rank: int) -> Array:
+    result = array(op, name, value)
+    if result.ndim != rank:
+        raise ValueError(message(op, name, f"have {rank} dimensions", f"shape {result.shape}"))
+    return result

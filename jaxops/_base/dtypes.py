@@ -1,0 +1,37 @@
+"""Paddle's numbers for dtypes, as attributes and files use them."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxops._base.checks import describe, message
+
+_NAMES = {0: "bool", 1: "int16", 2: "int32", 3: "int64", 4: "float16", 5: "float32", 6: "float64"}
+_NAMES |= {20: "uint8", 21: "int8", 22: "bfloat16", 23: "complex64", 24: "complex128"}
+
+DTYPES = {code: jnp.dtype(name) for code, name in _NAMES.items()}
+CODES = {name: code for code, name in _NAMES.items()}
+
+
+def dtype_of(op: str, code: int, otherwise: Any = None) -> np.dtype:
+    """The dtype that JAX uses for `code`. An op may let -1 stand for `otherwise`."""
+    if code == -1 and otherwise is not None:
+        return otherwise
+    if code not in DTYPES:
+        raise ValueError(message(op, "dtype", f"be one of Paddle's codes {_NAMES}", code))
+    return jax.dtypes.canonicalize_dtype(DTYPES[code])
+
+
+def named(op: str, dtype: Any, otherwise: Any = None) -> np.dtype:
+    """The dtype that JAX uses for a public function's argument: a string or a dtype, or None for `otherwise`."""
+    if dtype is None and otherwise is not None:
+        dtype = otherwise
+    try:
+        result = None if dtype is None else jnp.dtype(dtype)
+    except TypeError:
+        result = None
+    if result is None or not (result.kind == "b" or jnp.issubdtype(result, jnp.number)):
+        raise TypeError(message(op, "dtype", f"be a dtype or one of {', '.join(CODES)}", describe(dtype)))
+    return jax.dtypes.canonicalize_dtype(result)

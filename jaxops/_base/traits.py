@@ -1,0 +1,111 @@
+"""What passes and the runtime may know of an op. Each is a promise, made in the op's declaration.
+
+Slots and attributes go by their names in the schema.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from jaxops._base.declare import Attrs
+
+Condition = Callable[[Attrs, Mapping[str, int]], bool]
+"""Of a node's attributes, defaults included, and the rank of each input slot. A computed attribute is None."""
+
+
+class Elementwise:
+    """Each element of each output follows from the same element of the first input. Other inputs are scalars."""
+
+
+class Broadcasts:
+    """Elementwise over all inputs once they are broadcast: from the attribute `axis` if it has one, else as NumPy."""
+
+
+class Image(NamedTuple):
+    """Its first input, and these outputs, are batches of images in the format that `attribute` names."""
+
+    attribute: str = "data_format"
+    outputs: int = 1  # how many outputs, from the first, are such images
+    gains: bool = False  # channels-last is worth a transpose, as for a convolution
+    when: Condition | None = None
+
+
+class AlongAxis(NamedTuple):
+    """It works along the axis or axes in `attribute` of its first slot, and treats the others' positions alike.
+
+    Its outputs have the input's rank, unless the attribute `keeps` is False.
+    """
+
+    attribute: str = "axis"
+    keeps: str | None = None
+    when: Condition | None = None
+
+
+class Rows(NamedTuple):
+    """Row n of each output follows from row n of these slots and no other row, so rows may be added as padding.
+
+    `Elementwise`, `Broadcasts`, `Image` and `AlongAxis` imply it where it holds.
+    """
+
+    slots: tuple[str, ...] = ("X",)
+    when: Condition | None = None
+
+
+class OnHost(NamedTuple):
+    """`twin` takes the op's arguments by name, with NumPy arrays, and gives its results as NumPy arrays.
+
+    It keeps int64, whatever x64 says. An array of dtype object holds symbolic sizes, as may an attribute. Where it
+    returns None or raises, the op itself runs, so it needs no messages of its own. An output that no model
+    reads, such as `XShape`, may be None.
+    """
+
+    twin: Callable[..., Any]
+
+
+class ReadsShape(NamedTuple):
+    """It reads only the shape and dtype of these slots, so its twin may get anything that has them."""
+
+    slots: tuple[str, ...] = ("Input",)
+
+
+class Makes(NamedTuple):
+    """Its output may be far larger than its inputs. `shape` takes the twin's arguments, and gives that shape."""
+
+    shape: Callable[..., Any]
+
+
+class SizedByValues(NamedTuple):
+    """The size of an output depends on the inputs' values, so the op needs concrete arrays and has `OnHost`.
+
+    `padded`, if given, takes the op's arguments under `jit`. It returns the op's outputs, and last the number of real
+    rows. The outputs in `slots` have those rows first, then rows of -1 up to the most that there can be.
+    """
+
+    padded: Callable[..., Any] | None = None
+    slots: tuple[str, ...] = ()
+    when: Condition | None = None  # where `padded` applies
+
+
+class Trains(NamedTuple):
+    """An export runs it with `inference`'s attributes, and training with `training`'s."""
+
+    training: Attrs = {"is_test": False}
+    inference: Attrs = {"is_test": True}
+    key: str | None = None  # the slot that takes a random key in training
+    updates: Mapping[str, str] = {}  # the input slots that training updates, each with the output that replaces it
+
+
+class Aliases:
+    """In Paddle its output shares the first input's memory, so a write to either shows in both."""
+
+
+class Product:
+    """A matrix product or a convolution of its floating inputs, which follows the weights into half precision."""
+
+
+class Grows(NamedTuple):
+    """Integer results can be larger than the inputs.
+
+    `bound` takes the op's arguments by name, with each array's largest magnitude in its place, and gives the result's.
+    """
+
+    bound: Callable[..., float]

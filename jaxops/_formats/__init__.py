@@ -1,0 +1,1 @@
+"""Paddle's files: finding, reading and writing them."""

@@ -1,1 +1,0 @@
-"""Model loading: file readers, then one neutral graph, then a pure function."""

@@ -1,0 +1,80 @@
+"""stack and its grad op."""
+
+import functools
+from collections.abc import Sequence
+
+import jax
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import message
+from jaxops._base.sharding import sharded_as
+from jaxops._base.sizes import is_static, require_shape
+from jaxops._kernels.linear import with_grad_op
+from jaxops._kernels.rearrange import vary_alike
+from jaxops._kernels.stack_spellings import join, separate
+
+
+def stack(x: Sequence[ArrayLike], axis: int = 0) -> Array:
+    """Join arrays along a new axis.
+
+    Args:
+        x: A non-empty list or tuple of arrays with one shape and one dtype.
+        axis: The new axis's position in the result.
+
+    Unlike `jnp.stack`, it refuses mixed dtypes, as promotion can change values.
+
+    >>> stack([jnp.array([1, 2]), jnp.array([3, 4])], axis=-1).tolist()
+    [[1, 3], [2, 4]]
+    """
+    arrays = checks.arrays("stack", "x", x)
+    shape = arrays[0].shape
+    for i, item in enumerate(arrays):
+        if item.shape != shape:
+            require_shape("stack", f"x[{i}]", f"have the shape of x[0], {shape}", item.shape, shape)
+    return _stack(arrays, checks.axis("stack", "axis", axis, len(shape) + 1))
+
+
+def stack_grad(out_grad: ArrayLike, axis: int = 0) -> list[Array]:
+    """The grad op of `stack`: the list of slices of `out_grad` along `axis`.
+
+    >>> [part.tolist() for part in stack_grad(jnp.array([[1, 3], [2, 4]]), axis=-1)]
+    [[1, 2], [3, 4]]
+    """
+    op = "stack_grad"
+    out_grad = checks.array(op, "out_grad", out_grad)
+    axis = checks.axis(op, "axis", axis, out_grad.ndim)
+    count = out_grad.shape[axis]
+    if not is_static([count]):
+        got = f"the symbolic size {count}; cannot decide how many arrays to return"
+        raise ValueError(message(op, "out_grad", f"have a known size along axis {axis}", got))
+    if count == 0:
+        raise ValueError(message(op, "out_grad", f"not be empty along axis {axis}", f"shape {out_grad.shape}"))
+    return unstack(out_grad, axis)
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _stack(arrays: list[Array], axis: int) -> Array:
+    forward, backward = functools.partial(_forward, axis), functools.partial(_backward, axis)
+    return sharded_as(
+        lambda arrays: with_grad_op(forward, backward, vary_alike(arrays)),
+        arrays,
+        lambda spec: (*spec[:axis], (), *spec[axis:]),
+    )
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def unstack(x: Array, axis: int) -> list[Array]:
+    forward, backward = functools.partial(_backward, axis), functools.partial(_forward, axis)
+    return sharded_as(lambda x: with_grad_op(forward, backward, x), x, lambda spec: spec[:axis] + spec[axis + 1 :])
+
+
+@jax.named_scope("stack")
+def _forward(axis: int, arrays: list[Array]) -> Array:
+    return join(arrays, axis)
+
+
+@jax.named_scope("stack_grad")
+def _backward(axis: int, out_grad: Array) -> list[Array]:
+    return separate(out_grad, axis)

@@ -1,0 +1,100 @@
+"""unsqueeze and its grad op."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import Ints, message
+from jaxops._base.sizes import Shape, is_static, require_equal
+from jaxops._kernels.linear import with_grad_op
+
+_MAX_RANK = 9
+
+
+def unsqueeze(x: ArrayLike, axes: Ints, *, inplace: bool = False, sequential: bool = False) -> Array:
+    """Insert dimensions of size 1.
+
+    Args:
+        x: An array of any dtype.
+        axes: Distinct positions in the result, which has at most 9 dimensions.
+        inplace: Changes nothing: JAX arrays are immutable, and under `jit` the op never copies.
+        sequential: Insert the axes one at a time, each counted in the shape so far.
+
+    `paddle.unsqueeze` is sequential: pass `sequential=True` when you port it. The two readings agree on
+    one axis and on increasing non-negative axes, and can differ otherwise:
+
+    >>> x = jnp.zeros((2, 3))
+    >>> unsqueeze(x, [1, 0]).shape, unsqueeze(x, [1, 0], sequential=True).shape
+    ((1, 1, 2, 3), (1, 2, 1, 3))
+    """
+    op = "unsqueeze"
+    x = checks.array(op, "x", x)
+    axes = checks.integers(op, "axes", axes)
+    checks.flag(op, "inplace", inplace)
+    rank = x.ndim + len(axes)
+    if rank > _MAX_RANK:
+        rule = f"give a result of at most {_MAX_RANK} dimensions"
+        raise ValueError(message(op, "axes", rule, f"{rank}, from axes {axes} and shape {x.shape}"))
+    if checks.flag(op, "sequential", sequential):
+        positions: list[int] = []
+        for axis in axes:
+            new = checks.axis(op, "axes", axis, x.ndim + len(positions) + 1)
+            positions = [p + (p >= new) for p in positions] + [new]
+    else:
+        positions = [checks.axis(op, "axes", axis, rank) for axis in axes]
+        if len(set(positions)) < len(positions):
+            raise ValueError(message(op, "axes", "name distinct positions unless sequential=True", axes))
+    return _unsqueeze(x, tuple(sorted(positions)))
+
+
+def unsqueeze_grad(out_grad: ArrayLike, x_shape: Ints) -> Array:
+    """The grad op of `unsqueeze`: `out_grad` in the shape of the input.
+
+    >>> unsqueeze_grad(jnp.zeros((1, 2, 1, 3)), (2, 3)).shape
+    (2, 3)
+    """
+    op = "unsqueeze_grad"
+    out_grad = checks.array(op, "out_grad", out_grad)
+    x_shape = checks.integers(op, "x_shape", x_shape, symbolic=True)
+    return _unsqueeze_grad(out_grad, _inserted_axes(op, out_grad.shape, x_shape))
+
+
+def _inserted_axes(op: str, shape: Shape, x_shape: Shape) -> tuple[int, ...]:
+    rule = f"be out_grad's shape {shape} less dimensions of size 1"
+    inserted: list[int] = []
+    for position, size in enumerate(shape):
+        rest = x_shape[position - len(inserted) :]
+        spare = len(shape) - position > len(rest)
+        if spare and size == 1 and rest[:1] != (1,):
+            inserted.append(position)
+        elif rest:
+            require_equal(op, "x_shape", rule, x_shape, size, rest[0])
+        elif not is_static([size]):
+            require_equal(op, "x_shape", rule, x_shape, size, 1)
+    if len(shape) - len(inserted) != len(x_shape):
+        raise ValueError(message(op, "x_shape", rule, x_shape))
+    return tuple(inserted)
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _unsqueeze(x: Array, positions: tuple[int, ...]) -> Array:
+    return with_grad_op(functools.partial(_forward, positions), functools.partial(_backward, positions), x)
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _unsqueeze_grad(x: Array, positions: tuple[int, ...]) -> Array:
+    return with_grad_op(functools.partial(_backward, positions), functools.partial(_forward, positions), x)
+
+
+@jax.named_scope("unsqueeze")
+def _forward(positions: tuple[int, ...], x: Array) -> Array:
+    return jnp.expand_dims(x, positions)
+
+
+@jax.named_scope("unsqueeze_grad")
+def _backward(positions: tuple[int, ...], out_grad: Array) -> Array:
+    return jnp.squeeze(out_grad, positions)

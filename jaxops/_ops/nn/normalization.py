@@ -1,0 +1,194 @@
+"""Normalisation layers. Statistics are taken in float32 at least, and variances are the biased ones."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import Ints, message
+from jaxops._base.compiled import compiled
+from jaxops._base.sizes import divided, require_equal, require_shape
+from jaxops._base.windows import channel_axis, per_channel
+
+Normalized = tuple[Array, Array, Array]  # the result, and the mean and variance that it used
+
+
+@compiled
+def _normalize(x: Array, weight: Any, bias: Any, given: Any = None, *, axes: Any, epsilon: float) -> Normalized:
+    wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
+    if given is None:
+        mean = wide.mean(axes, keepdims=True)
+        variance = jnp.square(wide - mean).mean(axes, keepdims=True)
+    else:
+        mean, variance = (lax.stop_gradient(value).astype(wide.dtype) for value in given)
+    factor = lax.rsqrt(variance + epsilon)
+    out = (wide - mean) * (factor if weight is None else factor * weight)
+    return (out if bias is None else out + bias).astype(x.dtype), mean, variance
+
+
+def _affine(op: str, x: Array, axis: int, weight: Any, bias: Any) -> list[Array | None]:
+    named = (("weight", weight), ("bias", bias))
+    return [None if value is None else per_channel(op, name, value, x, axis) for name, value in named]
+
+
+def _epsilon(op: str, name: str, value: Any) -> float:
+    epsilon = checks.number(op, name, value)
+    if not epsilon >= 0:
+        raise ValueError(message(op, name, "not be negative", epsilon))
+    return epsilon
+
+
+def batch_norm(
+    x: ArrayLike,
+    running_mean: ArrayLike,
+    running_var: ArrayLike,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    training: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-5,
+    data_format: str = "NCHW",
+    use_global_stats: bool | None = None,
+) -> Any:
+    """Normalise each channel: by the running statistics, or in training by the batch's.
+
+    Returns the result. With `training=True` or `use_global_stats=False`, where Paddle may update the
+    statistics in place, it returns `(out, new_running_mean, new_running_var)`. Each new value is
+    `momentum * old + (1 - momentum) * batch`.
+
+    >>> out, mean, var = batch_norm(jnp.array([[1.0], [3.0]]), jnp.zeros(1), jnp.ones(1), None, None, True, 0.5)
+    >>> mean.tolist(), var.tolist()
+    ([1.0], [1.0])
+    """
+    op = "batch_norm"
+    training = checks.flag(op, "training", training)
+    frozen = not training if use_global_stats is None else checks.flag(op, "use_global_stats", use_global_stats)
+    results = batch_norm_fully(x, running_mean, running_var, weight, bias, frozen, momentum, epsilon, data_format)
+    return results[:3] if training or not frozen else results[0]
+
+
+def batch_norm_fully(
+    x: Any,
+    mean: Any,
+    variance: Any,
+    weight: Any,
+    bias: Any,
+    frozen: bool,
+    momentum: Any,
+    epsilon: float,
+    data_format: str,
+) -> tuple[Array, ...]:
+    """The result, the new running mean and variance, and the mean and inverse deviation that were used."""
+    op = "batch_norm"
+    x, epsilon = checks.floating(op, "x", x), _epsilon(op, "epsilon", epsilon)
+    axis = channel_axis(op, x, data_format)
+    running = [per_channel(op, name, v, x, axis) for name, v in (("running_mean", mean), ("running_var", variance))]
+    axes = tuple(a for a in range(x.ndim) if a != axis)
+    affine = _affine(op, x, axis, weight, bias)
+    out, *used = _normalize(x, *affine, running if frozen else None, axes=axes, epsilon=epsilon)
+    # Paddle leaves a batch of one value per channel as it is, and its statistics too.
+    if not frozen and all(x.shape[a] == 1 for a in axes):
+        out = x
+    elif not frozen:
+        kept = checks.scalar(op, "momentum", momentum, used[0].dtype)
+        running = [
+            (old * kept + lax.stop_gradient(new) * (1 - kept)).astype(old.dtype) for old, new in zip(running, used)
+        ]
+    return out, *(value.ravel() for value in (*running, used[0], lax.rsqrt(used[1] + epsilon)))
+
+
+def layer_norm(
+    x: ArrayLike,
+    normalized_shape: Ints,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    epsilon: float = 1e-5,
+) -> Array:
+    """Normalise over the last axes, which have `normalized_shape`. `weight` and `bias` may be flattened.
+
+    >>> layer_norm(jnp.array([[1.0, 3.0]]), 2, epsilon=0).tolist()
+    [[-1.0, 1.0]]
+    """
+    op = "layer_norm"
+    x = checks.floating(op, "x", x)
+    shape = checks.integers(op, "normalized_shape", normalized_shape, symbolic=True)
+    require_shape(op, "normalized_shape", f"be the last sizes of {x.shape}", shape, x.shape[-len(shape) :])
+    return layer_norm_fully(x, weight, bias, epsilon, -len(shape))[0]
+
+
+def layer_norm_fully(x: Array, weight: Any, bias: Any, epsilon: float, begin_norm_axis: int) -> Normalized:
+    op = "layer_norm"
+    x = checks.floating(op, "x", x)
+    first = checks.axis(op, "begin_norm_axis", begin_norm_axis, x.ndim)
+    shape, affine = x.shape[first:], []
+    for name, value in (("weight", weight), ("bias", bias)):
+        if value is not None:
+            value = checks.floating(op, name, value)
+            require_equal(op, name, f"have an entry for each of {shape}", value.shape, math.prod(shape), value.size)
+        affine.append(None if value is None else value.reshape((1,) * first + shape))
+    axes = tuple(range(first, x.ndim))
+    out, mean, variance = _normalize(x, *affine, axes=axes, epsilon=_epsilon(op, "epsilon", epsilon))
+    return out, mean.squeeze(axes), variance.squeeze(axes)
+
+
+def group_norm(
+    x: ArrayLike,
+    num_groups: int,
+    epsilon: float = 1e-5,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    data_format: str = "NCHW",
+) -> Array:
+    """Normalise each example within each of `num_groups` runs of channels.
+
+    >>> group_norm(jnp.array([[1.0, 3.0, 10.0, 20.0]]), 2, epsilon=0).round(3).tolist()
+    [[-1.0, 1.0, -1.0, 1.0]]
+    """
+    groups = checks.at_least("group_norm", "num_groups", num_groups, 1)
+    return group_norm_fully("group_norm", x, weight, bias, epsilon, groups, data_format)[0]
+
+
+def group_norm_fully(
+    op: str, x: Any, weight: Any, bias: Any, epsilon: float, groups: int | None, data_format: str
+) -> Normalized:
+    """With `groups=None`, each channel is a group."""
+    x = checks.floating(op, "x", x)
+    axis = channel_axis(op, x, data_format)
+    channels = x.shape[axis]
+    groups = channels if groups is None else checks.at_least(op, "groups", groups, 1)
+    size = divided(op, "num_groups", f"divide the {channels} channels", groups, channels, groups)
+    grouped = [
+        None if value is None else value.reshape(*value.shape[:axis], groups, size, *value.shape[axis + 1 :])
+        for value in (x, *_affine(op, x, axis, weight, bias))
+    ]
+    axes = tuple(a for a in range(1, x.ndim + 1) if a != axis)
+    out, mean, variance = _normalize(*grouped, axes=axes, epsilon=_epsilon(op, "epsilon", epsilon))
+    return out.reshape(x.shape), mean.squeeze(axes), variance.squeeze(axes)
+
+
+def instance_norm(
+    x: ArrayLike,
+    running_mean: ArrayLike | None = None,
+    running_var: ArrayLike | None = None,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.9,
+    eps: float = 1e-5,
+    data_format: str = "NCHW",
+) -> Array:
+    """Normalise each channel of each example by its own statistics.
+
+    The running statistics and `momentum` have no effect, as in Paddle. Paddle also ignores
+    `use_input_stats=False` and a channels-last `data_format`; those are refused.
+
+    >>> instance_norm(jnp.array([[[1.0, 3.0]]]), eps=0).tolist()
+    [[[-1.0, 1.0]]]
+    """
+    op = "instance_norm"
+    checks.choice(op, "use_input_stats", use_input_stats, (True,))
+    checks.choice(op, "data_format", data_format, ("NC", "NCL", "NCHW", "NCDHW"))
+    return group_norm_fully(op, x, weight, bias, _epsilon(op, "eps", eps), None, data_format)[0]

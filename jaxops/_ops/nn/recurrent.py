@@ -1,0 +1,96 @@
+"""Stacked, optionally bidirectional LSTM, GRU and plain recurrent layers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxops._base import checks
+from jaxops._base.checks import message
+from jaxops._base.compiled import compiled
+from jaxops._base.sizes import require_shape
+from jaxops._ops.nn.dropout import dropout
+
+GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "LSTM": 4, "GRU": 3}
+
+
+def rnn(
+    x: Array,
+    initial: Sequence[Array],
+    weights: Sequence[Array],
+    lengths: Array | None,
+    *,
+    mode: str,
+    layers: int,
+    directions: int,
+    hidden: int,
+    drop: float,
+    key: Any,
+) -> tuple[Array, list[Array]]:
+    """Run over `x` of shape (time, batch, features). Steps past `lengths` give zeros and keep the state.
+
+    `weights` holds the input and the hidden matrix of each layer and direction, then their biases likewise.
+    """
+    op = "rnn"
+    x = checks.floating(op, "Input", x, 3)
+    cells, gates, batch = (
+        checks.at_least(op, "num_layers", layers, 1) * directions,
+        GATES[mode] * hidden,
+        x.shape[1],
+    )
+    if len(initial) != 1 + (mode == "LSTM"):
+        raise ValueError(message(op, "PreState", f"hold {1 + (mode == 'LSTM')} arrays for {mode}", len(initial)))
+    if len(weights) != 4 * cells:
+        raise ValueError(message(op, "WeightList", f"hold {4 * cells} arrays", len(weights)))
+    for state in initial:
+        require_shape(op, "PreState", f"have shape {(cells, batch, hidden)}", state.shape, (cells, batch, hidden))
+    if lengths is not None:
+        require_shape(op, "SequenceLength", f"have shape {(batch,)}", lengths.shape, (batch,))
+
+    finals = []
+    for layer in range(layers):
+        if layer and drop:
+            x = dropout(x, drop, key=None if key is None else jax.random.fold_in(key, layer))
+        outputs = []
+        for cell in range(layer * directions, (layer + 1) * directions):
+            own = [weights[offset + 2 * cell + i] for offset in (0, 2 * cells) for i in (0, 1)]
+            for weight, shape in zip(own, ((gates, x.shape[2]), (gates, hidden), (gates,), (gates,))):
+                require_shape(op, "WeightList", f"have shape {shape} in layer {layer}", weight.shape, shape)
+            final, out = _rnn(
+                x, [part[cell] for part in initial], own, lengths, mode=mode, reverse=cell % directions == 1
+            )
+            outputs.append(out)
+            finals.append(final)
+        x = jnp.concatenate(outputs, 2)
+    return x, [jnp.stack(parts) for parts in zip(*finals)]
+
+
+@compiled
+def _rnn(x: Array, state: list[Array], weights: list[Array], lengths: Any, *, mode: str, reverse: bool) -> Any:
+    input_matrix, hidden_matrix, input_bias, hidden_bias = weights
+    projected = x @ input_matrix.T + input_bias
+
+    def step(state: list[Array], item: tuple[Array, Array]) -> tuple[list[Array], Array]:
+        time, from_input = item
+        new = _cell(mode, from_input, state[0] @ hidden_matrix.T + hidden_bias, state)
+        if lengths is None:
+            return new, new[0]
+        running = (time < lengths)[:, None]
+        return [jnp.where(running, *pair) for pair in zip(new, state)], jnp.where(running, new[0], 0)
+
+    state = [part.astype(projected.dtype) for part in state]
+    return lax.scan(step, state, (jnp.arange(x.shape[0]), projected), reverse=reverse)
+
+
+def _cell(mode: str, from_input: Array, from_hidden: Array, state: list[Array]) -> list[Array]:
+    if mode == "LSTM":
+        write, keep, candidate, read = jnp.split(from_input + from_hidden, 4, 1)
+        memory = jax.nn.sigmoid(keep) * state[1] + jax.nn.sigmoid(write) * jnp.tanh(candidate)
+        return [jax.nn.sigmoid(read) * jnp.tanh(memory), memory]
+    if mode == "GRU":
+        reset, update, _ = jnp.split(jax.nn.sigmoid(from_input + from_hidden), 3, 1)
+        candidate = jnp.tanh(jnp.split(from_input, 3, 1)[2] + reset * jnp.split(from_hidden, 3, 1)[2])
+        return [update * state[0] + (1 - update) * candidate]
+    return [(jnp.tanh if mode == "RNN_TANH" else jax.nn.relu)(from_input + from_hidden)]

@@ -1,0 +1,1 @@
+"""Sampling, regions and detection."""

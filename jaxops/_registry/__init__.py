@@ -1,0 +1,1 @@
+"""Validates, upgrades, calls and infers the shapes of declared ops. It names none."""

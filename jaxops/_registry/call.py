@@ -1,0 +1,132 @@
+"""From an op description to a call of its function."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.core import Tracer
+
+from jaxops._base import checks
+from jaxops._base.checks import describe, message
+from jaxops._registry import attributes
+from jaxops._registry.records import Record, suggestion
+
+Values = dict[str, Any]
+
+
+def validated(record: Record, inputs: Any, attrs: Any, version: Any) -> tuple[Values, Values]:
+    """The inputs that are present, and the attributes that matter, at the current version."""
+    schema = record.schema
+    op = schema.name
+    for name, given in (("inputs", inputs), ("attrs", attrs)):
+        if not isinstance(given, Mapping):
+            raise TypeError(message(op, name, "be a dict keyed by name", describe(given)))
+    present = {
+        name: value
+        for name, value in inputs.items()
+        if not (value is None or (isinstance(value, list | tuple) and not value and _may_be_absent(record, name)))
+    }
+    if version is not None:
+        version = checks.integer(op, "version", version)
+        written, attrs = attrs, attributes.upgraded(schema, attrs, version)
+        attributes.refuse_anachronisms(schema, [*present, *written], version)
+    checked = {name: attributes.checked(record, name, value) for name, value in attrs.items()}
+    checked = {name: value for name, value in checked.items() if value is not None}
+    check_names(record, present, checked)
+    for name, value in present.items():
+        if schema.inputs[name].repeated and not isinstance(value, list | tuple):
+            raise TypeError(message(op, name, "be a list or tuple, as the slot is repeated", describe(value)))
+    return present, checked
+
+
+def _may_be_absent(record: Record, slot: str) -> bool:
+    return slot in record.schema.inputs and record.schema.inputs[slot].optional
+
+
+def check_names(record: Record, slots: Any, attrs: Any) -> None:
+    schema = record.schema
+    for name in slots:
+        if name not in schema.inputs:
+            known = suggestion(name, schema.inputs) or f"; it takes {', '.join(schema.inputs)}"
+            raise ValueError(f"{schema.name}: unknown input {describe(name)}{known}")
+    for name, slot in schema.inputs.items():
+        if not slot.optional and name not in slots:
+            raise ValueError(f"{schema.name}: missing input {name!r}")
+    supplied = {*attrs, *(record.overrides.get(name) for name in slots)}
+    for name, attribute in schema.attrs.items():
+        if attribute.required and name not in supplied:
+            raise ValueError(f"{schema.name}: missing attribute {name!r}")
+
+
+def arguments(record: Record, inputs: Values, attrs: Values) -> tuple[Values, Values]:
+    """The function's array arguments by slot, None where absent, and its other arguments by name."""
+    schema = record.schema
+    options = {name: attrs.get(name, attribute.default) for name, attribute in schema.attrs.items()}
+    options |= {name: attrs.get(name) for name in (*record.overrides.values(), *record.traced) if name not in options}
+    for slot, name in reversed(record.overrides.items()):
+        if slot in inputs:
+            options[name] = as_attribute(record, name, inputs[slot], slot)
+    return {slot: inputs.get(slot) for slot in schema.inputs if slot not in record.overrides}, options
+
+
+def as_attribute(record: Record, name: str, tensors: Any, slot: str) -> Any:
+    """The elements of a tensor, or of a list of them: Python numbers, unless they are traced."""
+    op = record.schema.name
+    items: list[Any] = []
+    for tensor in tensors if isinstance(tensors, list | tuple) else (tensors,):
+        if not isinstance(tensor, np.ndarray | np.generic | Array | int | float):
+            raise TypeError(message(op, slot, "be a JAX or NumPy array", describe(tensor)))
+        if sum(size != 1 for size in np.shape(tensor)) > 1:  # a list of one-element tensors arrives as a column
+            raise ValueError(message(op, slot, "be 0-d or 1-D", describe(tensor)))
+        items += list(tensor.ravel()) if isinstance(tensor, Tracer) else np.asarray(tensor).ravel().tolist()
+    attribute = record.schema.attrs.get(name)
+    if attribute is None or attribute.type.startswith("list"):
+        return tuple(items)
+    if len(items) != 1:
+        raise ValueError(message(op, slot, "hold one value", len(items)))
+    return items[0]
+
+
+def on_device(op: str, slot: str, value: Any) -> Array:
+    if isinstance(value, np.ndarray) and value.dtype == object:  # symbolic sizes, from a model's shape arithmetic
+        return jnp.array(value.tolist())
+    return checks.array(op, slot, value)
+
+
+def bound(record: Record, operands: Values, options: Values) -> Values:
+    """The arguments by the names of the function's parameters."""
+    return {record.parameters[name]: value for name, value in (operands | options).items()}
+
+
+def by_slot(record: Record, results: Any) -> Values:
+    outputs = record.schema.outputs
+    return dict(zip(outputs, results if len(outputs) > 1 else (results,)))
+
+
+def placed(record: Record, operands: Values) -> Values:
+    """Each operand where the function takes it: on the device, unless its values must be known."""
+    op = record.schema.name
+
+    def place(slot: str, value: Any) -> Any:
+        if slot not in record.static:
+            return on_device(op, slot, value)
+        if isinstance(value, Tracer):
+            raise TypeError(message(op, slot, "be known while tracing, as it decides a shape", describe(value)))
+        return np.asarray(value)
+
+    arrays = dict(operands)
+    for slot, value in operands.items():
+        if value is not None:
+            repeated = record.schema.inputs[slot].repeated
+            arrays[slot] = [place(slot, item) for item in value] if repeated else place(slot, value)
+    return arrays
+
+
+def apply(record: Record, operands: Values, options: Values) -> Values:
+    return by_slot(record, record.declaration.function(**bound(record, placed(record, operands), options)))
+
+
+def evaluate(record: Record, inputs: Values, attrs: Values) -> Values:
+    return apply(record, *arguments(record, inputs, attrs))

@@ -1,0 +1,1 @@
+"""Fourier transforms, with the names, arguments and defaults of `paddle.fft`."""

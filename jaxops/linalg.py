@@ -1,0 +1,1 @@
+"""Linear algebra, with the names, arguments and defaults of `paddle.linalg`."""

@@ -1,0 +1,1 @@
+"""Short-time transforms, with the names, arguments and defaults of `paddle.signal`."""

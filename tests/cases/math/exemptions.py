@@ -1,0 +1,3 @@
+"""What Paddle's recordings cannot check."""
+
+UNCOMPARED = {"einsum.InnerCache": "scratch space", "einsum.XShape": "scratch space"}

@@ -1,0 +1,300 @@
+"""Finding, refusing and saving model files, and the command line."""
+
+import json
+import os
+import pickle
+import random
+import shutil
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+import jaxops
+from jaxops.__main__ import main
+from jaxops._formats import proto
+from tests.helpers import MODELS, assert_close, assert_equal, grouped
+
+GRAPHS = {"legacy": "inference.pdmodel", "pir": "inference.json"}
+WEIGHTS = "inference.pdiparams"
+every_format = pytest.mark.parametrize("kind", GRAPHS)
+
+
+def copied(tmp_path, name):
+    return shutil.copytree(MODELS / name, tmp_path / "model", dirs_exist_ok=True)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def edit_pir(folder, change):
+    document = json.loads((folder / "inference.json").read_text())
+    change(document, document["program"]["regions"][0]["blocks"][0]["ops"])
+    (folder / "inference.json").write_text(json.dumps(document))
+
+
+@every_format
+def test_load_takes_what_people_have(tmp_path, kind):
+    folder = copied(tmp_path, f"convnet/{kind}")
+    for path in folder.glob("inference.*"):
+        path.rename(folder / f"模型 v1.2{path.suffix}")
+    (folder / "config.json").write_text("{}")
+    (folder / "._模型 v1.2.pdmodel").write_bytes(b"\0\5\x16\7")
+    graph = "模型 v1.2" + os.path.splitext(GRAPHS[kind])[1]
+    for path in (
+        folder,
+        f"{folder}/",
+        folder / graph,
+        str(folder / "模型 v1.2.pdiparams"),
+        folder / "模型 v1.2",
+    ):
+        assert len(jaxops.load(path).params) == 12
+
+
+def test_folders_with_more_than_one_graph(tmp_path):
+    copied(tmp_path, "convnet/legacy")
+    folder = copied(tmp_path, "convnet/pir")
+    assert "PIR" in str(jaxops.load(folder))
+    assert "legacy" in str(jaxops.load(folder / "inference.pdmodel"))
+    shutil.copy(folder / "inference.json", folder / "other.json")
+    with pytest.raises(ValueError, match=r"several models.*inference\.json, other\.json"):
+        jaxops.load(folder)
+    with pytest.raises(FileNotFoundError, match="models in its folders model"):
+        jaxops.load(tmp_path)
+    with pytest.raises(FileNotFoundError, match=r"other\.pdiparams"):
+        jaxops.load(folder / "other")
+
+
+@every_format
+def test_everything_unsupported_is_listed_together(kind):
+    with pytest.raises(ValueError, match="does not support") as raised:
+        jaxops.load(MODELS / "unsupported" / kind)
+    lines = str(raised.value)
+    assert "1 x lgamma: no such op" in lines
+    assert f"2 x {'nonzero' if kind == 'pir' else 'where_index'}: its output's shape depends on values" in lines
+    assert "1 x reshape2: its output's shape depends on values, through `shape`" in lines
+    assert ("legacy control flow" in lines) == (kind == "legacy")
+
+
+def test_unsupported_attributes_and_op_versions_are_listed(tmp_path):
+    path = copied(tmp_path, "convnet/legacy") / "inference.pdmodel"
+    program = proto.Program.FromString(path.read_bytes())
+    for op in program.blocks[0].ops:
+        if op.type == "batch_norm":
+            op.attrs.add(name="fuse_with_relu", type=6, b=True)
+            op.attrs.add(name="novel\x1b[2J", type=0, i=1)
+    next(pair for pair in program.op_versions.pairs if pair.op == "conv2d").version.number = 9
+    path.write_bytes(program.SerializeToString())
+    with pytest.raises(
+        ValueError, match=r"(?s)2 x batch_norm: `fuse_with_relu`.*novel.*2 x conv2d: `version`"
+    ) as raised:
+        jaxops.load(path)
+    assert "\x1b" not in str(raised.value)
+
+
+def test_an_old_roll_in_a_file_is_upgraded(tmp_path):
+    folder = copied(tmp_path, "assorted/legacy")
+    program = proto.Program.FromString((folder / "inference.pdmodel").read_bytes())
+    roll = next(op for op in program.blocks[0].ops if op.type == "roll")
+    next(attr for attr in roll.attrs if attr.name == "axis").name = "dims"
+    next(pair for pair in program.op_versions.pairs if pair.op == "roll").version.number = 0
+    (folder / "inference.pdmodel").write_bytes(program.SerializeToString())
+    model, answers = jaxops.load(folder), grouped(folder / "answers.npz")["1"]
+    assert_close(jax.jit(lambda *xs: model.apply(model.params, *xs)[16])(answers["x0"], answers["x1"]), answers["y16"])
+
+
+class Explosive:
+    def __reduce__(self):
+        return pytest.fail, ("a file was unpickled",)
+
+
+@every_format
+@pytest.mark.parametrize(
+    ("which", "change", "pattern"),
+    [
+        ("weights", lambda data: data[:-5], "truncated"),
+        ("weights", lambda data: b"", "truncated"),
+        ("weights", lambda data: data + data[:60], "another model's"),
+        ("weights", lambda data: (MODELS / "transformer/pir" / WEIGHTS).read_bytes(), "another model's"),
+        ("weights", lambda data: data[:16] + b"\xff\xff\xff\x7f" + data[20:], "needs 2147483647 bytes"),
+        ("weights", lambda data: b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS"),
+        ("weights", lambda data: pickle.dumps(Explosive()), "paddle.jit.save"),
+        ("graph", lambda data: data[: len(data) // 2], "truncated"),
+        ("graph", lambda data: b"", "truncated|no program"),
+        ("graph", lambda data: b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS"),
+    ],
+)
+def test_bad_files_name_their_cause(tmp_path, kind, which, change, pattern):
+    path = copied(tmp_path, f"convnet/{kind}") / (WEIGHTS if which == "weights" else GRAPHS[kind])
+    path.write_bytes(change(path.read_bytes()))
+    with pytest.raises(ValueError, match=f"{path.name}.*({pattern})"):
+        jaxops.load(path.parent)
+
+
+def test_a_checkpoint_is_explained_and_never_opened(tmp_path):
+    (tmp_path / "best.pdparams").write_bytes(pickle.dumps(Explosive()))
+    for path in (tmp_path, tmp_path / "best", tmp_path / "best.pdparams"):
+        with pytest.raises(ValueError, match=r"training checkpoint.*paddle\.jit\.save"):
+            jaxops.load(path)
+
+
+def test_newer_formats_and_deep_nesting_are_refused(tmp_path):
+    def nest(document, ops):
+        inner = []
+        for _ in range(40):
+            inner = [{"#": "1.if", "I": [{"%": 0}], "O": [], "regions": [{"blocks": [{"args": [], "ops": inner}]}]}]
+        ops.extend(inner)
+
+    for change, pattern in (
+        (lambda d, _: d["base_code"].update(version=5), "version 5 is newer"),
+        (nest, "nested"),
+    ):
+        edit_pir(folder := copied(tmp_path, "convnet/pir"), change)
+        with pytest.raises(ValueError, match=pattern):
+            jaxops.load(folder)
+    (folder / "inference.json").write_text("[" * 1_000_000)
+    with pytest.raises(ValueError, match="nested too deeply"):
+        jaxops.load(folder)
+
+
+def test_wide_integers_are_never_wrapped(tmp_path):
+    path = copied(tmp_path, "assorted/pir") / WEIGHTS
+    path.write_bytes(path.read_bytes().replace(np.array([2, 0, 1]).tobytes(), np.array([2, 2**40, 1]).tobytes()))
+    with pytest.raises(ValueError, match=f"fit in int32, got {2**40}.*jax_enable_x64"):
+        jaxops.load(path)
+    with jax.enable_x64():
+        assert any(value.tolist() == [2, 2**40, 1] for value in jaxops.load(path).state.values())
+
+
+def scrambled_json(dice, data):
+    """Still JSON, with one value replaced."""
+    document = parent = json.loads(data)
+    while True:
+        key = dice.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
+        if not isinstance(parent[key], dict | list) or not parent[key] or dice.random() < 0.05:
+            parent[key] = dice.choice([None, -7, 2**70, 1.5, "x", [], {}, [[]], True, 3])
+            return json.dumps(document).encode()
+        parent = parent[key]
+
+
+@pytest.mark.parametrize("name", ["convnet/legacy", "assorted/legacy", "convnet/pir", "branching/pir"])
+def test_seeded_corruption_ends_in_our_error_or_a_load(tmp_path, name):
+    folder, dice, refusals = copied(tmp_path, name), random.Random(name), 0
+    for path in folder.glob("inference.*"):
+        whole = path.read_bytes()
+        for attempt in range(int(os.environ.get("JAXOPS_CORRUPTIONS", 100))):
+            data = bytearray(whole)
+            for _ in range(dice.randint(1, 3)):
+                start = dice.randrange(len(data))
+                data[start : start + dice.choice([1, 1, 1, 9])] = dice.randbytes(1)
+            path.write_bytes(scrambled_json(dice, whole) if path.suffix == ".json" and attempt % 4 else data)
+            try:
+                str(jaxops.load(path))
+            except ValueError as error:
+                assert str(folder) in str(error)
+                refusals += 1
+        path.write_bytes(whole)
+    assert refusals
+
+
+def test_without_protobuf_load_says_what_to_install():
+    code = "import sys; sys.modules['google.protobuf'] = None; from jaxops import load; print('imported'); load('x')"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.stdout == "imported\n"
+    assert "pip install protobuf" in result.stderr
+
+
+@every_format
+@pytest.mark.parametrize("name", ["convnet", "assorted"])
+def test_unchanged_weights_are_saved_byte_for_byte(tmp_path, name, kind):
+    model = jaxops.load(MODELS / name / kind)
+    model.save(tmp_path / "new" / "folder", model.params)
+    original = contents(MODELS / name / kind)
+    assert contents(tmp_path / "new" / "folder") == {file: original[file] for file in (GRAPHS[kind], WEIGHTS)}
+
+
+@every_format
+def test_changed_weights_come_back(tmp_path, kind):
+    model = jaxops.load(MODELS / "assorted" / kind)
+    params, state = jax.tree.map(lambda value: value + 1, (model.params, model.state))
+    model.save(str(tmp_path), params, state)
+    again = jaxops.load(tmp_path)
+    assert_equal((again.params, again.state), (params, state))
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "pattern"),
+    [
+        (lambda params: params.pop("linear_0.b_0"), ValueError, r"'linear_0.b_0'\] missing"),
+        (lambda params: params.update(more=np.ones(1)), ValueError, r"'more'\] extra"),
+        (
+            lambda params: params.update({"linear_0.b_0": np.ones((1, 4))}),
+            ValueError,
+            r"linear_0.b_0.*\(1, 4\)",
+        ),
+        (lambda params: params.update({"linear_0.b_0": np.ones(4, int)}), TypeError, "floating"),
+    ],
+)
+def test_bad_weights_are_refused_before_anything_is_written(tmp_path, change, error, pattern):
+    model = jaxops.load(MODELS / "convnet/pir")
+    change(params := dict(model.params))
+    with pytest.raises(error, match=pattern):
+        model.save(tmp_path / "new", params)
+    assert not list(tmp_path.iterdir())
+
+
+def test_replacing_a_model_takes_overwrite(tmp_path):
+    folder, model = copied(tmp_path, "transformer/pir"), jaxops.load(MODELS / "convnet/legacy")
+    before = contents(folder)
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        model.save(folder, model.params)
+    assert contents(folder) == before
+    model.save(folder, model.params, overwrite=True)
+    assert sorted(contents(folder)) == ["answers.npz", WEIGHTS, GRAPHS["legacy"]]
+    assert_equal(jaxops.load(folder).params, model.params)
+
+
+@pytest.mark.parametrize(
+    ("existing", "renames"), [("convnet/legacy", 1), ("transformer/legacy", 2), ("transformer/pir", 2)]
+)
+@pytest.mark.parametrize("call", ["fsync", "replace"])
+def test_a_failed_save_leaves_what_was_there(tmp_path, monkeypatch, existing, renames, call):
+    folder, model = copied(tmp_path, existing), jaxops.load(MODELS / "convnet/legacy")
+    before, real = contents(folder), getattr(os, call)
+    for successes in range(renames):
+        allowed = iter(range(successes))
+
+        def failing(*args, allowed=allowed):
+            if next(allowed, None) is None:
+                raise KeyboardInterrupt
+            real(*args)
+
+        monkeypatch.setattr(os, call, failing)
+        with pytest.raises(KeyboardInterrupt):
+            model.save(folder, jax.tree.map(lambda value: value + 1, model.params), overwrite=True)
+        assert contents(folder) == before
+
+
+def test_inspect(capsys):
+    assert main(["inspect", str(MODELS / "convnet/pir")]) == 0
+    printed = capsys.readouterr().out
+    assert all(text in printed for text in ("image: float32[?, 3, ?, ?]", "576 values", "2  batch_norm\n"))
+    assert main(["inspect", str(MODELS / "unsupported/legacy")]) == 1
+    assert "1  lgamma  UNSUPPORTED" in capsys.readouterr().out
+    assert main(["inspect", "nowhere"]) == 2
+    assert "no Paddle model at nowhere" in capsys.readouterr().err
+
+
+def test_run(tmp_path, capsys):
+    answers, model = grouped(MODELS / "convnet/legacy/answers.npz")["1"], str(MODELS / "convnet/legacy")
+    image, out = str(tmp_path / "x.npy"), str(tmp_path / "out.npz")
+    np.save(image, answers["x0"])
+    subprocess.run([sys.executable, "-m", "jaxops", "run", model, image, "-o", out], check=True)
+    np.save(image, np.array([Explosive()]))
+    assert main(["run", model, image, "-o", out]) == 2
+    assert "x.npy" in capsys.readouterr().err
+    with np.load(out) as saved:
+        assert_close(saved["y0"], answers["y0"])

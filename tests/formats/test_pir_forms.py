@@ -1,0 +1,26 @@
+"""Every PIR op that we read has a small program, recorded from real Paddle with its outputs."""
+
+import re
+
+import pytest
+
+from jaxops._base.declare import DECLARED
+from tests.cases import FAMILIES
+from tests.helpers import answer, assert_close, numbered, run_export
+
+PROGRAMS = [
+    (family, case) for family, cases in FAMILIES.items() for case in cases.values() if "program" in answer(case)
+]
+
+
+@pytest.mark.parametrize("case", [c for _, c in PROGRAMS], ids=[f"family:{f}-{c!r}"[:130] for f, c in PROGRAMS])
+def test_a_program_gives_paddles_outputs(tmp_path, case):
+    (tmp_path / "model.json").write_bytes(answer(case)["program"])
+    assert_close(run_export(case, tmp_path), numbered(answer(case), "p"), case.tolerance)
+
+
+def test_every_pir_name_has_a_program():
+    text = "".join(bytes(answer(case)["program"]).decode() for _, case in PROGRAMS)
+    recorded = {name for found in re.findall(r'"#":"1\.(\w+)"', text) for name in (found, found.removesuffix("_"))}
+    declared = {form.name or name for name, op in DECLARED.items() if name[0] != "_" for form in op.pir}
+    assert sorted(declared - recorded) == []

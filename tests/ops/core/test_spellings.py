@@ -1,0 +1,114 @@
+"""Every spelling gives NumPy's result on CPU, whichever platform it is meant for, and lowers there."""
+
+import functools
+import importlib.util
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxops
+from jaxops._kernels import roll_spellings, stack_spellings
+from jaxops._kernels.rearrange import Target
+from jaxops._ops.core import transpose_flatten_concat
+from tests.helpers import assert_equal, counting, fused_by_numpy
+
+TARGETS = [Target(p) for p in ("cpu", "gpu", "tpu")] + [Target(p, batched_indices=True) for p in ("cpu", "gpu")]
+TARGETS += [Target("cpu", partitioned=True), Target("cpu", exported=True)]
+every_target = pytest.mark.parametrize("target", TARGETS, ids=str)
+NHWC = (0, 2, 3, 1)
+HAS_TRITON = importlib.util.find_spec("jax.experimental.pallas.triton") is not None
+by_kernel = functools.partial(jaxops.fusion_transpose_flatten_concat, implementation="pallas")
+
+
+@every_target
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [((3, 4, 5, 9), (0, 2)), ((4, 5, 3), (0, 1)), ((8, 1000, 133), (0, 2)), ((130, 50, 3), (0, 1))],
+)
+def test_roll(target, shape, axes):
+    x = counting(*shape)
+    traced = jax.jit(lambda x, *offsets: roll_spellings._roll(target, (axes, None), [x], *offsets))
+    for offsets in ((0, 0), (1, 1), (2, shape[axes[1]] - 1)):
+        assert_equal(traced(x, *offsets), np.roll(x, offsets, axes))
+    assert_equal(jax.jit(lambda x: roll_spellings._roll(target, (axes, (1, 2)), [x]))(x), np.roll(x, (1, 2), axes))
+    assert_equal(jax.jit(lambda x: roll_spellings._unroll(target, (axes, (1, 0)), [x]))(x), np.roll(x, -1, 0))
+
+
+def test_roll_of_each_image_by_its_own_shifts():
+    x, shifts = counting(3, 130, 50, 3), np.array([[0, 0], [-1, 49], [200, 7]])
+    out, pullback = jax.vjp(lambda x: jax.vmap(lambda x, s: jaxops.roll(x, s, (0, 1)))(x, shifts), x)
+    assert_equal(out, np.stack([np.roll(image, s, (0, 1)) for image, s in zip(x, shifts)]))
+    assert_equal(pullback(out), x)
+
+
+@every_target
+@pytest.mark.parametrize(("count", "axis"), [(1, 2), (3, 1), (8, 2), (20, 2), (270, 1)])
+def test_stack(target, count, axis):
+    arrays = [counting(2, 3, start=6 * n) for n in range(count)]
+    stacked = np.stack(arrays, axis)
+    assert_equal(jax.jit(lambda xs: stack_spellings._join(target, axis, xs))(arrays), stacked)
+    if count < 100 or target == Target("cpu"):  # the others are plain, and slow to compile
+        assert_equal(jax.jit(lambda x: stack_spellings._separate(target, axis, [x]))(stacked), arrays)
+
+
+@every_target
+@pytest.mark.parametrize("shapes", [((2, 40, 3, 5), (2, 60, 2, 2)), ((1, 9, 32, 32), (1, 256, 3, 3))])
+def test_fused(target, shapes):
+    arrays = [counting(*shape, start=10_000 * n) for n, shape in enumerate(shapes)]
+    fusion, merged = transpose_flatten_concat.Fusion(shapes, NHWC, 1, 1), fused_by_numpy(arrays, NHWC, 1, 1)
+    assert_equal(jax.jit(lambda xs: transpose_flatten_concat._merge(target, fusion, xs))(arrays), merged)
+    assert_equal(jax.jit(lambda x: transpose_flatten_concat._split(target, fusion, [x]))(merged), arrays)
+
+
+def lowered(function, platform, *args):
+    return jax.jit(function).trace(*args).lower(lowering_platforms=(platform,)).as_text()
+
+
+@pytest.mark.parametrize(("platform", "gathers"), [("cpu", True), ("cuda", True), ("tpu", False)])
+def test_the_platform_chooses_the_spelling(platform, gathers):
+    x = counting(4, 6, 8)
+    assert ("gather" in lowered(lambda x: jaxops.roll(x, 1, 1), platform, x)) == gathers
+    assert ("select" in lowered(lambda x: jaxops.stack([x, x], -1), platform, x)) == (platform == "cuda")
+    assert ("barrier" in lowered(lambda x: jaxops.stack_grad(x, -1), platform, x)) == (platform == "cuda")
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+def test_kernel_covers_partial_tiles_under_vmap_and_grad(dtype):
+    rng = np.random.default_rng(0)
+    arrays = [rng.integers(256, size=(2, 2, *s)).astype(dtype) for s in ((70, 9, 9), (3, 40, 40), (130, 1, 1))]
+    out, pullback = jax.vjp(jax.vmap(lambda xs: by_kernel(xs, NHWC, 1, 1)), arrays)
+    assert_equal(out[1], fused_by_numpy([x[1] for x in arrays], NHWC, 1, 1))
+    assert_equal(pullback(out), arrays)
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+def test_kernel_lowers_for_cuda_or_says_why_not(dtype):
+    def both_ways(arrays):
+        out, pullback = jax.vjp(jax.vmap(lambda xs: by_kernel(xs, NHWC, 1, 1)), arrays)
+        return out, pullback(out)
+
+    arrays = [jax.ShapeDtypeStruct((2, 4, 255, s, s), dtype) for s in (80, 19, 1)]
+    if HAS_TRITON:
+        assert lowered(both_ways, "cuda", arrays).count("custom_call @__gpu$xla.gpu.triton") == 2
+    else:
+        with pytest.raises(ValueError, match=r"'pallas' cannot run here.*Triton"):
+            lowered(both_ways, "cuda", arrays)
+
+
+def test_kernel_says_where_it_cannot_run():
+    def op(x):
+        return by_kernel([x], (1, 0), 1, 1)
+
+    with pytest.raises(ValueError, match="TPU"):
+        lowered(op, "tpu", counting(4, 4))
+    with pytest.raises(TypeError, match="complex64"):
+        op(counting(4, 4, dtype=np.complex64))
+    with pytest.raises(ValueError, match="symbolic"):
+        jax.eval_shape(op, jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, 4"), np.float32))
+    rows = jax.NamedSharding(jax.make_mesh((4,), ("x",)), jax.P("x"))
+    with pytest.raises(ValueError, match="shard_map"):
+        op(jax.device_put(counting(4, 4), rows))
+    blockwise = jax.shard_map(op, mesh=rows.mesh, in_specs=jax.P("x"), out_specs=jax.P(None, "x"))
+    assert_equal(jax.jit(blockwise)(jax.device_put(counting(8, 4), rows)), counting(8, 4).T)
