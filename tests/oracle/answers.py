@@ -6,6 +6,7 @@ import operator
 import numpy as np
 import paddle
 
+from tests import cases
 from tests.cases.table import weights
 from tests.oracle import programs
 
@@ -48,7 +49,7 @@ def _program(expression, *inputs):
 
 
 _NAMESPACES = {"nn": "nn.functional", "vision": "vision.ops"}
-SUBSTITUTES = {
+SUBSTITUTES = cases.SUBSTITUTES | {
     "program": _program,
     "nn.batch_norm": _batch_norm,
     "nn.embedding": _embedding,

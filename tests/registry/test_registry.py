@@ -16,6 +16,7 @@ from jaxops import registry
 from jaxops._registry import attributes
 from jaxops._registry.records import RECORDS
 from jaxops.registry import infer_shape, run, schema
+from tests import cases
 from tests.cases import CASES, FAMILIES, UNCOMPARED, UNRECORDED
 from tests.helpers import RECORDED, answer, assert_close, assert_equal, compared_outputs, counting, numbered
 
@@ -30,18 +31,19 @@ ADDITIONS |= {"size_one_takes_first"}
 @pytest.mark.parametrize("name", REPORTED)
 def test_schema_agrees_with_paddle(name):
     ours, theirs = schema(name), REPORTED[name]
+    added = ADDITIONS | {item.partition(".")[2] for item in cases.ADDITIONS if item.startswith(f"{name}.")}
     inputs = {slot: (optional, repeated) for slot, optional, repeated in theirs["inputs"]}
     for slot in ours.inputs.values():
         if slot.name in inputs:
             assert slot.repeated == inputs[slot.name][1]
             assert slot.optional == inputs[slot.name][0] or name in ("assign", "range", "linspace", "deformable_conv")
-    assert ours.inputs.keys() - inputs.keys() <= ADDITIONS
+    assert ours.inputs.keys() - inputs.keys() <= added
     outputs = {slot: repeated for slot, repeated in theirs["outputs"]}
     assert {slot.name: slot.repeated for slot in ours.outputs.values()}.items() <= outputs.items()
     assert {f"{name}.{slot}" for slot in outputs.keys() - ours.outputs.keys()} <= UNCOMPARED.keys()
 
     defaults = dict(theirs["attrs"])
-    assert ours.attrs.keys() - defaults.keys() <= ADDITIONS
+    assert ours.attrs.keys() - defaults.keys() <= added
     for attr, default in defaults.items():
         if attr not in ours.attrs:
             assert {attr, f"{name}.{attr}"} & {
