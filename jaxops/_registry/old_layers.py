@@ -248,9 +248,9 @@ register("grid_sampler", "X Grid -> Output", sampling.grid_sample, mode=OneOf(("
 register("affine_grid", "Theta OutputShape=output_shape -> Output", sampling.affine_grid,
          output_shape=(), align_corners=True)
 _DEFORMABLE: dict[str, Any] = dict(strides=(1, 1), paddings=(0, 0), dilations=(1, 1), groups=1, deformable_groups=1)
-register("deformable_conv", "Input Offset Filter Mask? -> Output", sampling.deformable_conv, **_DEFORMABLE)
+register("deformable_conv", "Input Offset Filter Mask? -> Output", sampling.deform_conv2d, **_DEFORMABLE)
 register("deformable_conv_v1", "Input Offset Filter -> Output",
-         lambda x, offset, weight, *attrs: sampling.deformable_conv(x, offset, weight, None, *attrs), **_DEFORMABLE)
+         lambda x, offset, weight, *attrs: sampling.deform_conv2d(x, offset, weight, None, *attrs), **_DEFORMABLE)
 
 register("lookup_table_v2", "Ids:int32 W -> Out",
          lambda ids, table, padding: nn.embedding(ids, table, None if padding == -1 else padding), padding_idx=-1)

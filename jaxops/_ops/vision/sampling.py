@@ -5,17 +5,19 @@ import itertools
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
+from jaxops._base.declare import Added, Before, Pir, Static, op
 from jaxops._base.sizes import divided, require_at_least, require_equal, require_shape
+from jaxops._base.traits import Makes, Product, Rows
 from jaxops._base.windows import Pair, extents, window_counts
-from jaxops._ops.math.arithmetic import clip
 
 
 def _wide(x: Array) -> Array:
@@ -27,7 +29,8 @@ def _pixels(images: Array, places: Sequence[Array]) -> Array:
     """Channels-last images at whole positions, with zeros outside. Each of `places` leads with the batch."""
     inside = functools.reduce(operator.and_, ((p >= 0) & (p < n) for p, n in zip(places, images.shape[1:])))
     batch = lax.broadcasted_iota(jnp.int32, inside.shape, 0)
-    values = images.at[batch, *(p.astype(jnp.int32) for p in places)].get(mode="clip", wrap_negative_indices=False)
+    index = (jnp.where(inside, p, 0).astype(jnp.int32) for p in places)
+    values = images.at[batch, *index].get(mode="promise_in_bounds", wrap_negative_indices=False)
     return jnp.where(inside[..., None], values, 0)
 
 
@@ -39,16 +42,52 @@ def _blended(images: Array, places: Sequence[Array]) -> Array:
     return functools.reduce(operator.add, terms)
 
 
-def grid_sample(x: Array, grid: Array, mode: str, padding_mode: str, align_corners: bool, half_away: bool) -> Array:
-    op = "grid_sampler"
-    x, grid = checks.floating(op, "X", x), checks.floating(op, "Grid", grid, x.ndim)
+def grid_sample(
+    x: ArrayLike, grid: ArrayLike, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool = True
+) -> Array:
+    """Read images `(N, C, H, W)` or volumes at the points of `grid`, whose last axis is (x, y) or (x, y, z).
+
+    Coordinates run from -1 to 1: between the centres of the outer pixels with `align_corners`, else between their
+    outer edges. `padding_mode` says what lies beyond: "zeros", "border" or "reflection".
+
+    >>> grid_sample(jnp.array([[[[0.0, 4.0]]]]), jnp.array([[[[0.5, 0.0]]]])).item()
+    3.0
+    """
+    return _sampled("grid_sample", x, grid, mode, padding_mode, align_corners, False)
+
+
+@op(
+    "grid_sampler",
+    outputs="Output",
+    pir=Pir("grid_sample"),
+    history=[Added("mode")],
+    meanings=[Before((3,), {"half_away_from_zero": True})],
+    traits=[Rows(("X", "Grid"))],
+)
+def _grid_sampler_op(
+    x: Array,
+    grid: Array,
+    mode: Literal["bilinear", "nearest"] = "bilinear",
+    padding_mode: Literal["zeros", "border", "reflection"] = "zeros",
+    align_corners: bool = True,
+    half_away_from_zero: bool = False,
+) -> Array:
+    return _sampled("grid_sampler", x, grid, mode, padding_mode, align_corners, half_away_from_zero)
+
+
+def _sampled(op: str, x: Any, grid: Any, mode: str, padding: str, corners: bool, half_away: bool) -> Array:
+    x = checks.floating(op, "x", x)
     if x.ndim not in (4, 5):
-        raise ValueError(message(op, "X", "have 4 or 5 dimensions", f"shape {x.shape}"))
-    rule = f"hold {x.ndim - 2} coordinates for each point, and the batch of X, {x.shape}"
-    require_shape(op, "Grid", rule, grid.shape, (x.shape[0], *grid.shape[1:-1], x.ndim - 2))
+        raise ValueError(message(op, "x", "have 4 or 5 dimensions", f"shape {x.shape}"))
+    grid = checks.floating(op, "grid", grid, x.ndim)
+    rule = f"hold {x.ndim - 2} coordinates for each point, and the batch of x, {x.shape}"
+    require_shape(op, "grid", rule, grid.shape, (x.shape[0], *grid.shape[1:-1], x.ndim - 2))
     for size in x.shape[2:]:
-        require_at_least(op, "X", "have pixels", f"shape {x.shape}", size, 1)
-    return _grid_sample(x, grid, mode=mode, padding=padding_mode, corners=align_corners, half_away=half_away)
+        require_at_least(op, "x", "have pixels", f"shape {x.shape}", size, 1)
+    mode = checks.choice(op, "mode", mode, ("bilinear", "nearest"))
+    padding = checks.choice(op, "padding_mode", padding, ("zeros", "border", "reflection"))
+    corners = checks.flag(op, "align_corners", corners)
+    return _grid_sample(x, grid, mode=mode, padding=padding, corners=corners, half_away=half_away)
 
 
 @compiled
@@ -71,54 +110,135 @@ def _place(coordinate: Array, size: Array, padding: str, corners: bool) -> Array
         period = jnp.maximum(2 * span, 1)
         folded = jnp.abs(place + margin) % period
         place = jnp.where(folded > span, period - folded, folded) - margin
-    return place if padding == "zeros" else clip(place, 0, size - 1)
+    if padding == "zeros":
+        return place
+    return jnp.where(place < 0, 0, jnp.where(place > size - 1, size - 1, place))  # its slope is 1 at the bounds
 
 
-def affine_grid(theta: Array, output_shape: Sequence[int], align_corners: bool) -> Array:
-    op, rank = "affine_grid", len(output_shape) - 2
-    theta = checks.floating(op, "Theta", theta, 3)
+def affine_grid(theta: ArrayLike, out_shape: Ints, align_corners: bool = True) -> Array:
+    """The grid with which `grid_sample` warps each image by its matrix in `theta`: `(N, 2, 3)`, or `(N, 3, 4)`.
+
+    `out_shape` is that of the warped images, `(N, C, H, W)`, or volumes.
+    """
+    op = "affine_grid"
+    output_shape = checks.integers(op, "out_shape", out_shape, symbolic=True)
+    theta, rank = checks.floating(op, "theta", theta, 3), len(output_shape) - 2
+    align_corners = checks.flag(op, "align_corners", align_corners)
     if rank not in (2, 3):
-        raise ValueError(message(op, "output_shape", "hold 4 or 5 sizes", output_shape))
-    require_shape(op, "Theta", f"hold {rank}x{rank + 1} matrices", theta.shape, (theta.shape[0], rank, rank + 1))
+        raise ValueError(message(op, "out_shape", "hold 4 or 5 sizes", output_shape))
+    require_shape(op, "theta", f"hold {rank}x{rank + 1} matrices", theta.shape, (theta.shape[0], rank, rank + 1))
     matrices, lines = _wide(theta), []
     least = 2 if align_corners else 1  # one point cannot lie on both corners, and Paddle gives it NaN
     for size in output_shape[2:]:
-        require_at_least(op, "output_shape", f"end in sizes of at least {least}", output_shape, size, least)
+        require_at_least(op, "out_shape", f"end in sizes of at least {least}", output_shape, size, least)
         steps, count = jnp.arange(size, dtype=matrices.dtype), jnp.asarray(size, matrices.dtype)
         lines.append(2 * steps / (count - 1) - 1 if align_corners else (2 * steps + 1) / count - 1)
     points = jnp.meshgrid(*lines, indexing="ij")[::-1]
     # Products, since a matmul's default precision on an accelerator is too low for positions.
     *columns, shift = jnp.unstack(jnp.expand_dims(matrices, range(1, rank + 1)), axis=-1)
-    return sum((point[..., None] * column for point, column in zip(points, columns)), shift).astype(theta.dtype)
+    return sum((point[None, ..., None] * column for point, column in zip(points, columns)), shift).astype(theta.dtype)
 
 
-def deformable_conv(
-    x: Array,
-    offset: Array,
-    weight: Array,
-    mask: Array | None,
-    strides: Any,
-    paddings: Any,
-    dilations: Any,
-    groups: int,
-    deformable_groups: int,
+@op(
+    "affine_grid",
+    outputs="Output",
+    pir=Pir(operands="theta output_shape"),
+    history=[Added("align_corners")],
+    traits=[Makes(lambda theta, output_shape, **_: (theta.shape[0], *output_shape[2:], theta.shape[1]))],
+)
+def _affine_grid_op(
+    theta: Array, output_shape: Annotated[Sequence[int], Static("OutputShape")] = (), align_corners: bool = True
 ) -> Array:
-    """A convolution whose taps each move by their own `offset`, and are scaled by `mask`."""
-    op = "deformable_conv"
-    x, weight = checks.floating(op, "Input", x, 4), checks.floating(op, "Filter", weight, 4)
-    stride, dilation = checks.pair(op, "strides", strides), checks.pair(op, "dilations", dilations)
-    pads, (batch, channels), kernel = checks.pair(op, "paddings", paddings, 0), x.shape[:2], weight.shape[2:]
-    groups = checks.at_least(op, "groups", groups, 1)
-    fields = checks.at_least(op, "deformable_groups", deformable_groups, 1)
+    return affine_grid(theta, output_shape, align_corners)
+
+
+def deform_conv2d(
+    x: ArrayLike,
+    offset: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    deformable_groups: int = 1,
+    groups: int = 1,
+    mask: ArrayLike | None = None,
+) -> Array:
+    """A convolution whose taps each move by their own `offset`, a (y, x) pair of channels, and are scaled by `mask`."""
+    op = "deform_conv2d"
+    out = _deformed(op, x, offset, weight, mask, stride, padding, dilation, groups, deformable_groups)
+    if bias is None:
+        return out
+    bias = checks.floating(op, "bias", bias)
+    require_shape(op, "bias", "have one entry for each filter", bias.shape, out.shape[1:2])
+    return out + bias.reshape(1, -1, 1, 1)
+
+
+@op("deformable_conv", outputs="Output", ignored=["im2col_step"], traits=[Rows(("Input", "Offset", "Mask")), Product()])
+def _deformable_conv_op(
+    input: Array,
+    offset: Array,
+    filter: Array,
+    mask: Array | None = None,
+    strides: Sequence[int] = (1, 1),
+    paddings: Sequence[int] = (0, 0),
+    dilations: Sequence[int] = (1, 1),
+    groups: int = 1,
+    deformable_groups: int = 1,
+) -> Array:
+    window = strides, paddings, dilations
+    return _deformed("deformable_conv", input, offset, filter, mask, *window, groups, deformable_groups)
+
+
+@op(
+    "deformable_conv_v1",
+    outputs="Output",
+    pir=None,
+    ignored=["im2col_step"],
+    traits=[Rows(("Input", "Offset")), Product()],
+)
+def _deformable_conv_v1_op(
+    input: Array,
+    offset: Array,
+    filter: Array,
+    strides: Sequence[int] = (1, 1),
+    paddings: Sequence[int] = (0, 0),
+    dilations: Sequence[int] = (1, 1),
+    groups: int = 1,
+    deformable_groups: int = 1,
+) -> Array:
+    window = strides, paddings, dilations
+    return _deformed("deformable_conv_v1", input, offset, filter, None, *window, groups, deformable_groups)
+
+
+def _deformed(
+    op: str,
+    x: Any,
+    offset: Any,
+    weight: Any,
+    mask: Any,
+    stride: Any,
+    pads: Any,
+    dilation: Any,
+    groups: int,
+    fields: int,
+) -> Array:
+    x, weight = checks.floating(op, "x", x, 4), checks.floating(op, "weight", weight, 4)
+    stride, dilation = checks.pair(op, "stride", stride), checks.pair(op, "dilation", dilation)
+    pads, (batch, channels), kernel = checks.pair(op, "padding", pads, 0), x.shape[:2], weight.shape[2:]
+    groups, fields = checks.at_least(op, "groups", groups, 1), checks.at_least(op, "deformable_groups", fields, 1)
     got = f"shape {weight.shape} with groups={groups}"
-    require_equal(op, "Filter", f"take the {channels} channels of Input", got, channels, weight.shape[1] * groups)
-    divided(op, "Filter", "have a multiple of groups filters", got, weight.shape[0], groups)
+    require_equal(op, "weight", f"take the {channels} channels of x", got, channels, weight.shape[1] * groups)
+    divided(op, "weight", "have a multiple of groups filters", got, weight.shape[0], groups)
     divided(op, "deformable_groups", f"divide the {channels} channels", fields, channels, fields)
     size = window_counts(op, x, (2, 3), extents(kernel, dilation), stride, ((pads[0],) * 2, (pads[1],) * 2))
-    for name, value, per_tap in (("Offset", offset, 2), ("Mask", mask, 1)):
-        if value is not None:
-            expected = (batch, per_tap * fields * math.prod(kernel), *size)
-            require_shape(op, name, f"have shape {expected}", checks.floating(op, name, value).shape, expected)
+
+    def per_tap(name: str, value: Any, count: int) -> Array:
+        result, expected = checks.floating(op, name, value), (batch, count * fields * math.prod(kernel), *size)
+        require_shape(op, name, f"have shape {expected}", result.shape, expected)
+        return result
+
+    offset, mask = per_tap("offset", offset, 2), None if mask is None else per_tap("mask", mask, 1)
     return _deformable_conv(
         x, offset, weight, mask, stride=stride, pads=pads, dilation=dilation, groups=(groups, fields)
     )

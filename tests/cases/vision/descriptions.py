@@ -23,13 +23,13 @@ CASES = [
 
 
 REFUSALS = [
-    refused(op("grid_sampler", {"X": image, "Grid": f(B, 2, 2, 3)}), ValueError, "`Grid`", "(2, 2, 2, 3)"),
-    refused(op("affine_grid", {"Theta": f(B, 3, 3)}, output_shape=[2, 1, 4, 4]), ValueError, "`Theta`", "2x3"),
+    refused(op("grid_sampler", {"X": image, "Grid": f(B, 2, 2, 3)}), ValueError, "`grid`", "(2, 2, 2, 3)"),
+    refused(op("affine_grid", {"Theta": f(B, 3, 3)}, output_shape=[2, 1, 4, 4]), ValueError, "`theta`", "2x3"),
     refused(op("affine_grid", {"Theta": f(B, 2, 3)}, output_shape=[2, 1, 4, 1]), ValueError, "at least 2"),
     refused(
         op("deformable_conv", {"Input": image, "Offset": image, "Filter": f(1, 4, 1, 1)}),
         ValueError,
-        "`Offset`",
+        "`offset`",
         "(2, 2, 3, 3)",
     ),
 ]

@@ -1,7 +1,7 @@
 """Random valid calls. The table keeps a few of each, and the sweep tries many."""
 
 from tests.cases.dice import drawn
-from tests.cases.table import B, f, op
+from tests.cases.table import B, call, f, op
 
 
 @drawn
@@ -28,3 +28,23 @@ def deformable_conv(d):
     inputs = {"Input": x, "Offset": f(B, 2 * taps, *size), "Filter": f(4, 4 // groups, *kernel)}
     name, mask = d.pick(("deformable_conv", {"Mask": f(B, taps, *size)}), ("deformable_conv_v1", {}))
     return op(name, inputs | mask, groups=groups, deformable_groups=fields, im2col_step=1, **window)
+
+
+@drawn
+def grid_sample(d):
+    inputs, attrs = grid_sampler(d).args
+    return call("nn.grid_sample", *inputs.values(), **attrs)
+
+
+@drawn
+def affine_grid_function(d):
+    inputs, attrs = affine_grid(d).args
+    return call("nn.affine_grid", inputs["Theta"], *attrs.values())
+
+
+@drawn
+def deform_conv2d(d):
+    inputs, attrs = deformable_conv(d).args
+    window = (attrs[name] for name in ("strides", "paddings", "dilations", "deformable_groups", "groups"))
+    x, offset, weight, mask = map(inputs.get, ("Input", "Offset", "Filter", "Mask"))
+    return call("vision.deform_conv2d", x, offset, weight, d.pick(None, f(4)), *window, mask)
