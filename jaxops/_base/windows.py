@@ -1,5 +1,6 @@
-"""What the image ops share: data formats, and the sizes of padded, strided windows."""
+"""What the image ops share, for one to three spatial axes: data formats, and the sizes of padded, strided windows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from jax import Array
@@ -10,24 +11,35 @@ from jaxops._base.checks import message
 from jaxops._base.sizes import require_at_least, require_shape
 
 Pair = tuple[int, int]
-Padding = tuple[Pair, Pair]  # (top, bottom), (left, right)
+Sizes = tuple[int, ...]  # one for each spatial axis
+Padding = tuple[Pair, ...]  # (before, after) for each spatial axis
 
-_FORMATS = ("NC", "NCL", "NCW", "NCHW", "NCDHW", "NLC", "NWC", "NHWC", "NDHWC")
+FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
+_ANY_FORMAT = ("NC", "NCL", "NCW", "NCHW", "NCDHW", "NLC", "NWC", "NHWC", "NDHWC")
 
 
 def channel_axis(op: str, x: Array, data_format: str) -> int:
     """For an op that takes any rank, where the format says only which end the channels are at."""
     if x.ndim < 2:
         raise ValueError(message(op, "x", "have a batch and a channel dimension", f"shape {x.shape}"))
-    return 1 if checks.choice(op, "data_format", data_format, _FORMATS)[1] == "C" else x.ndim - 1
+    return 1 if checks.choice(op, "data_format", data_format, _ANY_FORMAT)[1] == "C" else x.ndim - 1
 
 
-def image_axes(op: str, data_format: str) -> Pair:
-    """Where the height and the width are."""
-    return (2, 3) if checks.choice(op, "data_format", data_format, ("NCHW", "NHWC")) == "NCHW" else (1, 2)
+def spatial_axes(rank: int, channels_last: bool) -> Sizes:
+    return tuple(range(2 - channels_last, 2 - channels_last + rank))
 
 
-def spread(values: Any, axes: tuple[int, ...], fill: Any, rank: int = 4) -> tuple[Any, ...]:
+def image_axes(op: str, data_format: str, rank: int = 2) -> Sizes:
+    """Where the `rank` spatial axes are."""
+    return spatial_axes(rank, checks.choice(op, "data_format", data_format, FORMATS[rank])[-1] == "C")
+
+
+def format_of(described: str, rank: int) -> str:
+    """An op's description may name the format of another rank, or "AnyLayout", which is channels first."""
+    return FORMATS[rank][described[-1] == "C"]
+
+
+def spread(values: Any, axes: Sequence[int], fill: Any, rank: int = 4) -> tuple[Any, ...]:
     """An entry for each axis: `values` on `axes`, and `fill` on the rest."""
     given = dict(zip(axes, values))
     return tuple(given.get(axis, fill) for axis in range(rank))
@@ -40,30 +52,39 @@ def per_channel(op: str, name: str, value: Any, x: Array, axis: int) -> Array:
     return vector.reshape(spread([channels], (axis,), 1, x.ndim))
 
 
-def padding_of(op: str, padding: Any, x: Array, axes: Pair, kernel: Pair, stride: Pair) -> Padding:
-    """Any of Paddle's forms: "SAME", "VALID", p, [h, w], [top, bottom, left, right], or a pair per axis."""
+def per_axis(op: str, name: str, value: Any, rank: int, least: int = 1) -> Sizes:
+    """An integer for each spatial axis, or one for all."""
+    values = checks.integers(op, name, value)
+    if len(values) not in (1, rank):
+        raise ValueError(message(op, name, f"be one integer, or one for each of {rank} axes", values))
+    return tuple(checks.at_least(op, name, item, least) for item in values) * (rank // len(values))
+
+
+def padding_of(op: str, padding: Any, x: Array, axes: Sizes, kernel: Sizes, stride: Sizes) -> Padding:
+    """Any of Paddle's forms: "SAME", "VALID", p, one or two for each spatial axis, or a pair for every axis."""
+    rank = len(axes)
     if isinstance(padding, str):
         if checks.choice(op, "padding", padding.upper(), ("SAME", "VALID")) == "VALID":
-            return (0, 0), (0, 0)
-        sizes = (x.shape[axis] for axis in axes)
-        height, width = (max_dim((-(-n // s) - 1) * s + k - n, 0) for n, k, s in zip(sizes, kernel, stride))
-        return (height // 2, height - height // 2), (width // 2, width - width // 2)
-    if isinstance(padding, list | tuple) and len(padding) == 4 and isinstance(padding[0], list | tuple):
+            return ((0, 0),) * rank
+        totals = (max_dim((-(-x.shape[a] // s) - 1) * s + k - x.shape[a], 0) for a, k, s in zip(axes, kernel, stride))
+        return tuple((total // 2, total - total // 2) for total in totals)
+    if isinstance(padding, list | tuple) and len(padding) == rank + 2 and isinstance(padding[0], list | tuple):
         pairs = [checks.pair(op, "padding", pair, 0) for pair in padding]
         if any(any(pair) for axis, pair in enumerate(pairs) if axis not in axes):
             raise ValueError(message(op, "padding", "be 0 on the batch and channel axes", padding))
-        return pairs[axes[0]], pairs[axes[1]]
+        return tuple(pairs[axis] for axis in axes)
     values = checks.integers(op, "padding", padding)
-    if len(values) not in (1, 2, 4):
-        raise ValueError(message(op, "padding", "hold 1, 2 or 4 integers, or 4 pairs", values))
-    rows, columns = (values[:2], values[2:]) if len(values) == 4 else (values[0], values[-1])
-    return checks.pair(op, "padding", rows, 0), checks.pair(op, "padding", columns, 0)
+    if len(values) not in (1, rank, 2 * rank):
+        rule = f"hold one integer, one or two for each of {rank} axes, or {rank + 2} pairs"
+        raise ValueError(message(op, "padding", rule, values))
+    sides = [checks.at_least(op, "padding", value, 0) for value in values for _ in range(2 * rank // len(values))]
+    return tuple(zip(sides[::2], sides[1::2]))
 
 
 def window_counts(
-    op: str, x: Array, axes: Pair, kernel: Pair, stride: Pair, pads: Padding, ceil_mode: bool = False
-) -> tuple[int, ...]:
-    """How many windows fit along the height and the width, each at least 1."""
+    op: str, x: Any, axes: Sizes, kernel: Sizes, stride: Sizes, pads: Padding, ceil_mode: bool = False
+) -> Sizes:
+    """How many windows fit along each of `axes`, each at least 1."""
     counts = []
     for axis, extent, step, padding in zip(axes, kernel, stride, pads):
         room = x.shape[axis] + sum(padding) + (step - 1) * ceil_mode
@@ -73,5 +94,5 @@ def window_counts(
     return tuple(counts)
 
 
-def extents(kernel: Any, dilation: Pair) -> Pair:
-    return (kernel[0] - 1) * dilation[0] + 1, (kernel[1] - 1) * dilation[1] + 1
+def extents(kernel: Any, dilation: Sizes) -> Sizes:
+    return tuple((k - 1) * d + 1 for k, d in zip(kernel, dilation))

@@ -1,4 +1,7 @@
-"""Activations. Each comparison is placed so that the gradient at a kink is Paddle's."""
+"""Elementwise activations. Each comparison is placed so that the gradient at a kink is Paddle's."""
+
+import math
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -7,10 +10,140 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import message
+from jaxops._base.declare import NO_EFFECT, Added, Pir, op
+from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_shape
+from jaxops._base.traits import Elementwise, Image
 from jaxops._base.windows import channel_axis, per_channel
 
+_EACH = [Elementwise()]
 
+
+def _inexact(name: str, x: Any) -> Array:
+    """For the activations that Paddle computes on complex numbers too."""
+    x = checks.array(name, "x", x)
+    return x if jnp.iscomplexobj(x) else checks.floating(name, "x", x)
+
+
+def _promoted(name: str, x: Any) -> Array:
+    """For those that take integers, as float32."""
+    x = checks.array(name, "x", x)
+    return x if jnp.issubdtype(x.dtype, jnp.inexact) else x.astype(jnp.float32)
+
+
+def _bounded(x: Array, low: float, high: float) -> Array:
+    return jnp.where(x <= low, low, jnp.where(x >= high, high, x))
+
+
+@op("relu", traits=_EACH)
+def relu(x: ArrayLike) -> Array:
+    """`max(x, 0)`, with gradient 0 at 0. NaN passes through."""
+    return jax.nn.relu(checks.array("relu", "x", x))
+
+
+def relu6(x: ArrayLike) -> Array:
+    """`x` held within [0, 6], with gradient 0 at both ends.
+
+    >>> relu6(jnp.array([-1.0, 2.0, 7.0])).tolist()
+    [0.0, 2.0, 6.0]
+    """
+    return _relu6_op(checks.floating("relu6", "x", x))
+
+
+@op("relu6", traits=_EACH)
+def _relu6_op(x: Array, threshold: float = 6.0) -> Array:
+    return _bounded(x, 0, threshold)
+
+
+def hardtanh(x: ArrayLike, min: float = -1.0, max: float = 1.0) -> Array:
+    """`x` held within [`min`, `max`], with gradient 0 at both ends."""
+    name = "hardtanh"
+    return _bounded(checks.floating(name, "x", x), checks.number(name, "min", min), checks.number(name, "max", max))
+
+
+@op("brelu", pir=Pir("hardtanh"), traits=_EACH)
+def _brelu_op(x: Array, t_min: float = 0.0, t_max: float = 24.0) -> Array:
+    return hardtanh(x, t_min, t_max)
+
+
+def leaky_relu(x: ArrayLike, negative_slope: float = 0.01) -> Array:
+    """`x` where it is positive, and `negative_slope * x` elsewhere."""
+    name = "leaky_relu"
+    return jax.nn.leaky_relu(checks.floating(name, "x", x), checks.number(name, "negative_slope", negative_slope))
+
+
+@op(
+    "leaky_relu",
+    pir=Pir(renamed={"negative_slope": "alpha"}),
+    history=[Checkpoint("corrected the result for an alpha above 1")],
+    traits=_EACH,
+)
+def _leaky_relu_op(x: Array, alpha: float = 0.02) -> Array:
+    return leaky_relu(x, alpha)
+
+
+def prelu(x: ArrayLike, weight: ArrayLike, data_format: str = "NCHW") -> Array:
+    """`x` where it is positive and `weight * x` elsewhere, with one weight, or one for each channel.
+
+    >>> prelu(jnp.array([[-2.0, -2.0, 3.0]]), jnp.array([0.5, 0.25, 0.1])).tolist()
+    [[-1.0, -0.5, 3.0]]
+    """
+    name = "prelu"
+    x, weight = checks.floating(name, "x", x), checks.floating(name, "weight", weight)
+    if weight.ndim > 1:
+        raise ValueError(message(name, "weight", "be 0-d or 1-D", f"shape {weight.shape}"))
+    if weight.size == 1:
+        return _leaky(x, weight.reshape(()))
+    return _leaky(x, per_channel(name, "weight", weight, x, channel_axis(name, x, data_format)))
+
+
+@op("prelu", traits=[Image(when=lambda attrs, ranks: attrs["mode"] != "element")])
+def _prelu_op(
+    x: Array, alpha: Array, data_format: str = "NCHW", mode: Literal["all", "channel", "element"] = "all"
+) -> Array:
+    if mode != "element":
+        return prelu(x, alpha.reshape(() if mode == "all" else -1), data_format)
+    rule = f"have one weight for each of {x.shape[1:]}"
+    require_shape("prelu", "Alpha", rule, (alpha.size,), (math.prod(x.shape[1:]),))
+    return _leaky(x, alpha.reshape(1, *x.shape[1:]))
+
+
+def _leaky(x: Array, slope: Array) -> Array:
+    return jnp.where(x > 0, x, x * slope)
+
+
+@op("thresholded_relu", history=[Added("value")], traits=_EACH)
+def thresholded_relu(x: ArrayLike, threshold: float = 1.0, value: float = 0.0) -> Array:
+    """`x` where it exceeds `threshold`, and `value` elsewhere."""
+    name = "thresholded_relu"
+    x = checks.floating(name, "x", x)
+    return jnp.where(x > checks.number(name, "threshold", threshold), x, checks.number(name, "value", value))
+
+
+@op("elu", traits=_EACH)
+def elu(x: ArrayLike, alpha: float = 1.0) -> Array:
+    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+    return jax.nn.elu(checks.floating("elu", "x", x), checks.number("elu", "alpha", alpha))
+
+
+@op("celu", traits=_EACH)
+def celu(x: ArrayLike, alpha: float = 1.0) -> Array:
+    """`x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
+    x, alpha = checks.floating("celu", "x", x), checks.number("celu", "alpha", alpha)
+    if alpha == 0:
+        raise ValueError(message("celu", "alpha", "not be 0", alpha))
+    return jnp.where(x > 0, x, alpha * jnp.expm1(jnp.where(x > 0, 0, x) / alpha))
+
+
+@op("selu", traits=_EACH)
+def selu(x: ArrayLike, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772) -> Array:
+    """`scale * elu(x, alpha)`."""
+    name = "selu"
+    x, alpha = checks.floating(name, "x", x), checks.number(name, "alpha", alpha)
+    return checks.number(name, "scale", scale) * jax.nn.elu(x, alpha)
+
+
+@op("gelu", traits=_EACH)
 def gelu(x: ArrayLike, approximate: bool | str = False) -> Array:
     """The Gaussian error linear unit. It is exact by default, where `jax.nn.gelu` approximates.
 
@@ -22,15 +155,53 @@ def gelu(x: ArrayLike, approximate: bool | str = False) -> Array:
     return jax.nn.gelu(x, approximate in (True, "tanh"))
 
 
+@op("sigmoid", traits=_EACH)
+def sigmoid(x: ArrayLike) -> Array:
+    """`1 / (1 + exp(-x))`."""
+    return jax.nn.sigmoid(_promoted("sigmoid", x))
+
+
+@op("logsigmoid", traits=_EACH)
+def log_sigmoid(x: ArrayLike) -> Array:
+    """The logarithm of `sigmoid(x)`, without its underflow."""
+    return jax.nn.log_sigmoid(_inexact("log_sigmoid", x))
+
+
 def hardsigmoid(x: ArrayLike, slope: float = 0.1666667, offset: float = 0.5) -> Array:
     """`slope * x + offset`, held within [0, 1].
 
     >>> hardsigmoid(jnp.array([-5.0, 1.0, 5.0]), slope=0.25).tolist()
     [0.0, 0.75, 1.0]
     """
-    op = "hardsigmoid"
-    line = checks.floating(op, "x", x) * checks.number(op, "slope", slope) + checks.number(op, "offset", offset)
-    return bounded(line, 0, 1)
+    name = "hardsigmoid"
+    line = checks.floating(name, "x", x) * checks.number(name, "slope", slope) + checks.number(name, "offset", offset)
+    return _bounded(line, 0, 1)
+
+
+@op("hard_sigmoid", pir=Pir("hardsigmoid"), traits=_EACH)
+def _hard_sigmoid_op(x: Array, slope: float = 0.2, offset: float = 0.5) -> Array:
+    return hardsigmoid(x, slope, offset)
+
+
+def silu(x: ArrayLike, inplace: bool = False) -> Array:
+    """`x * sigmoid(x)`. `inplace` changes nothing."""
+    checks.flag("silu", "inplace", inplace)
+    return jax.nn.silu(_inexact("silu", x))
+
+
+@op("silu", traits=_EACH)
+def _silu_op(x: Array) -> Array:
+    return silu(x)
+
+
+def swish(x: ArrayLike) -> Array:
+    """`x * sigmoid(x)`, as `silu`."""
+    return _swish_op(checks.floating("swish", "x", x))
+
+
+@op("swish", traits=_EACH)
+def _swish_op(x: Array, beta: float = 1.0) -> Array:
+    return x * sigmoid(beta * x)
 
 
 def hardswish(x: ArrayLike) -> Array:
@@ -39,59 +210,76 @@ def hardswish(x: ArrayLike) -> Array:
     >>> hardswish(jnp.array([-4.0, 1.5, 4.0])).tolist()
     [-0.0, 1.125, 4.0]
     """
-    return general_hardswish(checks.floating("hardswish", "x", x), 6.0, 6.0, 3.0)
+    return _hard_swish_op(_inexact("hardswish", x))
 
 
-def general_hardswish(x: Array, threshold: float, scale: float, offset: float) -> Array:
-    return x * bounded(x + offset, 0, threshold) / scale
+@op("hard_swish", pir=Pir("hardswish"), traits=_EACH)
+def _hard_swish_op(x: Array, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0) -> Array:
+    return x * _bounded(x + offset, 0, threshold) / scale
 
 
-def relu6(x: ArrayLike) -> Array:
-    """`x` held within [0, 6], with gradient 0 at both ends.
-
-    >>> relu6(jnp.array([-1.0, 2.0, 7.0])).tolist()
-    [0.0, 2.0, 6.0]
-    """
-    return bounded(checks.floating("relu6", "x", x), 0, 6)
-
-
-def bounded(x: Array, low: float, high: float) -> Array:
-    return jnp.where(x <= low, low, jnp.where(x >= high, high, x))
+@op("softplus", history=[Added("beta", "threshold")], traits=_EACH)
+def softplus(x: ArrayLike, beta: float = 1.0, threshold: float = 20.0) -> Array:
+    """`log(1 + exp(beta * x)) / beta`, or `x` itself where `beta * x` exceeds `threshold`."""
+    name = "softplus"
+    x, beta = _inexact(name, x), checks.number(name, "beta", beta)
+    linear = jnp.real(x) * beta > checks.number(name, "threshold", threshold)
+    return jnp.where(linear, x, jax.nn.softplus(x * beta) / beta)
 
 
-def prelu(x: ArrayLike, weight: ArrayLike, data_format: str = "NCHW") -> Array:
-    """`x` where it is positive and `weight * x` elsewhere, with one weight, or one for each channel.
-
-    >>> prelu(jnp.array([[-2.0, -2.0, 3.0]]), jnp.array([0.5, 0.25, 0.1])).tolist()
-    [[-1.0, -0.5, 3.0]]
-    """
-    op = "prelu"
-    x, weight = checks.floating(op, "x", x), checks.floating(op, "weight", weight)
-    if weight.ndim > 1:
-        raise ValueError(message(op, "weight", "be 0-d or 1-D", f"shape {weight.shape}"))
-    if weight.size == 1:
-        return leaky(x, weight.reshape(()))
-    return leaky(x, per_channel(op, "weight", weight, x, channel_axis(op, x, data_format)))
+def mish(x: ArrayLike) -> Array:
+    """`x * tanh(softplus(x))`."""
+    return _mish_op(checks.floating("mish", "x", x))
 
 
-def prelu_by_mode(x: Array, alpha: Array, data_format: str, mode: str) -> Array:
-    if mode != "element":
-        return prelu(x, alpha.reshape(() if mode == "all" else -1), data_format)
-    require_shape("prelu", "Alpha", f"have one weight for each of {x.shape[1:]}", (alpha.size,), (x[0].size,))
-    return leaky(x, alpha.reshape(x.shape[1:]))
+@op("mish", pir=Pir(renamed={"lambda": "threshold"}), history=[NO_EFFECT], traits=_EACH)
+def _mish_op(x: Array, threshold: float = 20.0) -> Array:
+    return x * jnp.tanh(softplus(x, 1, threshold))
 
 
-def leaky(x: Array, slope: Array | float) -> Array:
-    return jnp.where(x > 0, x, x * slope)
+@op("softsign", traits=_EACH)
+def softsign(x: ArrayLike) -> Array:
+    """`x / (1 + abs(x))`."""
+    x = _inexact("softsign", x)
+    return x / (1 + jnp.abs(x)).astype(x.dtype)
 
 
-def softplus(x: Array, beta: float, threshold: float) -> Array:
-    return jnp.where(x * beta > threshold, x, jax.nn.softplus(x * beta) / beta)
+@op("stanh", traits=_EACH)
+def stanh(x: ArrayLike, scale_a: float = 0.67, scale_b: float = 1.7159) -> Array:
+    """`scale_b * tanh(scale_a * x)`."""
+    name = "stanh"
+    inner = checks.number(name, "scale_a", scale_a) * _promoted(name, x)
+    return checks.number(name, "scale_b", scale_b) * jnp.tanh(inner)
 
 
-def selu(x: Array, scale: float, alpha: float) -> Array:
-    return scale * jax.nn.elu(x, alpha)
+@op("tanh_shrink", traits=_EACH)
+def tanhshrink(x: ArrayLike) -> Array:
+    """`x - tanh(x)`."""
+    x = checks.floating("tanhshrink", "x", x)
+    return x - jnp.tanh(x)
 
 
-def softshrink(x: Array, threshold: float) -> Array:
+@op(
+    "hard_shrink",
+    pir=Pir("hardshrink"),
+    history=[Checkpoint("corrected the result for a negative threshold")],
+    traits=_EACH,
+)
+def hardshrink(x: ArrayLike, threshold: float = 0.5) -> Array:
+    """`x`, with 0 where its magnitude is below `threshold`."""
+    x = checks.floating("hardshrink", "x", x)
+    return jnp.where(jnp.abs(x) < checks.number("hardshrink", "threshold", threshold), 0, x)
+
+
+def softshrink(x: ArrayLike, threshold: float = 0.5) -> Array:
+    """`x` moved toward 0 by `threshold`, and no further than 0."""
+    name = "softshrink"
+    x, threshold = checks.floating(name, "x", x), checks.number(name, "threshold", threshold)
+    if threshold < 0:
+        raise ValueError(message(name, "threshold", "not be negative", threshold))
     return jnp.where(jnp.abs(x) <= threshold, 0, x - jnp.sign(x) * threshold)
+
+
+@op("softshrink", pir=Pir(renamed={"threshold": "lambda"}), traits=_EACH)
+def _softshrink_op(x: Array, lambda_: float = 0.5) -> Array:
+    return softshrink(x, lambda_)

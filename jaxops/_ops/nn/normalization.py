@@ -1,7 +1,7 @@
 """Normalisation layers. Statistics are taken in float32 at least, and variances are the biased ones."""
 
 import math
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -10,8 +10,11 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
+from jaxops._base.declare import Pir, Traced, op
+from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import divided, require_equal, require_shape
-from jaxops._base.windows import channel_axis, per_channel
+from jaxops._base.traits import Image, Rows, Trains
+from jaxops._base.windows import channel_axis, format_of, per_channel
 
 Normalized = tuple[Array, Array, Array]  # the result, and the mean and variance that it used
 
@@ -29,15 +32,15 @@ def _normalize(x: Array, weight: Any, bias: Any, given: Any = None, *, axes: Any
     return (out if bias is None else out + bias).astype(x.dtype), mean, variance
 
 
-def _affine(op: str, x: Array, axis: int, weight: Any, bias: Any) -> list[Array | None]:
+def _affine(name: str, x: Array, axis: int, weight: Any, bias: Any) -> list[Array | None]:
     named = (("weight", weight), ("bias", bias))
-    return [None if value is None else per_channel(op, name, value, x, axis) for name, value in named]
+    return [None if value is None else per_channel(name, argument, value, x, axis) for argument, value in named]
 
 
-def _epsilon(op: str, name: str, value: Any) -> float:
-    epsilon = checks.number(op, name, value)
+def _epsilon(name: str, argument: str, value: Any) -> float:
+    epsilon = checks.number(name, argument, value)
     if not epsilon >= 0:
-        raise ValueError(message(op, name, "not be negative", epsilon))
+        raise ValueError(message(name, argument, "not be negative", epsilon))
     return epsilon
 
 
@@ -63,9 +66,9 @@ def batch_norm(
     >>> mean.tolist(), var.tolist()
     ([1.0], [1.0])
     """
-    op = "batch_norm"
-    training = checks.flag(op, "training", training)
-    frozen = not training if use_global_stats is None else checks.flag(op, "use_global_stats", use_global_stats)
+    name = "batch_norm"
+    training = checks.flag(name, "training", training)
+    frozen = not training if use_global_stats is None else checks.flag(name, "use_global_stats", use_global_stats)
     results = batch_norm_fully(x, running_mean, running_var, weight, bias, frozen, momentum, epsilon, data_format)
     return results[:3] if training or not frozen else results[0]
 
@@ -82,18 +85,20 @@ def batch_norm_fully(
     data_format: str,
 ) -> tuple[Array, ...]:
     """The result, the new running mean and variance, and the mean and inverse deviation that were used."""
-    op = "batch_norm"
-    x, epsilon = checks.floating(op, "x", x), _epsilon(op, "epsilon", epsilon)
-    axis = channel_axis(op, x, data_format)
-    running = [per_channel(op, name, v, x, axis) for name, v in (("running_mean", mean), ("running_var", variance))]
+    name = "batch_norm"
+    x, epsilon = checks.floating(name, "x", x), _epsilon(name, "epsilon", epsilon)
+    axis = channel_axis(name, x, data_format)
+    running = [
+        per_channel(name, argument, v, x, axis) for argument, v in (("running_mean", mean), ("running_var", variance))
+    ]
     axes = tuple(a for a in range(x.ndim) if a != axis)
-    affine = _affine(op, x, axis, weight, bias)
+    affine = _affine(name, x, axis, weight, bias)
     out, *used = _normalize(x, *affine, running if frozen else None, axes=axes, epsilon=epsilon)
     # Paddle leaves a batch of one value per channel as it is, and its statistics too.
     if not frozen and all(x.shape[a] == 1 for a in axes):
         out = x
     elif not frozen:
-        kept = checks.scalar(op, "momentum", momentum, used[0].dtype)
+        kept = checks.scalar(name, "momentum", momentum, used[0].dtype)
         running = [
             (old * kept + lax.stop_gradient(new) * (1 - kept)).astype(old.dtype) for old, new in zip(running, used)
         ]
@@ -112,25 +117,34 @@ def layer_norm(
     >>> layer_norm(jnp.array([[1.0, 3.0]]), 2, epsilon=0).tolist()
     [[-1.0, 1.0]]
     """
-    op = "layer_norm"
-    x = checks.floating(op, "x", x)
-    shape = checks.integers(op, "normalized_shape", normalized_shape, symbolic=True)
-    require_shape(op, "normalized_shape", f"be the last sizes of {x.shape}", shape, x.shape[-len(shape) :])
+    name = "layer_norm"
+    x = checks.floating(name, "x", x)
+    shape = checks.integers(name, "normalized_shape", normalized_shape, symbolic=True)
+    require_shape(name, "normalized_shape", f"be the last sizes of {x.shape}", shape, x.shape[-len(shape) :])
     return layer_norm_fully(x, weight, bias, epsilon, -len(shape))[0]
 
 
-def layer_norm_fully(x: Array, weight: Any, bias: Any, epsilon: float, begin_norm_axis: int) -> Normalized:
-    op = "layer_norm"
-    x = checks.floating(op, "x", x)
-    first = checks.axis(op, "begin_norm_axis", begin_norm_axis, x.ndim)
+@op(
+    "layer_norm",
+    outputs="Y Mean Variance",
+    traits=[Rows(when=lambda attrs, ranks: attrs["begin_norm_axis"] % ranks["X"] > 0)],
+)
+def layer_norm_fully(
+    x: Array, scale: Array | None = None, bias: Array | None = None, epsilon: float = 1e-5, begin_norm_axis: int = 1
+) -> Normalized:
+    name = "layer_norm"
+    x = checks.floating(name, "x", x)
+    first = checks.axis(name, "begin_norm_axis", begin_norm_axis, x.ndim)
     shape, affine = x.shape[first:], []
-    for name, value in (("weight", weight), ("bias", bias)):
+    for argument, value in (("weight", scale), ("bias", bias)):
         if value is not None:
-            value = checks.floating(op, name, value)
-            require_equal(op, name, f"have an entry for each of {shape}", value.shape, math.prod(shape), value.size)
+            value = checks.floating(name, argument, value)
+            require_equal(
+                name, argument, f"have an entry for each of {shape}", value.shape, math.prod(shape), value.size
+            )
         affine.append(None if value is None else value.reshape((1,) * first + shape))
     axes = tuple(range(first, x.ndim))
-    out, mean, variance = _normalize(x, *affine, axes=axes, epsilon=_epsilon(op, "epsilon", epsilon))
+    out, mean, variance = _normalize(x, *affine, axes=axes, epsilon=_epsilon(name, "epsilon", epsilon))
     return out, mean.squeeze(axes), variance.squeeze(axes)
 
 
@@ -152,20 +166,20 @@ def group_norm(
 
 
 def group_norm_fully(
-    op: str, x: Any, weight: Any, bias: Any, epsilon: float, groups: int | None, data_format: str
+    name: str, x: Any, weight: Any, bias: Any, epsilon: float, groups: int | None, data_format: str
 ) -> Normalized:
     """With `groups=None`, each channel is a group."""
-    x = checks.floating(op, "x", x)
-    axis = channel_axis(op, x, data_format)
+    x = checks.floating(name, "x", x)
+    axis = channel_axis(name, x, data_format)
     channels = x.shape[axis]
-    groups = channels if groups is None else checks.at_least(op, "groups", groups, 1)
-    size = divided(op, "num_groups", f"divide the {channels} channels", groups, channels, groups)
+    groups = channels if groups is None else checks.at_least(name, "groups", groups, 1)
+    size = divided(name, "num_groups", f"divide the {channels} channels", groups, channels, groups)
     grouped = [
         None if value is None else value.reshape(*value.shape[:axis], groups, size, *value.shape[axis + 1 :])
-        for value in (x, *_affine(op, x, axis, weight, bias))
+        for value in (x, *_affine(name, x, axis, weight, bias))
     ]
     axes = tuple(a for a in range(1, x.ndim + 1) if a != axis)
-    out, mean, variance = _normalize(*grouped, axes=axes, epsilon=_epsilon(op, "epsilon", epsilon))
+    out, mean, variance = _normalize(*grouped, axes=axes, epsilon=_epsilon(name, "epsilon", epsilon))
     return out.reshape(x.shape), mean.squeeze(axes), variance.squeeze(axes)
 
 
@@ -188,7 +202,64 @@ def instance_norm(
     >>> instance_norm(jnp.array([[[1.0, 3.0]]]), eps=0).tolist()
     [[[-1.0, 1.0]]]
     """
-    op = "instance_norm"
-    checks.choice(op, "use_input_stats", use_input_stats, (True,))
-    checks.choice(op, "data_format", data_format, ("NC", "NCL", "NCHW", "NCDHW"))
-    return group_norm_fully(op, x, weight, bias, _epsilon(op, "eps", eps), None, data_format)[0]
+    name = "instance_norm"
+    checks.choice(name, "use_input_stats", use_input_stats, (True,))
+    checks.choice(name, "data_format", data_format, ("NC", "NCL", "NCHW", "NCDHW"))
+    return group_norm_fully(name, x, weight, bias, _epsilon(name, "eps", eps), None, data_format)[0]
+
+
+_BATCH_NORM: dict[str, Any] = {
+    "outputs": "Y MeanOut VarianceOut SavedMean SavedVariance",
+    "pir": Pir(operands="x mean variance scale bias", renamed={"data_format": "data_layout"}),
+    "traits": [
+        Image("data_layout"),
+        # An export sets use_global_stats on every layer.
+        Trains({"is_test": False, "use_global_stats": False}, updates={"Mean": "MeanOut", "Variance": "VarianceOut"}),
+    ],
+}
+
+
+@op("batch_norm", **_BATCH_NORM)
+@op("sync_batch_norm", **_BATCH_NORM)
+def _batch_norm_op(
+    *,
+    x: Array,
+    scale: Array | None = None,
+    bias: Array | None = None,
+    mean: Array,
+    variance: Array,
+    is_test: bool = False,
+    use_global_stats: bool = False,
+    trainable_statistics: bool = False,
+    momentum: Annotated[float, Traced("MomentumTensor")] = 0.9,
+    epsilon: float = 1e-5,
+    data_layout: Literal["NCHW", "NHWC", "AnyLayout"] = "NCHW",
+) -> tuple[Array, ...]:
+    frozen = use_global_stats or (is_test and not trainable_statistics)
+    return batch_norm_fully(x, mean, variance, scale, bias, frozen, momentum, epsilon, format_of(data_layout, 2))
+
+
+@op(
+    "group_norm",
+    outputs="Y Mean Variance",
+    pir=Pir(renamed={"data_format": "data_layout"}),
+    traits=[Image("data_layout")],
+)
+def _group_norm_op(
+    x: Array,
+    scale: Array | None = None,
+    bias: Array | None = None,
+    *,
+    epsilon: float = 1e-5,
+    groups: int,
+    data_layout: Literal["NCHW", "NHWC"] = "NCHW",
+) -> Normalized:
+    return group_norm_fully("group_norm", x, scale, bias, epsilon, groups, data_layout)
+
+
+@op("instance_norm", outputs="Y SavedMean SavedVariance", history=[Checkpoint("made Scale and Bias optional")])
+def _instance_norm_op(
+    x: Array, scale: Array | None = None, bias: Array | None = None, epsilon: float = 1e-5
+) -> Normalized:
+    out, mean, variance = group_norm_fully("instance_norm", x, scale, bias, epsilon, None, "NCHW")
+    return out, mean.ravel(), lax.rsqrt(variance + epsilon).ravel()

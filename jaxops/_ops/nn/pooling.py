@@ -1,6 +1,7 @@
 """Pooling over windows of an image."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,9 +12,12 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
+from jaxops._base.declare import Added, Integers, Pir, op
 from jaxops._base.sizes import require_at_least, require_shape
-from jaxops._base.windows import Padding, Pair, image_axes, padding_of, spread, window_counts
+from jaxops._base.traits import Image, Rows
+from jaxops._base.windows import Padding, Pair, format_of, image_axes, padding_of, spread, window_counts
 from jaxops._ops.math.reductions import unfused
+from jaxops._ops.nn.convolution import Algorithm, Layout, described_padding
 from jaxops._ops.tensor.indexing import indices as checked_indices
 from jaxops._ops.tensor.indexing import with_tangent_of
 
@@ -21,15 +25,15 @@ _Spans = list[tuple[Array, Array, Any]]  # for height and width: each window's s
 
 
 def _windows(
-    op: str, x: Array, kernel_size: Any, stride: Any, padding: Any, ceil_mode: Any, data_format: str
+    name: str, x: Array, kernel_size: Any, stride: Any, padding: Any, ceil_mode: Any, data_format: str
 ) -> dict[str, Any]:
-    axes, kernel = image_axes(op, data_format), checks.pair(op, "kernel_size", kernel_size)
-    stride = kernel if stride is None else checks.pair(op, "stride", stride)
-    ceil_mode = checks.flag(op, "ceil_mode", ceil_mode)
+    axes, kernel = image_axes(name, data_format), checks.pair(name, "kernel_size", kernel_size)
+    stride = kernel if stride is None else checks.pair(name, "stride", stride)
+    ceil_mode = checks.flag(name, "ceil_mode", ceil_mode)
     if ceil_mode and isinstance(padding, str) and padding.upper() == "VALID":
-        raise ValueError(message(op, "ceil_mode", "be False with VALID padding", ceil_mode))
-    pads = padding_of(op, padding, x, axes, kernel, stride)
-    counts = window_counts(op, x, axes, kernel, stride, pads, ceil_mode)
+        raise ValueError(message(name, "ceil_mode", "be False with VALID padding", ceil_mode))
+    pads = padding_of(name, padding, x, axes, kernel, stride)
+    counts = window_counts(name, x, axes, kernel, stride, pads, ceil_mode)
     return {"axes": axes, "kernel": kernel, "stride": stride, "pads": pads, "counts": counts}
 
 
@@ -63,10 +67,10 @@ def max_pool2d(
     >>> max_pool2d(jnp.arange(9.0).reshape(1, 1, 3, 3), 2, ceil_mode=True).tolist()
     [[[[4.0, 5.0], [7.0, 8.0]]]]
     """
-    op = "max_pool2d"
-    x = checks.floating(op, "x", x, 4)
-    windows = _windows(op, x, kernel_size, stride, padding, ceil_mode, data_format)
-    return _max_pool2d(x, with_mask=checks.flag(op, "return_mask", return_mask), **windows)
+    name = "max_pool2d"
+    x = checks.floating(name, "x", x, 4)
+    windows = _windows(name, x, kernel_size, stride, padding, ceil_mode, data_format)
+    return _max_pool2d(x, with_mask=checks.flag(name, "return_mask", return_mask), **windows)
 
 
 @compiled
@@ -83,7 +87,7 @@ def _max_pool2d(
 def _gathered(x: Array, axis: int, span: tuple[Array, Array, Any], fill: Any) -> Array:
     """`x` with `axis` replaced by (window, place in the window)."""
     starts, ends, longest = span
-    positions = starts[:, None] + jnp.arange(longest)
+    positions = starts[:, None] + jnp.arange(longest)[None]
     inside = (positions >= 0) & (positions < jnp.minimum(ends, x.shape[axis])[:, None])
     shape = spread(positions.shape, (axis, axis + 1), 1, x.ndim + 1)
     return jnp.where(inside.reshape(shape), jnp.take(x, positions, axis, mode="clip"), fill)
@@ -117,15 +121,15 @@ def avg_pool2d(
     >>> avg_pool2d(jnp.ones((1, 1, 2, 2)), 2, padding=1, exclusive=False).tolist()
     [[[[0.25, 0.25], [0.25, 0.25]]]]
     """
-    op = "avg_pool2d"
-    x = checks.floating(op, "x", x, 4)
-    windows = _windows(op, x, kernel_size, stride, padding, ceil_mode, data_format)
-    out = _avg_pool2d(x, exclusive=checks.flag(op, "exclusive", exclusive), **windows)
+    name = "avg_pool2d"
+    x = checks.floating(name, "x", x, 4)
+    windows = _windows(name, x, kernel_size, stride, padding, ceil_mode, data_format)
+    out = _avg_pool2d(x, exclusive=checks.flag(name, "exclusive", exclusive), **windows)
     if divisor_override is None:
         return out
-    divisor = checks.number(op, "divisor_override", divisor_override)
+    divisor = checks.number(name, "divisor_override", divisor_override)
     if divisor <= 0:
-        raise ValueError(message(op, "divisor_override", "be positive", divisor))
+        raise ValueError(message(name, "divisor_override", "be positive", divisor))
     return out * (windows["kernel"][0] * windows["kernel"][1] / divisor)
 
 
@@ -143,17 +147,17 @@ def _avg_pool2d(
     return (_reduce(x.astype(wide), 0, lax.add, axes, kernel, stride, pads, counts) / area).astype(x.dtype)
 
 
-def _output_size(op: str, x: Array, axes: Pair, output_size: Any) -> Pair:
-    wanted = output_size if isinstance(output_size, list | tuple) else checks.pair(op, "output_size", output_size)
+def _output_size(name: str, x: Array, axes: Pair, output_size: Any) -> Pair:
+    wanted = output_size if isinstance(output_size, list | tuple) else checks.pair(name, "output_size", output_size)
     if len(wanted) != 2:
-        raise ValueError(message(op, "output_size", "be one integer or two", output_size))
+        raise ValueError(message(name, "output_size", "be one integer or two", output_size))
     height, width = (
-        x.shape[axis] if n is None else checks.integer(op, "output_size", n, symbolic=True)
+        x.shape[axis] if n is None else checks.integer(name, "output_size", n, symbolic=True)
         for axis, n in zip(axes, wanted)
     )
     for axis, n in zip(axes, (height, width)):
-        require_at_least(op, "output_size", "be at least 1", output_size, n, 1)
-        require_at_least(op, "x", "not be an empty image", f"shape {x.shape}", x.shape[axis], 1)
+        require_at_least(name, "output_size", "be at least 1", output_size, n, 1)
+        require_at_least(name, "x", "not be an empty image", f"shape {x.shape}", x.shape[axis], 1)
     return height, width
 
 
@@ -170,9 +174,9 @@ def adaptive_avg_pool2d(x: ArrayLike, output_size: Any, data_format: str = "NCHW
     >>> adaptive_avg_pool2d(jnp.arange(3.0).reshape(1, 1, 1, 3), (1, 2)).tolist()
     [[[[0.5, 1.5]]]]
     """
-    op = "adaptive_avg_pool2d"
-    x, axes = checks.floating(op, "x", x, 4), image_axes(op, data_format)
-    return _adaptive_avg_pool2d(x, axes=axes, counts=_output_size(op, x, axes, output_size))
+    name = "adaptive_avg_pool2d"
+    x, axes = checks.floating(name, "x", x, 4), image_axes(name, data_format)
+    return _adaptive_avg_pool2d(x, axes=axes, counts=_output_size(name, x, axes, output_size))
 
 
 @compiled
@@ -195,15 +199,15 @@ def adaptive_max_pool2d(x: ArrayLike, output_size: Any, return_mask: bool = Fals
     >>> adaptive_max_pool2d(jnp.arange(3.0).reshape(1, 1, 1, 3), (1, 2)).tolist()
     [[[[1.0, 2.0]]]]
     """
-    op = "adaptive_max_pool2d"
-    out, mask = adaptive_maxima(checks.floating(op, "x", x, 4), output_size, "NCHW")
-    return (out, mask) if checks.flag(op, "return_mask", return_mask) else out
+    name = "adaptive_max_pool2d"
+    out, mask = adaptive_maxima(checks.floating(name, "x", x, 4), output_size, "NCHW")
+    return (out, mask) if checks.flag(name, "return_mask", return_mask) else out
 
 
 def adaptive_maxima(x: Array, output_size: Any, data_format: str) -> tuple[Array, Array]:
-    op = "adaptive_max_pool2d"
-    x, axes = checks.floating(op, "x", x, 4), image_axes(op, data_format)
-    return _adaptive_max_pool2d(x, axes=axes, counts=_output_size(op, x, axes, output_size))
+    name = "adaptive_max_pool2d"
+    x, axes = checks.floating(name, "x", x, 4), image_axes(name, data_format)
+    return _adaptive_max_pool2d(x, axes=axes, counts=_output_size(name, x, axes, output_size))
 
 
 @compiled
@@ -225,25 +229,25 @@ def max_unpool2d(
     >>> max_unpool2d(jnp.full((1, 1, 1, 1), 7.0), jnp.full((1, 1, 1, 1), 2), 2).tolist()
     [[[[0.0, 0.0], [7.0, 0.0]]]]
     """
-    op = "max_unpool2d"
-    x = checks.floating(op, "x", x, 4)
-    checks.choice(op, "data_format", data_format, ("NCHW",))
-    kernel, pads = checks.pair(op, "kernel_size", kernel_size), checks.pair(op, "padding", padding, 0)
-    stride = kernel if stride is None else checks.pair(op, "stride", stride)
+    name = "max_unpool2d"
+    x = checks.floating(name, "x", x, 4)
+    checks.choice(name, "data_format", data_format, ("NCHW",))
+    kernel, pads = checks.pair(name, "kernel_size", kernel_size), checks.pair(name, "padding", padding, 0)
+    stride = kernel if stride is None else checks.pair(name, "stride", stride)
     size = natural = tuple((n - 1) * s + k - 2 * p for n, s, k, p in zip(x.shape[2:], stride, kernel, pads))
     if output_size is not None:
-        size = checks.integers(op, "output_size", output_size, symbolic=True)
+        size = checks.integers(name, "output_size", output_size, symbolic=True)
         rule = f"be 2 or 4 sizes that end within a stride of {natural}"
         if len(size) not in (2, 4):
-            raise ValueError(message(op, "output_size", rule, size))
+            raise ValueError(message(name, "output_size", rule, size))
         size = size[-2:]
         for wanted, usual, s in zip(size, natural, stride):
-            require_at_least(op, "output_size", rule, size, wanted, usual - s + 1)
-            require_at_least(op, "output_size", rule, size, usual + s - 1, wanted)
+            require_at_least(name, "output_size", rule, size, wanted, usual - s + 1)
+            require_at_least(name, "output_size", rule, size, usual + s - 1, wanted)
     for length in size:
-        require_at_least(op, "padding", "leave an output", padding, length, 1)
-    positions = checked_indices(op, "indices", indices, size[0] * size[1], negative=False)
-    require_shape(op, "indices", f"have the shape of x, {x.shape}", positions.shape, x.shape)
+        require_at_least(name, "padding", "leave an output", padding, length, 1)
+    positions = checked_indices(name, "indices", indices, size[0] * size[1], negative=False)
+    require_shape(name, "indices", f"have the shape of x, {x.shape}", positions.shape, x.shape)
     return _max_unpool2d(x, positions, size=size)
 
 
@@ -257,3 +261,64 @@ def _max_unpool2d(x: Array, positions: Array, *, size: Pair) -> Array:
     kept = jnp.where(last < 0, 0, jnp.take_along_axis(lax.stop_gradient(values), last, 1))
     summed = jnp.zeros(shape, x.dtype).at[image, positions].add(values)
     return with_tangent_of(summed, kept, 1).reshape(n, c, *size)
+
+
+@op("pool2d", pir=Pir(operands="x ksize"), traits=[Image()])
+def _pool2d_op(
+    x: Array,
+    *,
+    pooling_type: Literal["max", "avg"] = "max",
+    ksize: Sequence[int],
+    strides: Sequence[int] = (1, 1),
+    paddings: Sequence[int] = (0, 0),
+    padding_algorithm: Algorithm = "EXPLICIT",
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    data_format: Layout = "NCHW",
+) -> Array:
+    layout, padding = format_of(data_format, 2), described_padding(paddings, padding_algorithm)
+    if global_pooling or adaptive:
+        size = (1, 1) if global_pooling else ksize
+        return adaptive_avg_pool2d(x, size, layout) if pooling_type == "avg" else adaptive_maxima(x, size, layout)[0]
+    sides = 0 if padding == "VALID" else padding  # the op, unlike the Python function, takes it with ceil_mode
+    if pooling_type == "avg":
+        return avg_pool2d(x, ksize, strides, sides, ceil_mode, exclusive, None, layout)
+    return max_pool2d(x, ksize, strides, sides, False, ceil_mode, layout)
+
+
+@op(
+    "max_pool2d_with_index",
+    outputs="Out Mask",
+    pir=Pir(renamed={"kernel_size": "ksize"}),
+    history=[Added("ceil_mode")],
+    traits=[Rows()],
+)
+def _max_pool2d_with_index_op(
+    x: Array,
+    ksize: Sequence[int],
+    strides: Sequence[int] = (1, 1),
+    paddings: Sequence[int] = (0, 0),
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    ceil_mode: bool = False,
+) -> tuple[Array, Array]:
+    if global_pooling or adaptive:
+        return adaptive_maxima(x, (1, 1) if global_pooling else ksize, "NCHW")
+    return max_pool2d(x, ksize, strides, paddings, True, ceil_mode)
+
+
+@op("unpool", pir=Pir(operands="x indices output_size", renamed={"padding": "paddings"}))
+def _unpool_op(
+    x: Array,
+    indices: Integers,
+    *,
+    unpooling_type: Literal["max"] = "max",
+    ksize: Sequence[int],
+    strides: Sequence[int] = (1, 1),
+    paddings: Sequence[int] = (0, 0),
+    data_format: Literal["NCHW"] = "NCHW",
+    output_size: Sequence[int] = (0, 0),
+) -> Array:
+    return max_unpool2d(x, indices, ksize, strides, paddings, data_format, output_size if any(output_size) else None)

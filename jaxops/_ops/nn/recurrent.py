@@ -1,7 +1,7 @@
 """Stacked, optionally bidirectional LSTM, GRU and plain recurrent layers."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -10,54 +10,61 @@ from jax import Array, lax
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.compiled import compiled
+from jaxops._base.declare import Integers, Pir, op
 from jaxops._base.sizes import require_shape
-from jaxops._ops.nn.dropout import dropout
+from jaxops._base.traits import Product, Trains
+from jaxops._ops.nn.dropout import dropout, key_of
 
 GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "LSTM": 4, "GRU": 3}
 
 
+@op(
+    "rnn",
+    outputs="Out State*",
+    pir=Pir(operands="input pre_state weight_list sequence_length _", results="Out _ State"),
+    ignored=["input_size", "dropout_state"],
+    traits=[Trains(key="Seed"), Product()],
+)
 def rnn(
-    x: Array,
-    initial: Sequence[Array],
-    weights: Sequence[Array],
-    lengths: Array | None,
-    *,
-    mode: str,
-    layers: int,
-    directions: int,
-    hidden: int,
-    drop: float,
-    key: Any,
+    input: Array,
+    pre_state: Sequence[Array],
+    weight_list: Sequence[Array],
+    sequence_length: Integers | None = None,
+    seed: Integers | None = None,
+    mode: Literal["RNN_TANH", "RNN_RELU", "LSTM", "GRU"] = "RNN_TANH",
+    num_layers: int = 1,
+    is_bidirec: bool = False,
+    hidden_size: int = 100,
+    dropout_prob: float = 0.0,
+    is_test: bool = False,
 ) -> tuple[Array, list[Array]]:
-    """Run over `x` of shape (time, batch, features). Steps past `lengths` give zeros and keep the state.
+    """Run over an input of shape (time, batch, features). Steps past a length give zeros and keep the state.
 
-    `weights` holds the input and the hidden matrix of each layer and direction, then their biases likewise.
+    `weight_list` holds the input and the hidden matrix of each layer and direction, then their biases likewise.
     """
-    op = "rnn"
-    x = checks.floating(op, "Input", x, 3)
-    cells, gates, batch = (
-        checks.at_least(op, "num_layers", layers, 1) * directions,
-        GATES[mode] * hidden,
-        x.shape[1],
-    )
+    name = "rnn"
+    x = checks.floating(name, "Input", input, 3)
+    initial, weights, lengths, hidden, key = pre_state, weight_list, sequence_length, hidden_size, key_of(seed)
+    layers, directions = checks.at_least(name, "num_layers", num_layers, 1), 1 + is_bidirec
+    cells, gates, batch = layers * directions, GATES[mode] * hidden, x.shape[1]
     if len(initial) != 1 + (mode == "LSTM"):
-        raise ValueError(message(op, "PreState", f"hold {1 + (mode == 'LSTM')} arrays for {mode}", len(initial)))
+        raise ValueError(message(name, "PreState", f"hold {1 + (mode == 'LSTM')} arrays for {mode}", len(initial)))
     if len(weights) != 4 * cells:
-        raise ValueError(message(op, "WeightList", f"hold {4 * cells} arrays", len(weights)))
+        raise ValueError(message(name, "WeightList", f"hold {4 * cells} arrays", len(weights)))
     for state in initial:
-        require_shape(op, "PreState", f"have shape {(cells, batch, hidden)}", state.shape, (cells, batch, hidden))
+        require_shape(name, "PreState", f"have shape {(cells, batch, hidden)}", state.shape, (cells, batch, hidden))
     if lengths is not None:
-        require_shape(op, "SequenceLength", f"have shape {(batch,)}", lengths.shape, (batch,))
+        require_shape(name, "SequenceLength", f"have shape {(batch,)}", lengths.shape, (batch,))
 
     finals = []
     for layer in range(layers):
-        if layer and drop:
-            x = dropout(x, drop, key=None if key is None else jax.random.fold_in(key, layer))
+        if layer and dropout_prob and not is_test:
+            x = dropout(x, dropout_prob, key=None if key is None else jax.random.fold_in(key, layer))
         outputs = []
         for cell in range(layer * directions, (layer + 1) * directions):
             own = [weights[offset + 2 * cell + i] for offset in (0, 2 * cells) for i in (0, 1)]
             for weight, shape in zip(own, ((gates, x.shape[2]), (gates, hidden), (gates,), (gates,))):
-                require_shape(op, "WeightList", f"have shape {shape} in layer {layer}", weight.shape, shape)
+                require_shape(name, "WeightList", f"have shape {shape} in layer {layer}", weight.shape, shape)
             final, out = _rnn(
                 x, [part[cell] for part in initial], own, lengths, mode=mode, reverse=cell % directions == 1
             )
@@ -70,11 +77,11 @@ def rnn(
 @compiled
 def _rnn(x: Array, state: list[Array], weights: list[Array], lengths: Any, *, mode: str, reverse: bool) -> Any:
     input_matrix, hidden_matrix, input_bias, hidden_bias = weights
-    projected = x @ input_matrix.T + input_bias
+    projected = x @ input_matrix.T + input_bias[None, None]
 
     def step(state: list[Array], item: tuple[Array, Array]) -> tuple[list[Array], Array]:
         time, from_input = item
-        new = _cell(mode, from_input, state[0] @ hidden_matrix.T + hidden_bias, state)
+        new = _cell(mode, from_input, state[0] @ hidden_matrix.T + hidden_bias[None], state)
         if lengths is None:
             return new, new[0]
         running = (time < lengths)[:, None]
