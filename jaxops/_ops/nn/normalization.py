@@ -29,7 +29,7 @@ def _normalize(x: Array, weight: Any, bias: Any, given: Any = None, *, axes: Any
         mean, variance = (lax.stop_gradient(value).astype(wide.dtype) for value in given)
     factor = lax.rsqrt(variance + epsilon)
     out = (wide - mean) * (factor if weight is None else factor * weight)
-    return (out if bias is None else out + bias).astype(x.dtype), mean, variance
+    return (out if bias is None else out + bias).astype(x.dtype), *lax.stop_gradient((mean, variance))
 
 
 def _affine(name: str, x: Array, axis: int, weight: Any, bias: Any) -> list[Array | None]:
