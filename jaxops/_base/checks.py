@@ -30,11 +30,25 @@ def message(op: str, name: str, rule: str, got: object) -> str:
     return f"{op}: `{name}` must {rule}, got {got}"
 
 
+def _is_object_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == object
+
+
+def unwrapped(value: Any) -> Any:
+    """The array inside a wrapper such as Flax's `Param`, and any other value as it is."""
+    plain = isinstance(value, Array | np.ndarray) or is_symbolic_dim(value) or not hasattr(value, "__jax_array__")
+    return value if plain else unwrapped(value.__jax_array__())
+
+
 def array(op: str, name: str, value: Any) -> Array:
     """`value` as something that jitted code accepts, with the dtype that JAX will give it."""
     if isinstance(value, Array):
         return value
-    if hasattr(value, "__jax_array__"):
+    if _is_object_array(value) or is_symbolic_dim(value):  # sizes, of which some are symbolic
+        items = np.array(value, object)
+        if all(is_symbolic_dim(item) or isinstance(item, int | np.integer | Array) for item in items.flat):
+            return jnp.array([jnp.asarray(item) for item in items.flat]).reshape(items.shape)
+    elif not isinstance(value, np.ndarray) and hasattr(value, "__jax_array__"):
         return array(op, name, value.__jax_array__())
     if not isinstance(value, np.ndarray | np.generic | bool | int | float | complex):
         raise TypeError(message(op, name, "be a JAX or NumPy array", describe(value)))
@@ -42,8 +56,8 @@ def array(op: str, name: str, value: Any) -> Array:
     if not (jnp.issubdtype(host.dtype, jnp.number) or host.dtype == bool):
         raise TypeError(message(op, name, "hold numbers or booleans", describe(value)))
     fits(op, name, host, jax.dtypes.canonicalize_dtype(host.dtype))
-    if isinstance(value, np.ndarray) and value.itemsize >= 8:
-        value = value.view()  # JAX remembers by identity the dtype it gave an array, even after x64 is switched
+    if isinstance(value, np.ndarray) and (value.itemsize >= 8 or host is not value):
+        value = host.view()  # JAX remembers by identity the dtype it gave an array, even after x64 is switched
     try:
         return jnp.asarray(value)
     except TypeError:
@@ -94,9 +108,12 @@ def integers(op: str, name: str, value: Any, *, symbolic: bool = False) -> tuple
     """An attribute of one or several integers, known while tracing. Sizes may be `symbolic`."""
     items = value if isinstance(value, list | tuple | range) else (value,)
     result: list[Any] = []
-    for item in items:
+    for given in items:
+        item = given if type(given) is int else unwrapped(given)
         if type(item) is int or (symbolic and is_symbolic_dim(item)):
             result.append(item)
+        elif _is_object_array(item) and item.ndim <= 1:
+            result.extend(integers(op, name, item.ravel().tolist(), symbolic=symbolic))
         elif isinstance(item, Tracer) or is_symbolic_dim(item):
             rule = "be known while tracing (under jit, make it a static argument)"
             raise TypeError(message(op, name, rule, describe(item)))
@@ -109,6 +126,7 @@ def integers(op: str, name: str, value: Any, *, symbolic: bool = False) -> tuple
 
 def integer_array(op: str, name: str, value: Any) -> Any:
     """A 0-d or 1-D array of integers, traced or not, returned as it came."""
+    value = unwrapped(value)
     if not isinstance(value, np.ndarray | np.generic | Array):
         raise TypeError(message(op, name, "hold integers", describe(value)))
     if not jnp.issubdtype(value.dtype, jnp.integer) and value.shape != (0,):
@@ -173,6 +191,7 @@ def pair(op: str, name: str, value: Any, least: int = 1) -> tuple[int, int]:
 
 def number(op: str, name: str, value: Any) -> Any:
     """A real scalar, as a Python number, which unlike a NumPy one does not promote bfloat16."""
+    value = unwrapped(value)
     if isinstance(value, int | float):
         return value.item() if isinstance(value, np.generic) else value
     if isinstance(value, np.ndarray | np.generic | Array) and not isinstance(value, Tracer):
@@ -184,11 +203,18 @@ def number(op: str, name: str, value: Any) -> Any:
 
 def scalar(op: str, name: str, value: Any, dtype: np.dtype) -> Array:
     """A scalar that may be traced, converted to `dtype`."""
+    value = unwrapped(value)
+    if _is_object_array(value) and value.size == 1:
+        value = value.item()
     if isinstance(value, Tracer) and value.size == 1:
         return value.reshape(()).astype(dtype)
     if is_symbolic_dim(value):
         return jnp.asarray(value).astype(dtype)
+    if isinstance(value, np.ndarray | np.generic | Array) and value.size == 1 and jnp.iscomplexobj(value):
+        value = value.item()
     value = value if isinstance(value, complex) else number(op, name, value)
+    if isinstance(value, complex) and dtype.kind not in "cb":
+        value = value.real
     if jnp.issubdtype(dtype, jnp.integer):
         if not abs(value) < 2**63:
             raise ValueError(message(op, name, f"fit in {dtype}", value))

@@ -35,3 +35,9 @@ def named(op: str, dtype: Any, otherwise: Any = None) -> np.dtype:
     if result is None or not (result.kind == "b" or jnp.issubdtype(result, jnp.number)):
         raise TypeError(message(op, "dtype", f"be a dtype or one of {', '.join(CODES)}", describe(dtype)))
     return jax.dtypes.canonicalize_dtype(result)
+
+
+def declared(op: str, code: int, otherwise: Any = None) -> np.dtype:
+    """As `dtype_of`, but 64 bits wide whatever x64 says: the dtype on the host."""
+    dtype = dtype_of(op, code, otherwise)
+    return DTYPES.get(code, dtype)

@@ -1,6 +1,7 @@
 """Comparisons of sizes that may be symbolic, where `==` alone would answer False by accident."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from jax.export import is_symbolic_dim
 from jaxops._base.checks import message
 
 Shape = tuple[int, ...]
+
+MOST_ELEMENTS = 2**32
 
 
 class SymbolicMismatch(ValueError):
@@ -84,3 +87,9 @@ def broadcast_shapes(op: str, name: str, *shapes: Shape) -> Shape:
             require_equal(op, name, "broadcast together", f"shapes {shapes}", first, size)
         result.append(first)
     return tuple(result[::-1])
+
+
+def require_within_limit(op: str, name: str, shape: Sequence[Any]) -> None:
+    """Refuse a shape of more than `MOST_ELEMENTS` elements, which XLA would abort on. A symbolic size counts as 1."""
+    if math.prod(max(int(size), 1) for size in shape if not is_symbolic_dim(size)) > MOST_ELEMENTS:
+        raise ValueError(message(op, name, "give a tensor of at most 2**32 elements", f"shape {tuple(shape)}"))

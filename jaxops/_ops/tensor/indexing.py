@@ -4,26 +4,55 @@ Paddle raises on an index that is out of range. So do these, when the index is k
 one gives NaN, or an integer type's extreme, where plain JAX indexing would silently take a neighbour.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.core import Tracer
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import message
-from jaxops._base.sizes import broadcast_shapes, is_static, require_at_least, require_equal
+from jaxops._base.declare import (
+    Added,
+    Checkpoint,
+    In,
+    Integers,
+    Pir,
+    Static,
+    op,
+)
+from jaxops._base.dtypes import declared
+from jaxops._base.sizes import (
+    is_static,
+    require_at_least,
+    require_equal,
+    require_shape,
+)
+from jaxops._base.traits import (
+    Makes,
+    Rows,
+)
+from jaxops._ops.tensor.creation import new_shape
+from jaxops._ops.tensor.hosted import (
+    index_dtype,
+    is_known,
+    namespace,
+    op_on_host,
+    operand,
+)
 
 
-def indices(op: str, name: str, index: Any, sizes: Any, *, negative: bool = True) -> Array:
+def indices(op: str, name: str, index: Any, sizes: Any, *, negative: bool = True, xp: Any = jnp) -> Array:
     """Integers that index axes of `sizes`: one size, or one for each entry along the last axis."""
-    result = checks.array(op, name, index)
+    index = checks.unwrapped(index)
+    result = np.asarray(index) if xp is np else checks.array(op, name, index)
     if not jnp.issubdtype(result.dtype, jnp.integer):
         raise TypeError(message(op, name, "hold integers", result.dtype))
-    if not isinstance(index, Tracer) and is_static(np.ravel(np.array(sizes, object)).tolist()):
+    known = isinstance(index, int) or (is_known(index) and getattr(index, "dtype", np.dtype(object)).kind != "O")
+    if known and is_static(np.ravel(np.array(sizes, object)).tolist()):
         values, limits = np.asarray(index), np.asarray(sizes, np.int64)
         wrong = (values >= limits) | (values < (-limits if negative else 0))
         if wrong.any():
@@ -32,19 +61,29 @@ def indices(op: str, name: str, index: Any, sizes: Any, *, negative: bool = True
     return result.astype(np.int32) if result.itemsize < 4 else result
 
 
+def _taken(op: str, x: Array, index: Any, axis: Any, least_rank: int) -> Array:
+    xp, axis = namespace(x), checks.axis(op, "axis", axis, x.ndim)
+    index = indices(op, "index", index, x.shape[axis], xp=xp)
+    if index.ndim < least_rank or index.shape[1:] not in ((), (1,)):
+        rule = f"be {'' if least_rank else '0-d, '}1-D or one column"
+        raise ValueError(message(op, "index", rule, f"shape {index.shape}"))
+    index = index.reshape(index.shape[:1])
+    return x[(*[slice(None)] * axis, index, ...)] if xp is np else jnp.take(x, index, axis, mode="fill")
+
+
 def gather(x: ArrayLike, index: ArrayLike, axis: int | None = None) -> Array:
     """The entries of `x` at `index` along `axis` (0 by default). `index` is 0-d, 1-D or one column.
 
     >>> gather(jnp.array([[1, 2], [3, 4], [5, 6]]), jnp.array([2, 0])).tolist()
     [[5, 6], [1, 2]]
     """
-    op = "gather"
-    x = checks.array(op, "x", x)
-    axis = checks.axis(op, "axis", 0 if axis is None else axis, x.ndim)
-    index = indices(op, "index", index, x.shape[axis])
-    if index.shape[1:] not in ((), (1,)):
-        raise ValueError(message(op, "index", "be 0-d, 1-D or one column", f"shape {index.shape}"))
-    return jnp.take(x, index.reshape(index.shape[:1]), axis, mode="fill")
+    x = operand("gather", "x", x) if is_known(index) else checks.array("gather", "x", x)
+    return _taken("gather", x, index, 0 if axis is None else axis, 0)
+
+
+@op_on_host("gather", pir=Pir(operands="x index axis"), history=[Added("Axis")], ignored=["overwrite"])
+def _gather(x: Array, index: Integers, axis: Annotated[int, Static("Axis")] = 0) -> Array:
+    return _taken("gather", x, index, axis, 0)
 
 
 def index_select(x: ArrayLike, index: ArrayLike, axis: int = 0) -> Array:
@@ -53,13 +92,27 @@ def index_select(x: ArrayLike, index: ArrayLike, axis: int = 0) -> Array:
     >>> index_select(jnp.array([[1, 2], [3, 4]]), jnp.array([1, 1]), axis=1).tolist()
     [[2, 2], [4, 4]]
     """
-    op = "index_select"
-    x = checks.array(op, "x", x)
-    axis = checks.axis(op, "axis", axis, x.ndim)
-    index = indices(op, "index", index, x.shape[axis])
-    if index.ndim == 0 or index.shape[1:] not in ((), (1,)):
-        raise ValueError(message(op, "index", "be 1-D or one column", f"shape {index.shape}"))
-    return jnp.take(x, index.reshape(index.shape[:1]), axis, mode="fill")
+    return _taken("index_select", checks.array("index_select", "x", x), index, axis, 1)
+
+
+@op_on_host("index_select", pir=Pir(renamed={"axis": "dim"}))
+def _index_select(x: Array, index: Integers, dim: int = 0) -> Array:
+    return _taken("index_select", x, index, dim, 1)
+
+
+def picked(x: Array, key: tuple[Any, ...], *, negative: bool = True) -> Array:
+    """`x[key]`, for indices that `indices` has checked."""
+    return x[(*key, ...)] if namespace(x) is np else x.at[key].get(mode="fill", wrap_negative_indices=negative)
+
+
+def coordinates(op: str, x: Array, index: Any) -> tuple[Array, tuple[Array, ...]]:
+    """The checked `index`, and the key to the leading axes of `x` that its last axis lists."""
+    shape = np.shape(index) if namespace(x) is np else checks.array(op, "index", index).shape
+    if not shape or not is_static(shape[-1:]) or shape[-1] > x.ndim:
+        rule = f"end in a known size of at most {x.ndim}, the rank of x"
+        raise ValueError(message(op, "index", rule, f"shape {shape}"))
+    index = indices(op, "index", index, x.shape[: shape[-1]], xp=namespace(x))
+    return index, tuple(index[..., n] for n in range(shape[-1]))
 
 
 def gather_nd(x: ArrayLike, index: ArrayLike) -> Array:
@@ -68,46 +121,140 @@ def gather_nd(x: ArrayLike, index: ArrayLike) -> Array:
     >>> gather_nd(jnp.array([[1, 2], [3, 4]]), jnp.array([[1, 0], [0, 1]])).tolist()
     [3, 2]
     """
-    op = "gather_nd"
-    x, shape = checks.array(op, "x", x), checks.array(op, "index", index).shape
-    if not shape or not is_static(shape[-1:]) or shape[-1] > x.ndim:
-        rule = f"end in a known size of at most {x.ndim}, the rank of x"
-        raise ValueError(message(op, "index", rule, f"shape {shape}"))
-    index = indices(op, "index", index, x.shape[: shape[-1]])
-    if shape[-1] == 0:
-        return jnp.broadcast_to(x, shape[:-1] + x.shape)
-    return x.at[jnp.unstack(index, axis=-1)].get(mode="fill")
+    return _gather_nd(checks.array("gather_nd", "x", x), index)
 
 
-def take_along_axis(x: Array, index: Array, axis: int) -> Array:
+@op_on_host("gather_nd")
+def _gather_nd(x: Array, index: Annotated[ArrayLike, In(dtype="int32")]) -> Array:
+    index, key = coordinates("gather_nd", x, index)
+    return picked(x, key) if key else namespace(x).broadcast_to(x, index.shape[:-1] + x.shape)
+
+
+def along_axis(op: str, x: Array, index: Any, axis: int, broadcast: bool) -> tuple[Array, ...]:
+    """The key to the elements that `index` names along `axis`. Its entries broadcast together."""
+    xp, index = namespace(x), indices(op, "indices", index, x.shape[axis], xp=namespace(x))
+    if index.ndim != x.ndim:
+        raise ValueError(message(op, "indices", f"have {x.ndim} dimensions", f"shape {index.shape}"))
+    lengths = [x.shape[a] if broadcast and size == 1 else size for a, size in enumerate(index.shape)]
+    key = []
+    for a, (size, length) in enumerate(zip(x.shape, lengths)):
+        if a != axis and length != size and not (broadcast and size == 1):
+            if broadcast:
+                require_equal(op, "indices", f"broadcast against {x.shape}", f"shape {index.shape}", size, length)
+            require_at_least(op, "indices", f"fit within {x.shape}", f"shape {index.shape}", size, length)
+        steps = index if a == axis else xp.arange(1 if size == 1 else length, dtype=index.dtype)
+        key.append(steps if a == axis else steps.reshape([steps.size if b == a else 1 for b in range(x.ndim)]))
+    return tuple(key)
+
+
+def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int, broadcast: bool = True) -> Array:
+    """The elements at `indices` along `axis`, and at their own positions along the other axes.
+
+    Without `broadcast` the result has the shape of `indices`, which may be smaller than `arr`.
+
+    >>> take_along_axis(jnp.array([[1, 2], [3, 4]]), jnp.array([[1], [0]]), 1).tolist()
+    [[2], [3]]
+    """
     op = "take_along_axis"
-    axis = checks.axis(op, "Axis", axis, x.ndim)
-    index = checks.of_rank(op, "Index", indices(op, "Index", index, x.shape[axis]), x.ndim)
-    for a in set(range(x.ndim)) - {axis}:  # the result has the index's shape: nothing broadcasts
-        if index.shape[a] != x.shape[a]:
-            require_at_least(op, "Index", f"fit within {x.shape}", index.shape, x.shape[a], index.shape[a])
-            x = lax.slice_in_dim(x, 0, index.shape[a], axis=a)
-    return jnp.take_along_axis(x, index, axis, mode="fill")
+    arr = checks.array(op, "arr", arr)
+    axis = checks.axis(op, "axis", axis, arr.ndim)
+    return _taken_along(arr, along_axis(op, arr, indices, axis, checks.flag(op, "broadcast", broadcast)), axis)
 
 
-def index_sample(x: Array, index: Array) -> Array:
-    op = "index_sample"
-    x = checks.of_rank(op, "X", x, 2)
-    index = checks.of_rank(op, "Index", indices(op, "Index", index, x.shape[1], negative=False), 2)
-    require_equal(
-        op, "Index", f"have a row for each of X, {x.shape}", f"shape {index.shape}", x.shape[0], index.shape[0]
+def _taken_along(x: Array, key: tuple[Array, ...], axis: int) -> Array:
+    if namespace(x) is np:
+        return x[key]
+    corner = lax.slice(
+        x, [0] * x.ndim, [n if a == axis else part.size for a, (n, part) in enumerate(zip(x.shape, key))]
     )
-    return x.at[jnp.arange(x.shape[0])[:, None], index].get(mode="fill", wrap_negative_indices=False)
+    return jnp.take_along_axis(corner, key[axis], axis, mode="fill")
 
 
-def masked_fill(x: Array, mask: Array, value: Array) -> Array:
-    broadcast_shapes("masked_fill", "x, mask and value", x.shape, mask.shape, value.shape)
-    return jnp.where(mask, value.astype(x.dtype), x)
+@op_on_host("take_along_axis", outputs="Result", pir=Pir(renamed={"axis": "Axis"}))
+def _take_along_axis(input: Array, index: Integers, Axis: int) -> Array:
+    axis = checks.axis("take_along_axis", "Axis", Axis, input.ndim)
+    return _taken_along(input, along_axis("take_along_axis", input, index, axis, False), axis)
 
 
-def where(condition: Array, x: Array, y: Array) -> Array:
-    broadcast_shapes("where", "Condition, X and Y", condition.shape, x.shape, y.shape)
-    return jnp.where(condition, x, y)
+def index_sample(x: ArrayLike, index: ArrayLike) -> Array:
+    """From each row of the matrix `x`, the elements that the same row of `index` names."""
+    return _index_sample(checks.array("index_sample", "x", x), index)
+
+
+@op_on_host("index_sample", traits=[Rows(("X", "Index"))])
+def _index_sample(x: Array, index: Annotated[ArrayLike, In(dtype="int32")]) -> Array:
+    op, xp = "index_sample", namespace(x)
+    if x.ndim != 2:
+        raise ValueError(message(op, "x", "have 2 dimensions", f"shape {x.shape}"))
+    index = indices(op, "index", index, x.shape[1], negative=False, xp=xp)
+    require_shape(op, "index", f"have a row for each of x, {x.shape}", index.shape, (x.shape[0], *index.shape[-1:]))
+    return picked(x, (xp.arange(x.shape[0])[:, None], index), negative=False)
+
+
+def take(x: ArrayLike, index: ArrayLike, mode: Literal["raise", "wrap", "clip"] = "raise") -> Array:
+    """The elements of the flattened `x` at `index`. `mode` says what becomes of an index that is out of range."""
+    op = "take"
+    x = checks.array(op, "x", x).ravel()
+    if checks.choice(op, "mode", mode, ("raise", "wrap", "clip")) != "raise":
+        index = checks.array(op, "index", index)
+        index = index % jnp.asarray(x.size) if mode == "wrap" else jnp.clip(index, 0, jnp.asarray(x.size) - 1)
+    return picked(x, (indices(op, "index", index, x.size),))
+
+
+def multiplex(inputs: Sequence[ArrayLike], index: ArrayLike) -> Array:
+    """Row `n` of the result is row `n` of `inputs[index[n]]`. `index` is one column."""
+    op = "multiplex"
+    arrays = checks.arrays(op, "inputs", inputs)
+    for i, item in enumerate(arrays):
+        require_shape(
+            op, f"inputs[{i}]", f"have the shape of inputs[0], {arrays[0].shape}", item.shape, arrays[0].shape
+        )
+    index = indices(op, "index", index, len(arrays), negative=False)
+    if index.shape[1:] != (1,) or not arrays[0].ndim:
+        raise ValueError(message(op, "index", "be one column, of rows of the inputs", f"shape {index.shape}"))
+    require_at_least(
+        op, "index", f"have no more rows than {arrays[0].shape}", index.shape, arrays[0].shape[0], index.shape[0]
+    )
+    return picked(jnp.stack(arrays), (index[:, 0], jnp.arange(index.shape[0])), negative=False)
+
+
+@op("multiplex")
+def _multiplex(x: Sequence[Array], ids: Integers) -> Array:
+    return multiplex(x, ids)
+
+
+def one_hot(x: ArrayLike, num_classes: int = -1) -> Array:
+    """A new last axis of float32 zeros, with a one at each id. -1 takes the largest id plus one, which `jit` cannot.
+
+    >>> one_hot(jnp.array([2, 0]), 3).tolist()
+    [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
+    """
+    op = "one_hot"
+    depth = checks.integer(op, "num_classes", num_classes, symbolic=True)
+    if depth == -1 and is_known(x):
+        depth = int(np.asarray(indices(op, "x", x, 2**31, negative=False, xp=np)).max(initial=0)) + 1
+    require_at_least(op, "num_classes", "be at least 1, or -1 where x is not traced", depth, depth, 1)
+    return _hot(op, indices(op, "x", x, depth, negative=False), depth, np.dtype(np.float32))
+
+
+def _hot(op: str, ids: Array, depth: int, dtype: np.dtype) -> Array:
+    shape = new_shape(op, (*ids.shape, depth), "num_classes")
+    steps = namespace(ids).arange(depth, dtype=ids.dtype).reshape(*[1] * ids.ndim, shape[-1])
+    return (ids[..., None] == steps).astype(index_dtype(ids, dtype))
+
+
+@op_on_host(
+    "one_hot_v2",
+    pir=Pir("one_hot", "x depth"),
+    traits=[Makes(lambda x, depth, **_: (*x.shape, depth)), Rows(when=lambda attrs, ranks: ranks["X"] > 0)],
+)
+def _one_hot(
+    x: Integers, depth: Annotated[int, Static("depth_tensor")] = -1, dtype: int = 5, allow_out_of_range: bool = False
+) -> Array:
+    op = "one_hot_v2"
+    require_at_least(op, "depth", "be at least 1", depth, depth, 1)
+    ids = x if allow_out_of_range else indices(op, "X", x, depth, negative=False, xp=namespace(x))
+    return _hot(op, ids, depth, declared(op, dtype))
 
 
 def embedding(
@@ -134,12 +281,12 @@ def embedding(
     if max_norm:
         limit = checks.number(op, "max_norm", max_norm)
         norms = jnp.linalg.norm(weight, checks.number(op, "norm_type", norm_type), axis=1)
-        used = jnp.zeros(len(weight), bool).at[ids].set(True)
+        used = jnp.zeros(weight.shape[0], bool).at[ids].set(True)
         factors = jnp.where(used & (norms > limit), limit / (norms + 1e-7), 1)
         weight = with_tangent_of(weight, lax.stop_gradient(weight * factors[:, None]), 1)
     rows = weight.at[ids].get(mode="fill", wrap_negative_indices=False)
     if checks.flag(op, "scale_grad_by_freq", scale_grad_by_freq):
-        counts = jnp.zeros(len(weight), np.float32).at[ids].add(1)
+        counts = jnp.zeros(weight.shape[0], np.float32).at[ids].add(1)
         rows = with_tangent_of(rows, lax.stop_gradient(rows), 1 / counts[ids][..., None])
     if padding_idx is not None:
         padding, count = checks.integer(op, "padding_idx", padding_idx), weight.shape[0]
@@ -149,6 +296,16 @@ def embedding(
     return (rows, weight) if max_norm else rows
 
 
+@op(
+    "lookup_table_v2",
+    pir=Pir("embedding", renamed={"sparse": ""}),
+    history=[Checkpoint("accepted int32 ids")],
+    traits=[Rows(("Ids",), lambda attrs, ranks: ranks["Ids"] > 0)],
+)
+def _lookup_table(ids: Integers, w: Array, padding_idx: int = -1) -> Array:
+    return embedding(ids, w, None if padding_idx == -1 else padding_idx)
+
+
 @jax.custom_jvp
 def with_tangent_of(x: Array, value: Array, factor: Any) -> Array:
     """`value`, differentiated as `x * factor`."""
@@ -156,30 +313,3 @@ def with_tangent_of(x: Array, value: Array, factor: Any) -> Array:
 
 
 with_tangent_of.defjvps(lambda tangent, out, x, value, factor: (tangent * factor).astype(x.dtype), None, None)
-
-
-def topk(
-    x: ArrayLike, k: int, axis: int | None = None, largest: bool = True, sorted: bool = True
-) -> tuple[Array, Array]:
-    """The `k` largest or smallest values along `axis` (the last by default), and their indices.
-
-    The result is always sorted, with the earlier of equal values first. NaN counts as the largest.
-
-    >>> [part.tolist() for part in topk(jnp.array([3, 1, 4, 1]), 2, largest=False)]
-    [[1, 1], [1, 3]]
-    """
-    op = "topk"
-    x = checks.array(op, "x", x)
-    axis = checks.axis(op, "axis", -1 if axis is None else axis, max(x.ndim, 1))
-    k, size = checks.integer(op, "k", k, symbolic=True), x.shape[axis] if x.ndim else 1
-    checks.flag(op, "sorted", sorted)
-    for larger, smaller in ((k, 1), (size, k)):
-        require_at_least(op, "k", f"lie in [1, {size}]", k, larger, smaller)
-    keys = jnp.moveaxis(jnp.atleast_1d(lax.stop_gradient(x)), axis, -1)
-    floating = jnp.issubdtype(x.dtype, jnp.floating)
-    if not checks.flag(op, "largest", largest):
-        keys = -keys if floating else ~keys
-    if floating:  # top_k orders by bits, which tell the signs of NaN and of zero apart
-        keys = jnp.where(jnp.isnan(keys), np.nan if largest else -np.nan, jnp.where(keys == 0, 0, keys))
-    chosen = jnp.moveaxis(lax.top_k(keys, k)[1], -1, axis).astype(int)
-    return (jnp.take_along_axis(x, chosen, axis), chosen) if x.ndim else (x, chosen[0])

@@ -1,19 +1,51 @@
-"""Reading and writing slices. Bounds count from either end and are clamped, as Python's are."""
+"""Reading and writing slices. Bounds count from either end and are clamped, as Python's are.
+
+On an axis that an integer index drops, the position may be traced. Out of range, where Paddle raises, a traced one
+reads NaN or an integer type's extreme, and writes nothing.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
-import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
-from jax.core import Tracer, max_dim, min_dim
+from jax.core import max_dim, min_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
-from jaxops._base.sizes import broadcast_shapes, is_less, is_static, require_equal, require_shape
+from jaxops._base.declare import (
+    Added,
+    Attrs,
+    Before,
+    Pir,
+    Static,
+    Traced,
+)
+from jaxops._base.sizes import (
+    broadcast_shapes,
+    is_less,
+    is_static,
+    require_at_least,
+    require_equal,
+    require_shape,
+    surely_less,
+)
+from jaxops._base.traits import (
+    AlongAxis,
+    Rows,
+)
+from jaxops._ops.tensor.creation import TYPED_VALUES, constant
+from jaxops._ops.tensor.hosted import (
+    is_known,
+    namespace,
+    op_on_host,
+    operand,
+)
 
 _TO_THE_END = 2**31 - 1  # how Paddle writes an open bound
+_Span = tuple[Any, Any, int]  # the lowest position taken, the count, and the stride
 
 
 def slice(input: ArrayLike, axes: Ints, starts: Ints, ends: Ints) -> Array:
@@ -22,7 +54,7 @@ def slice(input: ArrayLike, axes: Ints, starts: Ints, ends: Ints) -> Array:
     >>> slice(jnp.arange(10), [0], [-3], [100]).tolist()
     [7, 8, 9]
     """
-    return read("slice", checks.array("slice", "input", input), axes, starts, ends)
+    return read("slice", operand("slice", "input", input), axes, starts, ends)
 
 
 def strided_slice(x: ArrayLike, axes: Ints, starts: Ints, ends: Ints, strides: Ints) -> Array:
@@ -32,30 +64,78 @@ def strided_slice(x: ArrayLike, axes: Ints, starts: Ints, ends: Ints, strides: I
     [8, 5, 2]
     """
     op = "strided_slice"
-    return read(op, checks.array(op, "x", x), axes, starts, ends, checks.integers(op, "strides", strides))
+    return read(op, operand(op, "x", x), axes, starts, ends, checks.integers(op, "strides", strides))
 
 
-def _spans(op: str, x: Array, axes: Any, starts: Any, ends: Any, strides: Any) -> dict[int, tuple[Any, Any, int]]:
-    """For each axis, the lowest position taken, the count, and the stride."""
+def crop(x: ArrayLike, shape: Ints | None = None, offsets: Ints | None = None) -> Array:
+    """The block of `shape` that starts at `offsets`. A size of -1 runs to the end.
+
+    >>> crop(jnp.arange(6).reshape(2, 3), [1, -1], [1, 1]).tolist()
+    [[4, 5]]
+    """
+    op = "crop"
+    given = (
+        () if v is None else checks.integers(op, name, v, symbolic=True)
+        for name, v in (("shape", shape), ("offsets", offsets))
+    )
+    return _crop(checks.array(op, "x", x), *given)
+
+
+@op_on_host("crop_tensor", pir=Pir("crop", "x shape offsets"))
+def _crop(
+    x: Array,
+    shape: Annotated[Sequence[int], Static("ShapeTensor*", "Shape")] = (),
+    offsets: Annotated[Sequence[int], Static("OffsetsTensor*", "Offsets")] = (),
+) -> Array:
+    op = "crop"
+    shape, offsets = shape or [-1] * x.ndim, offsets or [0] * x.ndim
+    if not len(shape) == len(offsets) == x.ndim:
+        raise ValueError(
+            message(op, "shape and offsets", f"have an entry for each axis of {x.shape}", (shape, offsets))
+        )
+    ends = [size if length == -1 else first + length for size, length, first in zip(x.shape, shape, offsets)]
+    for size, first, end in zip(x.shape, offsets, ends):
+        for larger, smaller in ((first, 0), (end, first), (size, end)):
+            require_at_least(op, "shape and offsets", f"lie within {x.shape}", (shape, offsets), larger, smaller)
+    return read(op, x, range(x.ndim), offsets, ends)
+
+
+def _spans(
+    op: str, x: Array, axes: Any, starts: Any, ends: Any, strides: Any, dropped: Sequence[int]
+) -> dict[int, _Span]:
     axes = checks.axes(op, "axes", axes, x.ndim)
-    bounds = {
-        "starts": checks.integers(op, "starts", starts, symbolic=True),
-        "ends": checks.integers(op, "ends", ends, symbolic=True),
-        "strides": (1,) * len(axes) if strides is None else checks.integers(op, "strides", strides),
-    }
-    for name, values in bounds.items():
+
+    def listed(name: str, values: Any) -> Sequence[Any]:
+        if dropped and len(values) == len(axes):
+            return [
+                v if a in dropped and not is_known(v) else checks.integer(op, name, v, symbolic=True)
+                for a, v in zip(axes, values)
+            ]
+        values = checks.integers(op, name, values, symbolic=True)
         if len(values) != len(axes):
             raise ValueError(message(op, name, f"hold one value for each of axes={axes}", values))
-    if 0 in bounds["strides"]:
+        return values
+
+    steps = (1,) * len(axes) if strides is None else listed("strides", checks.integers(op, "strides", strides))
+    if 0 in steps:
         raise ValueError(message(op, "strides", "not be 0", strides))
-    return {a: _span(op, x.shape[a], *bound) for a, *bound in zip(axes, *bounds.values())}
+    spans = {}
+    for axis, start, end, step in zip(axes, listed("starts", starts), listed("ends", ends), steps):
+        if not is_known(start):
+            spans[axis] = (start, 1, 1)
+        else:
+            # An index is written as the bounds i and i + 1, which for -1 would be empty.
+            end = end if is_known(end) else start + 1
+            end = _TO_THE_END if axis in dropped and (start, end, step) == (-1, 0, 1) else end
+            spans[axis] = _span(op, x.shape[axis], start, end, step)
+    return spans
 
 
-def _span(op: str, size: Any, start: Any, end: Any, stride: int) -> tuple[Any, Any, int]:
+def _span(op: str, size: Any, start: Any, end: Any, stride: int) -> _Span:
     low, high = (0, size) if stride > 0 else (-1, size - 1)
 
     def clamped(name: str, bound: Any) -> Any:
-        if is_static([bound]) and not is_static([size]) and abs(bound) >= _TO_THE_END:
+        if is_static([bound]) and abs(bound) >= _TO_THE_END:
             return high if bound > 0 else low
         return max_dim(bound + size, low) if is_less(op, name, bound, 0) else min_dim(bound, high)
 
@@ -64,24 +144,54 @@ def _span(op: str, size: Any, start: Any, end: Any, stride: int) -> tuple[Any, A
     return 0 if count == 0 else first if stride > 0 else first + (count - 1) * stride, count, stride
 
 
+def _position(index: Array, size: Any) -> tuple[Array, Array]:
+    """A traced index as a position that exists, and whether it was in range."""
+    index = index.astype(int)
+    index = jnp.where(index < 0, index + size, index)
+    return jnp.clip(index, 0, jnp.asarray(size) - 1), (index >= 0) & (index < jnp.asarray(size))
+
+
+def _missing(dtype: np.dtype) -> Any:
+    """What JAX's own gather fills in."""
+    if jnp.issubdtype(dtype, jnp.inexact):
+        return np.nan
+    return dtype.kind == "b" or dtype.type(np.iinfo(dtype).min or np.iinfo(dtype).max)
+
+
+def _key(x: Array, spans: dict[int, _Span]) -> tuple[Any, ...]:
+    """The spans as NumPy's index."""
+    key = [np.s_[:]] * x.ndim
+    for axis, (first, count, stride) in spans.items():
+        positions = range(first, first + count * abs(stride), abs(stride))[:: 1 if stride > 0 else -1]
+        key[axis] = (
+            np.s_[positions.start : None if positions.stop < 0 else positions.stop : stride] if count else np.s_[:0]
+        )
+    return (*key, ...)
+
+
 def read(op: str, x: Array, axes: Any, starts: Any, ends: Any, strides: Any = None, drop: Sequence[int] = ()) -> Array:
     """A slice, less the axes in `drop`, each of which must be left with size 1."""
     dropped = checks.axes(op, "decrease_axis", drop, x.ndim)
-    if strides is None and any(isinstance(v, Tracer) for v in jax.tree.leaves((starts, ends))):
-        indexed = checks.axes(op, "axes", axes, x.ndim)
-        if set(indexed) == set(dropped):  # x[i], whose shape does not depend on i
-            for axis, index in sorted(zip(indexed, starts), key=lambda item: -item[0]):
-                x = jnp.take(x, jnp.asarray(index), axis, mode="fill")
-            return x
-    for axis, (first, count, stride) in _spans(op, x, axes, starts, ends, strides).items():
-        if is_static([first, count, x.shape[axis]]):
-            x = lax.slice_in_dim(x, first, first + max((count - 1) * abs(stride) + 1, 0), abs(stride), axis)
-        elif count != x.shape[axis]:  # unlike a slice, a gather needs no proof that its bounds are in order
-            x = jnp.take(x, first + abs(stride) * jnp.arange(count), axis, mode="clip")
-        x = jnp.flip(x, axis) if stride < 0 else x
+    spans = _spans(op, x, axes, starts, ends, strides, dropped)
+    if namespace(x) is np:
+        x = x[_key(x, spans)]
+    else:
+        for axis, span in sorted(spans.items(), key=lambda item: is_known(item[1][0])):
+            x = _read_along(x, axis, *span)
     for axis in dropped:
         require_equal(op, "decrease_axis", "name axes that are left with size 1", x.shape, x.shape[axis], 1)
-    return jnp.squeeze(x, dropped)
+    return x.squeeze(dropped)
+
+
+def _read_along(x: Array, axis: int, first: Any, count: Any, stride: int) -> Array:
+    if not is_known(first):
+        first, exists = _position(first, x.shape[axis])
+        return jnp.where(exists, lax.dynamic_slice_in_dim(x, first, 1, axis), _missing(x.dtype))
+    if is_static([first, count, x.shape[axis]]):
+        x = lax.slice_in_dim(x, first, first + max((count - 1) * abs(stride) + 1, 0), abs(stride), axis)
+    elif count != x.shape[axis]:  # unlike a slice, a gather needs no proof that its bounds are in order
+        x = jnp.take(x, first + abs(stride) * jnp.arange(count), axis, mode="clip")
+    return jnp.flip(x, axis) if stride < 0 else x
 
 
 def write(
@@ -96,23 +206,117 @@ def write(
 ) -> Array:
     """`x` with `value` broadcast into a slice. The index had integers on `drop`, and None at `add`."""
     op = "set_value"
-    spans = _spans(op, x, axes, starts, ends, steps or None)
-    shape = tuple(spans[a][1] if a in spans else size for a, size in enumerate(x.shape))
     dropped = checks.axes(op, "decrease_axes", drop, x.ndim)
+    spans = _spans(op, x, axes, starts, ends, steps or None, dropped)
+    shape = tuple(spans[a][1] if a in spans else size for a, size in enumerate(x.shape))
     seen = [size for a, size in enumerate(shape) if a not in dropped]
     for count, position in enumerate(add):
         seen.insert(position - sum(a < position for a in dropped) + count, 1)
     while value.ndim > len(seen) and value.shape[0] == 1:
-        value = value[0]
+        value = value.reshape(value.shape[1:])
     wide = broadcast_shapes(op, "the value and the slice", value.shape, tuple(seen))
     require_shape(op, "ValueTensor", f"broadcast to the slice's shape {tuple(seen)}", wide, tuple(seen))
     if 0 in shape:
         return x
+    if namespace(x) is np:
+        x = x.astype(object if value.dtype == object and x.dtype.kind == "i" else x.dtype)
+        x[_key(x, spans)] = np.broadcast_to(value, seen).reshape(shape)
+        return x
     value = jnp.broadcast_to(value.astype(x.dtype), seen).reshape(shape)
     value = jnp.flip(value, [a for a, span in spans.items() if span[2] < 0])
     firsts = [spans[a][0] if a in spans else 0 for a in range(x.ndim)]
+    exists: Any = True
+    for axis, first in enumerate(firsts):
+        if not is_known(first):
+            firsts[axis], in_range = _position(first, x.shape[axis])
+            exists &= in_range
     if all(abs(stride) == 1 for _, _, stride in spans.values()):
+        value = value if exists is True else jnp.where(exists, value, lax.dynamic_slice(x, firsts, shape))
         return lax.dynamic_update_slice(x, value, firsts)
     steps = [abs(spans[a][2]) if a in spans else 1 for a in range(x.ndim)]
     positions = jnp.ix_(*(first + step * jnp.arange(n) for first, step, n in zip(firsts, steps, shape)))
-    return x.at[positions].set(value, unique_indices=True)
+    return x.at[positions].set(value if exists is True else jnp.where(exists, value, x[positions]), unique_indices=True)
+
+
+def _indexed(attrs: Attrs) -> list[int]:
+    """The positions among the bounds that stand for an integer index."""
+    dropped = attrs.get("decrease_axis") or attrs.get("decrease_axes") or ()
+    return [n for n, axis in enumerate(attrs.get("axes") or ()) if axis in dropped]
+
+
+def _bounds(*slots: str) -> Traced:
+    return Traced(*slots, dtype="int32", where=_indexed)
+
+
+_Starts = Annotated[Sequence[int], _bounds("StartsTensor", "StartsTensorList*")]
+_Ends = Annotated[Sequence[int], _bounds("EndsTensor", "EndsTensorList*")]
+_KEEPS_RANK = AlongAxis("axes", when=lambda attrs, ranks: not attrs["decrease_axis"])
+_ROWS = Rows(("Input",), lambda attrs, ranks: all(axis not in (0, -ranks["Input"]) for axis in attrs["axes"]))
+_PADDLE_2 = [Before((3, 0), {"minus_one_runs_to_start": True})]
+
+
+@op_on_host("slice", pir=Pir(operands="input starts ends"), traits=[_KEEPS_RANK, _ROWS])
+def _slice(
+    input: Array, axes: Sequence[int], starts: _Starts = (), ends: _Ends = (), decrease_axis: Sequence[int] = ()
+) -> Array:
+    return read("slice", input, axes, starts, ends, None, decrease_axis)
+
+
+def _ends(ends: Any, strides: Any, minus_one_runs_to_start: bool) -> Any:
+    """Paddle 2 writes `x[::-1]` with an end of -1, which to Paddle 3 is the last element."""
+    if not minus_one_runs_to_start or len(ends) != len(strides):
+        return ends
+    return [-(2**31) if stride < 0 and end == -1 else end for end, stride in zip(ends, strides)]
+
+
+@op_on_host(
+    "strided_slice", pir=Pir(operands="input starts ends strides"), meanings=_PADDLE_2, traits=[_KEEPS_RANK, _ROWS]
+)
+def _strided_slice(
+    input: Array,
+    axes: Sequence[int],
+    starts: _Starts = (),
+    ends: _Ends = (),
+    strides: Annotated[Sequence[int], Static("StridesTensor", "StridesTensorList*")] = (),
+    decrease_axis: Sequence[int] = (),
+    minus_one_runs_to_start: bool = False,
+) -> Array:
+    op = "strided_slice"
+    if minus_one_runs_to_start and len(axes) == len(ends) == len(strides):  # any lower end stops short of the start
+        lengths = (input.shape[axis] for axis in checks.axes(op, "axes", axes, input.ndim))
+        ends = [0 if s < 0 and surely_less(end, -n) else end for end, s, n in zip(ends, strides, lengths)]
+    return read(op, input, axes, starts, _ends(ends, strides, minus_one_runs_to_start), strides, decrease_axis)
+
+
+@op_on_host(
+    "set_value",
+    pir=[Pir(operands="input starts ends steps"), Pir("set_value_with_tensor", "input value_tensor starts ends steps")],
+    history=[
+        Added("StartsTensorList", "EndsTensorList", "StepsTensorList", "steps"),
+        Added("decrease_axes"),
+        Added("none_axes"),
+        TYPED_VALUES,
+    ],
+    meanings=_PADDLE_2,
+    ignored=["dtype"],
+)
+def _set_value(
+    input: Array,
+    value_tensor: Array | None = None,
+    *,
+    values: Sequence[float] = (),
+    shape: Sequence[int] = (),
+    axes: Sequence[int],
+    starts: Annotated[Sequence[int], _bounds("StartsTensorList*")] = (),
+    ends: Annotated[Sequence[int], _bounds("EndsTensorList*")] = (),
+    steps: Annotated[Sequence[int], Static("StepsTensorList*")] = (),
+    decrease_axes: Sequence[int] = (),
+    none_axes: Sequence[int] = (),
+    minus_one_runs_to_start: bool = False,
+) -> Array:
+    if value_tensor is None:
+        dtype = np.dtype(np.int64) if input.dtype == object else input.dtype
+        value_tensor = namespace(input).asarray(constant("set_value", shape or (len(values),), values, dtype))
+    return write(
+        input, value_tensor, axes, starts, _ends(ends, steps, minus_one_runs_to_start), steps, decrease_axes, none_axes
+    )

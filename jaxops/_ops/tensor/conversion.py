@@ -1,0 +1,182 @@
+"""Ops that copy an array, change its dtype, or read its shape."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.export import is_symbolic_dim
+from jax.typing import ArrayLike, DTypeLike
+
+from jaxops._base import checks, dtypes
+from jaxops._base.checks import describe, message
+from jaxops._base.declare import Pir, op
+from jaxops._base.dtypes import declared
+from jaxops._base.traits import Aliases, Elementwise, OnHost, ReadsShape
+from jaxops._ops.tensor.creation import placed
+from jaxops._ops.tensor.hosted import (
+    Sizes,
+    index_dtype,
+    is_known,
+    is_size,
+    namespace,
+    op_on_host,
+    operand,
+    settled,
+    sizes,
+)
+
+
+def converted(x: Any, dtype: np.dtype) -> Any:
+    """`x.astype(dtype)` as Paddle's CPU kernels do it. JAX would saturate a float that `dtype` cannot hold."""
+    xp = namespace(x)
+    if x.dtype == object:
+        return x if dtype.kind == "i" else checks.array("cast", "x", x).astype(index_dtype(None, dtype))
+    if x.dtype.kind == "c" and dtype.kind not in "cb":
+        x = x.real
+    if dtype.kind in "iu" and jnp.issubdtype(x.dtype, jnp.floating) and (dtype.kind == "i" or dtype.itemsize < 4):
+        wide = np.iinfo(dtype if dtype.itemsize >= 4 else np.int32)
+        x = x if x.itemsize >= 4 else x.astype(np.float32)
+        x = xp.where(abs(x) < -float(wide.min), x, float(wide.min)).astype(wide.dtype)
+    with np.errstate(over="ignore"):
+        return x.astype(dtype)
+
+
+def cast(x: ArrayLike, dtype: DTypeLike) -> Array:
+    """`x` in another dtype. A float is truncated, and wraps where an 8-bit or 16-bit integer cannot hold it.
+
+    Sizes from `shape`, and NumPy scalars, stay on the host.
+
+    >>> cast(jnp.array([-3.5, 260.0]), "uint8").tolist()
+    [253, 4]
+    """
+    dtype = dtypes.named("cast", dtype)
+    if not (is_size(x) or isinstance(x, np.floating)):
+        return converted(checks.array("cast", "x", x), dtype)
+    result = converted(settled(x), dtype)
+    return result if isinstance(result, Array) else sizes(result)[()]
+
+
+@op_on_host("cast", pir=Pir(renamed={"dtype": "out_dtype"}), traits=[Elementwise()])
+def _cast(x: Array, out_dtype: int) -> Array:
+    return converted(x, index_dtype(x, declared("cast", out_dtype)))
+
+
+def _from_data(op: str, name: str, data: Any, dtype: DTypeLike | None) -> Array:
+    """An array from an array, a number, or nested lists of them."""
+    if not isinstance(data, list | tuple | range | bool | int | float | complex) or isinstance(data, np.generic):
+        if isinstance(data, np.ndarray) and not is_size(data) and data.dtype.kind in "iufcb":
+            return placed(op, name, data if dtype is None else converted(data, _host_dtype(op, dtype)))
+        data = operand(op, name, data)
+        return data if dtype is None else cast(data, dtype)
+    nested = jax.tree.map(checks.unwrapped, list(data) if isinstance(data, range) else data)
+    leaves = jax.tree.leaves(nested)
+    if not all(map(is_known, leaves)):
+        result = jnp.array(jax.tree.map(lambda leaf: checks.array(op, name, leaf), nested))
+        return result if dtype is None else cast(result, dtype)
+    try:
+        host = settled(np.array(nested, object if any(map(is_symbolic_dim, leaves)) else None))
+    except (ValueError, OverflowError):
+        raise ValueError(message(op, name, "be lists of equal lengths, of numbers that fit", describe(data))) from None
+    if any(map(is_size, leaves)):
+        return sizes(host) if dtype is None else cast(sizes(host), dtype)
+    if host.dtype.kind not in "iufcb" and not jnp.issubdtype(host.dtype, jnp.floating):
+        raise TypeError(message(op, name, "hold numbers or booleans", describe(data)))
+    if dtype is None and not any(hasattr(leaf, "dtype") for leaf in leaves):
+        dtype = {"f": "float32", "c": "complex64"}.get(host.dtype.kind)
+    return placed(op, name, host if dtype is None else converted(host, _host_dtype(op, dtype)))
+
+
+def _host_dtype(op: str, dtype: DTypeLike) -> np.dtype:
+    """Not narrowed yet, so that an int64 that int32 cannot hold is refused."""
+    dtypes.named(op, dtype)
+    return jnp.dtype(dtype)
+
+
+def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop_gradient: bool = True) -> Array:
+    """An array from numbers, lists or an array. Python's floats become float32, and `place` has no effect.
+
+    As in Paddle, no gradient flows back into `data` unless `stop_gradient` is False.
+
+    >>> to_tensor([[1, 2]], "float32").tolist()
+    [[1.0, 2.0]]
+    """
+    result = _from_data("to_tensor", "data", data, dtype)
+    stops = checks.flag("to_tensor", "stop_gradient", stop_gradient) and not is_known(result)
+    return lax.stop_gradient(result) if stops else result
+
+
+def assign(x: Any) -> Array:
+    """`x`, which may also be numbers or lists, as an array. Gradients pass through."""
+    return _from_data("assign", "x", x, None)
+
+
+def clone(x: ArrayLike) -> Array:
+    """`x` itself, as a JAX array is never changed in place. Gradients pass through."""
+    return operand("clone", "x", x)
+
+
+_COPIES = [Pir(name, renamed={"dst_place_type": ""}) for name in ("memcpy", "memcpy_d2h")]
+
+
+@op_on_host("assign", pir=[Pir(), Pir("assign_out_", "x _", writes=1), *_COPIES], traits=[Elementwise()])
+def _assign(x: Array) -> Array:
+    return x
+
+
+@op("share_data", pir=Pir("share_data_"), traits=[Elementwise(), Aliases(), OnHost(lambda x: x)])
+def detach(x: ArrayLike) -> Array:
+    """`x`, through which no gradient flows back. It stands for the Tensor method."""
+    return lax.stop_gradient(checks.array("detach", "x", x))
+
+
+def _shape_of(op: str, name: str, x: Any) -> tuple[int, ...]:
+    return x.shape if isinstance(x, np.ndarray) else checks.array(op, name, x).shape
+
+
+def shape(input: ArrayLike) -> Sizes:
+    """The sizes of `input`, as a NumPy array, so that they are known under `jit` and in a symbolic export.
+
+    Index it, slice it, use Python's operators, `cast` and `concat` on it, and pass the result as a shape or an array.
+
+    >>> shape(jnp.zeros((2, 3, 4)))[1:].tolist()
+    [3, 4]
+    """
+    return sizes(np.array(_shape_of("shape", "input", input), object))
+
+
+def numel(x: ArrayLike) -> np.int64:
+    """The number of elements, on the host as `shape` gives sizes."""
+    return sizes(math.prod(_shape_of("numel", "x", x)))[()]
+
+
+def rank(input: ArrayLike) -> np.int32:
+    """The number of dimensions, on the host."""
+    return np.int32(len(_shape_of("rank", "input", input)))
+
+
+def _sizes_on_host(dtype: Any) -> OnHost:
+    return OnHost(lambda input: settled(np.array(input.shape, object), dtype))
+
+
+@op("shape", traits=[ReadsShape(), _sizes_on_host(np.int32)])
+def _shape(input: Array) -> Array:
+    return jnp.array(input.shape, jnp.int32)
+
+
+@op("shape64", traits=[ReadsShape(), _sizes_on_host(np.int64)])
+def _shape64(input: Array) -> Array:
+    return jnp.array(input.shape, int)
+
+
+@op("size", pir=Pir("numel"), traits=[ReadsShape(), OnHost(lambda input: settled(math.prod(input.shape)))])
+def _size(input: Array) -> Array:
+    return jnp.array(input.size, int)
+
+
+@op("is_empty", traits=[ReadsShape(("X",)), OnHost(lambda x: np.asarray(math.prod(x.shape) < 1))])
+def is_empty(x: ArrayLike) -> Array:
+    """Whether `x` has no elements."""
+    return jnp.asarray(math.prod(_shape_of("is_empty", "x", x))) == 0

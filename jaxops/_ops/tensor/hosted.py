@@ -1,0 +1,87 @@
+"""What lets one body serve both JAX's arrays and NumPy's, which hold sizes while tracing."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.core import Tracer
+from jax.export import is_symbolic_dim
+
+from jaxops._base import checks
+from jaxops._base.declare import op
+from jaxops._base.sizes import is_static
+from jaxops._base.traits import OnHost
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+MOST_SIZES = 64  # more elements than any shape has
+
+
+class Sizes(np.ndarray):
+    """What `shape` gives, and what follows from it: a NumPy array, of dtype object where a size is symbolic."""
+
+    def __getitem__(self, key: Any) -> Any:
+        found = super().__getitem__(key)
+        return sizes(found) if isinstance(found, np.ndarray) else np.int64(found) if type(found) is int else found
+
+    def __jax_array__(self) -> Array:
+        return checks.array("shape", "its result", np.asarray(self))
+
+    def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
+        if self.dtype != object or np.dtype(dtype) == object or is_static(self.ravel().tolist()):
+            return super().astype(dtype, *args, **options)
+        return self if np.dtype(dtype).kind == "i" else self.__jax_array__().astype(dtype)
+
+
+def settled(values: Any, dtype: Any = np.int64) -> np.ndarray:
+    """`values` as a NumPy array, which has dtype object only while one of them is symbolic."""
+    array = np.asarray(values, object if is_symbolic_dim(values) else None)
+    if array.dtype == object and all(isinstance(item, int | np.integer) for item in array.flat):
+        return array.astype(dtype)
+    return array
+
+
+def sizes(values: Any) -> Sizes:
+    return settled(values).view(Sizes)
+
+
+def is_size(value: Any) -> bool:
+    return isinstance(value, Sizes | np.integer) or is_symbolic_dim(value)
+
+
+def is_known(value: Any) -> bool:
+    return not isinstance(checks.unwrapped(value), Tracer)
+
+
+def operand(op: str, name: str, value: Any) -> Any:
+    """As `checks.array`, but sizes stay on the host, so that the result can still be a shape."""
+    return sizes(value) if is_size(value) else checks.array(op, name, value)
+
+
+def namespace(x: Any) -> Any:
+    return np if isinstance(x, np.ndarray | np.generic) else jnp
+
+
+def op_on_host(name: str, *, traits: Sequence[Any] = (), **options: Any) -> Callable[[_F], _F]:
+    """`@op`, for a function that gives NumPy arrays when it gets them, and so is its own twin."""
+
+    def declare(function: _F) -> _F:
+        def twin(**arguments: Any) -> Any:
+            results = function(**arguments)
+            return None if isinstance(results, Array) else jax.tree.map(settled, results)
+
+        return op(name, traits=[OnHost(twin), *traits], **options)(function)
+
+    return declare
+
+
+def with_x_shape(out: Array, x: Array) -> tuple[Array, Array]:
+    """Paddle passes a shape to a grad op as an empty array, `XShape`."""
+    return out, namespace(x).zeros((0, *x.shape), x.dtype)
+
+
+def index_dtype(x: Any, dtype: Any = np.int64) -> np.dtype:
+    """Paddle's dtype on the host, and the one that JAX uses for it on the device."""
+    return np.dtype(dtype) if namespace(x) is np else jax.dtypes.canonicalize_dtype(dtype)

@@ -1,0 +1,217 @@
+"""Diagonals and triangles."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.core import max_dim, min_dim
+from jax.typing import ArrayLike, DTypeLike
+
+from jaxops._base import checks, dtypes
+from jaxops._base.checks import message
+from jaxops._base.declare import (
+    Pir,
+    op,
+)
+from jaxops._base.dtypes import declared, dtype_of
+from jaxops._base.sizes import (
+    Shape,
+    require_shape,
+    require_within_limit,
+)
+from jaxops._base.traits import (
+    Makes,
+    OnHost,
+    Rows,
+)
+from jaxops._ops.tensor.creation import new_shape
+from jaxops._ops.tensor.hosted import (
+    namespace,
+    op_on_host,
+)
+
+
+def eye(num_rows: int, num_columns: int | None = None, dtype: DTypeLike | None = None) -> Array:
+    """A matrix with ones on its diagonal: square and float32 by default."""
+    shape = new_shape("eye", [num_rows, num_rows if num_columns is None else num_columns], "num_rows and num_columns")
+    return jnp.eye(*shape, dtype=dtypes.named("eye", dtype, "float32"))
+
+
+def _eye_shape(num_rows: int, num_columns: int, dtype: int) -> Shape:
+    return new_shape("eye", [num_rows, num_rows if num_columns == -1 else num_columns], "num_rows and num_columns")
+
+
+@op(
+    "eye",
+    pir=Pir(operands="num_rows num_columns"),
+    traits=[
+        Makes(_eye_shape),
+        OnHost(lambda **given: np.eye(*_eye_shape(**given), dtype=declared("eye", given["dtype"]))),
+    ],
+)
+def _eye(num_rows: int, num_columns: int = -1, dtype: int = 5) -> Array:
+    return eye(*_eye_shape(num_rows, num_columns, dtype), dtype=dtype_of("eye", dtype))
+
+
+def _matrices(op: str, x: Array) -> Array:
+    if x.ndim < 2:
+        raise ValueError(message(op, "x", "have at least 2 dimensions", f"shape {x.shape}"))
+    return x
+
+
+def tril(x: ArrayLike, diagonal: int = 0) -> Array:
+    """Each matrix in the last two axes, with zeros above the given diagonal."""
+    return _triangle(
+        _matrices("tril", checks.array("tril", "x", x)),
+        checks.integer("tril", "diagonal", diagonal, symbolic=True),
+        True,
+    )
+
+
+def triu(x: ArrayLike, diagonal: int = 0) -> Array:
+    """Each matrix in the last two axes, with zeros below the given diagonal."""
+    return _triangle(
+        _matrices("triu", checks.array("triu", "x", x)),
+        checks.integer("triu", "diagonal", diagonal, symbolic=True),
+        False,
+    )
+
+
+@op_on_host(
+    "tril_triu",
+    pir=[Pir("tril", implied={"lower": True}), Pir("triu")],
+    traits=[Rows(when=lambda attrs, ranks: ranks["X"] > 2)],
+)
+def _triangle(x: Array, diagonal: int = 0, lower: bool = False) -> Array:
+    xp = namespace(_matrices("tril_triu", x))
+    return (xp.tril if lower else xp.triu)(
+        x, max(min(diagonal, 2**30), -(2**30)) if type(diagonal) is int else diagonal
+    )
+
+
+def diag(x: ArrayLike, offset: int = 0, padding_value: float = 0) -> Array:
+    """A matrix's diagonal, or the matrix that has a vector on that diagonal and `padding_value` elsewhere.
+
+    >>> diag(jnp.array([1, 2]), padding_value=9).tolist()
+    [[1, 9], [9, 2]]
+    """
+    return _diag(checks.array("diag", "x", x), checks.integer("diag", "offset", offset), padding_value)
+
+
+def diagflat(x: ArrayLike, offset: int = 0) -> Array:
+    """The matrix that has the flattened `x` on a diagonal."""
+    return _diag(checks.array("diagflat", "x", x).ravel(), checks.integer("diagflat", "offset", offset))
+
+
+@op(
+    "diag_v2",
+    pir=Pir("diag"),
+    traits=[Makes(lambda x, offset, **_: x.shape if x.ndim == 2 else [x.size + abs(offset)] * 2)],
+)
+def _diag(x: Array, offset: int = 0, padding_value: float = 0.0) -> Array:
+    if x.ndim > 2:
+        raise ValueError(message("diag_v2", "X", "have at most 2 dimensions", f"shape {x.shape}"))
+    if x.ndim == 2:
+        return x[_along(x.shape, offset)]
+    return _embedded(
+        "diag_v2", jnp.atleast_1d(x), offset, checks.scalar("diag_v2", "padding_value", padding_value, x.dtype)
+    )
+
+
+def _along(shape: Shape, offset: int, xp: Any = jnp) -> tuple[Any, ...]:
+    """The key to a diagonal of the last two axes."""
+    row, column = max(-offset, 0), max(offset, 0)
+    steps = xp.arange(max_dim(min_dim(shape[-2] - row, shape[-1] - column), 0))
+    return ..., steps + row, steps + column
+
+
+def _embedded(op: str, x: Array, offset: int, padding: Any) -> Array:
+    shape = new_shape(op, (*x.shape[:-1], *[x.shape[-1] + abs(offset)] * 2), "offset")
+    line = jnp.pad(x, [*[(0, 0)] * (x.ndim - 1), (max(offset, 0), max(-offset, 0))])
+    return jnp.where(jnp.broadcast_to(jnp.eye(shape[-1], k=offset, dtype=bool), shape), line[..., None, :], padding)
+
+
+@op("diag_embed", traits=[Makes(lambda input, offset, **_: (*input.shape[:-1], *[input.shape[-1] + abs(offset)] * 2))])
+def diag_embed(input: ArrayLike, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Array:
+    """Matrices, in the axes `dim1` and `dim2`, that have the last axis of `input` on a diagonal."""
+    op = "diag_embed"
+    input = checks.array(op, "input", input)
+    plane = checks.axes(op, "dim1 and dim2", (dim1, dim2), input.ndim + 1)
+    return jnp.moveaxis(
+        _embedded(op, input, checks.integer(op, "offset", offset), jnp.zeros((), input.dtype)), (-2, -1), plane
+    )
+
+
+def diagonal(x: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    """A diagonal of the matrices in the axes `axis1` and `axis2`, as the last axis."""
+    return _diagonal(checks.array("diagonal", "x", x), checks.integer("diagonal", "offset", offset), axis1, axis2)
+
+
+@op_on_host("diagonal")
+def _diagonal(input: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    xp = namespace(input)
+    moved = xp.moveaxis(input, checks.axes("diagonal", "axis1 and axis2", (axis1, axis2), input.ndim), (-2, -1))
+    return moved[_along(moved.shape, offset, xp)]
+
+
+def diagonal_scatter(x: ArrayLike, y: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    """`x` with `y` in place of `diagonal(x, offset, axis1, axis2)`."""
+    return _with_diagonal("diagonal_scatter", x, y, offset, (axis1, axis2))
+
+
+@op("fill_diagonal_tensor")
+def fill_diagonal_tensor(x: ArrayLike, y: ArrayLike, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Array:
+    """As `diagonal_scatter`. It stands for the Tensor method."""
+    return _with_diagonal("fill_diagonal_tensor", x, y, offset, (dim1, dim2))
+
+
+def _with_diagonal(op: str, x: Any, y: Any, offset: Any, axes: Any) -> Array:
+    x, y = checks.array(op, "x", x), checks.array(op, "y", y)
+    plane = checks.axes(op, "the two axes", axes, x.ndim)
+    moved = jnp.moveaxis(x, plane, (-2, -1))
+    key = _along(moved.shape, checks.integer(op, "offset", offset))
+    shape = (*moved.shape[:-2], key[1].size)
+    y = y[0] if len(shape) == 1 and y.shape[:-1] == (1,) else y  # as Paddle passes a vector
+    require_shape(op, "y", f"have the diagonal's shape {shape}", y.shape, shape)
+    return jnp.moveaxis(moved.at[key].set(y.astype(x.dtype), unique_indices=True), (-2, -1), plane)
+
+
+@op("fill_diagonal")
+def _fill_diagonal(x: Array, value: float = 0.0, offset: int = 0, wrap: bool = False) -> Array:
+    """Without `wrap`, only the top square of a tall matrix is written."""
+    width = _matrices("fill_diagonal", x).shape[1]
+    at = jnp.arange(x.size).reshape(x.shape) - offset
+    step = sum(math.prod(x.shape[axis + 1 :]) for axis in range(x.ndim))
+    same_row = (at % width + offset >= 0) & (at % width + offset < width)
+    hit = (at >= 0) & (at % step == 0) & same_row & (at < (x.size if wrap or x.ndim > 2 else min_dim(x.size, width**2)))
+    return jnp.where(hit, checks.scalar("fill_diagonal", "value", value, x.dtype), x)
+
+
+def _triangle_indices(op: str, rows: Any, columns: Any, offset: Any, dtype: np.dtype) -> np.ndarray:
+    shape = [checks.at_least(op, name, size, 0) for name, size in (("row", rows), ("col", columns))]
+    require_within_limit(op, "row and col", shape)
+    return np.array(getattr(np, op)(shape[0], checks.integer(op, "offset", offset), shape[1]), dtype)
+
+
+def tril_indices(row: int, col: int | None, offset: int = 0, dtype: DTypeLike = "int64") -> Array:
+    """The rows and the columns, as two rows, of the elements that `tril` keeps."""
+    op = "tril_indices"
+    return jnp.asarray(_triangle_indices(op, row, row if col is None else col, offset, dtypes.named(op, dtype)))
+
+
+def triu_indices(row: int, col: int | None = None, offset: int = 0, dtype: DTypeLike = "int64") -> Array:
+    """The rows and the columns, as two rows, of the elements that `triu` keeps."""
+    op = "triu_indices"
+    return jnp.asarray(_triangle_indices(op, row, row if col is None else col, offset, dtypes.named(op, dtype)))
+
+
+@op("tril_indices", outputs="out", traits=[Makes(lambda rows, cols, **_: (rows, cols))])
+def _tril_indices(rows: int = 0, cols: int = 0, offset: int = 0, dtype: int = 3) -> Array:
+    return tril_indices(rows, cols, offset, dtype_of("tril_indices", dtype))
+
+
+@op("triu_indices", outputs="out", traits=[Makes(lambda row, col, **_: (row, col))])
+def _triu_indices(row: int = 0, col: int = 0, offset: int = 0, dtype: int = 3) -> Array:
+    return triu_indices(row, col, offset, dtype_of("triu_indices", dtype))

@@ -1,0 +1,156 @@
+"""Ops that order elements. NaN counts as the largest value, and the earlier of equal values comes first."""
+
+from typing import Annotated, Any, Literal
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike, DTypeLike
+
+from jaxops._base import checks, dtypes
+from jaxops._base.checks import describe, message
+from jaxops._base.declare import (
+    Added,
+    Pir,
+    Static,
+)
+from jaxops._base.dtypes import declared
+from jaxops._base.sizes import (
+    require_at_least,
+)
+from jaxops._base.traits import (
+    AlongAxis,
+    Rows,
+)
+from jaxops._ops.tensor.hosted import (
+    index_dtype,
+    namespace,
+    op_on_host,
+)
+
+
+def _as_vector(op: str, x: Array, axis: Any) -> tuple[Array, int]:
+    """A 0-d array counts as one element along axis 0."""
+    return x if x.ndim else x.reshape(1), checks.axis(op, "axis", axis, max(x.ndim, 1))
+
+
+def _order(x: Array, axis: int, descending: bool) -> Array:
+    if namespace(x) is jnp:
+        return jnp.argsort(lax.stop_gradient(x), axis, descending=descending).astype(int)
+    x = x.astype(np.float32) if x.dtype == jnp.bfloat16 else x
+    if not descending:
+        return np.argsort(x, axis, kind="stable")
+    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
+
+
+@op_on_host("argsort", outputs="Out Indices", history=[Added("stable")], ignored=["stable"], traits=[AlongAxis()])
+def _argsort(x: Array, axis: int = -1, descending: bool = False) -> tuple[Array, Array]:
+    values, axis = _as_vector("argsort", x, axis)
+    order = _order(values, axis, descending)
+    return namespace(x).take_along_axis(values, order, axis).reshape(x.shape), order.reshape(x.shape)
+
+
+def _sorted(op: str, x: Any, axis: Any, descending: Any, stable: Any) -> tuple[Array, Array]:
+    x = checks.array(op, "x", x)
+    checks.flag(op, "stable", stable)
+    return _argsort(x, _as_vector(op, x, axis)[1], checks.flag(op, "descending", descending))
+
+
+def sort(x: ArrayLike, axis: int = -1, descending: bool = False, stable: bool = False) -> Array:
+    """The values in order along `axis`."""
+    return _sorted("sort", x, axis, descending, stable)[0]
+
+
+def argsort(x: ArrayLike, axis: int = -1, descending: bool = False, stable: bool = False) -> Array:
+    """The indices that put the values in order along `axis`. The order is always stable.
+
+    >>> argsort(jnp.array([1, 3, 1]), descending=True).tolist()
+    [1, 0, 2]
+    """
+    return _sorted("argsort", x, axis, descending, stable)[1]
+
+
+def _position(op: str, find: str, x: Array, axis: Any, keepdim: bool, dtype: Any) -> Array:
+    """Along `axis`, or with None in the flattened `x`."""
+    values, along = (x.ravel(), 0) if axis is None else _as_vector(op, x, axis)
+    require_at_least(op, "x", "have an element to pick", f"shape {x.shape}", values.shape[along], 1)
+    found = getattr(values, find)(along, keepdims=True).astype(index_dtype(x, dtype))
+    if axis is None or not x.ndim:
+        return found.reshape([1] * x.ndim * keepdim)
+    return found if keepdim else found.squeeze(along)
+
+
+def _public_position(op: str, x: Any, axis: Any, keepdim: Any, dtype: Any) -> Array:
+    if dtypes.named(op, dtype).name not in ("int32", "int64"):
+        raise ValueError(message(op, "dtype", "be int32 or int64", describe(dtype)))
+    return _position(op, op, checks.array(op, "x", x), axis, checks.flag(op, "keepdim", keepdim), dtype)
+
+
+def argmax(x: ArrayLike, axis: int | None = None, keepdim: bool = False, dtype: DTypeLike = "int64") -> Array:
+    """The index of the first largest value along `axis`, or in the flattened `x`. NaN wins."""
+    return _public_position("argmax", x, axis, keepdim, dtype)
+
+
+def argmin(x: ArrayLike, axis: int | None = None, keepdim: bool = False, dtype: DTypeLike = "int64") -> Array:
+    """The index of the first smallest value along `axis`, or in the flattened `x`. NaN wins."""
+    return _public_position("argmin", x, axis, keepdim, dtype)
+
+
+_REDUCES = AlongAxis(keeps="keepdims", when=lambda attrs, ranks: not attrs["flatten"])
+
+
+@op_on_host("arg_max", pir=Pir("argmax", "x axis"), history=[Added("flatten")], traits=[_REDUCES])
+def _arg_max(x: Array, axis: int, keepdims: bool = False, flatten: bool = False, dtype: Literal[3, 2, -1] = 3) -> Array:
+    return _position("arg_max", "argmax", x, None if flatten else axis, keepdims, declared("", dtype, np.int64))
+
+
+@op_on_host("arg_min", pir=Pir("argmin", "x axis"), history=[Added("flatten")], traits=[_REDUCES])
+def _arg_min(x: Array, axis: int, keepdims: bool = False, flatten: bool = False, dtype: Literal[3, 2, -1] = 3) -> Array:
+    return _position("arg_min", "argmin", x, None if flatten else axis, keepdims, declared("", dtype, np.int64))
+
+
+def topk(
+    x: ArrayLike, k: int, axis: int | None = None, largest: bool = True, sorted: bool = True
+) -> tuple[Array, Array]:
+    """The `k` largest or smallest values along `axis` (the last by default), and their indices.
+
+    The result is always sorted, with the earlier of equal values first. NaN counts as the largest.
+
+    >>> [part.tolist() for part in topk(jnp.array([3, 1, 4, 1]), 2, largest=False)]
+    [[1, 1], [1, 3]]
+    """
+    op = "topk"
+    k, largest = checks.integer(op, "k", k, symbolic=True), checks.flag(op, "largest", largest)
+    return _top_k_v2(
+        checks.array(op, "x", x), k, -1 if axis is None else axis, largest, checks.flag(op, "sorted", sorted)
+    )
+
+
+@op_on_host("top_k_v2", outputs="Out Indices", pir=Pir("topk", "x k"), traits=[AlongAxis()])
+def _top_k_v2(
+    x: Array, k: Annotated[int, Static("K")] = 1, axis: int = -1, largest: bool = True, sorted: bool = True
+) -> tuple[Array, Array]:
+    op, xp = "topk", namespace(x)
+    values, axis = _as_vector(op, x, axis)
+    size = values.shape[axis]
+    for larger, smaller in ((k, 0), (size, k)) if 0 not in x.shape else ((k, 0),):
+        require_at_least(op, "k", f"lie in [1, {size}]", k, larger, smaller)
+    if xp is np or 0 in x.shape:
+        chosen = _order(values, axis, largest)[(*[slice(None)] * axis, slice(k))]
+    else:
+        chosen = jnp.moveaxis(_top(jnp.moveaxis(lax.stop_gradient(values), axis, -1), k, largest), -1, axis)
+    return (xp.take_along_axis(x, chosen, axis), chosen) if x.ndim else (x, chosen.reshape(()))
+
+
+def _top(keys: Array, k: int, largest: bool) -> Array:
+    floating = jnp.issubdtype(keys.dtype, jnp.floating)
+    if not largest:
+        keys = -keys if floating else ~keys
+    if floating:  # top_k orders by bits, which tell the signs of NaN and of zero apart
+        keys = jnp.where(jnp.isnan(keys), np.nan if largest else -np.nan, jnp.where(keys == 0, 0, keys))
+    return lax.top_k(keys, k)[1].astype(int)
+
+
+@op_on_host("top_k", outputs="Out Indices", pir=None, traits=[Rows(when=lambda attrs, ranks: ranks["X"] > 1)])
+def _top_k(x: Array, k: Annotated[int, Static("K")] = 1) -> tuple[Array, Array]:
+    return _top_k_v2(x, k)
