@@ -95,7 +95,7 @@ def _op(record: Record, node: Node, known: dict[str, bool]) -> tuple[Node, list[
         several = (slot for slot, names in given.items() if len(names) > 1 and slot in slots)
         reasons += [f"several tensors in {slot}" for slot in several if not slots[slot].repeated]
 
-    static = {record.overrides[slot]: names for slot, names in node.inputs.items() if slot in record.static}
+    static = {record.overrides.get(slot, slot): names for slot, names in node.inputs.items() if slot in record.static}
     for name, values in (static | node.attr_inputs).items():
         if not all(known[value] for value in values) and not _may_be_traced(node.op, name, attrs):
             reasons.append(f"its output's shape depends on values, through `{printable(name)}`")
