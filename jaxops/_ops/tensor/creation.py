@@ -139,7 +139,7 @@ def _fill_constant_on_host(tensor: Any, dtype: int, shape: Any, value: Any, str_
 
 @op(
     "fill_constant",
-    pir=[Pir("full", ""), Pir("full_with_tensor", "tensor shape"), Pir("empty", "shape")],
+    pir=[Pir("full", ""), Pir("full_with_tensor", "tensor shape")],
     history=[Added("ValueTensor"), NO_EFFECT],
     traits=[OnHost(_fill_constant_on_host), Makes(lambda shape, **_: shape)],
 )
@@ -152,6 +152,18 @@ def _fill_constant(
 ) -> Array:
     kind = dtype_of("fill_constant", dtype)
     return filled("fill_constant", shape, _largest_if_rounded(fill_value(value, str_value, tensor), kind), kind)
+
+
+@op(
+    "empty",
+    pir=Pir(operands="shape"),
+    traits=[
+        OnHost(lambda shape, dtype: _fill_constant_on_host(None, dtype, shape, 0, "")),
+        Makes(lambda shape, **_: shape),
+    ],
+)
+def _empty(shape: Annotated[Sequence[int], Static("ShapeTensor", "ShapeTensorList*")] = (), dtype: int = 5) -> Array:
+    return empty(shape, dtype_of("empty", dtype))
 
 
 def _fill_like_on_host(x: Any, value: Any, dtype: int) -> np.ndarray | None:

@@ -167,6 +167,14 @@ def _tile(
     return namespace(x).tile(x, tuple(repeat_times))
 
 
+@op_on_host("expand", pir=None, traits=[Makes(lambda x, expand_times: _tiled(x, expand_times))])
+def _expand_times(
+    x: Array, expand_times: Annotated[Sequence[int], Static("ExpandTimes", "expand_times_tensor*")] = ()
+) -> Array:
+    """Paddle 1's name for `tile`."""
+    return _tile(x, expand_times)
+
+
 def repeat_interleave(x: ArrayLike, repeats: Ints, axis: int | None = None, *, output_size: int | None = None) -> Array:
     """Repeat each entry along `axis`, or of the flattened `x`: all as often, or each as often as `repeats` says.
 

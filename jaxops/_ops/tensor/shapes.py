@@ -233,3 +233,13 @@ def of_one_kind(op: str, name: str, arrays: Sequence[Array]) -> list[Array]:
         raise TypeError(message(op, name, "be all floating or all integers", got))
     dtype = jnp.result_type(*arrays)
     return [x.astype(dtype) for x in arrays]
+
+
+@op_on_host("reshape", pir=None)
+def _reshape(x: Array, shape: Annotated[Sequence[int], Static("ShapeTensor*", "Shape")] = ()) -> Array:
+    return _reshaped(x, shape)
+
+
+@op_on_host("transpose", pir=None, ignored=["data_format"])
+def _transpose(x: Array, axis: Sequence[int]) -> Array:
+    return _transposed(x, "axis", axis)

@@ -201,11 +201,11 @@ def write(
     starts: Any,
     ends: Any,
     steps: Any,
-    drop: Sequence[int],
-    add: Sequence[int],
+    drop: Sequence[int] = (),
+    add: Sequence[int] = (),
+    op: str = "set_value",
 ) -> Array:
     """`x` with `value` broadcast into a slice. The index had integers on `drop`, and None at `add`."""
-    op = "set_value"
     dropped = checks.axes(op, "decrease_axes", drop, x.ndim)
     spans = _spans(op, x, axes, starts, ends, steps or None, dropped)
     shape = tuple(spans[a][1] if a in spans else size for a, size in enumerate(x.shape))

@@ -1,0 +1,250 @@
+"""Ops that find distinct values, and count them."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike, DTypeLike
+
+from jaxops._base import checks, dtypes
+from jaxops._base.checks import describe, message
+from jaxops._base.declare import (
+    Added,
+    Integers,
+    Pir,
+    op,
+)
+from jaxops._base.dtypes import declared
+from jaxops._base.sizes import (
+    require_shape,
+)
+from jaxops._base.traits import (
+    OnHost,
+    SizedByValues,
+)
+from jaxops._ops.tensor.creation import new_shape
+from jaxops._ops.tensor.hosted import (
+    index_dtype,
+    namespace,
+)
+from jaxops._ops.tensor.selecting import known_values, padded_size
+
+
+def _entries(op: str, x: Array, axis: Sequence[int]) -> tuple[Array, int]:
+    """What is compared: the entries along the one axis in `axis`, or with none the elements."""
+    return (x, checks.axis(op, "axis", axis, x.ndim)) if len(axis) else (x.ravel(), 0)
+
+
+def _index_dtype(op: str, dtype: Any) -> np.dtype:
+    if dtypes.named(op, dtype).name not in ("int32", "int64"):
+        raise ValueError(message(op, "dtype", "be int32 or int64", describe(dtype)))
+    return dtypes.named(op, dtype)
+
+
+def _asked(op: str, results: Sequence[Any], dtype: Any, **flags: Any) -> Any:
+    out, *others = results
+    chosen = [
+        jnp.asarray(y, _index_dtype(op, dtype)) for y, flag in zip(others, flags.items()) if checks.flag(op, *flag)
+    ]
+    return (out, *chosen) if chosen else out
+
+
+def _unique_on_host(
+    x: np.ndarray, axis: Sequence[int], dtype: int, is_sorted: bool, **_: Any
+) -> tuple[np.ndarray, ...]:
+    x, along = _entries("unique", x, axis)
+    keys = x.astype(np.float32) if x.dtype == jnp.bfloat16 else x
+    _, first, inverse, counts = np.unique(keys, True, True, True, along if axis else None, equal_nan=False)
+    if not is_sorted:  # the op of Paddle 1, which keeps the order of appearance
+        order = np.argsort(first)
+        first, inverse, counts = first[order], np.argsort(order)[inverse], counts[order]
+    return x.take(first, along), *(y.ravel().astype(declared("unique", dtype)) for y in (first, inverse, counts))
+
+
+def unique(
+    x: ArrayLike,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: DTypeLike = "int64",
+    sorted: bool = True,
+    *,
+    size: int | None = None,
+    fill_value: ArrayLike | None = None,
+) -> Array | tuple[Array, ...]:
+    """The distinct elements, or entries along `axis`, in increasing order.
+
+    On request, a tuple that adds where each first occurs, which of them each input is, and how often each occurs.
+    With `size`, which `jit` needs, there are that many, padded as by `jnp.unique`.
+
+    >>> [part.tolist() for part in unique(jnp.array([3, 1, 3]), return_counts=True)]
+    [[1, 3], [1, 2]]
+    """
+    op, axes = "unique", () if axis is None else (axis,)
+    checks.flag(op, "sorted", sorted)
+    array = checks.array(op, "x", x)
+    if size is None:
+        out, *others = _unique_on_host(known_values(op, "x", x), axes, 3, True)
+        results = [jnp.asarray(out), *others]
+    else:
+        array, along = _entries(op, lax.stop_gradient(array), axes)
+        options = {"size": padded_size(op, size), "fill_value": fill_value, "equal_nan": False}
+        out, *others = jnp.unique(array, True, True, True, along, **options)
+        results = [out, *(y.ravel() for y in others)]
+    return _asked(
+        op, results, dtype, return_index=return_index, return_inverse=return_inverse, return_counts=return_counts
+    )
+
+
+@op("unique", outputs="Out Indices Index Counts", traits=[SizedByValues(), OnHost(_unique_on_host)])
+def _unique(
+    x: Array,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: Sequence[int] = (),
+    dtype: Literal[3, 2] = 3,
+    is_sorted: bool = False,
+) -> tuple[Array, ...]:
+    return tuple(map(jnp.asarray, _unique_on_host(known_values("unique", "X", x), axis, dtype, is_sorted)))
+
+
+def _runs(x: Array, axis: Sequence[int], size: int | None = None) -> tuple[Array, Array, Array]:
+    """The first entry of each run of equal ones, the run that each entry is in, and the runs' lengths."""
+    xp = namespace(x)
+    x, along = _entries("unique_consecutive", x, axis)
+    rows = xp.moveaxis(x, along, 0)
+    starts = (xp.arange(len(rows)) == 0) | (rows != xp.roll(rows, 1, 0)).any(tuple(range(1, x.ndim)))
+    run = xp.cumsum(starts) - 1
+    if size is None:
+        return x.take(np.flatnonzero(starts), along), run, np.bincount(run)
+    counts = jnp.zeros(size + 1, int).at[jnp.minimum(run, size)].add(1)[:size]
+    return x.take(jnp.flatnonzero(starts, size=size), along), run, counts
+
+
+def unique_consecutive(
+    x: ArrayLike,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: DTypeLike = "int64",
+    *,
+    size: int | None = None,
+) -> Array | tuple[Array, ...]:
+    """One of each run of equal elements, or entries along `axis`. On request, each input's run and the runs' lengths.
+
+    With `size`, which `jit` needs, there are that many, padded with the first and a length of 0.
+    """
+    op, axes = "unique_consecutive", () if axis is None else (axis,)
+    array = lax.stop_gradient(checks.array(op, "x", x))
+    out, *others = _runs(known_values(op, "x", x), axes) if size is None else _runs(array, axes, padded_size(op, size))
+    return _asked(op, [jnp.asarray(out), *others], dtype, return_inverse=return_inverse, return_counts=return_counts)
+
+
+def _runs_on_host(x: np.ndarray, axis: Sequence[int], dtype: int, **_: Any) -> tuple[np.ndarray, ...]:
+    out, *others = _runs(x, axis)
+    return out, *(y.astype(np.int32 if dtype == 2 else np.int64) for y in others)
+
+
+@op(
+    "unique_consecutive",
+    outputs="Out Index Counts",
+    history=[Added("axis", "return_inverse", "return_counts")],
+    traits=[SizedByValues(), OnHost(_runs_on_host)],
+)
+def _unique_consecutive(
+    x: Array, return_inverse: bool = False, return_counts: bool = False, axis: Sequence[int] = (), dtype: int = 5
+) -> tuple[Array, ...]:
+    return tuple(map(jnp.asarray, _runs_on_host(known_values("unique_consecutive", "X", x), axis, dtype)))
+
+
+def _bins(x: np.ndarray, minlength: int) -> int:
+    op = "bincount"
+    if x.min(initial=0) < 0:
+        raise ValueError(message(op, "x", "not be negative", x.min()))
+    return new_shape(
+        op, max(int(x.max(initial=-1)) + 1, checks.at_least(op, "minlength", minlength, 0)), "x and minlength"
+    )[0]
+
+
+def _sum_dtype(weights: Any) -> Any:
+    return np.int64 if weights is None else np.float32 if weights.dtype == np.float32 else np.float64
+
+
+def bincount(x: ArrayLike, weights: ArrayLike | None = None, minlength: int = 0, *, size: int | None = None) -> Array:
+    """How often each integer from 0 on occurs in the vector `x`, or the sum of its `weights`.
+
+    With `size`, which `jit` needs, there are that many counts, and other values are left out.
+
+    >>> bincount(jnp.array([2, 0, 2])).tolist()
+    [1, 0, 2]
+    """
+    op = "bincount"
+    values = checks.integer_array(op, "x", checks.of_rank(op, "x", x, 1))
+    size = _bins(known_values(op, "x", x), minlength) if size is None else padded_size(op, size)
+    if weights is not None:
+        weights = checks.array(op, "weights", weights)
+        require_shape(op, "weights", f"have the shape of x, {values.shape}", weights.shape, values.shape)
+    return _tallied(values, (values >= 0) & (values < size), weights, size, index_dtype(values, _sum_dtype(weights)))
+
+
+def _tallied(bins: Array, counted: Array, weights: Array | None, size: int, dtype: Any) -> Array:
+    amounts = jnp.ones((), dtype) if weights is None else weights.astype(dtype)
+    return jnp.zeros(size + 1, dtype).at[jnp.where(counted, bins.astype(int), size)].add(amounts)[:size]
+
+
+def _bincount_on_host(x: np.ndarray, weights: np.ndarray | None, minlength: int) -> np.ndarray:
+    return np.bincount(x, weights, _bins(x, minlength)).astype(_sum_dtype(weights))
+
+
+@op("bincount", pir=Pir(operands="x weights minlength"), traits=[SizedByValues(), OnHost(_bincount_on_host)])
+def _bincount(x: Integers, weights: Array | None = None, minlength: int = 0) -> Array:
+    return bincount(x, weights, minlength)
+
+
+def histogram(
+    input: ArrayLike,
+    bins: int = 100,
+    min: float = 0.0,
+    max: float = 0.0,
+    weight: ArrayLike | None = None,
+    density: bool = False,
+) -> Array:
+    """How many elements, or how much `weight`, fall in each of `bins` equal bins from `min` to `max`.
+
+    Equal bounds stand for the smallest and largest element. With `density` the result integrates to one.
+
+    >>> histogram(jnp.array([1, 2, 1]), bins=4, min=0, max=3).tolist()
+    [0, 2, 1, 0]
+    """
+    op = "histogram"
+    x, bins = (
+        lax.stop_gradient(checks.array(op, "input", input)),
+        new_shape(op, checks.at_least(op, "bins", bins, 1), "bins")[0],
+    )
+    if not -np.inf < checks.number(op, "min", min) <= checks.number(op, "max", max) < np.inf:
+        raise ValueError(message(op, "min and max", "be finite and in order", (min, max)))
+    if weight is not None:
+        weight = lax.stop_gradient(checks.array(op, "weight", weight))
+        require_shape(op, "weight", f"have the shape of input, {x.shape}", weight.shape, x.shape)
+    x = x if x.itemsize >= 4 else x.astype(np.int32 if x.dtype.kind in "iub" else np.float32)
+    low, high = (checks.scalar(op, "min and max", np.float32(bound), x.dtype) for bound in (min, max))
+    if x.size != 0:
+        low, high = jnp.where(low == high, x.min(), low), jnp.where(low == high, x.max(), high)
+    low, high = low - (low == high), high + (low == high)
+    # The barrier keeps a division, where XLA would multiply by a rounded reciprocal and miss a bin's edge.
+    found = lax.div((x - low) * bins, lax.optimization_barrier(jnp.broadcast_to(high - low, x.shape)))
+    density = checks.flag(op, "density", density)
+    dtype = int if weight is None and not density else np.float32
+    counts = _tallied(jnp.minimum(found, bins - 1), (x >= low) & (x <= high), weight, bins, dtype)
+    return counts / (counts.sum() * (high - low).astype(np.float32) / bins) if density else counts
+
+
+@op("histogram", history=[Added("Weight", "density")])
+def _histogram(
+    x: Array, weight: Array | None = None, bins: int = 100, min: float = 0.0, max: float = 0.0, density: bool = False
+) -> Array:
+    return histogram(x, bins, min, max, weight, density)

@@ -1,0 +1,174 @@
+"""Random arrays. Each takes a JAX `key` in place of Paddle's global seed, so its numbers are not Paddle's."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike, DTypeLike
+
+from jaxops._base import checks, dtypes
+from jaxops._base.checks import Ints, describe, message
+from jaxops._base.sizes import (
+    Shape,
+    is_static,
+    require_at_least,
+    require_equal,
+)
+from jaxops._ops.tensor.creation import new_shape
+from jaxops._ops.tensor.hosted import (
+    is_known,
+)
+
+
+def _key(op: str, key: Any) -> Array:
+    key = checks.unwrapped(key)
+    is_array = isinstance(key, Array | np.ndarray)
+    if not is_array or not (key.dtype == np.uint32 or jnp.issubdtype(key.dtype, jax.dtypes.prng_key)):
+        raise TypeError(message(op, "key", "come from jax.random.key", describe(key)))
+    return key
+
+
+def _float_dtype(op: str, dtype: Any, otherwise: Any = "float32") -> np.dtype:
+    result = dtypes.named(op, dtype, otherwise)
+    if not jnp.issubdtype(result, jnp.floating):
+        raise TypeError(message(op, "dtype", "be a floating dtype", result))
+    return result
+
+
+def rand(shape: Ints, dtype: DTypeLike | None = None, *, key: Array) -> Array:
+    """Uniform in [0, 1), and float32 by default."""
+    return jax.random.uniform(_key("rand", key), new_shape("rand", shape), _float_dtype("rand", dtype))
+
+
+def rand_like(input: ArrayLike, *, dtype: DTypeLike | None = None, key: Array) -> Array:
+    """As `rand`, in the shape of `input`, and by default in its dtype."""
+    input = checks.array("rand_like", "input", input)
+    return rand(input.shape, _float_dtype("rand_like", dtype, input.dtype), key=key)
+
+
+def uniform(
+    shape: Ints, dtype: DTypeLike | None = None, min: ArrayLike = 0, max: ArrayLike = 1.0, *, key: Array
+) -> Array:
+    """Uniform in [`min`, `max`), and float32 by default."""
+    op = "uniform"
+    dtype = _float_dtype(op, dtype)
+    if is_known(min) and is_known(max) and checks.number(op, "min", min) > checks.number(op, "max", max):
+        raise ValueError(message(op, "min", f"not exceed max={max}", min))
+    low, high = checks.scalar(op, "min", min, dtype), checks.scalar(op, "max", max, dtype)
+    return jax.random.uniform(_key(op, key), new_shape(op, shape), dtype, low, high)
+
+
+def randn(shape: Ints, dtype: DTypeLike | None = None, *, key: Array) -> Array:
+    """Normal with mean 0 and variance 1, and float32 by default."""
+    return jax.random.normal(_key("randn", key), new_shape("randn", shape), _float_dtype("randn", dtype))
+
+
+def standard_normal(shape: Ints, dtype: DTypeLike | None = None, *, key: Array) -> Array:
+    """Another name for `randn`."""
+    return randn(shape, dtype, key=key)
+
+
+def randn_like(x: ArrayLike, dtype: DTypeLike | None = None, *, key: Array) -> Array:
+    """As `randn`, in the shape of `x`, and by default in its dtype."""
+    x = checks.array("randn_like", "x", x)
+    return randn(x.shape, _float_dtype("randn_like", dtype, x.dtype), key=key)
+
+
+def normal(mean: ArrayLike = 0.0, std: ArrayLike = 1.0, shape: Ints | None = None, *, key: Array) -> Array:
+    """Normal with this mean and standard deviation. If either is an array, it gives the shape, and gets a gradient."""
+    op = "normal"
+    given = {
+        name: checks.array(op, name, v)
+        for name, v in (("mean", mean), ("std", std))
+        if not isinstance(v, int | float | np.generic)
+    }
+    # Under jit a number arrives as a 0-d array, which must not override `shape`.
+    like = next((value for value in given.values() if value.ndim or shape is None), None)
+    dtype = np.dtype(np.float32) if like is None else _float_dtype(op, like.dtype)
+    shape = new_shape(op, shape) if like is None else like.shape
+    mean, std = (
+        given[name].astype(dtype) if name in given else checks.scalar(op, name, v, dtype)
+        for name, v in (("mean", mean), ("std", std))
+    )
+    if std.ndim:
+        require_equal(
+            op, "std", f"have an element for each of mean, {shape}", f"shape {std.shape}", std.size, math.prod(shape)
+        )
+    return mean + (std.reshape(shape) if std.ndim else std) * jax.random.normal(_key(op, key), shape, dtype)
+
+
+def _integers(op: str, low: Any, high: Any, shape: Shape, dtype: np.dtype, key: Array) -> Array:
+    low, high = (0, low) if high is None else (low, high)
+    if is_known(low) and is_known(high):
+        low, high = checks.integer(op, "low", low, symbolic=True), checks.integer(op, "high", high, symbolic=True)
+        require_at_least(op, "high", f"be above low={low}", high, high, low + 1)
+    wide = dtype if dtype.kind == "i" and dtype.itemsize >= 4 else np.dtype(np.int32)
+    bounds = checks.scalar(op, "low", low, wide), checks.scalar(op, "high", high, wide)
+    return jax.random.randint(_key(op, key), shape, *bounds, wide).astype(dtype)
+
+
+def randint(
+    low: int = 0, high: int | None = None, shape: Ints = (1,), dtype: DTypeLike | None = None, *, key: Array
+) -> Array:
+    """Integers in [`low`, `high`), or without `high` in [0, `low`)."""
+    op = "randint"
+    return _integers(op, low, high, new_shape(op, shape), dtypes.named(op, dtype, "int64"), key)
+
+
+def randint_like(
+    x: ArrayLike, low: int = 0, high: int | None = None, dtype: DTypeLike | None = None, *, key: Array
+) -> Array:
+    """As `randint`, in the shape of `x`, and by default in its dtype."""
+    op = "randint_like"
+    x = checks.array(op, "x", x)
+    return _integers(op, low, high, x.shape, dtypes.named(op, dtype, x.dtype), key)
+
+
+def randperm(n: int, dtype: DTypeLike = "int64", *, key: Array) -> Array:
+    """The integers below `n`, in random order."""
+    op = "randperm"
+    (n,) = new_shape(op, checks.integer(op, "n", n, symbolic=True), "n")
+    # A symbolic size cannot go through `permutation`, which sorts as often as the size needs.
+    order = (
+        jax.random.permutation(_key(op, key), n)
+        if is_static([n])
+        else jnp.argsort(jax.random.bits(_key(op, key), (n,)))
+    )
+    return order.astype(dtypes.named(op, dtype))
+
+
+def bernoulli(x: ArrayLike, p: float | None = None, *, key: Array) -> Array:
+    """Ones with the probabilities in `x`, or all with `p`, and otherwise zeros, in the dtype of `x`."""
+    op = "bernoulli"
+    x = checks.floating(op, "x", x)
+    dtype = jnp.promote_types(x.dtype, np.float32)
+    chance = x.astype(dtype) if p is None else checks.scalar(op, "p", p, dtype)
+    return jax.random.bernoulli(_key(op, key), chance, x.shape).astype(x.dtype)
+
+
+def poisson(x: ArrayLike, *, key: Array) -> Array:
+    """Poisson counts with the rates in `x`, in its dtype."""
+    x = lax.stop_gradient(checks.floating("poisson", "x", x))
+    return jax.random.poisson(_key("poisson", key), x.astype(np.float32)).astype(x.dtype)
+
+
+def multinomial(x: ArrayLike, num_samples: int = 1, replacement: bool = False, *, key: Array) -> Array:
+    """For a vector of weights, or each row of a matrix, `num_samples` indices drawn in proportion to them."""
+    op, given = "multinomial", checks.unwrapped(x)
+    x, count = checks.floating(op, "x", x), checks.at_least(op, "num_samples", num_samples, 1)
+    if x.ndim not in (1, 2):
+        raise ValueError(message(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}"))
+    needed = 1 if checks.flag(op, "replacement", replacement) else count
+    require_at_least(op, "num_samples", f"not exceed the {x.shape[-1]} categories", count, x.shape[-1], needed)
+    if is_known(given) and ((np.asarray(given) < 0).any() or ((np.asarray(given) > 0).sum(-1) < needed).any()):
+        raise ValueError(
+            message(op, "x", f"hold no negative weight, and {needed} above zero in each row", describe(given))
+        )
+    logits = jnp.log(lax.stop_gradient(x).astype(jnp.promote_types(x.dtype, np.float32)))
+    if replacement:
+        shape = new_shape(op, (*x.shape[:-1], count), "num_samples")
+        return jax.random.categorical(_key(op, key), logits[..., None, :], shape=shape).astype(int)
+    return lax.top_k(logits + jax.random.gumbel(_key(op, key), x.shape, logits.dtype), count)[1].astype(int)

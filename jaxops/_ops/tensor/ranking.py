@@ -1,0 +1,234 @@
+"""Ops that find a value by its place in sorted order, or the place of a value."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, get_args
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import Ints, describe, message
+from jaxops._base.declare import (
+    In,
+    Pir,
+    Static,
+    op,
+)
+from jaxops._base.sizes import (
+    Shape,
+    is_static,
+    require_at_least,
+    require_shape,
+)
+from jaxops._base.traits import (
+    AlongAxis,
+)
+from jaxops._ops.tensor.hosted import (
+    is_known,
+)
+from jaxops._ops.tensor.indexing import indices
+
+_Mode = Literal["avg", "min"]
+
+
+def _lined_up(op: str, x: Any, axis: Any, keepdim: Any) -> tuple[Array, Shape]:
+    """`x` with the axes in `axis`, or with None all, merged into the last; and the shape of their reduction."""
+    x = checks.array(op, "x", x)
+    axes = range(x.ndim) if axis is None else sorted(checks.axes(op, "axis", axis, max(x.ndim, 1)))[: x.ndim]
+    kept = [size for a, size in enumerate(x.shape) if a not in axes]
+    rows = jnp.moveaxis(x, tuple(axes), range(len(kept), x.ndim)).reshape(*kept, math.prod(x.shape[a] for a in axes))
+    require_at_least(op, "x", "have an element to pick", f"shape {x.shape}", rows.shape[-1], 1)
+    return rows, tuple(
+        [1 if a in axes else size for a, size in enumerate(x.shape)] if checks.flag(op, "keepdim", keepdim) else kept
+    )
+
+
+def _order(rows: Array) -> Array:
+    return jnp.argsort(lax.stop_gradient(rows)).astype(int)
+
+
+def _at(rows: Array, positions: Array) -> Array:
+    return jnp.take_along_axis(rows, positions, -1)
+
+
+def kthvalue(x: ArrayLike, k: int, axis: int | None = None, keepdim: bool = False) -> tuple[Array, Array]:
+    """The `k`-th smallest value along `axis` (the last by default), counted from 1, and its index."""
+    op = "kthvalue"
+    rows, shape = _lined_up(op, x, -1 if axis is None else checks.integer(op, "axis", axis), keepdim)
+    k = checks.at_least(op, "k", k, 1)
+    require_at_least(op, "k", f"lie in [1, {rows.shape[-1]}]", k, rows.shape[-1], k)
+    chosen = _order(rows)[..., k - 1 : k]
+    return _at(rows, chosen).reshape(shape), chosen.reshape(shape)
+
+
+@op("kthvalue", outputs="Out Indices", traits=[AlongAxis(keeps="keepdim")])
+def _kthvalue(x: Array, k: int = 1, axis: int = -1, keepdim: bool = False) -> tuple[Array, Array]:
+    return kthvalue(x, k, axis, keepdim)
+
+
+@op("mode", outputs="Out Indices", traits=[AlongAxis(keeps="keepdim")])
+def mode(x: ArrayLike, axis: int = -1, keepdim: bool = False) -> tuple[Array, Array]:
+    """The most frequent value along `axis`, or the smallest of several, and the last index that holds it.
+
+    >>> [part.tolist() for part in mode(jnp.array([2, 1, 2, 3]))]
+    [2, 2]
+    """
+    rows, shape = _lined_up("mode", x, checks.integer("mode", "axis", axis), keepdim)
+    order, steps = _order(rows), lax.broadcasted_iota(int, rows.shape, rows.ndim - 1)
+    ordered = _at(rows, order)
+    run_starts = lax.cummax(jnp.where(ordered != jnp.roll(ordered, 1, -1), steps, 0), rows.ndim - 1)
+    chosen = _at(order, jnp.argmax(steps - run_starts, -1, keepdims=True))
+    return _at(rows, chosen).reshape(shape), chosen.reshape(shape)
+
+
+def _middle(op: str, x: Any, axis: Any, keepdim: bool, mode: str, skips_nan: bool) -> tuple[Array, Array]:
+    """The median, and the index of the lower middle element, or to average them a last axis of both."""
+    rows, shape = _lined_up(op, x, axis, keepdim)
+    missing = jnp.isnan(rows)
+    count = (~missing).sum(-1, keepdims=True)
+    ranks = [jnp.maximum(count - 1, 0) // 2, count // 2][
+        : 1 + (checks.choice(op, "mode", mode, ("avg", "min")) == "avg")
+    ]
+    chosen = _at(_order(rows), jnp.concatenate(ranks, -1))
+    if not skips_nan:
+        chosen = jnp.where(missing.any(-1, keepdims=True), missing.argmax(-1, keepdims=True), chosen)
+    values = _at(rows, chosen)
+    if mode == "min":
+        return values.reshape(shape), chosen.reshape(shape)
+    low, high = values[..., 0], values[..., 1]
+    half = lax.div(low + high, jnp.full_like(low, 2)) if low.dtype.kind in "iu" else low / 2 + high / 2
+    return half.reshape(shape), chosen.reshape(*shape, 2)
+
+
+def median(
+    x: ArrayLike, axis: int | None = None, keepdim: bool = False, mode: _Mode = "avg"
+) -> Array | tuple[Array, Array]:
+    """The middle value along `axis`, or of all. Of two, `mode` takes their mean or the lower.
+
+    With `mode="min"` and an axis, it returns the index too. A NaN makes the median NaN.
+
+    >>> median(jnp.array([1, 2, 3, 4])).item()
+    2.5
+    """
+    op = "median"
+    x, axis = checks.array(op, "x", x), None if axis is None else checks.integer(op, "axis", axis)
+    x = x.astype(np.float32) if mode == "avg" and x.dtype != np.float64 else x
+    values, index = _middle(op, x, axis, keepdim, mode, False)
+    return (values, index) if mode == "min" and axis is not None else values
+
+
+def nanmedian(
+    x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, mode: _Mode = "avg"
+) -> Array | tuple[Array, Array]:
+    """As `median`, but it skips NaN, keeps the dtype and takes a list of axes, with which it returns no index."""
+    values, index = _middle("nanmedian", x, axis, keepdim, mode, True)
+    return (values, index) if mode == "min" and axis is not None and not isinstance(axis, list | tuple) else values
+
+
+@op("median", outputs="out medians", pir=Pir(operands="x"))
+def _median(
+    x: Annotated[Array, In("x")],
+    axis: Annotated[Sequence[int], Static("AxisTensor", "AxisTensorList*")] = (),
+    keepdim: bool = True,
+    mode: _Mode = "avg",
+) -> tuple[Array, Array]:
+    return _middle("median", x, axis or None, keepdim, mode, False)
+
+
+@op("nanmedian", outputs="Out MedianIndex")
+def _nanmedian(x: Array, axis: Sequence[int] = (), keepdim: bool = True, mode: _Mode = "avg") -> tuple[Array, Array]:
+    return _middle("nanmedian", x, axis or None, keepdim, mode, True)
+
+
+_Interpolation = Literal["linear", "lower", "higher", "nearest", "midpoint"]
+
+
+def _quantile(op: str, x: Any, q: Any, axis: Any, keepdim: bool, interpolation: str) -> Array:
+    rows, shape = _lined_up(op, checks.floating(op, "x", x), axis, keepdim)
+    checks.choice(op, "interpolation", interpolation, get_args(_Interpolation))
+    if is_known(q) and not (np.size(q) and np.all((np.asarray(q) >= 0) & (np.asarray(q) <= 1))):
+        raise ValueError(message(op, "q", "hold numbers in [0, 1]", describe(q)))
+    fractions = jnp.asarray(checks.unwrapped(q), jnp.promote_types(rows.dtype, np.float32)).reshape(
+        *[1] * (rows.ndim - 1), -1
+    )
+    count, ordered = (~jnp.isnan(rows)).sum(-1, keepdims=True), _at(rows, _order(rows))
+    place = fractions * jnp.maximum(count - 1, 0).astype(fractions.dtype)
+    if op == "quantile":  # NaN sorts last
+        place = jnp.where(count < rows.shape[-1], rows.shape[-1] - 1, place)
+    low, high, nearest = (_at(ordered, whole(place).astype(int)) for whole in (jnp.floor, jnp.ceil, jnp.round))
+    linear = low + (place - jnp.floor(place)).astype(rows.dtype) * (high - low)
+    found = {"linear": linear, "lower": low, "higher": high, "nearest": nearest, "midpoint": (low + high) / 2}[
+        interpolation
+    ]
+    return jnp.moveaxis(found, -1, 0).reshape(shape if fractions.size == 1 else (fractions.size, *shape))
+
+
+def quantile(
+    x: ArrayLike,
+    q: ArrayLike | Sequence[float],
+    axis: Ints | None = None,
+    keepdim: bool = False,
+    interpolation: _Interpolation = "linear",
+) -> Array:
+    """The value below which the fraction `q` lies, along `axis` or of all. Several fractions add a first axis."""
+    return _quantile("quantile", x, q, axis, keepdim, interpolation)
+
+
+def nanquantile(
+    x: ArrayLike,
+    q: ArrayLike | Sequence[float],
+    axis: Ints | None = None,
+    keepdim: bool = False,
+    interpolation: _Interpolation = "linear",
+) -> Array:
+    """As `quantile`, but it skips NaN."""
+    return _quantile("nanquantile", x, q, axis, keepdim, interpolation)
+
+
+@op("searchsorted")
+def searchsorted(sorted_sequence: ArrayLike, values: ArrayLike, out_int32: bool = False, right: bool = False) -> Array:
+    """Where each value would go in the last axis of `sorted_sequence`: before equal ones, or with `right` after.
+
+    A sequence of several dimensions has a row for each row of `values`.
+
+    >>> searchsorted(jnp.array([1, 3, 5]), jnp.array([3, 4]), right=True).tolist()
+    [2, 2]
+    """
+    op = "searchsorted"
+    rows, values = checks.array(op, "sorted_sequence", sorted_sequence), checks.array(op, "values", values)
+    rows = jnp.atleast_1d(rows)
+    if rows.ndim > 1:
+        rule = f"have a row for each of sorted_sequence, {rows.shape}"
+        require_shape(op, "values", rule, values.shape, rows.shape[:-1] + (values.shape[-1:] or (1,)))
+    side = "right" if checks.flag(op, "right", right) else "left"
+    find = functools.partial(
+        jnp.searchsorted, side=side, method="scan" if is_static(rows.shape[-1:]) else "compare_all"
+    )
+    for _ in rows.shape[:-1]:
+        find = jax.vmap(find)
+    return find(*lax.stop_gradient((rows, values))).astype(np.int32 if checks.flag(op, "out_int32", out_int32) else int)
+
+
+def bucketize(x: ArrayLike, sorted_sequence: ArrayLike, out_int32: bool = False, right: bool = False) -> Array:
+    """`searchsorted` with the values first, and a vector of boundaries."""
+    edges = checks.of_rank("bucketize", "sorted_sequence", sorted_sequence, 1)
+    return searchsorted(edges, checks.array("bucketize", "x", x), out_int32, right)
+
+
+@op("gather_tree")
+def gather_tree(
+    ids: Annotated[ArrayLike, In(dtype="int32")], parents: Annotated[ArrayLike, In(dtype="int32")]
+) -> Array:
+    """The whole sequences of a beam search, traced back from its last step. Both are `(steps, batch, beams)`."""
+    op = "gather_tree"
+    ids, parents = checks.of_rank(op, "ids", ids, 3), indices(op, "parents", parents, np.shape(ids)[-1], negative=False)
+    require_shape(op, "parents", f"have the shape of ids, {ids.shape}", parents.shape, ids.shape)
+    last = lax.broadcasted_iota(parents.dtype, ids.shape[1:], 1)
+    return lax.scan(lambda beams, step: (_at(step[1], beams), _at(step[0], beams)), last, (ids, parents), reverse=True)[
+        1
+    ]

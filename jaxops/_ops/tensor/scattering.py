@@ -1,0 +1,340 @@
+"""Ops that write elements by index.
+
+Of several writes to one position the last wins, as on Paddle's CPU, and only that one gets a gradient. An index out
+of range is refused if it is known while tracing, and writes nothing if it is traced.
+"""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, get_args
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.core import max_dim
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import Ints, describe, message
+from jaxops._base.compiled import compiled
+from jaxops._base.declare import (
+    In,
+    Integers,
+    Pir,
+)
+from jaxops._base.sizes import (
+    Shape,
+    broadcast_shapes,
+    require_at_least,
+    require_shape,
+    surely_less,
+)
+from jaxops._ops.tensor.creation import new_shape
+from jaxops._ops.tensor.hosted import (
+    is_known,
+    namespace,
+    op_on_host,
+)
+from jaxops._ops.tensor.indexing import along_axis, coordinates, indices
+
+_Key = tuple[Any, ...]
+_Reduce = Literal["assign", "add", "mul", "multiply", "mean", "amin", "amax"]
+_Index = Annotated[ArrayLike, In(dtype="int32")]
+
+
+def _put(x: Array, key: _Key, values: Array, reduce: str, include_self: bool = True) -> Array:
+    """`x` with `values`, of the shape of `x[key]`, combined into it. `key` has an array for each leading axis."""
+    values = values.astype(x.dtype)
+    if 0 in values.shape or 0 in x.shape:
+        return x
+    if namespace(x) is jnp:
+        return _put_on_device(x, key, values, reduce=reduce, include_self=include_self)
+    if reduce not in ("assign", "add"):
+        raise ValueError(message("put_along_axis", "reduce", "be 'assign' or 'add' on the host", reduce))
+    x = x.copy()
+    if reduce == "assign" or not include_self:
+        x[key] = values if reduce == "assign" else 0
+    if reduce == "add":
+        np.add.at(x, key, values)
+    return x
+
+
+@compiled
+def _put_on_device(x: Array, key: _Key, values: Array, *, reduce: str, include_self: bool) -> Array:
+    key, leading = tuple(jnp.broadcast_arrays(*key)), x.shape[: len(key)]
+
+    def widened(each: Array) -> Array:
+        return each.reshape(*each.shape, *[1] * (x.ndim - len(key)))
+
+    if reduce == "assign":  # as a sum onto zeros, whose result and gradient do not depend on the order of writes
+        turn = jnp.arange(key[0].size).reshape(key[0].shape)
+        last = jnp.zeros(leading, turn.dtype).at[key].max(turn, mode="drop")
+        values = jnp.where(widened(last[key] == turn), values, jnp.zeros((), x.dtype))
+    if reduce == "assign" or not include_self:  # equal values may be written in any order
+        x = x.at[key].set(_neutral(reduce, x.dtype), mode="drop", unique_indices=True)
+    if reduce in ("amin", "amax"):
+        return (x.at[key].min if reduce == "amin" else x.at[key].max)(values, mode="drop")
+    if reduce in ("mul", "multiply"):
+        return x * _products(jnp.ones_like(x), key, values)
+    total = x.at[key].add(values, mode="drop")
+    if reduce != "mean":
+        return total
+    counts = widened(jnp.maximum(jnp.full(leading, int(include_self)).at[key].add(1, mode="drop"), 1)).astype(x.dtype)
+    return lax.div(total, jnp.broadcast_to(counts, x.shape))
+
+
+def _neutral(reduce: str, dtype: np.dtype) -> np.ndarray:
+    if reduce not in ("amin", "amax"):
+        return np.array(reduce in ("mul", "multiply"), dtype)
+    low, high = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (-np.inf, np.inf)
+    return np.array(high if reduce == "amin" else low, dtype)
+
+
+@jax.custom_jvp
+def _products(ones: Array, key: _Key, values: Array) -> Array:
+    """JAX has no derivative for this where indices repeat."""
+    return ones.at[key].multiply(values, mode="drop")
+
+
+@_products.defjvp
+def _products_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    ones, key, values = primals
+    nonzero = jnp.where(values == 0, 1, values)
+    other_zeros = jnp.zeros(ones.shape, int).at[key].add((values == 0).astype(int), mode="drop")[key] - (values == 0)
+    others = jnp.where(other_zeros > 0, 0, _products(ones, key, nonzero)[key] / nonzero)
+    return _products(*primals), jnp.zeros_like(ones).at[key].add(others * tangents[2], mode="drop")
+
+
+def _value(op: str, name: str, value: Any, like: Array) -> Array:
+    return (
+        checks.scalar(op, name, value, like.dtype)
+        if isinstance(value, int | float | complex)
+        else checks.array(op, name, value)
+    )
+
+
+def _stretched(op: str, name: str, values: Array, shape: Shape) -> Array:
+    while values.ndim > len(shape) and values.shape[0] == 1:
+        values = values.reshape(values.shape[1:])
+    require_shape(op, name, f"broadcast to {shape}", broadcast_shapes(op, name, values.shape, shape), shape)
+    return namespace(values).broadcast_to(values, shape)
+
+
+def scatter(x: ArrayLike, index: ArrayLike, updates: ArrayLike, overwrite: bool = True) -> Array:
+    """`x` with row `index[n]` replaced by `updates[n]`. Without `overwrite`, by the sum of the updates that name it.
+
+    >>> scatter(jnp.array([1, 2, 3]), jnp.array([0, 0]), jnp.array([10, 20]), overwrite=False).tolist()
+    [30, 2, 3]
+    """
+    op = "scatter"
+    return _scatter(
+        checks.array(op, "x", x), index, checks.array(op, "updates", updates), checks.flag(op, "overwrite", overwrite)
+    )
+
+
+@op_on_host("scatter")
+def _scatter(x: Array, ids: _Index, updates: Array, overwrite: bool = True) -> Array:
+    op = "scatter"
+    if not x.ndim:
+        raise ValueError(message(op, "x", "have at least 1 dimension", "shape ()"))
+    index = indices(op, "index", ids, x.shape[0], xp=namespace(x))
+    if index.shape[1:] not in ((), (1,)):
+        raise ValueError(message(op, "index", "be 0-d, 1-D or one column", f"shape {index.shape}"))
+    if 0 in index.shape:
+        return x
+    updates = updates[None] if not index.ndim and updates.ndim < x.ndim else updates
+    rule = f"have a row like those of x, {x.shape}, for each index"
+    require_shape(op, "updates", rule, updates.shape, (*(updates.shape[:1] or (index.size,)), *x.shape[1:]))
+    require_at_least(op, "updates", rule, f"shape {updates.shape}", updates.shape[0], index.size)
+    updates = updates if updates.shape[0] == index.size else updates[: index.size]
+    return _put(x, (index.ravel(),), updates, "assign" if overwrite else "add", False)
+
+
+def scatter_nd_add(x: ArrayLike, index: ArrayLike, updates: ArrayLike) -> Array:
+    """Add `updates` at the coordinates along the last axis of `index`, which are those that `gather_nd` takes."""
+    op = "scatter_nd_add"
+    return _scatter_nd_add(checks.array(op, "x", x), index, checks.array(op, "updates", updates))
+
+
+def scatter_nd(index: ArrayLike, updates: ArrayLike, shape: Ints) -> Array:
+    """`scatter_nd_add` onto zeros of `shape`."""
+    updates = checks.array("scatter_nd", "updates", updates)
+    return _scatter_nd_add(jnp.zeros(new_shape("scatter_nd", shape), updates.dtype), index, updates)
+
+
+@op_on_host("scatter_nd_add")
+def _scatter_nd_add(x: Array, index: _Index, updates: Array) -> Array:
+    op = "scatter_nd_add"
+    index, key = coordinates(op, x, index)
+    shape = index.shape[:-1] + x.shape[len(key) :]
+    require_shape(op, "updates", f"have the shape {shape} of what the index names", updates.shape, shape)
+    return _put(x, key, updates, "add") if key else x + updates.sum(tuple(range(index.ndim - 1)), x.dtype)
+
+
+def put_along_axis(
+    arr: ArrayLike,
+    indices: ArrayLike,
+    values: ArrayLike,
+    axis: int,
+    reduce: _Reduce = "assign",
+    include_self: bool = True,
+    broadcast: bool = True,
+) -> Array:
+    """Write `values` where `take_along_axis` would read, or combine them with what is there as `reduce` says.
+
+    Without `include_self`, a position that is written loses its old value first.
+
+    >>> put_along_axis(jnp.zeros((2, 2), int), jnp.array([[1], [0]]), 7, 1).tolist()
+    [[0, 7], [7, 0]]
+    """
+    op = "put_along_axis"
+    arr = checks.array(op, "arr", arr)
+    values, axis = _value(op, "values", values, arr), checks.axis(op, "axis", axis, arr.ndim)
+    reduce, include_self = (
+        checks.choice(op, "reduce", reduce, get_args(_Reduce)),
+        checks.flag(op, "include_self", include_self),
+    )
+    shape = checks.array(op, "indices", indices).shape
+    # Paddle leaves `indices` as they are if they are longer than `arr` along any axis.
+    stretch = checks.flag(op, "broadcast", broadcast) and not any(map(surely_less, arr.shape, shape))
+    key = along_axis(op, arr, indices, axis, stretch)
+    if broadcast or not values.ndim:
+        values = _stretched(op, "values", values, jnp.broadcast_shapes(*(part.shape for part in key)))
+    return _put_along(arr, key, axis, values, reduce, include_self)
+
+
+def _put_along(x: Array, key: _Key, axis: int, values: Array, reduce: str, include_self: bool) -> Array:
+    op = "put_along_axis"
+    shape = broadcast_shapes(op, "indices", *(part.shape for part in key))
+    if values.shape != shape:
+        if values.ndim != x.ndim or any(map(surely_less, values.shape, shape)):
+            raise ValueError(
+                message(op, "values", f"be at least as large as the indices, {shape}", f"shape {values.shape}")
+            )
+        values = values[tuple(slice(size) for size in shape)]
+    for a in set(range(x.ndim)) - {axis}:
+        require_at_least(op, "indices", f"fit within {x.shape}", f"shape {shape}", x.shape[a], shape[a])
+    return _put(x, key, values, reduce, include_self)
+
+
+@op_on_host(
+    "put_along_axis",
+    outputs="Result",
+    pir=Pir(renamed={"axis": "Axis", "reduce": "Reduce", "include_self": "Include_self"}),
+)
+def _put_along_axis(
+    input: Array, index: Integers, value: Array, Axis: int, Reduce: _Reduce = "assign", Include_self: bool = True
+) -> Array:
+    op = "put_along_axis"
+    axis = checks.axis(op, "Axis", Axis, input.ndim)
+    return _put_along(input, along_axis(op, input, index, axis, False), axis, value, Reduce, Include_self)
+
+
+def _entries(op: str, x: Array, index: Any, axis: int) -> Array:
+    index = indices(op, "index", index, x.shape[axis], xp=namespace(x))
+    if index.ndim > 1:
+        raise ValueError(message(op, "index", "be 0-d or 1-D", f"shape {index.shape}"))
+    return index.ravel()
+
+
+def index_add(x: ArrayLike, index: ArrayLike, axis: int, value: ArrayLike, alpha: float = 1) -> Array:
+    """Add entry `n` of `alpha * value` to entry `index[n]` of `x`, along `axis`."""
+    op = "index_add"
+    x, value = checks.array(op, "x", x), checks.array(op, "value", value)
+    return _index_add(x, index, value * checks.scalar(op, "alpha", alpha, value.dtype), axis)
+
+
+@op_on_host("index_add")
+def _index_add(x: Array, index: _Index, add_value: Array, axis: int = 0) -> Array:
+    op, xp = "index_add", namespace(x)
+    axis = checks.axis(op, "axis", axis, x.ndim)
+    index = _entries(op, x, index, axis)
+    shape = (*x.shape[:axis], index.size, *x.shape[axis + 1 :])
+    require_shape(op, "value", f"have the shape {shape} of what the index names", add_value.shape, shape)
+    return xp.moveaxis(_put(xp.moveaxis(x, axis, 0), (index,), xp.moveaxis(add_value, axis, 0), "add"), 0, axis)
+
+
+def index_fill(x: ArrayLike, index: ArrayLike, axis: int, value: ArrayLike) -> Array:
+    """`x` with the scalar `value` in the entries at `index` along `axis`."""
+    op = "index_fill"
+    x = checks.array(op, "x", x)
+    axis = checks.axis(op, "axis", axis, x.ndim)
+    named = jnp.zeros(x.shape[axis], bool).at[_entries(op, x, index, axis)].set(True, mode="drop")
+    return jnp.where(
+        jnp.expand_dims(named, [a for a in range(x.ndim) if a != axis]), checks.scalar(op, "value", value, x.dtype), x
+    )
+
+
+def index_put(x: ArrayLike, indices: Sequence[ArrayLike], value: ArrayLike, accumulate: bool = False) -> Array:
+    """What `x[indices] = value` leaves, or with `accumulate` adds. An index holds integers, or is a mask.
+
+    Unlike `x.at[mask]`, it takes a traced mask.
+
+    >>> index_put(jnp.array([1, 2, 3]), [jnp.array([True, False, True])], jnp.array([7, 8])).tolist()
+    [7, 2, 8]
+    """
+    op = "index_put"
+    x = checks.array(op, "x", x)
+    if not isinstance(indices, list | tuple):
+        raise TypeError(message(op, "indices", "be a list or tuple of arrays", describe(indices)))
+    given = [item if isinstance(item, np.ndarray) else checks.array(op, "indices", item) for item in indices]
+    return _index_put(x, given, _value(op, "value", value, x), checks.flag(op, "accumulate", accumulate))
+
+
+@op_on_host("index_put", outputs="out")
+def _index_put(
+    x: Annotated[Array, In("x")],
+    index: Sequence[Annotated[Array, In("indices", "int32")]],
+    value: Annotated[Array, In("value")],
+    accumulate: bool = False,
+) -> Array:
+    op, xp, reduce = "index_put", namespace(x), "add" if accumulate else "assign"
+    firsts = list(itertools.accumulate((item.ndim if item.dtype == bool else 1 for item in index), initial=0))
+    if not 0 < firsts[-1] <= x.ndim:
+        raise ValueError(message(op, "indices", f"cover 1 to {x.ndim} axes of x", firsts[-1]))
+    rest, parts = x.shape[firsts[-1] :], []
+    for item, first in zip(index, firsts):
+        if item.dtype != bool:
+            parts.append(indices(op, "indices", item, x.shape[first], xp=xp))
+            continue
+        require_shape(op, "indices", f"hold masks that match {x.shape}", item.shape, x.shape[first : first + item.ndim])
+        if not is_known(item):
+            parts.append(item)
+        else:
+            parts += [xp.asarray(found) for found in np.nonzero(item)]
+    if any(part.dtype == bool for part in parts):
+        return _put_by_traced_masks(x, parts, value, rest, reduce)
+    shape = broadcast_shapes(op, "indices", *(part.shape for part in parts))
+    return _put(x, tuple(parts), _stretched(op, "value", value, shape + rest), reduce)
+
+
+def _put_by_traced_masks(x: Array, parts: list[Array], value: Array, rest: Shape, reduce: str) -> Array:
+    """A mask stands for as many positions as the integer indices or `value` have, or else for at most its size."""
+    op, masks = "index_put", [part for part in parts if part.dtype == bool]
+    others = [part.shape for part in parts if part.dtype != bool]
+    *outer, count = broadcast_shapes(
+        op, "indices and value", (1,), value.shape[: max(value.ndim - len(rest), 0)], *others
+    )
+    if count == 1 and len(parts) == 1:
+        value = _stretched(op, "value", _stretched(op, "value", value.astype(x.dtype), rest), x.shape)
+        return jnp.where(
+            masks[0].reshape(*masks[0].shape, *[1] * len(rest)), x + value if reduce == "add" else value, x
+        )
+    length = functools.reduce(max_dim, (mask.size for mask in masks)) if count == 1 else count
+    key, found = [], []
+    for part in parts:
+        if part.dtype == bool:
+            found.append(part.sum())
+            key += [jnp.where(found[-1] == 1, along[:1], along) for along in jnp.nonzero(part, size=length)]
+        else:
+            key.append(part)
+    # Positions past the real ones go to a spare row.
+    counts = jnp.stack(found)
+    real = jnp.arange(length) < jnp.where(counts.min() == 0, 0, counts.max() if count == 1 else length)
+    shape = (*outer, length)
+    key[0] = jnp.where(key[0] < 0, key[0] + x.shape[0], key[0])
+    key[0] = jnp.where(jnp.broadcast_to(real, shape), jnp.broadcast_to(key[0], shape), x.shape[0])
+    spare = jnp.concatenate([x, jnp.zeros((1, *x.shape[1:]), x.dtype)])
+    return _put(spare, tuple(key), _stretched(op, "value", value, shape + rest), reduce)[:-1]
