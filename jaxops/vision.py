@@ -1,5 +1,24 @@
 """Regions and detection, with the names, arguments and defaults of `paddle.vision.ops`."""
 
+from jaxops._ops.vision.anchors import prior_box
+from jaxops._ops.vision.boxes import box_coder, yolo_box
+from jaxops._ops.vision.detections import matrix_nms, multiclass_nms
+from jaxops._ops.vision.proposals import generate_proposals, nms
+from jaxops._ops.vision.pyramid import distribute_fpn_proposals
+from jaxops._ops.vision.regions import psroi_pool, roi_align, roi_pool
 from jaxops._ops.vision.sampling import deform_conv2d
 
-__all__ = ["deform_conv2d"]
+__all__ = [
+    "roi_align",
+    "roi_pool",
+    "psroi_pool",
+    "deform_conv2d",
+    "prior_box",
+    "box_coder",
+    "yolo_box",
+    "nms",
+    "multiclass_nms",
+    "matrix_nms",
+    "generate_proposals",
+    "distribute_fpn_proposals",
+]

@@ -18,11 +18,7 @@ from jaxops._base.declare import Added, Before, Pir, Static, op
 from jaxops._base.sizes import divided, require_at_least, require_equal, require_shape
 from jaxops._base.traits import Makes, Product, Rows
 from jaxops._base.windows import Pair, extents, window_counts
-
-
-def _wide(x: Array) -> Array:
-    """Positions need more digits than a half-precision float has."""
-    return x.astype(jnp.promote_types(x.dtype, jnp.float32))
+from jaxops._ops.vision.arguments import wide
 
 
 def _pixels(images: Array, places: Sequence[Array]) -> Array:
@@ -61,7 +57,7 @@ def grid_sample(
     outputs="Output",
     pir=Pir("grid_sample"),
     history=[Added("mode")],
-    meanings=[Before((3,), {"half_away_from_zero": True})],
+    meanings=[Before((3, 2), {"half_away_from_zero": True})],
     traits=[Rows(("X", "Grid"))],
 )
 def _grid_sampler_op(
@@ -92,7 +88,7 @@ def _sampled(op: str, x: Any, grid: Any, mode: str, padding: str, corners: bool,
 
 @compiled
 def _grid_sample(x: Array, grid: Array, *, mode: str, padding: str, corners: bool, half_away: bool) -> Array:
-    coordinates = jnp.unstack(_wide(grid), axis=-1)[::-1]  # a grid lists the width first
+    coordinates = jnp.unstack(wide(grid), axis=-1)[::-1]  # a grid lists the width first
     places = [_place(c, jnp.asarray(n, c.dtype), padding, corners) for c, n in zip(coordinates, x.shape[2:])]
     images = jnp.moveaxis(x, 1, -1)
     if mode == "nearest":
@@ -127,7 +123,7 @@ def affine_grid(theta: ArrayLike, out_shape: Ints, align_corners: bool = True) -
     if rank not in (2, 3):
         raise ValueError(message(op, "out_shape", "hold 4 or 5 sizes", output_shape))
     require_shape(op, "theta", f"hold {rank}x{rank + 1} matrices", theta.shape, (theta.shape[0], rank, rank + 1))
-    matrices, lines = _wide(theta), []
+    matrices, lines = wide(theta), []
     least = 2 if align_corners else 1  # one point cannot lie on both corners, and Paddle gives it NaN
     for size in output_shape[2:]:
         require_at_least(op, "out_shape", f"end in sizes of at least {least}", output_shape, size, least)
@@ -251,7 +247,7 @@ def _deformable_conv(
     (n, c, *image), (filters, depth, *kernel), size = x.shape, weight.shape, offset.shape[2:]
     parts, fields = groups
     shape = (n * fields, *kernel, *size)
-    moves = jnp.unstack(_wide(offset).reshape(n * fields, *kernel, 2, *size), axis=3)
+    moves = jnp.unstack(wide(offset).reshape(n * fields, *kernel, 2, *size), axis=3)
     index = functools.partial(lax.broadcasted_iota, moves[0].dtype, shape)
     places = [index(1 + a) * dilation[a] + index(3 + a) * stride[a] - pads[a] + moves[a] for a in (0, 1)]
     taps = _blended(jnp.moveaxis(x.reshape(n * fields, c // fields, *image), 1, -1), places)

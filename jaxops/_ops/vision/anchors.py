@@ -1,0 +1,197 @@
+"""The fixed boxes that a detector lays over each pixel of a feature map. They follow from shapes alone."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import message
+from jaxops._base.declare import op
+from jaxops._base.sizes import is_static
+from jaxops._base.traits import Makes, OnHost, ReadsShape
+from jaxops._ops.vision.arguments import numbers
+
+_Floats = float | Sequence[float]
+
+
+def _positive(op: str, name: str, value: Any, count: int | None = None, least: int = 1) -> tuple[float, ...]:
+    values = numbers(op, name, value, count)
+    if len(values) < least or not all(0 < item < math.inf for item in values):
+        raise ValueError(message(op, name, "hold positive numbers", values))
+    return values
+
+
+def _sizes(op: str, name: str, x: Any) -> tuple[Any, Any]:
+    """The width and the height."""
+    if len(x.shape) != 4:
+        raise ValueError(message(op, name, "have 4 dimensions", f"shape {x.shape}"))
+    return x.shape[3], x.shape[2]
+
+
+def _tiled(xp: Any, op: str, like: Any, steps: Any, offset: float, corners: Any, unit: Any = (1, 1)) -> Any:
+    """`corners`, a list of boxes around the origin, moved to each pixel of `like`, and divided by `unit`."""
+    dtype, (width, height) = np.promote_types(like.dtype, np.float32), _sizes(op, "input", like)
+    cells = xp.stack(xp.meshgrid(xp.arange(width, dtype=dtype), xp.arange(height, dtype=dtype)) * 2, -1)[:, :, None]
+    steps, unit = (xp.array([[[[*pair, *pair]]]], dtype) for pair in (steps, unit))
+    return ((cells + offset) * steps + xp.array(corners, dtype).reshape(1, 1, -1, 4)) / unit
+
+
+def _with_variances(xp: Any, op: str, boxes: Any, variances: Any, dtype: Any) -> tuple[Any, Any]:
+    return boxes.astype(dtype), xp.broadcast_to(xp.array(numbers(op, "variances", variances, 4), dtype), boxes.shape)
+
+
+def _steps(xp: Any, op: str, input: Any, image: Any, step_w: float, step_h: float) -> Any:
+    if step_w and step_h:
+        return step_w, step_h
+    pairs = zip(_sizes(op, "image", image), _sizes(op, "input", input))
+    return [a / max(b, 1) if is_static((a, b)) else xp.asarray(a) / xp.asarray(b) for a, b in pairs]
+
+
+def _prior_sides(min_sizes: Any, max_sizes: Any, aspect_ratios: Any, flip: bool, max_second: bool) -> list[Any]:
+    op, ratios, sides = "prior_box", [1.0], []
+    for ratio in _positive(op, "aspect_ratios", aspect_ratios, least=0):
+        if all(abs(ratio - other) >= 1e-6 for other in ratios):
+            ratios += [ratio, 1 / ratio][: 1 + flip]
+    least = _positive(op, "min_sizes", min_sizes)
+    most = _positive(op, "max_sizes", max_sizes, len(least)) if len(max_sizes) else ()
+    for n, size in enumerate(least):
+        own = [(size * math.sqrt(ratio), size / math.sqrt(ratio)) for ratio in ratios]
+        if most:
+            own.insert(1 if max_second else len(own), (math.sqrt(size * most[n]),) * 2)
+        sides += own
+    return sides
+
+
+def _priors(xp: Any, input: Any, image: Any, variances: Any, clip: bool, offset: float, **attrs: Any) -> Any:
+    op, names = "prior_box", ("min_sizes", "max_sizes", "aspect_ratios", "flip", "min_max_aspect_ratios_order")
+    corners = [(-w / 2, -h / 2, w / 2, h / 2) for w, h in _prior_sides(*(attrs[name] for name in names))]
+    steps = _steps(xp, op, input, image, attrs["step_w"], attrs["step_h"])
+    boxes = _tiled(xp, op, input, steps, offset, corners, _sizes(op, "image", image))
+    return _with_variances(xp, op, xp.clip(boxes, 0, 1) if clip else boxes, variances, input.dtype)
+
+
+def _traits(twin: Callable[..., Any], each: Callable[..., int], *slots: str) -> list[Any]:
+    made = Makes(lambda input, **attrs: (*input.shape[2:], each(**attrs), 4))
+    return [ReadsShape(("Input", *slots)), OnHost(functools.partial(twin, np)), made]
+
+
+def prior_box(
+    input: ArrayLike,
+    image: ArrayLike,
+    min_sizes: _Floats,
+    max_sizes: _Floats | None = None,
+    aspect_ratios: _Floats = (1.0,),
+    variance: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
+    flip: bool = False,
+    clip: bool = False,
+    steps: Sequence[float] = (0.0, 0.0),
+    offset: float = 0.5,
+    min_max_aspect_ratios_order: bool = False,
+) -> tuple[Array, Array]:
+    """SSD's boxes for each pixel of the feature map `input`, as fractions of `image`, and `variance` for each of them.
+
+    Both are `(H, W, boxes, 4)`. Each of `min_sizes` gives a box for each aspect ratio, and with `max_sizes` a square
+    between the two. `steps` is the pixels' width and height, which zeros take from the shapes.
+    """
+    op = "prior_box"
+    flags = {"flip": flip, "clip": clip, "min_max_aspect_ratios_order": min_max_aspect_ratios_order}
+    attrs: dict[str, Any] = {name: checks.flag(op, name, value) for name, value in flags.items()}
+    attrs |= dict(zip(("step_w", "step_h"), numbers(op, "steps", steps, 2)))
+    attrs |= {"min_sizes": min_sizes, "max_sizes": () if max_sizes is None else numbers(op, "max_sizes", max_sizes)}
+    attrs |= {"aspect_ratios": aspect_ratios, "offset": checks.number(op, "offset", offset), "variances": variance}
+    return _priors(jnp, checks.floating(op, "input", input), checks.array(op, "image", image), **attrs)
+
+
+@op(
+    "prior_box",
+    outputs="Boxes Variances",
+    traits=_traits(_priors, lambda **a: len(a["min_sizes"]) * (2 + 2 * len(a["aspect_ratios"])), "Image"),
+)
+def _prior_box_op(
+    input: Array,
+    image: Array,
+    min_sizes: Sequence[float],
+    max_sizes: Sequence[float] = (),
+    aspect_ratios: Sequence[float] = (),
+    variances: Sequence[float] = (),
+    flip: bool = True,
+    clip: bool = True,
+    step_w: float = 0.0,
+    step_h: float = 0.0,
+    offset: float = 0.5,
+    min_max_aspect_ratios_order: bool = False,
+) -> tuple[Array, Array]:
+    return _priors(jnp, **locals())
+
+
+def _dense_priors(xp: Any, input: Any, image: Any, variances: Any, clip: bool, offset: float, **attrs: Any) -> Any:
+    op, corners = "density_prior_box", []
+    sizes, ratios = (_positive(op, name, attrs[name]) for name in ("fixed_sizes", "fixed_ratios"))
+    steps = _steps(xp, op, input, image, attrs["step_w"], attrs["step_h"])
+    step = (steps[0] + steps[1]) // 2
+    for size, density in zip(sizes, map(int, _positive(op, "densities", attrs["densities"], len(sizes)))):
+        shifts = [(n + 0.5) * (step // density) - step / 2 for n in range(density)]
+        for ratio, y, x in itertools.product(ratios, shifts, shifts):
+            w, h = size * math.sqrt(ratio) / 2, size / math.sqrt(ratio) / 2
+            corners.append((x - w, y - h, x + w, y + h))
+    boxes = _tiled(xp, op, input, steps, offset, corners, _sizes(op, "image", image))
+    boxes = xp.concatenate([xp.maximum(boxes[..., :2], 0), xp.minimum(boxes[..., 2:], 1)], -1)
+    boxes = xp.clip(boxes, 0, 1) if clip else boxes
+    return _with_variances(xp, op, boxes.reshape(-1, 4) if attrs["flatten_to_2d"] else boxes, variances, input.dtype)
+
+
+@op(
+    "density_prior_box",
+    outputs="Boxes Variances",
+    pir=None,
+    traits=_traits(_dense_priors, lambda **a: len(a["fixed_ratios"]) * sum(n * n for n in a["densities"]), "Image"),
+)
+def _density_prior_box_op(
+    input: Array,
+    image: Array,
+    variances: Sequence[float],
+    clip: bool = True,
+    flatten_to_2d: bool = False,
+    step_w: float = 0.0,
+    step_h: float = 0.0,
+    offset: float = 0.5,
+    fixed_sizes: Sequence[float] = (),
+    fixed_ratios: Sequence[float] = (),
+    densities: Sequence[int] = (),
+) -> tuple[Array, Array]:
+    return _dense_priors(jnp, **locals())
+
+
+def _anchors(xp: Any, input: Any, variances: Any, stride: Any, offset: float, **attrs: Any) -> Any:
+    op, corners = "anchor_generator", []
+    across, down = _positive(op, "stride", stride, 2)
+    for ratio, size in itertools.product(*(_positive(op, n, attrs[n]) for n in ("aspect_ratios", "anchor_sizes"))):
+        width = math.floor(math.sqrt(across * down / ratio) + 0.5)
+        height = math.floor(np.float32(width) * np.float32(ratio) + 0.5)
+        w, h = (size / across * width - 1) / 2, (size / down * height - 1) / 2
+        corners.append((-w - offset, -h - offset, w - offset, h - offset))
+    return _with_variances(xp, op, _tiled(xp, op, input, (across, down), offset, corners), variances, input.dtype)
+
+
+@op(
+    "anchor_generator",
+    outputs="Anchors Variances",
+    pir=None,
+    traits=_traits(_anchors, lambda **a: len(a["anchor_sizes"]) * len(a["aspect_ratios"])),
+)
+def _anchor_generator_op(
+    input: Array,
+    anchor_sizes: Sequence[float],
+    aspect_ratios: Sequence[float],
+    variances: Sequence[float],
+    stride: Sequence[float] = (16.0, 16.0),
+    offset: float = 0.5,
+) -> tuple[Array, Array]:
+    return _anchors(jnp, **locals())

@@ -1,0 +1,292 @@
+"""Pooling the features inside each box to a fixed grid. As in Paddle, the boxes get no gradient."""
+
+import itertools
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.core import max_dim, min_dim
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import Ints, message
+from jaxops._base.compiled import compiled
+from jaxops._base.declare import Added, In, Integers, op
+from jaxops._base.plain import is_plain
+from jaxops._base.schema import Checkpoint
+from jaxops._base.sizes import divided, require_at_least, require_equal, require_shape
+from jaxops._base.traits import Makes, Rows
+from jaxops._ops.vision.arguments import constant, counts_of, require_boxes, require_counted, wide
+from jaxops._ops.vision.rounding import product, quotient
+
+_Rois = Annotated[Array, In("ROIs")]
+_Pair = tuple[int, int]
+_HISTORY = Checkpoint("removed RpnRoisLod"), Added("RoisNum")
+_TRAITS = Rows(("ROIs",)), Makes(lambda x, rois, **a: (rois.shape[0], 1, a["pooled_height"], a["pooled_width"]))
+_STEP_ELEMENTS = 1 << 17  # what one step of roi_align's loop computes, so that it stays in the cache
+_MOST_SAMPLES = 1024  # across a bin
+
+
+def _checked(op: str, x: Any, boxes: Any, boxes_num: Any, output_size: Any, scale: Any) -> tuple[Any, dict[str, Any]]:
+    x, boxes = checks.floating(op, "x", x, 4), constant(op, "boxes", boxes, 2)
+    require_boxes(op, "boxes", boxes)
+    for size in x.shape[2:]:
+        require_at_least(op, "x", "have pixels", f"shape {x.shape}", size, 1)
+    if boxes_num is None:
+        require_equal(op, "boxes_num", "be given, unless there is one image", f"shape {x.shape}", x.shape[0], 1)
+    counts = counts_of(op, "boxes_num", jnp.array([boxes.shape[0]]) if boxes_num is None else boxes_num)
+    require_shape(op, "boxes_num", f"hold a count for each of {x.shape[0]} images", counts.shape, x.shape[:1])
+    require_counted(op, "boxes_num", counts, boxes.shape[0])
+    options = {"size": checks.pair(op, "output_size", output_size), "scale": checks.number(op, "spatial_scale", scale)}
+    return (x, boxes, counts), options
+
+
+def _owners(boxes: Array, counts: Array) -> tuple[Array, Array]:
+    """Each box's image, and whether it has one."""
+    image = (jnp.arange(boxes.shape[0])[:, None] >= jnp.cumsum(counts)[None]).sum(1, dtype=jnp.int32)
+    return jnp.where(image < counts.shape[0], image, 0), image < counts.shape[0]
+
+
+def _rows(table: Array, index: Array) -> Array:
+    return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def roi_align(
+    x: ArrayLike,
+    boxes: ArrayLike,
+    boxes_num: ArrayLike | None,
+    output_size: Ints,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = True,
+) -> Array:
+    """Cut each of `boxes` `(R, 4)` into `output_size` bins, and average bilinear samples of `x` in each.
+
+    `boxes_num` counts each image's boxes, and rows beyond them give zeros. A bin has `sampling_ratio` samples each way,
+    or if that is not positive, at least one for each pixel. `aligned` puts the pixels' centres at halves.
+
+    >>> roi_align(jnp.arange(4.0).reshape(1, 1, 2, 2), jnp.array([[0.0, 0, 2, 2]]), jnp.array([1]), 1).item()
+    1.5
+    """
+    op = "roi_align"
+    arrays, options = _checked(op, x, boxes, boxes_num, output_size, spatial_scale)
+    if (samples := checks.integer(op, "sampling_ratio", sampling_ratio)) > _MOST_SAMPLES:
+        raise ValueError(message(op, "sampling_ratio", f"be at most {_MOST_SAMPLES}", samples))
+    return _roi_align(*arrays, **options, samples=samples, aligned=checks.flag(op, "aligned", aligned))
+
+
+class _Line(NamedTuple):
+    """How each box is sampled along one axis."""
+
+    start: Array
+    bin_size: Array
+    samples: Array  # in each bin
+    pixels: Any
+    bins: int
+    most: Any  # of a bin's samples can lie in the image
+
+    def taps(self, box: Array, sample: Array) -> list[tuple[Array, Array]]:
+        """The two pixels `(n, bins)` that a sample of each bin reads, each with its share of the bin's mean."""
+        start, size, samples = (_rows(x, box)[:, None] for x in self[:3])
+        bins, samples = jnp.arange(self.bins, dtype=start.dtype)[None], jnp.maximum(samples, 1)
+        # So that a huge box costs no more than the image, skip its samples that lie before the image.
+        skipped = jnp.clip(jnp.floor(((-1 - start) / size - bins) * samples) - 1, 0, samples - self.most)
+        sample = sample[:, None].astype(start.dtype) + jnp.where(samples > self.most, skipped, 0)
+        place = start + product(size, bins + (sample + 0.5) / samples)
+        share = jnp.where((place >= -1) & (place <= self.pixels) & (sample < samples), 1 / samples, 0)
+        place = jnp.where(share > 0, jnp.clip(place, 0, self.pixels - 1), 0)
+        low, fraction = place.astype(jnp.int32), place - jnp.floor(place)
+        return [(low, share * (1 - fraction)), (jnp.minimum(low + 1, self.pixels - 1), share * fraction)]
+
+    def weights(self) -> Array:
+        """Each pixel's share of each bin's mean: `(boxes, bins, pixels)`."""
+        box, pixel = jnp.arange(self.start.shape[0]), jnp.arange(self.pixels)[None, None]
+
+        def add(total: Array, sample: Array) -> tuple[Array, None]:
+            taps = self.taps(box, jnp.broadcast_to(sample, box.shape))
+            return total + sum(jnp.where(at[..., None] == pixel, by[..., None], 0) for at, by in taps), None
+
+        zeros = jnp.zeros((box.shape[0], self.bins, self.pixels), self.start.dtype)
+        return lax.scan(add, zeros, jnp.arange(self.most))[0]
+
+
+@compiled
+def _roi_align(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: float, samples: int, aligned: bool) -> Any:
+    (n, channels, height, width), count = x.shape, boxes.shape[0]
+    if 0 in (n, channels, count):
+        return jnp.zeros((count, channels, *size), x.dtype)
+    (image, is_real), corners = _owners(boxes, counts), product(wide(boxes), scale) - aligned / 2
+    lines = []
+    for axis, pixels, bins in zip((1, 0), (height, width), size):
+        side = corners[:, axis + 2] - corners[:, axis]
+        bin_size = quotient(side if aligned else jnp.maximum(side, 1), bins)
+        each = jnp.full_like(side, samples) if samples > 0 else jnp.ceil(bin_size)
+        is_real &= (each > 0) & jnp.isfinite(side)
+        lines.append(_Line(corners[:, axis], bin_size, each, pixels, bins, samples if samples > 0 else 2 * pixels + 6))
+    if is_plain():
+        owned = (image[:, None] == jnp.arange(n)[None]) & is_real[:, None]
+        down, across = lines[0].weights()[:, :, None] * owned[:, None, :, None], lines[1].weights()
+        return jnp.einsum("rpny,ncyx,rqx->rcpq", down, wide(x), across, precision="highest").astype(x.dtype)
+
+    # One flat list of all boxes' samples, so that each box costs only its own count of them.
+    rows, columns = (jnp.where(is_real, jnp.minimum(line.samples, line.most), 0).astype(jnp.int32) for line in lines)
+    ends = jnp.cumsum(rows * columns)
+    chunk = max_dim(min_dim(_STEP_ELEMENTS // (size[0] * size[1] * channels), 4 * count), 1)
+
+    def taps(step: Array) -> tuple[Array, Array, list[tuple[Array, Array]]]:
+        item = step * chunk + jnp.arange(chunk, dtype=jnp.int32)
+        box = jnp.minimum((item[:, None] >= ends[None]).sum(1, dtype=jnp.int32), count - 1)
+        row, column = jnp.divmod(item - _rows(ends - rows * columns, box), jnp.maximum(_rows(columns, box), 1))
+        top, found = _rows(image, box)[:, None] * height, []
+        for (down, a), (across, b) in itertools.product(lines[0].taps(box, row), lines[1].taps(box, column)):
+            found.append(((top + down)[:, :, None] * width + across[:, None], a[:, :, None] * b[:, None]))
+        return box, (item < ends[-1]).reshape(chunk, 1, 1, 1), [(at, by[..., None].astype(dtype)) for at, by in found]
+
+    def gather(step: Array, table: Array, out: Array) -> Array:
+        box, counts, found = taps(step)
+        values = sum(jnp.where(counts & (by != 0), _rows(table, at) * by, 0) for at, by in found)
+        return out.at[box].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
+
+    def scatter(step: Array, out: Array, table: Array) -> Array:
+        box, counts, found = taps(step)
+        at, by = (jnp.stack(parts) for parts in zip(*found))
+        values = jnp.where(counts[None] & (by != 0), _rows(out, box)[None] * by, 0)
+        return table.at[at].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
+
+    table = jnp.moveaxis(wide(x), 1, -1).reshape(n * height * width, channels)
+    dtype = table.dtype
+    out = _linear_loop(gather, scatter, -(-ends[-1] // chunk), table, jnp.zeros((count, *size, channels), dtype))
+    return jnp.moveaxis(out, -1, 1).astype(x.dtype)
+
+
+def _linear_loop(add: Callable[..., Array], transposed: Callable[..., Array], steps: Array, x: Array, y: Array) -> Any:
+    """`y = add(step, x, y)` for each of a traced number of steps, where `add` adds something linear in `x` to `y`.
+
+    JAX cannot transpose such a loop. It does accept a linear solve's transpose, in forward mode and under `vmap` too,
+    and never applies the matrix of a solve that has no parameters.
+    """
+
+    def forward(_: Any, pair: Any) -> tuple[Array, Array]:
+        return pair[0], lax.fori_loop(jnp.int32(0), steps, lambda n, y: add(n, pair[0], y), pair[1])
+
+    def backward(_: Any, pair: Any) -> tuple[Array, Array]:
+        return lax.fori_loop(jnp.int32(0), steps, lambda n, x: transposed(n, pair[1], x), pair[0]), pair[1]
+
+    y = jnp.where(False, x.ravel()[0], y)  # the solve's rule needs a tangent for every operand or for none
+    return lax.custom_linear_solve(lambda pair: pair, (x, y), forward, backward)[1]
+
+
+@op("roi_align", history=[*_HISTORY, Added("aligned")], traits=_TRAITS)
+def _roi_align_op(
+    x: Array,
+    rois: _Rois,
+    rois_num: Integers | None = None,
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+) -> Array:
+    return roi_align(x, rois, rois_num, (pooled_height, pooled_width), spatial_scale, sampling_ratio, aligned)
+
+
+def roi_pool(
+    x: ArrayLike, boxes: ArrayLike, boxes_num: ArrayLike | None, output_size: Ints, spatial_scale: float = 1.0
+) -> Array:
+    """As `roi_align`, but each bin is rounded to whole pixels and gives their maximum, or 0 if it has none."""
+    arrays, options = _checked("roi_pool", x, boxes, boxes_num, output_size, spatial_scale)
+    return _roi_pool(*arrays, **options)[0]
+
+
+def _bins(start: Array, side: Array, bins: int, pixels: Any, whole: bool) -> tuple[Array, Array]:
+    """The first pixel of each bin `(boxes, bins)`, and the one after its last. A `whole` start is added last."""
+    edges = product(quotient(side, bins)[:, None], jnp.arange(bins + 1, dtype=side.dtype)[None])
+    inner, outer = (0, start[:, None]) if whole else (start[:, None], 0)
+    first, last = jnp.floor(edges[:, :-1] + inner) + outer, jnp.ceil(edges[:, 1:] + inner) + outer
+    return jnp.clip(first, 0, pixels).astype(jnp.int32), jnp.clip(last, 0, pixels).astype(jnp.int32)
+
+
+@compiled
+def _roi_pool(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: float) -> tuple[Array, Array]:
+    (n, channels, height, width), (image, is_real) = x.shape, _owners(boxes, counts)
+    if 0 in (n, channels, boxes.shape[0]):
+        return jnp.zeros(shape := (boxes.shape[0], channels, *size), x.dtype), jnp.full(shape, -1)
+    corners = lax.round(product(wide(boxes), scale)).astype(jnp.float32)
+    sides = jnp.maximum(corners[:, 2:] - corners[:, :2] + 1, 1)
+    spans = [_bins(corners[:, a], sides[:, a], bins, n, True) for a, bins, n in zip((1, 0), size, (height, width))]
+    table = jnp.moveaxis(lax.stop_gradient(x), 1, -1).reshape(n * height * width, channels)
+
+    def argmax(box: Any) -> Array:
+        image, is_real, ((top, bottom), (left, right)) = box
+        rows, columns = (bottom - top).max() * is_real, (right - left).max()
+
+        def step(n: Array, best: Any) -> Any:
+            down, across = top + n // columns, left + n % columns
+            inside = (down < bottom)[:, None] & (across < right)[None]
+            at = jnp.where(inside, down[:, None] * width + across[None], 0)
+            values = _rows(table, image * (height * width) + at)
+            wins = inside[..., None] & (values > best[0])
+            return jnp.where(wins, values, best[0]), jnp.where(wins, at[..., None], best[1])
+
+        nothing = jnp.full((*size, channels), -jnp.inf, x.dtype), jnp.full((*size, channels), -1, jnp.int32)
+        return lax.fori_loop(jnp.int32(0), rows * columns, step, nothing)[1]
+
+    at = jnp.moveaxis(lax.map(argmax, (image, is_real, spans)), -1, 1)
+    plane = image.reshape(-1, 1, 1, 1) * channels + jnp.arange(channels).reshape(1, -1, 1, 1)
+    values = x.reshape(n * channels, height * width)[plane, jnp.maximum(at, 0)]
+    return jnp.where(at < 0, 0, values), at.astype(int)
+
+
+@op("roi_pool", outputs="Out Argmax", history=_HISTORY, traits=_TRAITS)
+def _roi_pool_op(
+    x: Array,
+    rois: _Rois,
+    rois_num: Integers | None = None,
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    spatial_scale: float = 1.0,
+) -> tuple[Array, Array]:
+    arrays, options = _checked("roi_pool", x, rois, rois_num, (pooled_height, pooled_width), spatial_scale)
+    return _roi_pool(*arrays, **options)
+
+
+def psroi_pool(
+    x: ArrayLike, boxes: ArrayLike, boxes_num: ArrayLike | None, output_size: Ints, spatial_scale: float = 1.0
+) -> Array:
+    """Position-sensitive pooling: each bin of each output channel averages a channel of `x` that is its own."""
+    op = "psroi_pool"
+    arrays, options = _checked(op, x, boxes, boxes_num, output_size, spatial_scale)
+    shape, bins = arrays[0].shape, options["size"][0] * options["size"][1]
+    divided(op, "x", f"have a multiple of {bins} channels", f"shape {shape}", shape[1], bins)
+    return _psroi_pool(*arrays, **options)
+
+
+@compiled
+def _psroi_pool(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: float) -> Array:
+    (n, channels, *pixels), (image, is_real), corners = x.shape, _owners(boxes, counts), lax.round(wide(boxes))
+    low, high, shares = product(corners[:, :2], scale), product(corners[:, 2:] + 1, scale), []
+    for axis, bins, extent in zip((1, 0), size, pixels):
+        side, pixel = jnp.maximum(high[:, axis] - low[:, axis], 0.1), jnp.arange(extent)[None, None]
+        first, last = (edge[..., None] for edge in _bins(low[:, axis], side, bins, extent, False))
+        shares.append(jnp.where((pixel >= first) & (pixel < last), 1 / (last - first).astype(side.dtype), 0))
+    owned = (image[:, None] == jnp.arange(n)[None]) & is_real[:, None]
+    planes = wide(x).reshape(n, channels // (size[0] * size[1]), *size, *pixels)
+    down = shares[0][:, :, None] * owned[:, None, :, None]
+    return jnp.einsum("rpny,ncpqyx,rqx->rcpq", down, planes, shares[1], precision="highest").astype(x.dtype)
+
+
+@op("psroi_pool", traits=_TRAITS)
+def _psroi_pool_op(
+    x: Array,
+    rois: _Rois,
+    rois_num: Integers | None = None,
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    output_channels: int = 1,
+    spatial_scale: float = 1.0,
+) -> Array:
+    out = psroi_pool(x, rois, rois_num, (pooled_height, pooled_width), spatial_scale)
+    rule = f"be the {out.shape[1]} channels that X has for each bin"
+    require_equal("psroi_pool", "output_channels", rule, output_channels, out.shape[1], output_channels)
+    return out

@@ -1,0 +1,244 @@
+"""Boxes, regions and suppression."""
+
+import dataclasses
+
+import numpy as np
+
+from tests.cases.dice import drawn
+from tests.cases.table import B, Input, call, exactly, f, i, op, program, refused
+
+
+def fixed(*shape, **options):
+    """An input through which Paddle passes no gradient."""
+    return f(*shape, differentiate=False, **options)
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Boxes(Input):
+    """Boxes that start in [low, high) and are up to half that large. Whole ones may be empty, equal or just touch."""
+
+    whole: bool = False
+
+    def __repr__(self):
+        return f"{'whole_' * self.whole}boxes{list(self.shape)}in[{self.low},{self.high})"
+
+    def draw(self, rng, batch=None):
+        boxes = super().draw(rng, batch)
+        boxes[..., 2:] = boxes[..., :2] + (boxes[..., 2:] - self.low) / 2 + 0.01
+        return np.floor(boxes) if self.whole else boxes
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Tied(Input):
+    def __repr__(self):
+        return f"tied{list(self.shape)}"
+
+    def draw(self, rng, batch=None):
+        return np.round(super().draw(rng, batch) * 8) / 8
+
+
+def boxes(*shape, low=0, high=12, whole=False):
+    return Boxes((*shape, 4), low=low, high=high, differentiate=False, whole=whole)
+
+
+def scores(*shape, tied=False):
+    return (Tied if tied else Input)(shape, low=0, high=1, differentiate=False)
+
+
+def counts(*values):
+    return exactly(values, "int32")
+
+
+def _multiclass_nms(bboxes, scores, threshold, top_k, keep, nms_threshold, normalized, eta, background, **options):
+    import paddle
+
+    attrs = threshold, top_k, keep, nms_threshold, normalized, eta, background
+    rows, index, numbers = paddle._C_ops.multiclass_nms3(bboxes, scores, options["rois_num"], *attrs)
+    return rows, numbers, index
+
+
+SUBSTITUTES = {"vision.multiclass_nms": _multiclass_nms}
+
+
+def _limits(d):
+    limits = {"score_threshold": d.pick(0.0, 0.25, 0.7, 0.97), "nms_top_k": d.pick(-1, 3, 20, 150)}
+    return limits | {"keep_top_k": d.pick(-1, 4, 30, 300)}
+
+
+@drawn
+def multiclass_nms3(d):
+    count, classes, whole = d.pick(5, 40, 400), d.between(1, 4), d.flag()
+    if d.flag():
+        inputs = {"BBoxes": boxes(2, count, whole=whole), "Scores": scores(2, classes, count, tied=d.flag())}
+    else:
+        inputs = {"BBoxes": boxes(count, classes, whole=whole), "Scores": scores(count, classes, tied=d.flag())}
+        inputs["RoisNum"] = counts(first := d.between(0, count), 0, count - first)
+    options = {"nms_threshold": d.pick(0.0, 0.25, 0.5, 0.9), "normalized": d.flag(), "nms_eta": d.pick(1.0, 0.9)}
+    return op("multiclass_nms3", inputs, **_limits(d), **options, background_label=d.between(-1, classes)).eagerly()
+
+
+@drawn
+def multiclass_nms(d):
+    inputs, attrs = multiclass_nms3(d).args
+    arguments = inputs["BBoxes"], inputs["Scores"], *attrs.values()
+    return call("vision.multiclass_nms", *arguments, return_index=True, rois_num=inputs.get("RoisNum")).eagerly()
+
+
+@drawn
+def matrix_nms_op(d):
+    count, classes = d.pick(5, 40, 400), d.between(1, 4)
+    inputs = {"BBoxes": boxes(2, count, whole=d.flag()), "Scores": scores(2, classes, count)}
+    options = {"post_threshold": d.pick(0.0, 0.3, 0.6), "use_gaussian": d.flag(), "gaussian_sigma": d.pick(2.0, 0.5)}
+    options |= {"background_label": d.between(-1, classes), "normalized": d.flag()}
+    return op("matrix_nms", inputs, **_limits(d), **options).eagerly()
+
+
+@drawn
+def matrix_nms(d):
+    inputs, attrs = matrix_nms_op(d).args
+    return call("vision.matrix_nms", *inputs.values(), **attrs, return_index=True).eagerly()
+
+
+@drawn
+def nms(d):
+    count = d.pick(6, 40, 300)
+    by_class = {"category_idxs": i(count, low=0, high=4, dtype="int64"), "categories": [3, 0, 1]}
+    options = d.pick({}, {"scores": scores(count)}, {"scores": scores(count), "top_k": d.pick(None, 5)} | by_class)
+    return call("vision.nms", boxes(count, whole=d.flag()), d.pick(0.0, 0.25, 0.5), **options).eagerly().unexported()
+
+
+@drawn
+def generate_proposals_v2(d):
+    count, grid, sizes = d.between(1, 3), d.several(2, 1, 9), exactly([[30, 40], [25, 12]], differentiate=False)
+    inputs = {"Scores": fixed(2, count, *grid), "BboxDeltas": fixed(2, 4 * count, *grid), "ImShape": sizes}
+    inputs |= {"Anchors": boxes(*grid, count, high=30), "Variances": fixed(*grid, count, 4, low=0.1, high=0.6)}
+    attrs = {"pre_nms_topN": d.pick(-1, 10, 200), "post_nms_topN": d.pick(-1, 5, 50), "nms_thresh": d.pick(0.3, 0.7)}
+    attrs |= {"min_size": d.pick(0.1, 4.0, 14.0), "eta": d.pick(1.0, 0.9), "pixel_offset": d.flag()}
+    return op("generate_proposals_v2", inputs, **attrs).eagerly()
+
+
+@drawn
+def generate_proposals(d):
+    arguments = (value for group in generate_proposals_v2(d).args for value in group.values())
+    return call("vision.generate_proposals", *arguments, return_rois_num=True).eagerly()
+
+
+@drawn
+def distribute_fpn_proposals(d):
+    numbers = d.several(d.between(1, 3), 1, 9)
+    rois, levels = boxes(sum(numbers), high=d.pick(40, 400), whole=d.flag()), (2, d.between(3, 5), 4, d.pick(16, 64))
+    return call("vision.distribute_fpn_proposals", rois, *levels, d.flag(), counts(*numbers)).eagerly()
+
+
+@drawn
+def yolo_box(d):
+    count, classes, aware = d.between(1, 3), d.between(1, 3), d.flag()
+    x, options = fixed(B, count * (5 + classes + aware), *d.several(2, 1, 4)), (d.flag(),)
+    arguments = x, i(B, 2, low=20, high=90), d.several(2 * count, 4, 30), classes, d.pick(0.01, 0.5), d.pick(8, 32)
+    return call("vision.yolo_box", *arguments, *options, scale_x_y=d.pick(1.0, 1.2), iou_aware=aware)
+
+
+@drawn
+def prior_box(d):
+    least = d.pick([4.0], [3.0, 7.0])
+    arguments = least, d.pick(None, [2 * size for size in least]), d.pick([1.0], [2.0, 0.5, 3.0], [2.0, 1.0])
+    options = {"flip": d.flag(), "clip": d.flag(), "steps": d.pick([0.0, 0.0], [5.0, 6.0]), "offset": d.pick(0.5, 0.2)}
+    maps = fixed(B, 1, *d.several(2, 1, 4)), fixed(B, 1, 17, 20)
+    return call("vision.prior_box", *maps, *arguments, **options, min_max_aspect_ratios_order=d.flag())
+
+
+@drawn
+def box_coder(d):
+    axis, units = d.pick(0, 1), d.pick([0.1, 0.1, 0.2, 0.3], fixed(3, 4, low=0.1, high=0.5))
+    targets = fixed(3, B, 4) if axis else fixed(B, 3, 4)
+    arguments = d.pick((boxes(B), "encode_center_size"), (targets, "decode_center_size"))
+    return call("vision.box_coder", boxes(3), units, *arguments, d.flag(), axis)
+
+
+def _regions(d, channels=2):
+    numbers = d.several(2, 0, 3)
+    numbers[d.pick(0, 1)] += 1
+    x, rois = f(2, channels, *d.several(2, 1, 9)), boxes(sum(numbers), low=-4, high=d.pick(8, 20))
+    return x, rois, counts(*numbers)
+
+
+@drawn
+def roi_align(d):
+    return call("vision.roi_align", *_regions(d), d.pair(1, 3), d.pick(1.0, 0.5, 0.3), d.between(-1, 3), d.flag())
+
+
+@drawn
+def roi_pool(d):
+    return call("vision.roi_pool", *_regions(d), d.pair(1, 7), d.pick(1.0, 0.5, 0.3))
+
+
+@drawn
+def psroi_pool(d):
+    size = d.several(2, 1, 3)
+    return call("vision.psroi_pool", *_regions(d, 2 * size[0] * size[1]), tuple(size), d.pick(1.0, 0.5, 0.3))
+
+
+MAPS = {"Input": fixed(B, 1, 2, 3), "Image": fixed(B, 1, 17, 20)}
+VARIANCES = [0.1, 0.1, 0.2, 0.2]
+ROIS = {"X": f(B, 4, 5, 6), "ROIs": boxes(B, low=-2, high=8), "RoisNum": Input((B,), "int32", values=(1,))}
+DETECTIONS = {"BBoxes": boxes(2, 30), "Scores": scores(2, 3, 30)}
+TIES = {"BBoxes": boxes(2, 200, whole=True), "Scores": scores(2, 3, 200, tied=True)}
+BY_ROI = {"BBoxes": boxes(40, 3), "Scores": scores(40, 3, tied=True), "RoisNum": counts(25, 0, 15)}
+LIMITS = {"score_threshold": 0.3, "nms_top_k": 12, "keep_top_k": 15}
+RPN = {"Scores": scores(2, 3, 2, 2, tied=True), "BboxDeltas": fixed(2, 12, 2, 2)}
+RPN_ANCHORS = {"Anchors": boxes(2, 2, 3, high=30), "Variances": fixed(2, 2, 3, 4, low=0.1, high=0.4)}
+RPN_SIZES = exactly([[30, 40], [2, 2]], differentiate=False)
+RPN_LIMITS = {"pre_nms_topN": 20, "post_nms_topN": 6, "min_size": 3.0, "eta": 1.0}
+
+CASES = [
+    op("yolo_box", {"X": fixed(B, 14, 2, 3), "ImgSize": i(B, 2, low=20, high=90)}, anchors=[5, 9, 20, 8], class_num=2),
+    op("prior_box", MAPS, min_sizes=[4.0], max_sizes=[9.0], aspect_ratios=[2.0], variances=VARIANCES),
+    op(
+        "anchor_generator",
+        {"Input": MAPS["Input"]},
+        anchor_sizes=[32.0, 50.0],
+        aspect_ratios=[0.5, 1.0, 2.0],
+        variances=VARIANCES,
+        stride=[16.0, 12.0],
+    ),
+    op("box_coder", {"PriorBox": boxes(3), "TargetBox": fixed(B, 3, 4)}, code_type="decode_center_size"),
+    op("roi_align", ROIS, pooled_height=2, pooled_width=3),
+    op("roi_pool", ROIS, pooled_height=2, pooled_width=3),
+    op("psroi_pool", ROIS, pooled_height=2, pooled_width=1, output_channels=2),
+    # A whole number of pixels in each bin, and a box far larger than the image.
+    call("vision.roi_align", f(1, 1, 6, 6), exactly([[0, 0, 21, 42]], differentiate=False), counts(1), 7),
+    call("vision.roi_align", f(1, 1, 3, 4), exactly([[-90, -40, 70, 33]], differentiate=False), counts(1), 2),
+    op("nms", {"Boxes": boxes(300, whole=True)}, iou_threshold=0.25).eagerly(),
+    program("paddle.vision.ops.nms(x, 0.2)", boxes(9)),
+    op("multiclass_nms3", DETECTIONS, **LIMITS | {"score_threshold": 1.0}).eagerly(),
+    op("multiclass_nms3", TIES, **LIMITS | {"nms_top_k": 150, "keep_top_k": 90}, nms_threshold=0.5).eagerly(),
+    op("multiclass_nms3", TIES, **LIMITS | {"keep_top_k": -1}, nms_threshold=0.9, nms_eta=0.9).eagerly(),
+    op("multiclass_nms3", BY_ROI, **LIMITS, background_label=2, normalized=False).eagerly(),
+    op("matrix_nms", DETECTIONS, **LIMITS | {"score_threshold": 1.0}).eagerly(),
+    op("matrix_nms", DETECTIONS, **LIMITS, post_threshold=0.4, normalized=False).eagerly(),
+    op("generate_proposals_v2", RPN | {"ImShape": RPN_SIZES} | RPN_ANCHORS, **RPN_LIMITS, nms_thresh=0.3).eagerly(),
+    op("generate_proposals_v2", RPN | {"ImShape": RPN_SIZES} | RPN_ANCHORS, **RPN_LIMITS, nms_thresh=0.0).eagerly(),
+    # Paddle cannot fetch what has a LoD, which `cumsum` drops.
+    program(
+        "[t.cumsum() for t in paddle._C_ops.collect_fpn_proposals([x, x], [y, y * y], [z, z], 7)]",
+        *(boxes(5), scores(5, 1), counts(2, 3)),
+    ),
+    program(
+        "[t.cumsum() for t in paddle.utils.flatten("
+        "paddle.vision.ops.distribute_fpn_proposals(x, 3, 4, 4, 9, True, y))]",
+        *(boxes(12, high=40), counts(5, 7)),
+    ),
+]
+
+REFUSALS = [
+    refused(call("vision.roi_align", f(2, 1, 3, 3), boxes(2), counts(2), 2), ValueError, "`boxes_num`", "2 images"),
+    refused(call("vision.roi_pool", f(1, 1, 3, 3), boxes(2), counts(3), 2).eagerly(), ValueError, "the 2 boxes"),
+    refused(call("vision.psroi_pool", f(1, 5, 3, 3), boxes(2), counts(2), 2), ValueError, "multiple of 4"),
+    refused(op("roi_align", {"X": f(2, 1, 3, 3), "ROIs": boxes(2)}), ValueError, "one image"),
+    refused(call("vision.yolo_box", f(1, 5, 2, 2), i(1, 2), [3, 3], 1, 0.1, 8), ValueError, "6 channels"),
+    refused(call("vision.box_coder", boxes(3), None, f(2, 2, 4), "decode_center_size"), ValueError, "each prior"),
+    refused(call("vision.prior_box", *MAPS.values(), [2.0, 3.0], [4.0]), ValueError, "`max_sizes`", "2 numbers"),
+    refused(call("vision.multiclass_nms", f(1, 5, 8), f(1, 2, 5), 0.1, 5, 5), ValueError, "polygons"),
+    refused(call("vision.multiclass_nms", f(5, 2, 4), f(5, 2), 0.1, 5, 5), ValueError, "a count for each image"),
+    refused(call("vision.nms", boxes(3), 0.3, f(3), i(3)), TypeError, "`categories`"),
+]
