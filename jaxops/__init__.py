@@ -17,7 +17,7 @@ from jaxops._public_tensor import *
 
 if _typing.TYPE_CHECKING:
     from jaxops import registry as registry
-    from jaxops._model import Model as Model
+    from jaxops._model.model import Model as Model
 
 __all__ = [
     "roll",
@@ -53,5 +53,5 @@ def __getattr__(name: str) -> _typing.Any:
     if name in ("registry", "fft", "linalg", "signal", "vision"):
         return _importlib.import_module(f"jaxops.{name}")
     if name == "Model":
-        return _importlib.import_module("jaxops._model").Model
+        return _importlib.import_module("jaxops._model.model").Model
     raise AttributeError(f"module 'jaxops' has no attribute {name!r}")

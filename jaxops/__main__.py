@@ -14,10 +14,10 @@ import jaxops
 
 
 def _inspect(options: argparse.Namespace) -> int:
-    from jaxops import _model as model
     from jaxops._formats import files
     from jaxops._graph import support
     from jaxops._graph.graph import printable
+    from jaxops._model import model
 
     source = files.find_graph(options.model)
     data, graph, problems = model.read_graph(source)

@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from jaxops._model import Model
+    from jaxops._model.model import Model
 
 __all__ = ["load"]
 
@@ -15,6 +15,6 @@ def load(path: str | os.PathLike[str]) -> "Model":
     `path` is its folder, its `.json` or `.pdmodel`, its `.pdiparams`, or the prefix that it was saved under.
     A file that is damaged, or uses what jaxops lacks, raises a `ValueError` that says so.
     """
-    from jaxops import _model as model
+    from jaxops._model import model
 
     return model.load(path)

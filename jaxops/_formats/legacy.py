@@ -1,13 +1,17 @@
 """Reads Paddle 2's `.pdmodel`."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from jaxops._base.dtypes import DTYPES
-from jaxops._formats import proto
-from jaxops._graph.graph import Block, Graph, Node, Tensor, declared, printable
+from jaxops._base.traits import Trains
+from jaxops._formats import proto, releases
+from jaxops._graph.graph import MAX_NESTING, Block, Graph, Node, Tensor, Type, checked_shape, declared, printable, unary
+from jaxops._registry.records import RECORDS
 
-_DENSE = 7
+_DENSE, _ARRAY = 7, 13
 _HOLDERS = (9, 10, 15, 17)  # feed, fetch, reader and raw variables are persistable, but not stored
 _VARIABLE_TYPES = (13, 14)
 # The field that holds an attribute's value, by its type code.
@@ -28,48 +32,101 @@ _FIELDS: tuple[str, ...] = (
 _FIELDS += ("doubles", "variable", "variables", "double", "scalar", "scalars")
 # The format does not mark buffers, but Paddle names them so.
 _BUFFER_NAME = re.compile(r"(generated_tensor|eager_tmp|_generated_var|tmp)_\d+")
-# Paddle 3 changed what these ops mean, under the same description. A file keeps its writer's meaning.
-_PADDLE_2 = {
-    "round": {"half_away_from_zero": True},
-    "grid_sampler": {"half_away_from_zero": True},
-    "strided_slice": {"minus_one_runs_to_start": True},
-    "bilinear_interp_v2": {"size_one_takes_first": True},
-    "bicubic_interp_v2": {"size_one_takes_first": True},
-    "set_value": {"minus_one_runs_to_start": True},
-}
 
 
 def read(data: bytes) -> Graph:
     program = proto.Program.FromString(data)
     if not program.blocks:
         raise ValueError("it holds no program")
-    variables = {var.name: var for var in program.blocks[0].vars}
-    versions = {pair.op: pair.version.number for pair in program.op_versions.pairs}
-    nodes = [_node(index, op, versions.get(op.type, 0)) for index, op in enumerate(program.blocks[0].ops)]
-    for node in nodes if program.version.number < 3_000_000 else ():
-        node.attrs.update(_PADDLE_2.get(node.op, {}))
+    variables = {var.name: var for block in reversed(program.blocks) for var in block.vars}
+    reader = _Reader(program, {name: _type(var) for name, var in variables.items()})
+    nodes = reader.block(0, 0)
 
     def ends(op: str) -> list[Tensor]:
         chosen = sorted((node for node in nodes if node.op == op), key=lambda node: node.attrs["col"])
         return [_tensor(variables[(n.outputs["Out"] if op == "feed" else n.inputs["X"])[0]]) for n in chosen]
 
     inputs, outputs = ends("feed"), ends("fetch")
-    stored = {
-        var.name: var
-        for block in program.blocks
-        for var in block.vars
-        if var.persistable and var.type.kind not in _HOLDERS
-    }
+    stored = sorted(name for name, var in variables.items() if var.persistable and var.type.kind not in _HOLDERS)
     body = [node for node in nodes if node.op not in ("feed", "fetch")]
     return Graph(
         "legacy",
         inputs,
         outputs,
-        weights=[_tensor(stored[name]) for name in sorted(stored)],
+        weights=[_tensor(variables[name]) for name in stored],
         buffers={name for name in stored if _BUFFER_NAME.match(name)},
         body=Block([x.name for x in inputs], body, [y.name for y in outputs]),
-        unit_vectors={name for name, var in variables.items() if var.type.dense.tensor.dims == [1]},
+        types=reader.types,
     )
+
+
+class _Reader:
+    def __init__(self, program: Any, types: dict[str, Type]) -> None:
+        self.program, self.types = program, types
+        self.versions = {pair.op: pair.version.number for pair in program.op_versions.pairs}
+        self.release = releases.of_legacy(program.version.number)
+        self.seen: set[int] = set()
+
+    def block(self, number: int, depth: int) -> list[Node]:
+        if depth >= MAX_NESTING:
+            raise ValueError(f"its control flow is nested more than {MAX_NESTING} deep")
+        if number in self.seen or not 0 <= number < len(self.program.blocks):
+            raise ValueError(f"it is damaged: block {number} is missing, or belongs to two ops")
+        self.seen.add(number)
+        block, place = self.program.blocks[number], f" of block {number}" if number else ""
+        arrays = (var.name for var in block.vars if var.type.kind == _ARRAY)
+        nodes = [Node("create_array", f"the array {printable(name)}", {}, {"Out": [name]}) for name in arrays]
+        for index, op in enumerate(block.ops):
+            node = _node(f"{index}{place}", op, self.versions.get(op.type, 0))
+            nodes.append(self.structured(node, depth) or releases.as_meant(self.on_arrays(node), self.release))
+        return nodes
+
+    def structured(self, node: Node, depth: int) -> Node | None:
+        """Control flow as the nodes that PIR has. Its blocks write outer variables, until single assignment."""
+
+        def branches(condition: list[str], *blocks: Block, outputs: Sequence[str] = ()) -> Node:
+            (name,) = condition
+            return Node("if", node.label, {"Condition": [name], "X": []}, {"Out": list(outputs)}, blocks=blocks)
+
+        match node.op, node.inputs, node.outputs:
+            case "while", {"Condition": [condition]}, _:
+                body = Block([], self.block(node.attrs["sub_block"], depth + 1), [condition])
+                return Node("while", node.label, {"Condition": [condition], "X": []}, {"Out": []}, blocks=(body,))
+            case "conditional_block", {"Cond": condition}, _ if node.attrs.get("is_scalar_condition"):
+                body = Block([], self.block(node.attrs["sub_block"], depth + 1), [])
+                return branches(condition, body, Block([], [], []))
+            case "select_input", {"Mask": mask, "X": [otherwise, chosen]}, {"Out": [_] as outputs}:
+                return branches(mask, Block([], [], [chosen]), Block([], [], [otherwise]), outputs=outputs)
+            case "select_output", {"Mask": mask, "X": [source]}, {"Out": [otherwise, chosen]}:
+                copies = (Block([], [unary("assign", node.label, source, name)], []) for name in (chosen, otherwise))
+                return branches(mask, *copies)
+        return None
+
+    def on_arrays(self, node: Node) -> Node:
+        """The format has one op for a slice of a tensor and of an array, and leaves a write's array implied."""
+        if node.op == "write_to_array":
+            return replace(node, inputs=node.inputs | {"Array": node.outputs["Out"]})
+        if node.op != "slice" or not self.types[node.inputs["Input"][0]].is_array:
+            return node
+        given = {
+            key: node.inputs.get(f"{key.title()}Tensor") or node.inputs.get(f"{key.title()}TensorList")
+            for key in ("starts", "ends")
+        }
+        op, names = "slice_array", ["starts", "ends"]
+        if not self.types[node.outputs["Out"][0]].is_array:
+            op, names = "slice_array_dense", ["starts"]
+        attrs = {key: node.attrs[key] for key in names if not given[key]}
+        computed = {key: tensors for key in names if (tensors := given[key])}
+        return Node(op, node.label, {"X": node.inputs["Input"]}, node.outputs, attrs, computed)
+
+
+def _type(var: Any) -> Type:
+    if var.type.kind == _ARRAY:
+        return Type(None, DTYPES.get(var.type.array.tensor.dtype), is_array=True)
+    description = var.type.dense.tensor
+    if var.type.kind != _DENSE:
+        return Type()
+    return Type(checked_shape(var.name, list(description.dims)), DTYPES.get(description.dtype))
 
 
 def _tensor(var: Any) -> Tensor:
@@ -79,7 +136,7 @@ def _tensor(var: Any) -> Tensor:
     return declared(var.name, list(description.dims), DTYPES[description.dtype])
 
 
-def _node(index: int, op: Any, version: int) -> Node:
+def _node(index: str, op: Any, version: int) -> Node:
     inputs, outputs = ({s.name: list(s.variables) for s in slots if s.variables} for slots in (op.inputs, op.outputs))
     attrs: dict[str, Any] = {}
     attr_inputs: dict[str, list[str]] = {}
@@ -90,12 +147,17 @@ def _node(index: int, op: Any, version: int) -> Node:
             attrs[attr.name] = _value(getattr(attr, _FIELDS[attr.type]))
     target = next((names[0] for names in outputs.values()), "")
     label = f"node {index} ({printable(op.type)} -> {printable(target)})"
-    return Node(str(op.type), label, inputs, outputs, attrs, attr_inputs, version)
+    name = str(op.type)
+    if trains := name in RECORDS and RECORDS[name].trait(Trains):  # its running statistics change only in training
+        outputs = {slot: names for slot, names in outputs.items() if slot not in trains.updates.values()}
+    return Node(
+        f"{name} (custom)" if name.startswith("_") else name, label, inputs, outputs, attrs, attr_inputs, version
+    )
 
 
 def _value(value: Any) -> Any:
     if isinstance(value, int | float | str | bytes):
         return value
-    if hasattr(value, "kind"):  # a complex scalar, kind 4, becomes a value that no attribute accepts
-        return {1: value.b, 2: value.i, 3: value.r}.get(value.kind, "a complex number")
+    if hasattr(value, "kind"):
+        return {1: value.b, 2: value.i, 3: value.r}.get(value.kind, complex(value.c.real, value.c.imag))
     return [_value(item) for item in value]

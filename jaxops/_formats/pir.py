@@ -2,17 +2,19 @@
 
 import json
 from collections import ChainMap
+from collections.abc import Sequence
 from typing import Any
 
 from jaxops._base.dtypes import CODES, DTYPES
-from jaxops._formats.pir_ops import SIGNATURES, Signature, implied_attrs
-from jaxops._graph.graph import MAX_NESTING, Block, Graph, Node, Tensor, declared, printable
+from jaxops._formats import pir_forms, releases
+from jaxops._graph.graph import MAX_NESTING, Block, Graph, Node, Tensor, Type, checked_shape, declared, printable, unary
+from jaxops._registry.records import RECORDS
 
 NEWEST_VERSION = 4
+_ARRAY_COPIES = ("1.assign_array", "1.assign_array_")
 _ELEMENTS = {"bool": "bool", "i8": "int8", "ui8": "uint8", "i16": "int16", "i32": "int32", "i64": "int64"}
 _ELEMENTS |= {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
 _ELEMENTS |= {"c64": "complex64", "c128": "complex128"}
-_BOOKKEEPING = ("struct_name", "stop_gradient", "persistable", "place", "origin_id", "chunk_id")
 
 _Scope = ChainMap[int, list[str]]  # a PIR value is one tensor, or a list of them
 
@@ -24,7 +26,7 @@ def read(data: bytes) -> Graph:
     version = document["base_code"]["version"]
     if not 0 <= version <= NEWEST_VERSION:
         raise ValueError(f"its format version {version} is newer than this jaxops reads (up to {NEWEST_VERSION})")
-    reader = _Reader()
+    reader = _Reader(releases.of_pir(version))
     nodes = reader.block(document["program"]["regions"][0], ChainMap({0: []})).nodes
     fetched = [reader.fetches[column] for column in sorted(reader.fetches)]
     inputs = [reader.feeds[column] for column in sorted(reader.feeds)]
@@ -35,23 +37,28 @@ def read(data: bytes) -> Graph:
         weights=[reader.weights[name] for name in sorted(reader.weights)],
         buffers=reader.buffers,
         body=Block([value for value, _ in inputs], nodes, [value for value, _ in fetched]),
+        types=reader.types,
     )
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, release: releases.Release) -> None:
+        self.release = release
+        self.types: dict[str, Type] = {}
         self.feeds: dict[int, tuple[str, Tensor]] = {}
         self.fetches: dict[int, tuple[str, Tensor]] = {}
         self.weights: dict[str, Tensor] = {}
         self.buffers: set[str] = set()
         self.count = 0
 
-    def block(self, region: Any, outer: _Scope) -> Block:
+    def block(self, region: Any, outer: _Scope, first: Sequence[list[str]] = ()) -> Block:
         if len(outer.maps) > MAX_NESTING:
             raise ValueError(f"its control flow is nested more than {MAX_NESTING} deep")
         (block,) = region["blocks"] or [{"args": [], "ops": []}]
         scope = outer.new_child({argument["#"]: [f"%{argument['#']}"] for argument in block["args"]})
         arguments = [names[0] for names in scope.maps[0].values()]
+        for name, argument, (value,) in zip(arguments, block["args"], first):  # a loop's state starts with its marks
+            self.types[name] = _type(name, argument["TT"], self.types[value].stop_gradient)
         nodes: list[Node] = []
         results: list[str] = []
         for op in block["ops"]:
@@ -63,6 +70,9 @@ class _Reader:
             attrs = {attr["N"]: _value(attr["AT"]) for attr in op.get("A", ())}
             if op["#"] == "2.yield":
                 results = [name for names in operands for name in names]
+            elif op["#"] in _ARRAY_COPIES:
+                scope[op["O"][0]["%"]] = results_of = self._results(op)[0]
+                nodes.append(unary("assign", f"node {self.count} (assign_array)", operands[0][0], results_of[0]))
             elif (made := self._plumbing(op, operands, attrs)) is not None:
                 scope.update(zip((result["%"] for result in op["O"]), made))
             else:
@@ -75,6 +85,7 @@ class _Reader:
         if not stored:  # scratch space, such as an LSTM's dropout state
             return []
         self.weights[name] = _tensor(name, op["O"]["TT"])
+        self.types[name] = _type(name, op["O"]["TT"], bool(stop_gradient))
         if stop_gradient or not trainable:
             self.buffers.add(name)
         return [name]
@@ -90,11 +101,12 @@ class _Reader:
                 return [[operands[0][attrs["index"]]]]
             case "1.data" | "1.feed":
                 tensor = _tensor(attrs["name"], op["O"][0]["TT"])
-                if any(a["N"] == "persistable" and _value(a["AT"]) == [True] for a in op.get("OA", ())):
+                ((value,),) = self._results(op)
+                if _marks(op, "persistable") == [True]:
+                    self.types[tensor.name] = self.types[value]
                     self.weights[tensor.name] = tensor
                     self.buffers.add(tensor.name)
                     return [[tensor.name]]
-                value = f"%{op['O'][0]['%']}"
                 self.feeds[attrs.get("col", len(self.feeds))] = (value, tensor)
                 return [[value]]
             case "1.fetch":
@@ -106,63 +118,69 @@ class _Reader:
         dialect, _, name = op["#"].partition(".")
         label = f"node {self.count} ({printable(name)}"
         label += f" in {printable(attrs['struct_name'])})" if attrs.get("struct_name", "/") != "/" else ")"
-        results = [_names(result) for result in op.get("O", ())]
+        results = self._results(op)
         if op["#"] in ("1.if", "1.while"):
-            blocks = tuple(self.block(region, scope) for region in op["regions"])
-            inputs = {"Condition": operands[0], "X": [value for (value,) in operands[1:]]}
-            node = Node(name, label, inputs, {"Out": [value for (value,) in results]}, blocks=blocks)
+            blocks = tuple(self.block(region, scope, operands[1:]) for region in op["regions"])
+            (condition,), state, count = operands[0], [value for (value,) in operands[1:]], len(results)
+            expected = [(count, count + 1)] if name == "while" else [(0, count)] * 2
+            if [(len(b.arguments), len(b.results)) for b in blocks] != expected or len(state) != expected[0][0]:
+                raise ValueError(f"it is damaged: the blocks of {label} do not match its inputs and outputs")
+            outputs = {"Out": [value for (value,) in results]}
+            node: Node | None = Node(name, label, {"Condition": [condition], "X": state}, outputs, blocks=blocks)
         else:
-            signature = SIGNATURES.get(name) or SIGNATURES.get(name.removesuffix("_"))
-            if dialect != "1" or signature is None:
-                # Under a name that no record has, so that it is listed as unsupported.
-                signature = Signature(name if dialect == "1" else op["#"], [], [], {})
-            node = _translated(name, label, signature, operands, results, attrs)
+            node = pir_forms.translated(name, label, operands, results, attrs) if dialect == "1" else None
         scope.update(zip((result["%"] for result in op.get("O", ())), results))
-        if name.endswith("_") and operands and node.op != "batch_norm":  # later readers see the new value
-            scope[op["I"][1 if name == "assign_out_" else 0]["%"]] = results[0]
-        return node
+        if node is None:  # under a name that no record has, so that it is listed as unsupported
+            read, written = ([value for names in side for value in names] for side in (operands, results))
+            overwrites = dict(zip(written, read[:1])) if name.endswith("_") else {}
+            title = name if dialect == "1" and name not in RECORDS else op["#"]
+            return Node(title, label, {"X": read}, {"Out": written}, overwrites=overwrites)
+        return releases.as_meant(node, self.release)
+
+    def _results(self, op: Any) -> list[list[str]]:
+        """Names each result's tensors, and notes their types."""
+        results, marks = [], _marks(op, "stop_gradient")
+        for position, result in enumerate(op.get("O", ())):
+            name, kind = f"%{result['%']}", result["TT"]
+            parts = (
+                {f"{name}.{n}": part for n, part in enumerate(kind["D"])} if kind["#"] == "0.t_vec" else {name: kind}
+            )
+            stopped = bool(marks[position]) if len(marks) == len(op["O"]) else None
+            self.types |= {part: _type(part, own, stopped) for part, own in parts.items()}
+            results.append(list(parts))
+        return results
 
 
-def _translated(
-    name: str,
-    label: str,
-    signature: Signature,
-    operands: list[list[str]],
-    results: list[list[str]],
-    attrs: dict[str, Any],
-) -> Node:
-    def slotted(slots: list[str], values: list[list[str]]) -> dict[str, list[str]]:
-        named = ((slots[n] if n < len(slots) else f"#{n}", names) for n, names in enumerate(values))
-        return {slot: names for slot, names in named if names and slot != "_"}
-
-    inputs = slotted(signature.operands, operands)
-    attr_inputs = {slot[1:]: inputs.pop(slot) for slot in list(inputs) if slot[0] == "="}
-    attrs = {signature.renamed.get(key, key): value for key, value in attrs.items() if key not in _BOOKKEEPING}
-    attrs.pop("", None)
-    attrs |= implied_attrs(name.removesuffix("_"), attrs)
-    return Node(signature.record, label, inputs, slotted(signature.results, results), attrs, attr_inputs)
+def _marks(op: Any, name: str) -> list[Any]:
+    return next((_value(attr["AT"]) for attr in op.get("OA", ()) if attr["N"] == name), [])
 
 
-def _names(result: Any) -> list[str]:
-    kind = result["TT"]
-    if kind["#"] == "0.t_vec":
-        return [f"%{result['%']}.{n}" for n in range(len(kind["D"]))]
-    return [f"%{result['%']}"]
+def _type(name: str, kind: Any, stop_gradient: bool | None = None) -> Type:
+    is_array = kind["#"] == "1.t_dense_tensor_array"
+    element = kind["D"][0]["#"].removeprefix("0.t_") if kind["#"] == "0.t_dtensor" or is_array else None
+    if element not in _ELEMENTS:
+        return Type(is_array=is_array)
+    dtype = DTYPES[CODES[_ELEMENTS[element]]]
+    return Type(None, dtype, None, True) if is_array else Type(checked_shape(name, kind["D"][1]), dtype, stop_gradient)
 
 
 def _tensor(name: str, kind: Any) -> Tensor:
-    element = kind["D"][0]["#"].removeprefix("0.t_") if kind["#"] == "0.t_dtensor" else None
-    if element not in _ELEMENTS:
+    found = _type(name, kind)
+    if found.shape is None or found.dtype is None:
         raise ValueError(f"{printable(name)} is not a dense tensor of a supported dtype")
-    return declared(name, kind["D"][1], DTYPES[CODES[_ELEMENTS[element]]])
+    return declared(name, kind["D"][1], found.dtype)
 
 
 def _value(attr: Any) -> Any:
     if "VD" in attr:  # NaN and the infinities, which JSON lacks
         return float(attr["VD"])
     value = attr.get("D")
+    if attr["#"] in ("0.a_c64", "0.a_c128"):
+        return complex(*value)
     if attr["#"] == "0.a_array":
         return [_value(item) for item in value]
     if attr["#"] == "1.a_dtype":
         return -1 if value.startswith("Undefined") else CODES.get(value, value)
-    return value[1] if attr["#"] == "1.a_scalar" else value
+    if attr["#"] == "1.a_scalar":
+        return complex(*value[1:]) if len(value) == 3 else value[1]
+    return value

@@ -18,7 +18,7 @@ _MESSAGES = {
     "Version": "1 number int64",
     "Block": "3 vars Var*, 4 ops Op*",
     "Var": "1 name string, 2 type VarType, 3 persistable bool, 5 is_parameter bool, 6 stop_gradient bool",
-    "VarType": "1 kind int32, 3 dense Dense",
+    "VarType": "1 kind int32, 3 dense Dense, 4 array Dense",
     "Dense": "1 tensor TensorDesc",
     "TensorDesc": "1 dtype int32, 2 dims int64*",
     "Op": "1 inputs Slot*, 2 outputs Slot*, 3 type string, 4 attrs Attr*",
@@ -27,7 +27,8 @@ _MESSAGES = {
     "8 strings bytes*, 10 b bool, 11 bools bool*, 12 block int32, 13 long int64, 14 blocks int32*,"
     "15 longs int64*, 16 doubles double*, 17 variable string, 18 variables string*, 19 double double,"
     "20 scalar Scalar, 21 scalars Scalar*",
-    "Scalar": "1 kind int32, 2 b bool, 3 i int64, 4 r double",
+    "Scalar": "1 kind int32, 2 b bool, 3 i int64, 4 r double, 5 c Complex",
+    "Complex": "1 real double, 2 imag double",
 }
 
 

@@ -89,6 +89,26 @@ def as_attribute(record: Record, name: str, tensors: Any, slot: str) -> Any:
     return items[0]
 
 
+def computed(record: Record, name: str, tensors: list[Any]) -> Any:
+    """An attribute from the tensors that a graph computes it in."""
+    attribute = record.schema.attrs.get(name)
+    if attribute and "int" in attribute.type:  # PIR writes some integers as float constants
+        tensors = [x.astype(int) if isinstance(x, np.ndarray) and x.dtype.kind == "f" else x for x in tensors]
+    return as_attribute(record, name, tensors, name)
+
+
+def gathered(
+    record: Record, inputs: Mapping[str, list[str]], attrs: Values, values: Mapping[str, Any]
+) -> tuple[Values, Values]:
+    """`arguments` for a node, whose slots name `values`. A tensor array fills a repeated slot by itself."""
+    given = {}
+    for slot, names in inputs.items():
+        first = values[names[0]]
+        is_one = isinstance(first, list) or not record.schema.inputs[slot].repeated
+        given[slot] = first if is_one else [values[name] for name in names]
+    return arguments(record, given, attrs)
+
+
 def on_device(op: str, slot: str, value: Any) -> Array:
     if isinstance(value, np.ndarray) and value.dtype == object:  # symbolic sizes, from a model's shape arithmetic
         return jnp.array(value.tolist())

@@ -10,7 +10,6 @@ import numpy as np
 from jax import Array, lax
 
 import jaxops
-from jaxops import nn
 from jaxops._base.dtypes import dtype_of
 from jaxops._ops.math import arithmetic, reductions
 from jaxops._ops.nn import activations
@@ -146,9 +145,9 @@ _pointwise("conj", jnp.conj)
 _pointwise("brelu", activations.hardtanh, t_min=0.0, t_max=24.0)
 _pointwise("celu", jax.nn.celu, alpha=1.0)
 _pointwise("elu", jax.nn.elu, alpha=1.0)
-_pointwise("gelu", nn.gelu, approximate=False)
+_pointwise("gelu", activations.gelu, approximate=False)
 _pointwise("hard_shrink", lambda x, threshold: jnp.where(jnp.abs(x) < threshold, 0, x), threshold=0.5)
-_pointwise("hard_sigmoid", nn.hardsigmoid, slope=0.2, offset=0.5)
+_pointwise("hard_sigmoid", activations.hardsigmoid, slope=0.2, offset=0.5)
 _pointwise("hard_swish", activations.hardswish, threshold=6.0, scale=6.0, offset=3.0)
 _pointwise("leaky_relu", jax.nn.leaky_relu, alpha=0.02)
 _pointwise("logsigmoid", jax.nn.log_sigmoid)
@@ -189,3 +188,47 @@ _unary("p_norm", reductions.p_norm, porder=2.0, axis=-1, keepdim=False, asvector
 _unary("cumsum", _cumsum, axis=-1, flatten=False, exclusive=False, reverse=False, dtype=-1)
 register("argsort", "X -> Out Indices", reductions.argsort, axis=-1, descending=False)
 # fmt: on
+
+
+def _bridge() -> None:
+    """PIR forms and traits for the records above, until they are declared."""
+    from jaxops._base.declare import Pir
+    from jaxops._base.traits import Broadcasts, Elementwise, Product
+    from jaxops._registry.records import RECORDS
+
+    reduced = {"axis": "dim", "dims": "dim", "keepdim": "keep_dim", "dtype": "out_dtype"}
+    names = dict(
+        add="add",
+        sub="subtract",
+        mul="multiply",
+        div="divide",
+        floordiv="floor_divide",
+        mod="remainder",
+        max="maximum",
+        min="minimum",
+    )
+    forms = {f"elementwise_{k}": Pir(v) for k, v in names.items()}
+    forms |= {
+        f"reduce_{k}": Pir(k, "X dim", renamed=reduced)
+        for k in ("sum", "mean", "prod", "max", "min", "amax", "amin", "all", "any")
+    }
+    forms |= {f"{k}_v2": Pir(k) for k in ("isfinite", "isinf", "isnan")}
+    forms |= dict(
+        sum=Pir("add_n"), mean=Pir("mean_all"), matmul=None, pow=Pir(renamed={"y": "factor"}), increment=Pir(renamed={"value": "step"}),
+        matmul_v2=Pir("matmul", renamed={"transpose_x": "trans_x", "transpose_y": "trans_y"}), cumsum=Pir(operands="X axis"),
+        frobenius_norm=Pir(operands="X dim", renamed={"axis": "dim"}),
+    )  # fmt: skip
+    for name, record in list(RECORDS.items()):
+        if not record.declaration.outputs:
+            form = forms.get(name, Pir())
+            traits = (
+                [Broadcasts()] * (name in BINARY)
+                + [Elementwise()] * (name in POINTWISE)
+                + [Product()] * ("matmul" in name)
+            )
+            RECORDS[name] = record._replace(
+                declaration=record.declaration._replace(pir=(form,) if form else (), traits=tuple(traits))
+            )
+
+
+_bridge()

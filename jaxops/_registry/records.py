@@ -1,6 +1,7 @@
 """Turns each declaration's signature into a record."""
 
 import collections.abc
+import dataclasses
 import difflib
 import importlib
 import inspect
@@ -17,6 +18,7 @@ from jaxops import _ops
 from jaxops._base.checks import describe
 from jaxops._base.declare import DECLARED, Declaration, In, Static, Traced
 from jaxops._base.schema import Attribute, Schema, Slot
+from jaxops._base.traits import SizedByValues
 
 _T = TypeVar("_T")
 
@@ -100,6 +102,22 @@ for _module in pkgutil.walk_packages(_ops.__path__, f"{_ops.__name__}."):
     importlib.import_module(_module.name)
 
 RECORDS = {name: _record(declaration) for name, declaration in DECLARED.items()}
+ROW_COUNT = "RowCount"
+
+
+def padded_name(op: str) -> str:
+    return f"_padded_{op}"
+
+
+def _padded(record: Record, function: Any) -> Record:
+    """The form with fixed shapes of an op whose sizes depend on values. Its last output counts the real rows."""
+    schema = dataclasses.replace(record.schema, outputs={**record.schema.outputs, ROW_COUNT: Slot(ROW_COUNT)})
+    return record._replace(schema=schema, declaration=record.declaration._replace(function=function, traits=()))
+
+
+for _name, _found in list(RECORDS.items()):
+    if (_sized := _found.trait(SizedByValues)) and _sized.padded:
+        RECORDS[padded_name(_name)] = _padded(_found, _sized.padded)
 
 
 def names() -> list[str]:
@@ -123,3 +141,6 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     by_lowercase = {item.lower(): item for item in known}
     nearest = difflib.get_close_matches(str(name).lower()[:100], by_lowercase, 1, 0.5)
     return f"; did you mean {by_lowercase[nearest[0]]!r}?" if nearest else ""
+
+
+from jaxops._registry import old_math  # noqa: E402, F401

@@ -1,143 +1,82 @@
-"""Runs a graph through the registry, while JAX traces."""
+"""Runs a graph's nodes through the registry, while JAX traces."""
 
-from collections import ChainMap
-from collections.abc import MutableMapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, MutableMapping
+from dataclasses import dataclass
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-import numpy as np
-from jax import Array, lax
+from jax import Array
+from jax.core import Tracer
 
-from jaxops._graph.graph import Block, Graph, Node
-from jaxops._registry import call
+from jaxops._graph.facts import static_reads
+from jaxops._graph.graph import UNDEFINED, Block, Graph, Node
+from jaxops._registry import call, host
 from jaxops._registry.records import RECORDS
-from jaxops._runtime import host, layout, loops
+from jaxops._runtime import control
+from jaxops._runtime.control import NeedsValues, Scope
 
-Scope = MutableMapping[str, Any]
-
-_NORMS = ("batch_norm", "sync_batch_norm")
-_RANDOM = ("dropout", "rnn")
-MAX_UNROLLED = 256
+_FAILURES = (ValueError, TypeError, IndexError, ArithmeticError, jax.errors.InconclusiveDimensionOperation)
 
 
-def statistics(block: Block) -> list[str]:
-    """The names of the running means and variances."""
-    norms = (node for node in block.walk() if node.op in _NORMS)
-    return sorted({name for node in norms for slot in ("Mean", "Variance") for name in node.inputs[slot]})
-
-
-def run(graph: Graph, weights: dict[str, Array], inputs: list[Array], key: Array | None) -> tuple[list[Array], Scope]:
-    """The outputs, and the weights with their statistics updated. With a `key`, it runs in training mode."""
-    scope = dict(weights)
-    outputs = _Interpreter(graph.unit_vectors, key).block(graph.body, inputs, scope)
-    return [_array(value) for value in outputs], {
-        name: scope[name] for name in statistics(graph.body) if name in weights
-    }
-
-
-def _array(value: Any) -> Array:
-    return call.on_device("apply", "a result", layout.plain(value))
+def run(graph: Graph, weights: Mapping[str, Any], arguments: list[Any]) -> tuple[list[Any], dict[str, Array]]:
+    """The outputs, and the new values of the weights that the graph writes."""
+    scope: MutableMapping[str, Any] = dict(weights)
+    outputs = Interpreter(graph).block(graph.body, arguments, scope)
+    return control.on_device((outputs, {name: scope[value] for name, value in graph.updates.items()}))
 
 
 @dataclass(frozen=True)
-class _Interpreter:
-    unit_vectors: set[str]
-    key: Array | None
+class Interpreter:
+    """A value is a JAX array, a NumPy array if it is known, a list of them, or None if nothing has written it."""
+
+    graph: Graph
 
     def block(self, block: Block, arguments: list[Any], scope: Scope) -> list[Any]:
         scope.update(zip(block.arguments, arguments))
-        for index, node in enumerate(block.nodes):
+        scope[UNDEFINED] = None
+        for node in block.nodes:
             try:
-                inner = self._folded(index) if node.blocks or node.op in _RANDOM else self
-                results = {"if": inner._branch, "while": inner._loop}.get(node.op, inner._op)(node, scope)
-                for slot, names in node.outputs.items():
-                    values = results[slot] if isinstance(results[slot], list) else [results[slot]]
-                    if len(values) != len(names):
-                        raise ValueError(f"it gives {len(values)} outputs, and the graph expects {len(names)}")
-                    for name, value in zip(names, values):
-                        scope[name] = value.reshape(1) if name in self.unit_vectors and not value.ndim else value
-            except (
-                ValueError,
-                TypeError,
-                IndexError,
-                ArithmeticError,
-                jax.errors.InconclusiveDimensionOperation,
-            ) as error:
-                shapes = (f"{slot}={[scope[name].shape for name in names]}" for slot, names in node.inputs.items())
+                self.store(node, self.structure(node, scope) if node.blocks else self.op(node, scope), scope)
+            except NeedsValues:
+                raise
+            except _FAILURES as error:
                 kind = TypeError if isinstance(error, TypeError) else ValueError
-                raise kind(f"{node.label}, with input shapes {', '.join(shapes)}: {error}") from error
+                raise kind(f"{_described(node, scope)}: {error}") from error
         return [scope[name] for name in block.results]
 
-    def _folded(self, number: Any) -> "_Interpreter":
-        return self if self.key is None else replace(self, key=jax.random.fold_in(self.key, number))
+    def structure(self, node: Node, scope: Scope) -> dict[str, Any]:
+        return {"Out": (control.branch if node.op == "if" else control.loop)(self, node, scope)}
 
-    def _op(self, node: Node, scope: Scope) -> dict[str, Any]:
-        record, training = RECORDS[node.op], self.key is not None
-        inputs: dict[str, Any] = {slot: [scope[name] for name in names] for slot, names in node.inputs.items()}
-        inputs = {slot: group if record.schema.inputs[slot].repeated else group[0] for slot, group in inputs.items()}
-        attrs = node.attrs | {"is_test": not training}
-        for name, names in node.attr_inputs.items():
-            values = [layout.plain(scope[source]) for source in names]
-            if "int" in record.schema.attrs[name].type:  # PIR writes some integers as float constants
-                values = [v.astype(int) if isinstance(v, np.ndarray) and v.dtype.kind == "f" else v for v in values]
-            attrs[name] = call.as_attribute(record, name, values, name)
-        if training and node.op in _RANDOM:
-            inputs["Seed"] = self.key
-        if training and node.op in _NORMS:
-            attrs["use_global_stats"] = False  # an export sets it on every layer
-        inputs |= {slot: layout.plain(inputs[slot]) for slot in record.overrides if slot in inputs}
+    def op(self, node: Node, scope: Scope) -> dict[str, Any]:
+        for attribute, name in static_reads(node):
+            if isinstance(scope[name], Tracer):
+                raise NeedsValues(node.label, f"the shape of its output depends on values, through `{attribute}`")
+        record, arguments = RECORDS[node.op], self.arguments(node, scope)
+        return host.while_tracing(record, *arguments, node.on_host) or call.apply(record, *arguments)
 
-        operands, options = call.arguments(record, inputs, attrs)
-        results = host.evaluate(record, operands, options) or layout.apply(record, operands, options)
-        if training and node.op in _NORMS:
-            scope.update({node.inputs[slot][0]: results[f"{slot}Out"] for slot in ("Mean", "Variance")})
-        return results
+    def arguments(self, node: Node, values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        record = RECORDS[node.op]
+        if any(values[name] is None for name in node.reads()):
+            raise ValueError("it reads a variable that no branch or step has written")
+        computed = {
+            key: call.computed(record, key, [values[n] for n in names]) for key, names in node.attr_inputs.items()
+        }
+        return call.gathered(record, node.inputs, node.attrs | computed, values)
 
-    def _carried(self, node: Node) -> list[str]:
-        """The statistics that a branch or a loop's body may update."""
-        return [] if self.key is None else sorted({name for block in node.blocks for name in statistics(block)})
-
-    def _apart(self, block: Block, arguments: list[Any], scope: Scope, carried: dict[str, Any]) -> list[Array]:
-        """Run a block that JAX traces separately. The carried statistics follow its results."""
-        inner = ChainMap(dict(carried), scope)
-        results = self.block(block, arguments, inner)
-        return [_array(value) for value in (*results, *(inner[name] for name in carried))]
-
-    def _branch(self, node: Node, scope: Scope) -> dict[str, Any]:
-        condition = layout.plain(scope[node.inputs["Condition"][0]]).reshape(())
-        if isinstance(condition, np.ndarray):
-            return {"Out": self.block(node.blocks[0 if condition else 1], [], scope)}
-        carried, count = {name: scope[name] for name in self._carried(node)}, len(node.outputs["Out"])
-        branches = (lambda block=block: self._apart(block, [], scope, carried) for block in node.blocks)
-        results = lax.cond(condition, *branches)
-        scope.update(zip(carried, results[count:]))
-        return {"Out": results[:count]}
-
-    def _loop(self, node: Node, scope: Scope) -> dict[str, Any]:
-        condition, (body,) = scope[node.inputs["Condition"][0]], node.blocks
-        state, steps = [scope[name] for name in node.inputs["X"]], 0
-        # While the count is known, unrolling lets shapes change and the counter index.
-        while isinstance(condition, np.ndarray) and steps < MAX_UNROLLED:
-            if not condition.item():
-                return {"Out": state}
-            condition, *state = self._folded(steps).block(body, state, scope)
-            steps += 1
-        carried, count = self._carried(node), len(state)
-
-        def step(index: Array, state: list[Array]) -> tuple[Array, list[Array]]:
-            go_on, *new = self._folded(steps + index)._apart(
-                body, state[:count], scope, dict(zip(carried, state[count:]))
-            )
-            return go_on.reshape(()), [_like(value, old) for value, old in zip(new, state)]
-
-        first = [_array(value) for value in (*state, *(scope[name] for name in carried))]
-        results = loops.while_loop(step, _array(condition).reshape(()), [x.astype(x.dtype) for x in first])
-        scope.update(zip(carried, results[count:]))
-        return {"Out": results[:count]}
+    def store(self, node: Node, results: dict[str, Any], scope: Scope) -> None:
+        for slot, names in node.outputs.items():
+            is_one = not node.blocks and (self.graph.type(names[0]).is_array or not isinstance(results[slot], list))
+            values = [results[slot]] if is_one else results[slot]
+            if len(values) != len(names):
+                raise ValueError(f"it gives {len(values)} outputs, and the graph expects {len(names)}")
+            for name, value in zip(names, values):
+                # Before 2.5 Paddle had no 0-d tensors, and such a file's next op counts on the axis.
+                lacks_axis = getattr(value, "ndim", None) == 0 and self.graph.type(name).shape == (1,)
+                scope[name] = value.reshape(1) if lacks_axis else value
 
 
-def _like(value: Array, old: Array) -> Array:
-    """Paddle lets a loop's counter pass between shapes () and (1,)."""
-    return jnp.asarray(value.reshape(old.shape) if value.size == old.size == 1 else value, old.dtype)
+def _described(node: Node, scope: Scope) -> str:
+    shapes = (
+        f"{slot}={[getattr(scope[name], 'shape', None) for name in names]}" for slot, names in node.inputs.items()
+    )
+    return node.label if node.blocks else f"{node.label}, with input shapes {', '.join(shapes)}"

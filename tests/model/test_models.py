@@ -10,7 +10,6 @@ from jax import P
 from jax.sharding import AxisType
 
 import jaxops
-from jaxops._runtime import interpreter
 from tests.helpers import (
     MODELS,
     assert_close,
@@ -97,13 +96,6 @@ def test_a_sharded_batch_stays_sharded(name, kind):
     assert_close(out, answers["0"]["y0"])
     assert out.sharding.is_equivalent_to(rows, out.ndim)
     assert not collectives(compiled_text(model.apply, model.params, x))
-
-
-def test_a_loop_too_long_to_unroll_goes_on_with_a_traced_counter(monkeypatch):
-    monkeypatch.setattr(interpreter, "MAX_UNROLLED", 2)
-    model, answers = jaxops.load(MODELS / "branching/pir"), fixture("branching/pir")[1]["1"]
-    assert_close(model.apply(model.params, answers["x0"]), answers["y0"])
-    assert_close(jax.grad(lambda x: weighted_sum(model.apply(model.params, x)))(answers["x0"]), answers["gx"], 1e-4)
 
 
 def test_other_precisions():

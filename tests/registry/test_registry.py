@@ -3,8 +3,6 @@
 import dataclasses
 import json
 import random
-import subprocess
-import sys
 
 import jax
 import numpy as np
@@ -292,12 +290,6 @@ def test_unknown_sizes_hide_no_mismatch():
         infer_shape("stack", {"X": [(-1,), (4,), (5,)]}, {})
     with pytest.raises(ValueError, match="at least -1"):
         infer_shape("as_real", {"X": (-2,)}, {})
-
-
-def test_importing_jaxops_imports_nothing_else():
-    code = "import sys, jaxops; print([m for m in sys.modules if any(p in m for p in sys.argv[1:])])"
-    parts = ["jaxops.registry", "jaxops._model", "jaxops._kernels.transpose_concat", "google.protobuf"]
-    assert subprocess.run([sys.executable, "-c", code, *parts], capture_output=True, text=True).stdout == "[]\n"
 
 
 def test_the_docs_table_is_current():

@@ -4,19 +4,23 @@ That holds in Paddle's convention. JAX's complex cotangents are the conjugates o
 below conjugates on its complex side.
 """
 
+from typing import Annotated
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, declare
 from jaxops._base.checks import message
 from jaxops._base.sharding import sharded_as
 from jaxops._base.sizes import require_equal
+from jaxops._base.traits import Rows
 from jaxops._kernels.linear import with_grad_op
 from jaxops._kernels.stack_spellings import join, separate
 
 
+@declare.op("as_complex", grad="as_real", traits=[Rows(when=lambda attrs, ranks: ranks["X"] > 1)])
 def as_complex(x: ArrayLike) -> Array:
     """Read pairs along the last axis as real and imaginary parts, keeping every bit.
 
@@ -36,7 +40,8 @@ def as_complex(x: ArrayLike) -> Array:
     return _as_complex(x)
 
 
-def as_real(x: ArrayLike) -> Array:
+@declare.op("as_real", grad="as_complex")
+def as_real(x: Annotated[ArrayLike, declare.In(dtype="complex64")]) -> Array:
     """Append an axis that holds the real and imaginary parts, keeping every bit.
 
     Args:

@@ -1,7 +1,8 @@
 """roll and its grad op: the checks, and the exact reduction of shifts to offsets."""
 
 import functools
-from typing import Any
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +12,11 @@ from jax.core import Tracer
 from jax.export import is_symbolic_dim
 from jax.typing import ArrayLike
 
-from jaxops._base import checks, sharding
+from jaxops._base import checks, declare, sharding
 from jaxops._base.checks import Ints, message
-from jaxops._base.sizes import surely_less
+from jaxops._base.declare import Added, In, Pir, Renamed, Traced
+from jaxops._base.sizes import require_shape, surely_less
+from jaxops._base.traits import AlongAxis
 from jaxops._kernels.linear import with_grad_op
 from jaxops._kernels.rearrange import vary_alike
 from jaxops._kernels.roll_sharded import roll_across_devices
@@ -45,6 +48,30 @@ def roll_grad(out_grad: ArrayLike, shifts: Ints, axis: Ints | None = None) -> Ar
     [1, 2, 3, 0]
     """
     return _checked_roll("roll_grad", checks.array("roll_grad", "out_grad", out_grad), shifts, axis)
+
+
+_Shifts = Annotated[Sequence[int], Traced("ShiftsTensor", dtype="int32")]
+_HISTORY = (Renamed("dims", to="axis"), Added("ShiftsTensor"))
+
+
+@declare.op(
+    "roll",
+    grad="roll_grad",
+    pir=Pir(operands="x shifts"),
+    history=_HISTORY,
+    traits=[AlongAxis(when=lambda attrs, ranks: len(attrs["axis"]) == 1)],
+)
+def _roll_op(x: Array, *, shifts: _Shifts = (), axis: Sequence[int] = ()) -> Array:
+    return roll(x, shifts, axis)
+
+
+@declare.op("roll_grad", outputs="X@GRAD", pir=None, history=_HISTORY)
+def _roll_grad_op(
+    x: Array | None, out_grad: Annotated[Array, In("Out@GRAD")], *, shifts: _Shifts = (), axis: Sequence[int] = ()
+) -> Array:
+    if x is not None:
+        require_shape("roll_grad", "Out@GRAD", f"have the shape of X, {x.shape}", out_grad.shape, x.shape)
+    return roll_grad(out_grad, shifts, axis)
 
 
 def _checked_roll(op: str, x: Array, shifts: Any, axis: Any) -> Array:

@@ -2,20 +2,34 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Annotated
 
 import jax
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, declare
 from jaxops._base.checks import message
 from jaxops._base.sharding import sharded_as
 from jaxops._base.sizes import is_static, require_shape
+from jaxops._base.traits import OnHost, Rows
 from jaxops._kernels.linear import with_grad_op
 from jaxops._kernels.rearrange import vary_alike
 from jaxops._kernels.stack_spellings import join, separate
 
 
+def _stack_on_host(x: Sequence[np.ndarray], axis: int) -> np.ndarray | None:
+    symbolic = any(item.dtype == object for item in x)
+    return np.stack(x, axis) if symbolic or len({item.dtype.kind for item in x}) == 1 else None
+
+
+@declare.op(
+    "stack",
+    outputs="Y",
+    grad="stack_grad",
+    traits=[OnHost(_stack_on_host), Rows(when=lambda attrs, ranks: attrs["axis"] % (ranks["X"] + 1) > 0)],
+)
 def stack(x: Sequence[ArrayLike], axis: int = 0) -> Array:
     """Join arrays along a new axis.
 
@@ -36,7 +50,8 @@ def stack(x: Sequence[ArrayLike], axis: int = 0) -> Array:
     return _stack(arrays, checks.axis("stack", "axis", axis, len(shape) + 1))
 
 
-def stack_grad(out_grad: ArrayLike, axis: int = 0) -> list[Array]:
+@declare.op("stack_grad", outputs="X@GRAD*", pir=None)
+def stack_grad(out_grad: Annotated[ArrayLike, declare.In("Y@GRAD")], axis: int = 0) -> list[Array]:
     """The grad op of `stack`: the list of slices of `out_grad` along `axis`.
 
     >>> [part.tolist() for part in stack_grad(jnp.array([[1, 3], [2, 4]]), axis=-1)]

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, declare
 from jaxops._base.checks import Ints, message
 from jaxops._base.sharding import Spec, sharded_as
 from jaxops._base.sizes import Shape, is_static, require_equal
@@ -84,6 +84,11 @@ def fusion_transpose_flatten_concat(
     )
     checks.choice(_OP, "implementation", implementation, (None, "xla", "pallas"))
     return _fuse(arrays, fusion, implementation == "pallas")
+
+
+@declare.op(_OP, pir=None)
+def _fused_op(x: Sequence[Array], *, trans_axis: Sequence[int], flatten_axis: int, concat_axis: int) -> Array:
+    return fusion_transpose_flatten_concat(x, trans_axis, flatten_axis, concat_axis)
 
 
 def _check(fusion: Fusion) -> None:

@@ -1,15 +1,20 @@
 """unsqueeze and its grad op."""
 
 import functools
+from collections.abc import Sequence
+from typing import Annotated
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, declare
 from jaxops._base.checks import Ints, message
-from jaxops._base.sizes import Shape, is_static, require_equal
+from jaxops._base.declare import In, Pir, Static
+from jaxops._base.sizes import Shape, is_static, require_equal, require_shape
+from jaxops._base.traits import OnHost, Rows
 from jaxops._kernels.linear import with_grad_op
 
 _MAX_RANK = 9
@@ -61,6 +66,46 @@ def unsqueeze_grad(out_grad: ArrayLike, x_shape: Ints) -> Array:
     out_grad = checks.array(op, "out_grad", out_grad)
     x_shape = checks.integers(op, "x_shape", x_shape, symbolic=True)
     return _unsqueeze_grad(out_grad, _inserted_axes(op, out_grad.shape, x_shape))
+
+
+_OutGrad = Annotated[Array, In("Out@GRAD")]
+
+
+@declare.op("unsqueeze", grad="unsqueeze_grad", pir=None)
+def _unsqueeze_op(x: Array, *, axes: Sequence[int], inplace: bool = False) -> Array:
+    return unsqueeze(x, axes, inplace=inplace)
+
+
+@declare.op("unsqueeze_grad", outputs="X@GRAD", pir=None)
+def _unsqueeze_grad_op(
+    x: Array, out: Array | None, out_grad: _OutGrad, *, axes: Sequence[int] = (), inplace: bool = False
+) -> Array:
+    if axes:
+        shape = unsqueeze(x, axes).shape
+        require_shape("unsqueeze_grad", "Out@GRAD", f"have the shape of Out, {shape}", out_grad.shape, shape)
+    return unsqueeze_grad(out_grad, x.shape)
+
+
+@declare.op(
+    "unsqueeze2",
+    outputs="Out XShape",
+    grad="unsqueeze2_grad",
+    pir=Pir("unsqueeze", "x axes"),
+    traits=[
+        OnHost(lambda x, axes: (functools.reduce(np.expand_dims, axes, x), None)),
+        Rows(when=lambda attrs, ranks: all(axis > 0 or -ranks["X"] <= axis < 0 for axis in attrs["axes"])),
+    ],
+)
+def _unsqueeze2_op(
+    x: Array, *, axes: Annotated[Sequence[int], Static("AxesTensorList*", "AxesTensor")] = ()
+) -> tuple[Array, Array]:
+    """Released Paddle's op. It passes the input's shape to its grad op as an empty array."""
+    return unsqueeze(x, axes, sequential=True), jnp.zeros((0, *x.shape), x.dtype)
+
+
+@declare.op("unsqueeze2_grad", outputs="X@GRAD", pir=None)
+def _unsqueeze2_grad_op(x_shape: Array, out_grad: _OutGrad, *, axes: Sequence[int] = ()) -> Array:
+    return unsqueeze_grad(out_grad, x_shape.shape[1:])
 
 
 def _inserted_axes(op: str, shape: Shape, x_shape: Shape) -> tuple[int, ...]:

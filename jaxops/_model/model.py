@@ -3,7 +3,8 @@
 import functools
 import math
 import os
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,15 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxops._base import checks, sharding
+from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._base.sizes import require_shape
 from jaxops._formats import files, legacy, pir, weights
-from jaxops._graph import support
+from jaxops._graph import support, training
 from jaxops._graph.graph import Graph, Tensor, printable
-from jaxops._runtime import interpreter
+from jaxops._model import pipelines
+from jaxops._model.predictor import Predictor
+from jaxops._runtime.sharded import on_any_mesh
 
 Weights = dict[str, Array]
 
@@ -29,7 +32,9 @@ def load(path: str | os.PathLike[str]) -> "Model":
     data, graph, problems = read_graph(source)
     if problems:
         raise ValueError(f"{source} uses what jaxops does not support:\n{support.listing(problems)}")
-    return Model(source, data, graph)
+    model = Model(source, data, graph)
+    pipelines.warn_of_overflow(source, graph)
+    return model
 
 
 def read_graph(path: Path) -> tuple[bytes, Graph, support.Problems]:
@@ -37,12 +42,12 @@ def read_graph(path: Path) -> tuple[bytes, Graph, support.Problems]:
         if (size := path.stat().st_size) > files.MAX_GRAPH_BYTES:
             raise ValueError(f"it has {size} bytes, and a graph may have {files.MAX_GRAPH_BYTES}")
         data = file.read()
-        return data, *support.checked((pir if path.suffix == ".json" else legacy).read(data))
+        return data, *pipelines.checked(pipelines.assigned((pir if path.suffix == ".json" else legacy).read(data)))
 
 
 def state_names(graph: Graph) -> set[str]:
     fixed = {weight.name for weight in graph.weights if not jnp.issubdtype(weight.dtype, jnp.inexact)}
-    return fixed | graph.buffers | set(interpreter.statistics(graph.body))
+    return fixed | graph.buffers | training.statistics(graph)
 
 
 def summary(source: Path, graph: Graph) -> str:
@@ -81,7 +86,7 @@ class Model:
             "params": {weight.name: weight for weight in graph.weights if weight.name not in state},
             "state": {weight.name: weight for weight in graph.weights if weight.name in state},
         }
-        self._run = jax.jit(functools.partial(_run, graph))
+        self._run = jax.jit(functools.partial(_run, graph), static_argnames="frozen")
 
     def __repr__(self) -> str:
         return summary(self._source, self._graph)
@@ -104,7 +109,26 @@ class Model:
             raise TypeError(message("apply_train", "key", "be one jax.random key", describe(key)))
         outputs, updated = self._call("apply_train", params, state, inputs, key)
         kept = {name: checks.array("apply_train", name, value) for name, value in (state or self.state).items()}
-        return outputs, kept | updated
+        return outputs, kept | {name: value for name, value in updated.items() if name in kept}
+
+    def predictor(
+        self, params: Mapping[str, ArrayLike] | None = None, state: Mapping[str, ArrayLike] | None = None
+    ) -> Callable[..., Any]:
+        """A function of the inputs alone, for inference: faster than `apply`, and with exactly Paddle's shapes.
+
+        The weights are prepared once. It is not for `jit` or `grad`.
+        """
+        op = "predictor"
+        values = self._weights(op, self.params if params is None else params, state)
+        values = {name: checks.array(op, name, value) for name, value in values.items()}
+        half = _half(self._graph, values)
+        predictor = Predictor(self._graph, values, half)
+
+        def run(*inputs: ArrayLike) -> Any:
+            outputs = predictor([_widened(x, t, half) for x, t in zip(self._inputs(op, inputs), self._graph.inputs)])
+            return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+        return run
 
     def save(
         self,
@@ -148,19 +172,21 @@ class Model:
             together |= given
         return together
 
-    def _call(
-        self, op: str, params: Any, state: Any, inputs: tuple[Any, ...], key: Array | None
-    ) -> tuple[Any, Weights]:
+    def _inputs(self, op: str, inputs: tuple[Any, ...]) -> list[Array]:
         declared = self._graph.inputs
-        values = self._weights(op, params, state)
         if len(inputs) != len(declared):
             rule = f"be the model's {len(declared)} ({', '.join(map(str, declared))})"
             raise TypeError(message(op, "inputs", rule, len(inputs)))
         arrays = [checks.array(op, printable(tensor.name), x) for tensor, x in zip(declared, inputs)]
         for tensor, x in zip(declared, arrays):
             _check_like(op, printable(tensor.name), x, tensor)
-        values = {name: checks.array(op, name, value) for name, value in values.items()}
-        outputs, updated = self._run(values, arrays, key)
+        return arrays
+
+    def _call(
+        self, op: str, params: Any, state: Any, inputs: tuple[Any, ...], key: Array | None
+    ) -> tuple[Any, Weights]:
+        values = {name: checks.array(op, name, value) for name, value in self._weights(op, params, state).items()}
+        outputs, updated = self._run(values, self._inputs(op, inputs), key, frozen=None if key is None else frozenset())
         return outputs[0] if len(outputs) == 1 else tuple(outputs), updated
 
 
@@ -191,28 +217,21 @@ def _check_like(op: str, name: str, value: Any, tensor: Tensor) -> None:
         )
 
 
-def _run(graph: Graph, values: Weights, inputs: list[Array], key: Array | None) -> tuple[list[Array], Any]:
-    inputs = [_widened(x, tensor, values) for x, tensor in zip(inputs, graph.inputs)]
-    mesh = sharding.explicit_mesh([*inputs, *values.values()])
-    run = functools.partial(interpreter.run, graph)
-    if mesh is None:
-        return run(values, inputs, key)
-
-    # A model's reshapes do not say how their results are sharded, so XLA decides that. Outputs that lead
-    # with the batch size are then sharded as the batch was.
-    batch = {x.shape[0]: spec[0] for x in inputs if x.ndim and (spec := sharding.spec_of(x))[0]}
-    with jax.sharding.use_abstract_mesh(mesh):
-        unsharded = jax.sharding.auto_axes(run, axes=mesh.explicit_axes, out_sharding=jax.P())
-        outputs, updated = jax.eval_shape(unsharded, values, inputs, key)
-        specs = (
-            [jax.P(batch.get(y.shape[0])) if y.ndim else jax.P() for y in outputs],
-            dict.fromkeys(updated, jax.P()),
-        )
-        return jax.sharding.auto_axes(run, axes=mesh.explicit_axes, out_sharding=specs)(values, inputs, key)
+def _run(graph: Graph, values: Weights, inputs: list[Array], key: Array | None, frozen: frozenset[str] | None) -> Any:
+    half = _half(graph, values)
+    arguments = [_widened(x, tensor, half) for x, tensor in zip(inputs, graph.inputs)]
+    return on_any_mesh(pipelines.traced(graph, frozen, half), values, arguments if key is None else [*arguments, key])
 
 
-def _widened(x: Array, tensor: Tensor, values: Weights) -> Array:
+def _half(graph: Graph, values: Weights) -> str | None:
+    """The half-precision dtype that the caller gave most of the float32 weights, if any."""
+    sizes: Counter[str] = Counter()
+    for weight in graph.weights:
+        sizes[values[weight.name].dtype.name] += values[weight.name].size * (weight.dtype == np.float32)
+    return next((name for name, size in sizes.most_common(1) if size and name in ("bfloat16", "float16")), None)
+
+
+def _widened(x: Array, tensor: Tensor, half: str | None) -> Array:
     """An input at least as wide as declared, unless the caller has narrowed the weights too."""
     dtype = jax.dtypes.canonicalize_dtype(tensor.dtype)
-    narrowed = _kind(dtype) == "floating" and any(value.dtype == x.dtype for value in values.values())
-    return x.astype(dtype) if x.itemsize < dtype.itemsize and not narrowed else x
+    return x.astype(dtype) if x.itemsize < dtype.itemsize and x.dtype.name != half else x

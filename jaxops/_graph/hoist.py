@@ -1,0 +1,27 @@
+"""Splits off what follows from the weights alone, so that `predictor` computes it once."""
+
+from dataclasses import replace
+
+from jaxops._base.traits import SizedByValues
+from jaxops._graph.facts import downstream, sources, static_reads, trait
+from jaxops._graph.graph import Block, Graph, Tensor
+
+
+def hoisted(graph: Graph) -> tuple[Graph, Graph]:
+    """A graph that prepares the weights, and the rest, whose weights are the first one's results."""
+    edges = sources(graph.body)
+    weighted = downstream(sources(graph.body, through_shapes=False), (weight.name for weight in graph.weights))
+    awkward = (
+        node
+        for node in graph.body.walk()
+        if node.blocks or trait(node, SizedByValues) or any(name in weighted for _, name in static_reads(node))
+    )
+    late = downstream(edges, [*graph.body.arguments, *(name for node in awkward for name in node.writes())])
+    early = [node for node in graph.body.nodes if late.isdisjoint(node.writes())]
+    rest = replace(
+        graph.body,
+        nodes=[n for n in graph.body.nodes if not late.isdisjoint(n.writes()) or weighted.isdisjoint(n.writes())],
+    )
+    prepared = rest.needs()
+    weights = [Tensor(name, graph.type(name).shape or (), graph.type(name).dtype) for name in prepared]  # type: ignore[arg-type]
+    return replace(graph, inputs=[], body=Block([], early, prepared)), replace(graph, weights=weights, body=rest)

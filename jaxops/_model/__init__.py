@@ -1,0 +1,1 @@
+"""Loaded models: the pipelines from a file to a running function, and the class that users hold."""

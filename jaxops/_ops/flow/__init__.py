@@ -1,0 +1,1 @@
+"""Tensor arrays, and the ops that only passes make."""

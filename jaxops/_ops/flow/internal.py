@@ -1,0 +1,52 @@
+"""Ops that no file holds. The graph's passes insert them."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops._base.declare import op
+from jaxops._base.traits import Elementwise, OnHost
+from jaxops._ops.tensor.indexing import with_tangent_of
+
+
+@op("_stop_gradient", pir=None, traits=[Elementwise(), OnHost(lambda x: x)])
+def _stop_gradient(x: Array) -> Array:
+    return lax.stop_gradient(x)
+
+
+@op("_written_through_view", pir=None, traits=[OnHost(lambda x, view: view)])
+def _written_through_view(x: Array, view: Array) -> Array:
+    """A tensor after a write to its detached view, which its gradient knows nothing of."""
+    return with_tangent_of(x, lax.stop_gradient(view), 1) if jnp.issubdtype(x.dtype, jnp.inexact) else view
+
+
+@op("_fold_in", pir=None)
+def _fold_in(x: Array, step: Array | None = None, number: int = 0) -> Array:
+    return jax.random.fold_in(x, number if step is None else step)
+
+
+@op("_channels_last", pir=None)
+def _channels_last(x: Array, start: int = -1) -> Array:
+    """An NCHW image as NHWC. An operand of lower rank lies along the image's axes from `start`, or at their end."""
+    before = 4 - x.ndim if start < 0 else min(start, 4 - x.ndim)
+    return x.reshape((1,) * before + x.shape + (1,) * (4 - before - x.ndim)).transpose(0, 2, 3, 1) if x.ndim else x
+
+
+@op("_channels_first", pir=None)
+def _channels_first(x: Array) -> Array:
+    return x.transpose(0, 3, 1, 2)
+
+
+@op("_narrowed", outputs="Out*", pir=None)
+def _narrowed(x: Sequence[Array], dtype: str) -> list[Array]:
+    return [item.astype(dtype) if item.dtype == np.float32 else item for item in x]
+
+
+@op("_mark_padding", pir=None)
+def _mark_padding(x: Array, rows: Array) -> Array:
+    """`x` with -1, or False, in every row past the real ones."""
+    real = lax.broadcasted_iota(np.int32, x.shape, 0) < rows.reshape(())
+    return jnp.where(real, x, False if x.dtype == bool else np.array(-1).astype(x.dtype))

@@ -1,0 +1,173 @@
+"""Branches and loops, while JAX traces.
+
+A known condition is followed on the host. A loop becomes a `scan` where its count is known, its state keeps its shape
+and no size in it depends on the counter; a `while_loop` where values decide the count; and otherwise it is unrolled.
+"""
+
+from collections import ChainMap
+from collections.abc import MutableMapping
+from dataclasses import replace
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops._graph.graph import Block, Graph, Node
+from jaxops._registry import call
+from jaxops._runtime import loops
+
+Scope = MutableMapping[str, Any]
+MAX_UNROLLED = 4096
+MAX_COUNTED = 2**16  # a longer loop finds its count on the device
+
+
+class Runner(Protocol):
+    @property
+    def graph(self) -> Graph: ...
+
+    def block(self, block: Block, arguments: list[Any], scope: Scope) -> list[Any]: ...
+
+
+class NeedsValues(ValueError):
+    """A node that cannot be part of one compiled program."""
+
+    def __init__(self, label: str, reason: str) -> None:
+        super().__init__(f"`apply` cannot run {label}: {reason}. Use `model.predictor()`, which runs any shapes")
+        self.label, self.reason = label, reason
+
+
+def on_device(values: Any) -> Any:
+    return jax.tree.map(lambda value: call.on_device("apply", "a result", value), values)
+
+
+def _is_known(condition: Any) -> bool:
+    return isinstance(condition, np.ndarray) and condition.dtype != object
+
+
+def _is_placeholder(value: Any) -> bool:
+    """Paddle gives a variable that is not set yet a constant, of any shape and dtype."""
+    return value is None or (isinstance(value, np.ndarray) and (value.size <= 1 or not value.any()))
+
+
+def _fits(value: Any, like: Any) -> bool:
+    """Paddle lets a value pass between the shapes () and (1,)."""
+    if isinstance(value, list) or isinstance(like, list):
+        return type(value) is type(like) and len(value) == len(like) and all(map(_fits, value, like))
+    if value is None or like is None:
+        return value is like
+    same_kind = jnp.issubdtype(value.dtype, jnp.inexact) == jnp.issubdtype(like.dtype, jnp.inexact)
+    return same_kind and (value.shape == like.shape or {value.shape, like.shape} == {(), (1,)})
+
+
+def _conformed(values: list[Any], likes: list[Any]) -> list[Any]:
+    def conform(value: Array, like: Any) -> Array:
+        return lax.convert_element_type(value.reshape(like.shape), like.dtype)
+
+    def zeros(like: Any) -> Array:
+        return jnp.zeros(like.shape, like.dtype)
+
+    return [jax.tree.map(zeros, b) if a is None else jax.tree.map(conform, a, b) for a, b in zip(values, likes)]
+
+
+def branch(runner: Runner, node: Node, scope: Scope) -> list[Any]:
+    condition = scope[node.inputs["Condition"][0]]
+    if _is_known(condition):
+        return runner.block(node.blocks[0 if condition.all() else 1], [], scope)
+    # `jit` keeps each trace, so asking for the shapes first costs nothing more.
+    branches = [jax.jit(lambda b=block: on_device(runner.block(b, [], ChainMap({}, scope)))) for block in node.blocks]
+    try:
+        first, second = (traced.eval_shape() for traced in branches)
+    except NeedsValues:
+        raise
+    except (ValueError, TypeError) as error:
+        raise NeedsValues(node.label, f"both branches are compiled, and one of them fails ({error})") from error
+    likes = []
+    for a, b in zip(first, second):
+        if a is None or b is None:
+            likes.append(b if a is None else a)
+        elif _fits(a, b):
+            likes.append(jax.tree.map(lambda x, y: x.update(dtype=jnp.promote_types(x.dtype, y.dtype)), a, b))
+        else:
+            raise NeedsValues(node.label, f"its branches give {_shown(a)} and {_shown(b)}")
+    chosen = jnp.all(on_device(condition))
+    return lax.cond(chosen, *(lambda traced=traced: _conformed(traced(), likes) for traced in branches))
+
+
+def _shown(value: Any) -> str:
+    return f"a list of {len(value)}" if isinstance(value, list) else f"{value.dtype}{list(value.shape)}"
+
+
+def loop(runner: Runner, node: Node, scope: Scope) -> list[Any]:
+    condition, state = scope[node.inputs["Condition"][0]], [scope[name] for name in node.inputs["X"]]
+    for steps in range(MAX_UNROLLED + 1):
+        if not _is_known(condition):
+            return _compiled(runner, node, scope, condition, state)
+        if not condition.all():
+            return state
+        if steps < 2:  # the first step often changes a shape, as by broadcasting, and no later one does
+            try:
+                return _compiled(runner, node, scope, condition, state)
+            except (ValueError, TypeError):
+                pass  # unrolling lets shapes change, and meets any real error again
+        condition, *state = runner.block(node.blocks[0], state, scope)
+    raise NeedsValues(node.label, f"its shapes change from step to step, and it has more than {MAX_UNROLLED} steps")
+
+
+def _compiled(runner: Runner, node: Node, scope: Scope, condition: Any, state: list[Any]) -> list[Any]:
+    (body,) = node.blocks
+    read = set(Block([], body.nodes, body.results).needs())
+    unset = [name not in read and _is_placeholder(value) for name, value in zip(body.arguments, state)]
+
+    @jax.jit
+    def traced(given: list[Any]) -> list[Any]:
+        return on_device(runner.block(body, given, ChainMap({}, scope)))
+
+    def without_unset(values: list[Any]) -> list[Any]:
+        return [None if skipped else value for skipped, value in zip(unset, values)]
+
+    first = jax.tree.map(lambda x: lax.convert_element_type(x, x.dtype), on_device(without_unset(state)))
+    _, *likes = traced.eval_shape(first)
+    for n, like in enumerate(likes):
+        if unset[n]:
+            first[n] = on_device(state[n]) if _fits(state[n], like) else None
+        elif _fits(first[n], like):
+            likes[n] = first[n]
+        else:
+            was = "nothing" if first[n] is None else _shown(first[n])
+            raise NeedsValues(
+                node.label, f"its state changes from {was} to {_shown(like)}, and values decide how often"
+            )
+    first = _conformed(first, likes)
+
+    def step(values: list[Any]) -> tuple[Array, list[Any]]:
+        go_on, *new = traced(without_unset(values))
+        return jnp.all(go_on), _conformed(new, likes)
+
+    counted = _rehearsed(runner, node, scope, state, likes) if _is_known(condition) and node.on_host else None
+    if counted is None:
+        return loops.while_loop(step, jnp.all(on_device(condition)), first)
+    count, known = counted
+    last = lax.scan(lambda values, _: (step(values)[1], None), first, length=count)[0]
+    return [exact if isinstance(exact, np.ndarray) else value for exact, value in zip(known, last)]
+
+
+def _rehearsed(runner: Runner, node: Node, scope: Scope, state: list[Any], likes: list[Any]) -> Any:
+    """The number of steps, and the last state as far as it is known, from the host's nodes alone."""
+    body = node.blocks[0].rewritten(lambda inner: [inner] if inner.on_host else [])
+    # Of the other values there is only the state's shape. A node that needs more fails, and the loop is unrolled.
+    shapes = {name: like for name, like in zip(body.results[1:], likes) if name not in scope}
+    state = [value if isinstance(value, np.ndarray) else like for value, like in zip(state, likes)]
+    for count in range(1, MAX_COUNTED):
+        condition, *state = runner.block(replace(body), state, _Rehearsal(dict(shapes), scope))
+        if not _is_known(condition):
+            return None
+        if not condition.all():
+            return count, state
+    return None
+
+
+class _Rehearsal(ChainMap[str, Any]):
+    def __missing__(self, name: str) -> None:
+        return None

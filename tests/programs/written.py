@@ -1,0 +1,140 @@
+"""Programs that each show one thing that people write. Those in `RAGGED` have shapes that depend on values."""
+
+FIXED = {
+    "write to an outer tensor": """
+cache, h = [paddle.zeros_like(x)], x
+for t in range(paddle.shape(x)[0]):
+    h = h * 2
+    cache[0][t] = h[t]
+return cache[0], h""",
+    "assign in a loop": """
+total = paddle.zeros_like(x)
+for t in range(paddle.shape(x)[0]):
+    paddle.assign(total + x * 2, total)
+return total + 1""",
+    "write through detach": """
+y = x * 2
+y.detach()[0] = 5
+return y + 1""",
+    "write under a detached view": """
+y = x * 2
+view = y.detach()
+y[0] = 5
+return view + y""",
+    "straight through": "return x + (paddle.floor(x) - x).detach(), x * x.detach()",
+    "no_grad": """
+with paddle.no_grad():
+    scale = self.fc(x).abs()
+return self.fc(x) * scale""",
+    "stop_gradient": """
+y = paddle.tanh(x)
+y.stop_gradient = True
+return y * x""",
+    "three hundred writes": """
+out = paddle.zeros([paddle.shape(x)[0], 300, 3])
+for i in range(paddle.to_tensor(300)):
+    x = paddle.tanh(self.fc(x))
+    out[:, i, :] = x
+return out""",
+    "nested loops": """
+for i in range(paddle.to_tensor(40)):
+    for j in range(paddle.to_tensor(40)):
+        x = x + paddle.tanh(self.fc(x)) * 0.001
+return x""",
+    "a decoder that stops": """
+out, step, spent = paddle.zeros([9, paddle.shape(x)[0], 3]), paddle.zeros([], "int64"), paddle.zeros([])
+while paddle.logical_and(step < 9, spent < 2.5):
+    x = F.softmax(self.fc(x))
+    out[step] = x
+    spent, step = spent + x.max(), step + 1
+return out, step""",
+    "a long loop on values": """
+while x.abs().max() < 40:
+    x = x * 1.05 + paddle.sin(x) * 0.01
+return x""",
+    "a size from the counter": """
+total = paddle.zeros([3])
+for t in range(paddle.shape(x)[0]):
+    total = total + x[: t + 1].mean(0)
+return total""",
+    "a size counted in a loop": """
+count = paddle.zeros([], "int64")
+for t in range(paddle.shape(x)[0]):
+    x, count = x * 0.5, count + 2
+return paddle.ones([count]) * x.sum()""",
+    "state that grows a known number of times": """
+for t in range(paddle.shape(x)[0]):
+    x = paddle.concat([x, self.fc(x[-1:])])
+return x""",
+    "a variable first set in a loop": """
+while x.abs().sum() < 50:
+    y = self.fc(x)
+    x = x * 2
+return y""",
+    "a list filled in a loop": """
+rows = []
+for i in range(paddle.shape(x)[0]):
+    rows.append(paddle.tanh(self.fc(x[i])))
+return paddle.stack(rows), paddle.concat(rows), rows[1], rows[-1]""",
+    "a list read, cut and popped": """
+rows = []
+for i in range(paddle.shape(x)[0]):
+    rows.append(x[i] * 2)
+last = rows.pop()
+return paddle.concat(rows[1:3]) + last.sum(), rows[paddle.shape(x)[0] - 3]""",
+    "early returns": """
+if x.sum() > 0:
+    return self.fc(x)
+if x.max() > 100:
+    return x
+return x * 3""",
+    "break and continue": """
+for t in range(paddle.shape(x)[0]):
+    if x[t, 0] > 0.5:
+        continue
+    x = x * 1.5
+    if x.abs().sum() > 20:
+        break
+return x""",
+    "a computed last index": "return x[paddle.shape(x)[0] - paddle.shape(x)[0] - 1]",
+    "a buffer that counts": """
+paddle.assign(self.count + 1, self.count)
+return x * 2""",
+    "a complex constant": """
+return paddle.as_real(paddle.as_complex(paddle.stack([x, x * 2], -1)) * paddle.to_tensor([1 + 2j], "complex64"))""",
+    "sizes as one-element tensors": """
+image = paddle.tile(x, [2, 2])[None, None]
+shape = paddle.shape(image)
+pooled, mask = F.max_pool2d(image, 2, return_mask=True)
+return F.max_unpool2d(pooled, mask, 2, output_size=[shape[2:3], shape[3:4]])""",
+    "a text model's positions": """
+ids = (x.abs() * 4).astype("int64")
+mask = (ids != 1).astype("int64")
+return paddle.cumsum(mask, 1) * mask + 1, ids + 2, mask.sum(1) - 1""",
+}
+
+RAGGED = {
+    "state that grows on values": """
+while x.abs().sum() < 30:
+    x = paddle.concat([x, self.fc(x[-1:]) + 1])
+return x""",
+    "selections": "return paddle.nonzero(x > 0), paddle.masked_select(x, x > 0.1).mean(), paddle.unique(x.floor())",
+    "a network on chosen rows": """
+rows = paddle.gather(x, paddle.nonzero(x[:, 0] > -0.5).flatten())
+hidden = F.gelu(self.fc(F.gelu(self.fc(rows))))
+return F.softmax(hidden), F.softmax(hidden, 0), F.gelu(hidden.transpose([1, 0]))""",
+    "branches of different shapes": """
+if x.sum() > 0:
+    x = x[1:]
+return self.fc(x)""",
+    "a list filled on values": """
+rows = []
+while x.abs().sum() < 60:
+    x = x * 2
+    rows.append(self.fc(x))
+return paddle.stack(rows)""",
+    "a slice to a computed end": "return F.softmax(x[: x[:, 0].argmax() + 1])",
+}
+
+OVERFLOWING = {"a hash": "return (x * 4).astype('int64') * 1000003 * 1000003"}
+WRITTEN = {name: source.strip() for name, source in (FIXED | RAGGED | OVERFLOWING).items()}

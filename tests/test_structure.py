@@ -1,0 +1,75 @@
+"""The layout of the source: imports run one way, files stay small, and an op is named where it is declared."""
+
+import ast
+import re
+import subprocess
+import sys
+
+import pytest
+from jax import Array
+
+from jaxops._base import declare
+from tests.helpers import ROOT
+
+PACKAGE = ROOT / "jaxops"
+SOURCES = {path.relative_to(PACKAGE).as_posix(): path.read_text() for path in sorted(PACKAGE.rglob("*.py"))}
+_BELOW_THE_GRAPH = {"_base", "_registry"}
+_GRAPH_TYPES = {"_graph.graph", "_graph.facts"}
+MAY_IMPORT = {
+    "_base": set(),
+    "_kernels": {"_base"},
+    "_ops": {"_base", "_kernels"},
+    "_registry": {"_base", "_ops"},
+    "_graph": _BELOW_THE_GRAPH,
+    "_formats": _BELOW_THE_GRAPH | _GRAPH_TYPES,
+    "_runtime": _BELOW_THE_GRAPH | _GRAPH_TYPES,
+    "_model": _BELOW_THE_GRAPH | {"_graph", "_formats", "_runtime"},
+}
+
+
+def imports(source):
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_run_one_way():
+    assert {path.partition("/")[0] for path in SOURCES if "/" in path} == MAY_IMPORT.keys()
+    wrong = []
+    for path, source in SOURCES.items():
+        folder = path.partition("/")[0]
+        for name in imports(source) if folder in MAY_IMPORT else ():
+            allowed = tuple(f"jaxops.{other}." for other in (folder, *MAY_IMPORT[folder]))
+            if name.startswith("jax._src") or (name.startswith("jaxops") and not f"{name}.".startswith(allowed)):
+                wrong.append(f"{path}: {name}")
+    assert wrong == []
+
+
+def test_no_file_but_a_list_of_re_exports_passes_400_lines():
+    assert [path for path, source in SOURCES.items() if source.count("\n") > 400 and "/" in path] == []
+
+
+@pytest.mark.parametrize("name", ["pixel_shuffle", "pool2d", "dropout", "sinh"])
+def test_an_op_is_named_in_one_file(name):
+    assert (
+        len([path for path, source in SOURCES.items() if "/" in path and re.search(f"""["']{name}["']""", source)]) == 1
+    )
+
+
+def test_importing_jaxops_loads_no_model_code():
+    code = "import sys, jaxops; print([m for m in sys.modules if any(p in m for p in sys.argv[1:])])"
+    parts = [f"jaxops.{part}" for part in ("registry", "_registry", "_graph", "_formats", "_runtime", "_model")]
+    found = subprocess.run([sys.executable, "-c", code, *parts, "protobuf", "pallas"], capture_output=True, text=True)
+    assert found.stdout == "[]\n"
+
+
+def test_a_bad_declaration_raises_at_once():
+    def function(x: Array) -> Array:
+        return x
+
+    with pytest.raises(ValueError, match="'roll' is declared twice"):
+        declare.op("roll")(function)
+    with pytest.raises(ValueError, match="operand 'y' is no parameter"):
+        declare.op("novel", pir=declare.Pir(operands="x y"))(function)
