@@ -1,4 +1,5 @@
 """Public names."""
 
 # ruff: noqa: F401
-from jaxops._ops.math.arithmetic import matmul, scale
+from jaxops._ops.math.arithmetic import scale
+from jaxops._ops.math.products import matmul

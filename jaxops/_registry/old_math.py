@@ -1,6 +1,5 @@
 """Records of arithmetic, activations and reductions."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -92,18 +91,15 @@ register("bitwise_not", "X:int32 -> Out", jnp.bitwise_not)
 register("sum", "X* -> Out", _add_all)
 register("scale", "X ScaleTensor~scale BiasTensor~bias -> Out", jaxops.scale,
          scale=1.0, bias=0.0, bias_after_scale=True)
-register("pow", "X FactorTensor~factor -> Out", arithmetic.power, factor=1.0)
+register("pow", "X FactorTensor~factor -> Out", arithmetic.pow, factor=1.0)
 register("clip", "X Min~min Max~max -> Out", arithmetic.clip, min=-_LARGEST, max=_LARGEST)
 _unary("increment", lambda x, step: jaxops.scale(x, 1, step), step=1.0)
 
 register("matmul_v2", "X Y -> Out", jaxops.matmul, trans_x=False, trans_y=False)
 register("matmul", "X Y -> Out", lambda x, y, tx, ty, alpha: jaxops.scale(jaxops.matmul(x, y, tx, ty), alpha),
          transpose_X=False, transpose_Y=False, alpha=1.0)
-register("mul", "X Y -> Out", arithmetic.flattened_matmul, x_num_col_dims=1, y_num_col_dims=1)
-register("bmm", "X Y -> Out", arithmetic.bmm)
-register("einsum", "Operands* -> Out", arithmetic.einsum, equation=str)
 
-_pointwise("abs", arithmetic.absolute)
+_pointwise("abs", jnp.abs)
 _pointwise("acos", jnp.arccos)
 _pointwise("acosh", jnp.arccosh)
 _pointwise("asin", jnp.arcsin)
@@ -137,7 +133,6 @@ _pointwise("tan", jnp.tan)
 _pointwise("tanh", jnp.tanh)
 _pointwise("trunc", lambda x: jnp.trunc(lax.stop_gradient(x)))
 
-register("complex", "X Y -> Out", arithmetic.complex_of)
 register("real", "X:complex64 -> Out", jnp.real)
 register("imag", "X:complex64 -> Out", jnp.imag)
 _pointwise("conj", jnp.conj)
@@ -164,12 +159,9 @@ _pointwise("stanh", lambda x, a, b: b * jnp.tanh(a * x), scale_a=0.67, scale_b=1
 _pointwise("swish", lambda x, beta: x * jax.nn.sigmoid(beta * x), beta=1.0)
 _pointwise("tanh_shrink", lambda x: x - jnp.tanh(x))
 _pointwise("thresholded_relu", lambda x, threshold, value: jnp.where(x > threshold, x, value), threshold=1.0, value=0.0)
-_unary("softmax", functools.partial(reductions.softmax, "softmax", jax.nn.softmax), axis=-1)
-_unary("log_softmax", functools.partial(reductions.softmax, "log_softmax", jax.nn.log_softmax), axis=-1)
 register("prelu", "X Alpha -> Out", activations.prelu,
          data_format="NCHW", mode=OneOf(("all", "channel", "element")))
 
-_reduction("reduce_sum", reductions.total)
 _reduction("reduce_mean", jnp.mean)
 _reduction("reduce_prod", jnp.prod)
 _reduction("reduce_max", jnp.max)
@@ -178,15 +170,10 @@ _reduction("reduce_amax", jnp.max)
 _reduction("reduce_amin", jnp.min)
 _reduction("reduce_all", jnp.all, "bool")
 _reduction("reduce_any", jnp.any, "bool")
-_reduction("frobenius_norm", reductions.frobenius)
 _position("arg_max", jnp.argmax)
 _position("arg_min", jnp.argmin)
 _unary("mean", lambda x: reductions.unfused(x).mean())
-_unary("logsumexp", functools.partial(reductions.reduce, "logsumexp", jax.nn.logsumexp),
-       axis=(), keepdim=False, reduce_all=False)
-_unary("p_norm", reductions.p_norm, porder=2.0, axis=-1, keepdim=False, asvector=False)
 _unary("cumsum", _cumsum, axis=-1, flatten=False, exclusive=False, reverse=False, dtype=-1)
-register("argsort", "X -> Out Indices", reductions.argsort, axis=-1, descending=False)
 # fmt: on
 
 

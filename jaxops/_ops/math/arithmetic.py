@@ -1,8 +1,8 @@
-"""Elementwise arithmetic and matrix products."""
+"""Elementwise arithmetic. Operands broadcast, and either may be a Python number."""
 
-import math
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
@@ -13,9 +13,22 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import message
-from jaxops._base.sizes import broadcast_shapes, require_equal
+from jaxops._base.declare import NO_EFFECT, Added, Before, Pir, Traced, op
+from jaxops._base.sizes import require_shape
+from jaxops._base.traits import Broadcasts, Elementwise, Grows
+from jaxops._ops.math.operands import (
+    aligned,
+    binary_op,
+    hosted,
+    inexact,
+    is_inexact,
+    on_sizes,
+    power_bound,
+    promoted,
+)
 from jaxops._ops.tensor.shapes import of_one_kind
 
+_LARGEST = float(np.finfo(np.float32).max)
 _ACTIVATIONS: dict[str | None, Callable[[Array], Array]] = {
     None: lambda x: x,
     "relu": jax.nn.relu,
@@ -23,6 +36,169 @@ _ACTIVATIONS: dict[str | None, Callable[[Array], Array]] = {
     "softmax": jax.nn.softmax,
     "tanh": jnp.tanh,
 }
+
+_arithmetic = functools.partial(binary_op, history=[NO_EFFECT])
+_ADDS = Grows(lambda x, y, **_: x + y)
+
+
+def _apply(op: str, function: Callable[..., Array], twin: Callable[..., Any], x: Any, y: Any) -> Array:
+    return function(*promoted(op, x, y)) if (out := on_sizes(twin, x, y)) is None else out
+
+
+def _times(op: str, y: Any, alpha: Any) -> Any:
+    return y if type(alpha) in (int, float) and alpha == 1 else _apply(op, jnp.multiply, np.multiply, y, alpha)
+
+
+@_arithmetic("elementwise_add", np.add, pir=Pir("add"), traits=[_ADDS])
+def add(x: ArrayLike, y: ArrayLike, *, alpha: float = 1) -> Array:
+    """`x + alpha * y`."""
+    return _apply("add", jnp.add, np.add, x, _times("add", y, alpha))
+
+
+@_arithmetic("elementwise_sub", np.subtract, pir=Pir("subtract"), traits=[_ADDS])
+def subtract(x: ArrayLike, y: ArrayLike, *, alpha: float = 1) -> Array:
+    """`x - alpha * y`."""
+    return _apply("subtract", jnp.subtract, np.subtract, x, _times("subtract", y, alpha))
+
+
+@_arithmetic("elementwise_mul", np.multiply, pir=Pir("multiply"), traits=[Grows(lambda x, y, **_: x * y)])
+def multiply(x: ArrayLike, y: ArrayLike) -> Array:
+    """`x * y`."""
+    return _apply("multiply", jnp.multiply, np.multiply, x, y)
+
+
+def divide(x: ArrayLike, y: ArrayLike, *, rounding_mode: str | None = None) -> Array:
+    """`x / y`, in float32 for integers. A `rounding_mode` of "trunc" or "floor" rounds it, and keeps their dtype."""
+    op = "divide"
+    if checks.choice(op, "rounding_mode", rounding_mode, (None, "trunc", "floor")):
+        return _rounded_quotient(*promoted(op, x, y), rounding_mode == "trunc")
+    x, y = promoted(op, x, y)
+    return inexact(op, x) / inexact(op, y)
+
+
+def _rounded_quotient(x: Array, y: Array, toward_zero: bool) -> Array:
+    if not is_inexact(x):
+        return lax.div(x, y) if toward_zero else x // y
+    x, y = lax.stop_gradient((x, y))
+    return jnp.trunc(x / y) if toward_zero else jnp.where(y == 0, x / y, x // y)
+
+
+def _quotient_on_host(x: np.ndarray, y: np.ndarray, toward_zero: bool = False) -> Any:
+    if x.dtype.kind != "f" and np.any(y == 0):
+        return None
+    if not toward_zero:
+        return x // y
+    if x.dtype.kind == "f":
+        return np.trunc(x / y)
+    if object in (x.dtype, y.dtype):
+        return x // y if np.all(x >= 0) and np.all(y >= 0) else None
+    return (x - np.fmod(x, y)) // y
+
+
+def _divide_on_host(x: np.ndarray, y: np.ndarray) -> Any:
+    return x / y if x.dtype.kind == "f" else _quotient_on_host(x, y, True)
+
+
+@_arithmetic("elementwise_div", _divide_on_host, "iufO", pir=Pir("divide"))
+def _divide_op(x: Array, y: Array) -> Array:
+    """Integers stay integers, and round toward zero."""
+    x, y = promoted("elementwise_div", x, y)
+    return x / y if is_inexact(x) else lax.div(x, y)
+
+
+def floor_divide(x: ArrayLike, y: ArrayLike) -> Array:
+    """`x / y`, rounded down.
+
+    >>> floor_divide(jnp.array([7, -7]), 2).tolist()
+    [3, -4]
+    """
+    return _apply("floor_divide", lambda x, y: _rounded_quotient(x, y, False), _quotient_on_host, x, y)
+
+
+def _floor_divide_on_host(x: np.ndarray, y: np.ndarray, axis: int, toward_zero: bool) -> Any:
+    return _quotient_on_host(*aligned("floor_divide", x, y, axis), toward_zero)
+
+
+@op(
+    "elementwise_floordiv",
+    pir=[Pir("floor_divide"), Pir("trunc_divide", implied={"toward_zero": True})],
+    history=[NO_EFFECT],
+    meanings=[Before((2, 5), {"toward_zero": True})],
+    traits=[Broadcasts(), hosted(_floor_divide_on_host, "iufO")],
+)
+def _floor_divide_op(x: Array, y: Array, axis: int = -1, toward_zero: bool = False) -> Array:
+    op = "elementwise_floordiv"
+    return _rounded_quotient(*promoted(op, *aligned(op, x, y, axis)), toward_zero)
+
+
+def _remainder_on_host(x: np.ndarray, y: np.ndarray) -> Any:
+    return None if np.any(y == 0) else x % y
+
+
+def _remainder(x: Array, y: Array) -> Array:
+    if not jnp.iscomplexobj(x):
+        return x % y
+    quotient = lax.stop_gradient(x / y)
+    return x - y * lax.complex(lax.round(quotient.real), lax.round(quotient.imag))
+
+
+@_arithmetic("elementwise_mod", _remainder_on_host, "iufO", pir=Pir("remainder"))
+def remainder(x: ArrayLike, y: ArrayLike) -> Array:
+    """`x % y`, which has the sign of `y`."""
+    return _apply("remainder", _remainder, _remainder_on_host, x, y)
+
+
+def _extreme_on_host(of_arrays: Any, of_sizes: Any) -> Callable[..., Any]:
+    return lambda x, y: (np.frompyfunc(of_sizes, 2, 1) if object in (x.dtype, y.dtype) else of_arrays)(x, y)
+
+
+_maximum_on_host = _extreme_on_host(np.maximum, max_dim)
+_minimum_on_host = _extreme_on_host(np.minimum, min_dim)
+
+
+@_arithmetic("elementwise_max", _maximum_on_host, pir=Pir("maximum"))
+def maximum(x: ArrayLike, y: ArrayLike) -> Array:
+    """The larger of each pair, or NaN if either is. Equal ones share the gradient."""
+    return _apply("maximum", jnp.maximum, _maximum_on_host, x, y)
+
+
+@_arithmetic("elementwise_min", _minimum_on_host, pir=Pir("minimum"))
+def minimum(x: ArrayLike, y: ArrayLike) -> Array:
+    """The smaller of each pair, or NaN if either is. Equal ones share the gradient."""
+    return _apply("minimum", jnp.minimum, _minimum_on_host, x, y)
+
+
+def pow(x: ArrayLike, y: ArrayLike) -> Array:
+    """`x ** y`. Integers stay integers: a Python float for `y` is truncated, and so is a negative power.
+
+    >>> pow(jnp.array([7, 9]), 2.5).tolist()
+    [49, 81]
+    """
+    return _pow_op(checks.array("pow", "x", x), y) if isinstance(y, int | float) else _power(x, y)
+
+
+@_arithmetic("elementwise_pow", np.power, "if", traits=[Grows(lambda x, y, **_: power_bound(x, y))])
+def _power(x: Any, y: Any) -> Array:
+    x, y = promoted("pow", x, y)
+    if is_inexact(x):
+        return jnp.where((x == 0) & (y == 0), 1, x) ** y  # the gradient of 0 ** 0 would be NaN
+    return jnp.where((y < 0) & (jnp.abs(x) != 1), 0, x ** jnp.abs(y))
+
+
+@op(
+    "pow",
+    pir=Pir(operands="x", renamed={"y": "factor"}),
+    traits=[
+        Elementwise(),
+        hosted(lambda x, factor: x ** (factor if x.dtype.kind == "f" else int(factor)), "ifO"),
+        Grows(lambda x, factor: power_bound(x, factor)),
+    ],
+)
+def _pow_op(x: Array, factor: Annotated[float, Traced("FactorTensor")] = 1.0) -> Array:
+    if isinstance(factor, int | float) and 0 <= factor <= 64 and (factor == int(factor) or not is_inexact(x)):
+        return x ** int(factor)
+    exponent = lax.stop_gradient(checks.scalar("pow", "factor", factor, x.dtype))
+    return x**exponent if is_inexact(x) and isinstance(factor, int | float) else _power(x, exponent)
 
 
 def scale(
@@ -47,125 +223,120 @@ def scale(
     return activation(x * factor + offset if after else (x + offset) * factor)
 
 
-def matmul(x: ArrayLike, y: ArrayLike, transpose_x: bool = False, transpose_y: bool = False) -> Array:
-    """`x @ y`, after swapping the last two axes of either. The flag of a 1-D operand has no effect.
+def _scale_on_host(x: np.ndarray, scale: Any, bias: Any, bias_after_scale: bool) -> Any:
+    factor, offset = (int(v) if isinstance(v, float) and x.dtype.kind != "f" else v for v in (scale, bias))
+    if not (isinstance(factor, int | float) and isinstance(offset, int | float)):  # symbolic sizes
+        if x.dtype.kind == "f":
+            return None
+        x, factor, offset = (np.array(v, object) for v in (x, factor, offset))
+    return x * factor + offset if bias_after_scale else (x + offset) * factor
 
-    >>> matmul(jnp.ones((4, 2, 3)), jnp.ones((5, 3)), transpose_y=True).shape
-    (4, 2, 5)
+
+def _scale_bound(x: float, scale: float, bias: float, bias_after_scale: bool) -> float:
+    return x * abs(scale) + abs(bias) * (1 if bias_after_scale else abs(scale))
+
+
+_scaled = scale  # the op has an attribute of that name
+
+
+@op("scale", pir=Pir(operands="x scale"), traits=[Elementwise(), hosted(_scale_on_host, "iufO"), Grows(_scale_bound)])
+def _scale_op(
+    x: Array,
+    scale: Annotated[float, Traced("ScaleTensor")] = 1.0,
+    bias: Annotated[float, Traced("BiasTensor")] = 0.0,
+    bias_after_scale: bool = True,
+) -> Array:
+    return _scaled(x, scale, bias, bias_after_scale)
+
+
+def increment(x: ArrayLike, value: float = 1.0) -> Array:
+    """`x + value`, in the dtype of `x`. Unlike Paddle's, it leaves `x` as it is."""
+    x = checks.array("increment", "x", x)
+    return x + checks.scalar("increment", "value", value, x.dtype)
+
+
+@op(
+    "increment",
+    pir=Pir(renamed={"value": "step"}),
+    traits=[hosted(lambda x, step: _scale_on_host(x, 1, step, True), "iufO"), Grows(lambda x, step: x + abs(step))],
+)
+def _increment_op(x: Array, step: float = 1.0) -> Array:
+    return increment(x, step)
+
+
+def clip(x: ArrayLike, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Array:
+    """`x` held between two scalars, which by default are the largest finite numbers. At a bound the gradient is 1.
+
+    Integers become float32 if a bound is a float.
+
+    >>> clip(jnp.array([1, 5]), 1.5).tolist()
+    [1.5, 5.0]
     """
-    op = "matmul"
-    operands = []
-    for name, value, swap in (("x", x, transpose_x), ("y", y, transpose_y)):
-        operand = checks.array(op, name, value)
-        if operand.ndim == 0:
-            raise ValueError(message(op, name, "have at least 1 dimension", "shape ()"))
-        operands.append(operand.mT if checks.flag(op, f"transpose_{name}", swap) and operand.ndim > 1 else operand)
-    x, y = of_one_kind(op, "x and y", operands)
-    got = f"shapes {x.shape} and {y.shape}, after any transposes"
-    require_equal(op, "y", "have as many rows as x has columns", got, x.shape[-1], y.shape[-min(y.ndim, 2)])
-    broadcast_shapes(op, "the batch axes of x and y", x.shape[:-2], y.shape[:-2])
-    return jnp.matmul(x, y)
+    x = checks.array("clip", "x", x)
+    bounds = [
+        v if v is None or isinstance(v, int | float) else checks.array("clip", "min and max", v) for v in (min, max)
+    ]
+    if any(isinstance(v, float) or (isinstance(v, Array) and is_inexact(v)) for v in bounds):
+        x = inexact("clip", x)
+    largest = float(jnp.finfo(x.dtype).max) if is_inexact(x) else np.inf
+    return _clip_op(x, -largest if min is None else min, largest if max is None else max)  # type: ignore[arg-type]
 
 
-def bmm(x: Array, y: Array) -> Array:
-    x, y = checks.of_rank("bmm", "X", x, 3), checks.of_rank("bmm", "Y", y, 3)
-    require_equal("bmm", "Y", f"have the batch size of X, {x.shape}", y.shape, x.shape[0], y.shape[0])
-    return matmul(x, y)
+def _held(value: Any, dtype: np.dtype) -> Any:
+    """An open bound is written as the largest float, which an integer type cannot hold."""
+    if isinstance(value, int | float) and jnp.issubdtype(dtype, jnp.integer):
+        return int(min(max(value, jnp.iinfo(dtype).min), jnp.iinfo(dtype).max))
+    return value
 
 
-def flattened_matmul(x: Array, y: Array, x_num_col_dims: int, y_num_col_dims: int) -> Array:
-    """The old fully connected op, which first makes a matrix of each operand."""
-    rows, columns = x.shape[:x_num_col_dims], y.shape[y_num_col_dims:]
-    left = x.reshape(math.prod(rows), math.prod(x.shape[x_num_col_dims:]))
-    right = y.reshape(math.prod(y.shape[:y_num_col_dims]), math.prod(columns))
-    return matmul(left, right).reshape(rows + columns)
+def _clip_on_host(x: np.ndarray, min: Any, max: Any) -> Any:
+    low, high = (_held(v, np.dtype(np.int64) if x.dtype == object else x.dtype) for v in (min, max))
+    if x.dtype == object and high >= 2**62:  # JAX cannot tell that a symbolic size is below it
+        return _maximum_on_host(x, np.array(low, object))
+    if low > high:
+        return None
+    return _minimum_on_host(_maximum_on_host(x, np.array(low, x.dtype)), np.array(high, x.dtype))
 
 
-def einsum(operands: Sequence[Array], equation: str) -> Array:
-    terms = equation.replace(" ", "").partition("->")[0].split(",")
-    sizes: dict[str, Any] = {}
-    for term, x in zip(terms, operands):
-        before, _, after = term.partition("...")
-        for label, size in (*zip(before, x.shape), *zip(after[::-1], x.shape[::-1])):
-            (sizes[label],) = broadcast_shapes("einsum", f"the axes {label}", (sizes.get(label, 1),), (size,))
-    try:
-        return jnp.einsum(equation, *of_one_kind("einsum", "Operands", operands))
-    except ValueError as error:
-        shapes = [x.shape for x in operands]
-        raise ValueError(message("einsum", "equation", f"suit the shapes {shapes}", repr(equation))) from error
-
-
-def aligned(op: str, x: Any, y: Any, axis: int) -> tuple[Any, Any]:
-    """The operands, ready to broadcast: the one of lower rank starts at `axis`, or with -1 ends at the end."""
-    rank, spare = max(x.ndim, y.ndim), abs(x.ndim - y.ndim)
-    if axis != -1 and spare:
-        start, short = axis + spare + 1 if axis < 0 else axis, min(x, y, key=lambda item: item.ndim)
-        sizes = short.shape
-        while start + len(sizes) > rank and sizes[-1:] == (1,):
-            sizes = sizes[:-1]
-        if start < 0 or start + len(sizes) > rank:
-            raise ValueError(message(op, "axis", f"place {short.shape} within {rank} dimensions", axis))
-        placed = short.reshape(sizes + (1,) * (rank - start - len(sizes)))
-        x, y = (placed, y) if short is x else (x, placed)
-    broadcast_shapes(op, "X and Y", x.shape, y.shape)
-    return x, y
-
-
-def divide(x: Array, y: Array) -> Array:
-    """Integers stay integers, and round toward zero."""
-    if jnp.issubdtype(jnp.result_type(x, y), jnp.integer):
-        return lax.div(*jnp.broadcast_arrays(*of_one_kind("elementwise_div", "X and Y", (x, y))))
-    return x / y
-
-
-def power(x: Array, exponent: Any) -> Array:
-    if isinstance(exponent, int | float) and float(exponent).is_integer() and 0 <= exponent <= 64:
-        return x ** int(exponent)
-    if jnp.issubdtype(x.dtype, jnp.inexact):
-        return x ** checks.scalar("pow", "factor", exponent, x.dtype)
-    return (x.astype(float) ** exponent).astype(x.dtype)
-
-
-def clip(x: Array, min: Any, max: Any) -> Array:
+@op(
+    "clip",
+    pir=Pir(operands="x min max"),
+    history=[Added("Min", "Max")],
+    traits=[Elementwise(), hosted(_clip_on_host, "iufO")],
+)
+def _clip_op(
+    x: Array, min: Annotated[float, Traced("Min")] = -_LARGEST, max: Annotated[float, Traced("Max")] = _LARGEST
+) -> Array:
     if isinstance(min, int | float) and isinstance(max, int | float) and max < min:
         raise ValueError(message("clip", "max", f"not be below min={min}", max))
-    low, high = (_bound(name, value, x.dtype) for name, value in (("min", min), ("max", max)))
-    # At a bound Paddle's gradient is 1, where jnp.clip gives 0.5.
+    low, high = (
+        lax.stop_gradient(checks.scalar("clip", name, _held(value, x.dtype), x.dtype))
+        for name, value in (("min", min), ("max", max))
+    )
     return jnp.where(x < low, low, jnp.where(x > high, high, x))
 
 
-def _bound(name: str, value: Any, dtype: np.dtype) -> Array:
-    """An open bound is written as the largest float, which an integer type cannot hold."""
-    if isinstance(value, int | float) and jnp.issubdtype(dtype, jnp.integer):
-        value = min(max(value, jnp.iinfo(dtype).min), jnp.iinfo(dtype).max)
-    return lax.stop_gradient(checks.scalar("clip", name, value, dtype))
+def add_n(inputs: ArrayLike | Sequence[ArrayLike]) -> Array:
+    """The sum of arrays of one shape."""
+    items = inputs if isinstance(inputs, list | tuple) else [inputs]
+    return _total("add_n", "inputs", [checks.array("add_n", "inputs", item) for item in items])
 
 
-def absolute(x: Array) -> Array:
-    """At 0 Paddle's gradient is 0, where JAX's is 1."""
-    return jnp.where(x == 0, 0, jnp.abs(x))
+def _total(op: str, name: str, arrays: Sequence[Array]) -> Array:
+    if not arrays:
+        raise ValueError(message(op, name, "hold at least one array", arrays))
+    for x in arrays:
+        require_shape(op, name, f"all have the shape {arrays[0].shape}", x.shape, arrays[0].shape)
+    return functools.reduce(jnp.add, of_one_kind(op, name, arrays))
 
 
-def triangle(x: Array, diagonal: int, lower: bool) -> Array:
-    if x.ndim < 2:
-        raise ValueError(message("tril_triu", "X", "have at least 2 dimensions", f"shape {x.shape}"))
-    return (jnp.tril if lower else jnp.triu)(x, diagonal)
-
-
-def diag(x: Array, offset: int, padding_value: float) -> Array:
-    """A matrix's diagonal, or the matrix that has a vector on that diagonal."""
-    if x.ndim > 2:
-        raise ValueError(message("diag_v2", "X", "have at most 2 dimensions", f"shape {x.shape}"))
-    if x.ndim == 2:
-        row, column = max(-offset, 0), max(offset, 0)
-        steps = jnp.arange(max_dim(min_dim(x.shape[0] - row, x.shape[1] - column), 0))
-        return x[steps + row, steps + column]
-    line = jnp.pad(jnp.atleast_1d(x), (max(offset, 0), max(-offset, 0)))
-    padding = checks.scalar("diag_v2", "padding_value", padding_value, x.dtype)
-    return jnp.where(jnp.eye(line.size, k=offset, dtype=bool), line, padding)
-
-
-def complex_of(real: Array, imaginary: Array) -> Array:
-    shape = broadcast_shapes("complex", "X and Y", real.shape, imaginary.shape)
-    parts = of_one_kind("complex", "X and Y", (checks.floating("complex", "X", real), imaginary))
-    return lax.complex(*(jnp.broadcast_to(x, shape).astype(jnp.promote_types(x.dtype, np.float32)) for x in parts))
+@op(
+    "sum",
+    pir=Pir("add_n"),
+    traits=[
+        hosted(lambda x: functools.reduce(np.add, x) if len({item.shape for item in x}) == 1 else None),
+        Grows(lambda x: sum(x)),
+    ],
+)
+def _add_n_op(x: Sequence[Array]) -> Array:
+    return _total("sum", "X", x)

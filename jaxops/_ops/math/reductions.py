@@ -1,13 +1,24 @@
-"""Reductions and scans along axes."""
+"""Reductions. An `axis` of None, or an empty list, means all axes."""
 
+import builtins
+import math
 from collections.abc import Callable, Sequence
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike, DTypeLike
 
-from jaxops._base import checks
+from jaxops._base import checks, dtypes
+from jaxops._base.checks import Ints, message
+from jaxops._base.declare import Booleans, In, Pir, op
+from jaxops._base.sizes import require_equal
+from jaxops._base.traits import AlongAxis, Grows
+from jaxops._ops.math.operands import TERMS, LowerX, cast, hosted, inexact, is_inexact, on_sizes, power_bound
+
+Axes = tuple[int, ...] | None
 
 # From jaxlib 0.10.2, XLA's CPU compiler can give a wrong sum when it fuses a broadcast product into it
 # (compare github.com/jax-ml/jax/issues/39103 and 39257). 0.12.2 does not.
@@ -21,64 +32,242 @@ def unfused(x: Array) -> Array:
     return jnp.where(jnp.isnan(x), -x, x)
 
 
-def reduce(
-    op: str, reduction: Callable[..., Array], x: Array, axes: Sequence[int], keep: bool, everything: bool
+def chosen_axes(op: str, name: str, axis: Any, rank: int) -> Axes:
+    """The axes as NumPy takes them. A 0-d array counts as having one."""
+    chosen = checks.axes(op, name, () if axis is None else axis, builtins.max(rank, 1))
+    return chosen if chosen and rank else None
+
+
+def reduced(op: str, reduction: Callable[..., Any], x: Any, axis: Any, keepdim: bool, dtype: Any = None) -> Array:
+    """Check a public function's arguments, and call `reduction(x, axes, keepdims)`."""
+    x = checks.array(op, "x", x)
+    x = x if dtype is None else cast(x, dtypes.named(op, dtype))
+    out = reduction(x, chosen_axes(op, "axis", axis, x.ndim), checks.flag(op, "keepdim", keepdim))
+    return out if dtype is None else out.astype(x.dtype)
+
+
+def reduce_op(
+    name: str, reduction: Callable[..., Any], pir: Pir, twin: Any = None, slot: Any = Array, *traits: Any
+) -> None:
+    """Declare an op with the attributes that Paddle's older reductions share."""
+
+    def run(function: Any, x: Any, dim: Any, keep_dim: bool, reduce_all: bool) -> Any:
+        return function(x, chosen_axes(name, "dim", () if reduce_all else dim, x.ndim), keep_dim)
+
+    def adapter(
+        x: Array, dim: Sequence[int] = (0,), keep_dim: bool = False, reduce_all: bool = False, out_dtype: int = -1
+    ) -> Array:
+        out = run(reduction, cast(x, dtypes.dtype_of(name, out_dtype, x.dtype)), dim, keep_dim, reduce_all)
+        return out.astype(dtypes.dtype_of(name, out_dtype, out.dtype))
+
+    def on_host(x: np.ndarray, out_dtype: int, **attrs: Any) -> Any:
+        if out_dtype == -1 or (x.dtype == object and out_dtype in (2, 3)):
+            return run(twin, x, **attrs)
+        dtype = dtypes.DTYPES[out_dtype]
+        return run(twin, x.astype(dtype), **attrs).astype(dtype) if np.can_cast(x.dtype, dtype) else None
+
+    adapter.__annotations__["x"] = slot
+    along = AlongAxis("dim", "keep_dim", lambda attrs, _: bool(attrs["dim"]) and not attrs["reduce_all"])
+    renamed = {"axis": "dim", "dims": "dim", "keepdim": "keep_dim", "dtype": "out_dtype"}
+    op(name, pir=pir._replace(renamed=renamed), traits=[along, *([hosted(on_host)] if twin else []), *traits])(adapter)
+
+
+def _host(function: Any) -> Callable[..., Any]:
+    return lambda x, axes, keep: function(x, axes, keepdims=keep)
+
+
+def _sum(x: Array, axes: Axes, keep: bool) -> Array:
+    dtype = None if is_inexact(x) else int if x.dtype in (bool, np.int32) else x.dtype
+    return jnp.sum(unfused(x), axes, dtype, keepdims=keep)
+
+
+def _sum_on_host(x: np.ndarray, axes: Axes, keep: bool) -> Any:
+    wide = np.int64 if x.dtype in (bool, np.int32) else np.float64 if x.dtype.kind == "f" else x.dtype
+    out = x.sum(axes, wide, keepdims=keep)
+    return out.astype(x.dtype) if x.dtype.kind == "f" else out
+
+
+def sum(x: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = None, keepdim: bool = False) -> Array:
+    """The sum, after conversion to `dtype`. Booleans and int32 add up in int64, and other dtypes in their own."""
+    if dtype is None and (out := _of_sizes("sum", _sum_on_host, x, axis, keepdim)) is not None:
+        return out
+    return reduced("sum", _sum, x, axis, keepdim, dtype)
+
+
+def _of_sizes(op: str, twin: Callable[..., Any], x: Any, axis: Any, keepdim: bool) -> Any:
+    return on_sizes(lambda sizes: twin(sizes, chosen_axes(op, "axis", axis, sizes.ndim), keepdim), x)
+
+
+def _count(x: Array, axes: Axes) -> Any:
+    return math.prod(x.shape if axes is None else (x.shape[axis] for axis in axes))
+
+
+def _mean(x: Array, axes: Axes, keep: bool) -> Array:
+    if is_inexact(x):
+        return jnp.mean(unfused(x), axes, keepdims=keep)
+    if x.dtype == bool:
+        return jnp.any(x, axes, keepdims=keep)
+    total = jnp.sum(x, axes, int, keepdims=keep)
+    return lax.div(total, jnp.asarray(_count(x, axes), total.dtype)).astype(x.dtype)
+
+
+def mean(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, *, dtype: DTypeLike | None = None) -> Array:
+    """The mean, after conversion to `dtype`. That of integers is an integer, rounded toward zero.
+
+    >>> mean(jnp.array([1, 2])).item()
+    1
+    """
+    return reduced("mean", _mean, x, axis, keepdim, dtype)
+
+
+@op("mean", pir=Pir("mean_all"))
+def _mean_all_op(x: Array) -> Array:
+    return mean(x)
+
+
+def _prod(x: Array, axes: Axes, keep: bool) -> Array:
+    return jnp.prod(x, axes, keepdims=keep).astype(x.dtype)
+
+
+def _prod_on_host(x: np.ndarray, axes: Axes, keep: bool) -> Any:
+    return x.prod(axes, x.dtype, keepdims=keep)
+
+
+def prod(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Array:
+    """The product, after conversion to `dtype`. Integers keep their width."""
+    if dtype is None and (out := _of_sizes("prod", _prod_on_host, x, axis, keepdim)) is not None:
+        return out
+    return reduced("prod", _prod, x, axis, keepdim, dtype)
+
+
+def _extreme(op: str, function: Callable[..., Array]) -> Callable[..., Array]:
+    def reduction(x: Array, axes: Axes, keep: bool) -> Array:
+        if _count(x, axes) == 0:
+            raise ValueError(message(op, "x", "have elements along the axes reduced", f"shape {x.shape}"))
+        return function(x, axes, keepdims=keep)
+
+    return reduction
+
+
+def max(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
+    """The largest element, or NaN if there is one. Equal ones share the gradient."""
+    return reduced("max", _extreme("max", jnp.max), x, axis, keepdim)
+
+
+def min(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
+    """The smallest element, or NaN if there is one. Equal ones share the gradient."""
+    return reduced("min", _extreme("min", jnp.min), x, axis, keepdim)
+
+
+def _truths(x: Any) -> Any:
+    """On symbolic sizes != answers True by accident, where the inequalities raise."""
+    return np.asarray((x > 0) | (x < 0)) if x.dtype == object else x != 0
+
+
+def _all(x: Array, axes: Axes, keep: bool) -> Array:
+    return _truths(x).all(axes, keepdims=keep)
+
+
+def _any(x: Array, axes: Axes, keep: bool) -> Array:
+    return _truths(x).any(axes, keepdims=keep)
+
+
+def all(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
+    """Whether every element is nonzero."""
+    return reduced("all", _all, x, axis, keepdim)
+
+
+def any(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
+    """Whether some element is nonzero."""
+    return reduced("any", _any, x, axis, keepdim)
+
+
+reduce_op("reduce_sum", _sum, Pir("sum", "x dim"), _sum_on_host, Array, Grows(lambda x, **_: x * TERMS))
+reduce_op("reduce_prod", _prod, Pir("prod", "x dim"), _prod_on_host, Array, Grows(lambda x, **_: power_bound(x, 8)))
+reduce_op("reduce_mean", _mean, Pir("mean", "x dim"))
+reduce_op("reduce_max", _extreme("reduce_max", jnp.max), Pir("max", "x dim"), _host(np.max))
+reduce_op("reduce_min", _extreme("reduce_min", jnp.min), Pir("min", "x dim"), _host(np.min))
+reduce_op("reduce_amax", _extreme("reduce_amax", jnp.max), Pir("amax"), _host(np.max))
+reduce_op("reduce_amin", _extreme("reduce_amin", jnp.min), Pir("amin"), _host(np.min))
+reduce_op("reduce_all", _all, Pir("all"), _all, Booleans)
+reduce_op("reduce_any", _any, Pir("any"), _any, Booleans)
+
+
+def logsumexp(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
+    """`log(sum(exp(x)))`, without overflow."""
+    op = "logsumexp"
+    return reduced(
+        op, lambda x, axes, keep: jax.nn.logsumexp(unfused(x), axes, keepdims=keep), inexact(op, x), axis, keepdim
+    )
+
+
+@op(
+    "logsumexp", traits=[AlongAxis("axis", "keepdim", lambda attrs, _: bool(attrs["axis"]) and not attrs["reduce_all"])]
+)
+def _logsumexp_op(x: Array, axis: Sequence[int] = (), keepdim: bool = False, reduce_all: bool = False) -> Array:
+    return logsumexp(x, () if reduce_all else axis, keepdim)
+
+
+def _variance(op: str, x: Any, axis: Any, keepdim: bool, correction: float) -> Array:
+    def variance(x: Array, axes: Axes, keep: bool) -> Array:
+        wide = x.astype(jnp.promote_types(x.dtype, np.float32))
+        squares = _sum(jnp.square(wide - _mean(wide, axes, True)), axes, keep)
+        return (squares / jnp.maximum(jnp.asarray(_count(x, axes), wide.dtype) - correction, 0)).astype(x.dtype)
+
+    return reduced(op, variance, checks.floating(op, "x", x), axis, keepdim)
+
+
+def var(
+    x: ArrayLike,
+    axis: Ints | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float = 1,
 ) -> Array:
-    """No axes means all of them."""
-    chosen = checks.axes(op, "dim", () if everything else axes, max(x.ndim, 1))
-    return reduction(unfused(x), axis=chosen if chosen and x.ndim else None, keepdims=keep)
+    """The variance, divided by the count less `correction`. `unbiased=False` means a correction of 0.
+
+    >>> var(jnp.array([1.0, 3.0])).item()
+    2.0
+    """
+    correction = checks.number("var", "correction", correction)
+    if unbiased is not None and correction != 1:
+        raise ValueError(message("var", "correction", "not be given together with `unbiased`", correction))
+    return _variance(
+        "var", x, axis, keepdim, correction if unbiased is None else checks.flag("var", "unbiased", unbiased)
+    )
 
 
-def total(x: Array, axis: tuple[int, ...] | None, keepdims: bool) -> Array:
-    """Booleans and integers add up in int64."""
-    return jnp.sum(x, axis, None if jnp.issubdtype(x.dtype, jnp.inexact) else int, keepdims=keepdims)
+def std(x: ArrayLike, axis: Ints | None = None, unbiased: bool = True, keepdim: bool = False) -> Array:
+    """The square root of `var`."""
+    return jnp.sqrt(_variance("std", x, axis, keepdim, checks.flag("std", "unbiased", unbiased)))
 
 
-def _along(op: str, x: Array, axis: int, flatten: bool) -> tuple[Array, int]:
-    return (x.ravel(), 0) if flatten or not x.ndim else (x, checks.axis(op, "axis", axis, x.ndim))
+def nansum(x: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = None, keepdim: bool = False) -> Array:
+    """`sum`, with NaN taken as 0."""
+    x = checks.array("nansum", "x", x)
+    return reduced("nansum", _sum, jnp.where(jnp.isnan(x), jnp.zeros_like(x), x), axis, keepdim, dtype)
 
 
-def cumsum(x: Array, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Array:
-    values, axis = _along("cumsum", x, axis, flatten)
-    if exclusive:
-        shift = (-1, 1, 0) if reverse else (1, -1, 0)
-        values = lax.pad(
-            values, jnp.zeros((), x.dtype), [shift if a == axis else (0, 0, 0) for a in range(values.ndim)]
-        )
-    sums = lax.cumsum(values, axis, reverse)
-    return sums if flatten else sums.reshape(x.shape)
+def nanmean(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
+    """The mean of the elements that are not NaN."""
+    op = "nanmean"
+    return reduced(op, lambda x, axes, keep: jnp.nanmean(x, axes, keepdims=keep), inexact(op, x), axis, keepdim)
 
 
-def position(
-    op: str, find: Callable[..., Array], x: Array, axis: int, keepdims: bool, flatten: bool, dtype: np.dtype
-) -> Array:
-    """argmax or argmin."""
-    chosen = None if flatten or not x.ndim else checks.axis(op, "axis", axis, x.ndim)
-    return find(x, chosen, keepdims=keepdims).astype(dtype)
+def count_nonzero(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
+    """How many elements are not 0."""
+    return reduced("count_nonzero", _sum, checks.array("count_nonzero", "x", x) != 0, axis, keepdim)
 
 
-def argsort(x: Array, axis: int, descending: bool) -> tuple[Array, Array]:
-    values, axis = _along("argsort", x, axis, False)
-    order = jnp.argsort(values, axis, descending=descending).astype(int)
-    return jnp.take_along_axis(values, order, axis).reshape(x.shape), order.reshape(x.shape)
-
-
-def softmax(op: str, function: Callable[..., Array], x: Array, axis: int) -> Array:
-    values, axis = _along(op, checks.floating(op, "X", x), axis, False)
-    return function(values, axis).reshape(x.shape)
-
-
-def p_norm(x: Array, porder: float, axis: int, keepdim: bool, asvector: bool) -> Array:
-    axes = None if asvector or not x.ndim else (checks.axis("p_norm", "axis", axis, x.ndim),)
-    magnitudes = jnp.where(x == 0, 0, jnp.abs(x))
-    if porder == 0:
-        return (x != 0).sum(axes, x.dtype, keepdims=keepdim)
-    if np.isinf(porder):
-        return (jnp.max if porder > 0 else jnp.min)(magnitudes, axes, keepdims=keepdim)
-    powers = unfused(magnitudes**porder).sum(axes, keepdims=keepdim)
-    # The norm of zeros has gradient 0 in Paddle, and the root alone would give NaN.
-    return jnp.where(powers == 0, 0, jnp.where(powers == 0, 1, powers) ** (1 / porder))
-
-
-def frobenius(x: Array, axis: tuple[int, ...] | None, keepdims: bool) -> Array:
-    return jnp.sqrt(jnp.square(x).sum(axis, keepdims=keepdims))
+@op("reduce_as", outputs="out", traits=[Grows(lambda x, **_: x * TERMS)])
+def reduce_as(x: LowerX, target: Annotated[ArrayLike, In("target")]) -> Array:
+    """Sum `x` down to the shape of `target`, which broadcasts to that of `x`."""
+    op = "reduce_as"
+    x, shape = checks.array(op, "x", x), checks.array(op, "target", target).shape
+    rule, spare = f"broadcast to the shape of x, {x.shape}", x.ndim - len(shape)
+    if spare < 0:
+        raise ValueError(message(op, "target", rule, f"shape {shape}"))
+    for size, wanted in zip(x.shape[spare:], shape):
+        require_equal(op, "target", rule, f"shape {shape}", size if wanted == 1 else wanted, size)
+    return _sum(x, tuple(n for n, size in enumerate((1,) * spare + shape) if size == 1), True).reshape(shape)

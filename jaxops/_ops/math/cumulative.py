@@ -1,0 +1,133 @@
+"""Running sums, products and extremes. An `axis` of None flattens the array first."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike, DTypeLike
+
+from jaxops._base import checks, dtypes
+from jaxops._base.declare import Added, Pir, op
+from jaxops._base.traits import AlongAxis, Grows
+from jaxops._ops.math.operands import TERMS, LowerX, cast, hosted, power_bound, real_valued
+
+_UNLESS_FLATTENED = AlongAxis(when=lambda attrs, _: not attrs["flatten"])
+
+
+def _along(op: str, x: Any, axis: int | None) -> tuple[Any, int, tuple[int, ...]]:
+    """The values to scan, their axis, and the result's shape."""
+    if axis is None:
+        return x.ravel(), 0, (x.size,)
+    return x if x.ndim else x.ravel(), checks.axis(op, "axis", axis, max(x.ndim, 1)), x.shape
+
+
+def _scanned(
+    op: str,
+    scan: Callable[..., Array],
+    first: Any,
+    x: Array,
+    axis: int | None,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Array:
+    """With `exclusive`, each result leaves out its own element, and the scan starts from `first`."""
+    values, axis, shape = _along(op, x, axis)
+    if exclusive:
+        shift = (-1, 1, 0) if reverse else (1, -1, 0)
+        values = lax.pad(
+            values, jnp.array(first, x.dtype), [shift if a == axis else (0, 0, 0) for a in range(values.ndim)]
+        )
+    return (scan(values, axis, reverse) if x.size != 0 else values).reshape(shape)
+
+
+def _converted(op: str, x: Any, dtype: Any) -> Array:
+    x = checks.array(op, "x", x)
+    return cast(x, dtypes.named(op, dtype, x.dtype))
+
+
+def cumsum(x: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
+    """Running sums, after conversion to `dtype`, which for integers and booleans is int64 by default."""
+    x = _converted("cumsum", x, dtype)
+    return _scanned("cumsum", lax.cumsum, 0, x.astype(int) if dtype is None and x.dtype.kind in "biu" else x, axis)
+
+
+def _cumsum_on_host(x: np.ndarray, axis: int, flatten: bool, exclusive: bool, reverse: bool, dtype: int) -> Any:
+    values, axis, shape = _along("cumsum", x, None if flatten else axis)
+    return None if exclusive or reverse or dtype != -1 else values.cumsum(axis, x.dtype).reshape(shape)
+
+
+@op(
+    "cumsum",
+    pir=Pir(operands="x axis"),
+    history=[Added("flatten")],
+    traits=[_UNLESS_FLATTENED, hosted(_cumsum_on_host, "iufO"), Grows(lambda x, **_: x * TERMS)],
+)
+def _cumsum_op(
+    x: Array, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False, dtype: int = -1
+) -> Array:
+    x = cast(x, dtypes.dtype_of("cumsum", dtype, x.dtype))
+    return _scanned("cumsum", lax.cumsum, 0, x, None if flatten else axis, exclusive, reverse)
+
+
+def cumprod(x: ArrayLike, dim: int | None = None, *, dtype: DTypeLike | None = None) -> Array:
+    """Running products, after conversion to `dtype`."""
+    return _scanned("cumprod", lax.cumprod, 1, _converted("cumprod", x, dtype), dim)
+
+
+@op(
+    "cumprod",
+    history=[Added("exclusive", "reverse")],
+    traits=[AlongAxis("dim"), Grows(lambda x, **_: power_bound(x, 8))],
+)
+def _cumprod_op(x: Array, dim: int, exclusive: bool = False, reverse: bool = False) -> Array:
+    return _scanned("cumprod", lax.cumprod, 1, x, dim, exclusive, reverse)
+
+
+def logcumsumexp(x: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
+    """`log(cumsum(exp(x)))`, without overflow."""
+    op = "logcumsumexp"
+    return _scanned(op, lax.cumlogsumexp, None, real_valued(op, _converted(op, x, dtype)), axis)
+
+
+@op("logcumsumexp", traits=[_UNLESS_FLATTENED])
+def _logcumsumexp_op(
+    x: Array, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False
+) -> Array:
+    x = real_valued("logcumsumexp", x)
+    return _scanned(
+        "logcumsumexp", lax.cumlogsumexp, jnp.finfo(x.dtype).min, x, None if flatten else axis, exclusive, reverse
+    )
+
+
+def _records(op: str, scan: Callable[..., Array], x: Any, axis: int | None, dtype: Any) -> tuple[Array, Array]:
+    index_type = dtypes.named(op, dtype)
+    checks.choice(op, "dtype", index_type.name, ("int32", "int64"))
+    values, axis, shape = _along(op, checks.array(op, "x", x), axis)
+    positions = lax.broadcasted_iota(index_type, values.shape, axis)
+    if values.size != 0:
+        is_record = (values == scan(lax.stop_gradient(values), axis)) | jnp.isnan(values)
+        positions = lax.cummax(jnp.where(is_record, positions, 0), axis)
+        values = jnp.take_along_axis(values, positions, axis)
+    return values.reshape(shape), positions.reshape(shape)
+
+
+def cummax(x: ArrayLike, axis: int | None = None, dtype: DTypeLike = "int64") -> tuple[Array, Array]:
+    """Running maxima, and where each was last met, as indices of `dtype`."""
+    return _records("cummax", lax.cummax, x, axis, dtype)
+
+
+def cummin(x: ArrayLike, axis: int | None = None, dtype: DTypeLike = "int64") -> tuple[Array, Array]:
+    """Running minima, and where each was last met, as indices of `dtype`."""
+    return _records("cummin", lax.cummin, x, axis, dtype)
+
+
+@op("cummax", outputs="out indices", traits=[AlongAxis()])
+def _cummax_op(x: LowerX, axis: int = -1, dtype: int = 3) -> tuple[Array, Array]:
+    return cummax(x, axis, dtypes.dtype_of("cummax", dtype))
+
+
+@op("cummin", outputs="out indices", traits=[AlongAxis()])
+def _cummin_op(x: LowerX, axis: int = -1, dtype: int = 3) -> tuple[Array, Array]:
+    return cummin(x, axis, dtypes.dtype_of("cummin", dtype))

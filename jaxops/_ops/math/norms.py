@@ -1,0 +1,171 @@
+"""Norms and distances. Where a norm is 0, so is its gradient."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike, DTypeLike
+
+from jaxops._base import checks, dtypes
+from jaxops._base.checks import Ints, message
+from jaxops._base.declare import Added, Pir, op
+from jaxops._base.sizes import require_equal
+from jaxops._base.traits import AlongAxis
+from jaxops._ops.math import unary
+from jaxops._ops.math.operands import cast, inexact, promoted
+from jaxops._ops.math.reductions import Axes, chosen_axes, reduce_op, unfused
+
+
+def _norm(x: Array, p: float, axes: Axes, keep: bool) -> Array:
+    magnitudes = x if p == 2 and not jnp.iscomplexobj(x) else unary.abs(x)
+    if p == 0:
+        return (x != 0).sum(axes, magnitudes.dtype, keepdims=keep)
+    if np.isinf(p):
+        extreme, start = (jnp.max, 0) if p > 0 else (jnp.min, np.inf)
+        return extreme(magnitudes, axes, keepdims=keep, initial=start if x.size == 0 else None)
+    wide = magnitudes.astype(jnp.promote_types(magnitudes.dtype, np.float32))
+    powers = unfused(wide ** (int(p) if p in (1, 2) else p)).sum(axes, keepdims=keep)
+    if p < 0 or p == 1:
+        return (powers ** (1 / p)).astype(magnitudes.dtype)
+    safe = jnp.where(powers == 0, 1, powers)  # the root's gradient at 0 is infinite
+    return jnp.where(powers == 0, 0, jnp.sqrt(safe) if p == 2 else safe ** (1 / p)).astype(magnitudes.dtype)
+
+
+def _prepared(op: str, x: Any, dtype: Any = None) -> Array:
+    x = checks.array(op, "x", x)
+    return inexact(op, cast(x, dtypes.named(op, dtype, x.dtype)))
+
+
+def _vector_norm(op: str, x: Array, p: Any, axis: Any, keepdim: bool) -> Array:
+    return _norm(
+        x, checks.number(op, "p", p), chosen_axes(op, "axis", axis, x.ndim), checks.flag(op, "keepdim", keepdim)
+    )
+
+
+def vector_norm(
+    x: ArrayLike, p: float = 2.0, axis: Ints | None = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
+) -> Array:
+    """The `p`-norm of the elements along `axis`. With p=0 it counts those that are not 0."""
+    return _vector_norm("vector_norm", _prepared("vector_norm", x, dtype), p, axis, keepdim)
+
+
+@op(
+    "p_norm",
+    history=[Added("asvector")],
+    ignored={"epsilon"},
+    traits=[AlongAxis("axis", "keepdim", lambda attrs, _: not attrs["asvector"])],
+)
+def _p_norm_op(x: Array, porder: float = 2.0, axis: int = -1, keepdim: bool = False, asvector: bool = False) -> Array:
+    return _vector_norm("p_norm", _prepared("p_norm", x), porder, None if asvector else axis, keepdim)
+
+
+reduce_op(
+    "frobenius_norm", lambda x, axes, keep: _norm(inexact("frobenius_norm", x), 2, axes, keep), Pir(operands="x dim")
+)
+
+
+def _matrix_norm(op: str, x: Array, p: Any, axis: Any, keepdim: bool) -> Array:
+    axes = checks.axes(op, "axis", axis, x.ndim)
+    if len(axes) != 2:
+        raise ValueError(message(op, "axis", "name two axes for a matrix norm", axes))
+    if checks.choice(op, "p", p, ("fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf)) == "fro":
+        out = _norm(x, 2, axes, True)
+    elif p in ("nuc", 2, -2):
+        matrices = jnp.moveaxis(x, axes, (-2, -1)).astype(jnp.promote_types(x.dtype, np.float32))
+        values = jnp.linalg.svdvals(matrices).astype(x.real.dtype)
+        out = jnp.expand_dims(values.sum(-1) if p == "nuc" else values[..., 0 if p == 2 else -1], axes)
+    else:
+        summed, compared = axes[::-1] if np.isinf(p) else axes
+        out = _norm(_norm(x, 1, (summed,), True), p * np.inf, (compared,), True)
+    return out if checks.flag(op, "keepdim", keepdim) else out.squeeze(axes)
+
+
+def matrix_norm(x: ArrayLike, p: float | str = "fro", axis: Sequence[int] = (-2, -1), keepdim: bool = False) -> Array:
+    """The norm of the matrices along two axes. `p` is "fro", "nuc", or plus or minus 1, 2 or infinity."""
+    return _matrix_norm("matrix_norm", _prepared("matrix_norm", x), p, axis, keepdim)
+
+
+def norm(
+    x: ArrayLike,
+    p: float | str | None = None,
+    axis: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """`matrix_norm` if `axis` names two axes or `p` is "nuc", and otherwise `vector_norm`.
+
+    `p` is 2 by default, which for two axes is the largest singular value, and not the Frobenius norm.
+    """
+    op = "norm"
+    x, p = _prepared(op, x, dtype), 2.0 if p is None else p
+    axes = () if axis is None else checks.integers(op, "axis", axis)
+    if len(axes) == 2 or (isinstance(p, str) and p != "fro"):
+        return _matrix_norm(op, x, p, axes or range(x.ndim), keepdim)
+    return _vector_norm(op, x, 2 if isinstance(p, str) else p, axes, keepdim)
+
+
+@op("dist")
+def dist(x: ArrayLike, y: ArrayLike, p: float = 2.0) -> Array:
+    """The `p`-norm of all of `x - y`."""
+    return _vector_norm("dist", inexact("dist", jnp.subtract(*promoted("dist", x, y))), p, None, False)
+
+
+def cdist(
+    x: ArrayLike, y: ArrayLike, p: float = 2.0, compute_mode: str = "use_mm_for_euclid_dist_if_necessary"
+) -> Array:
+    """The `p`-distance from each row of `x` to each row of `y`. It is found from differences in any `compute_mode`."""
+    op = "cdist"
+    modes = ("use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist")
+    checks.choice(op, "compute_mode", compute_mode, modes)
+    x, y = checks.floating(op, "x", x), checks.floating(op, "y", y)
+    got = f"shapes {x.shape} and {y.shape}"
+    if x.ndim < 2 or y.ndim < 2:
+        raise ValueError(message(op, "x and y", "have at least 2 dimensions", got))
+    require_equal(op, "x and y", "have rows of one length", got, x.shape[-1], y.shape[-1])
+    return _vector_norm(op, jnp.subtract(*promoted(op, x[..., None, :], y[..., None, :, :])), p, -1, False)
+
+
+def pdist(x: ArrayLike, p: float = 2.0) -> Array:
+    """The `p`-distance between each pair of rows, in the order of an upper triangle."""
+    x = checks.floating("pdist", "x", x, 2)
+    first, second = jnp.triu_indices(x.shape[0], 1)
+    return _vector_norm("pdist", x[first] - x[second], p, -1, False)
+
+
+@op("renorm")
+def renorm(x: ArrayLike, p: float, axis: int, max_norm: float) -> Array:
+    """Scale down each slice along `axis` whose `p`-norm is above `max_norm`."""
+    op = "renorm"
+    x, limit = checks.floating(op, "x", x), checks.number(op, "max_norm", max_norm)
+    kept = checks.axis(op, "axis", axis, x.ndim)
+    norms = _norm(x, checks.number(op, "p", p), tuple(n for n in range(x.ndim) if n != kept), True)
+    return _limited(x, norms, limit)
+
+
+def _limited(x: Array, norms: Array, limit: float) -> Array:
+    return jnp.where(norms > limit, x * (limit / jnp.where(norms > limit, norms, 1)), x)
+
+
+@op("clip_by_norm")
+def _clip_by_norm_op(x: Array, max_norm: float) -> Array:
+    return _limited(x, _norm(checks.floating("clip_by_norm", "X", x), 2, None, True), max_norm)
+
+
+@op("squared_l2_norm")
+def _squared_l2_norm_op(x: Array) -> Array:
+    return unfused(jnp.square(x)).sum().reshape(1)
+
+
+@op("l1_norm")
+def _l1_norm_op(x: Array) -> Array:
+    return unary.abs(x).sum()
+
+
+@op("norm", outputs="Out Norm", traits=[AlongAxis()])
+def _normalized_op(x: Array, axis: int, epsilon: float = 1e-10) -> tuple[Array, Array]:
+    axis = checks.axis("norm", "axis", axis, x.ndim)
+    norms = jnp.sqrt(unfused(jnp.square(x)).sum(axis, keepdims=True) + epsilon)
+    return x / norms, lax.stop_gradient(norms)
