@@ -1,37 +1,154 @@
-"""Layers, with the names, arguments and defaults of `paddle.nn.functional`."""
+"""Layers and losses, with the names, arguments and defaults of `paddle.nn.functional`."""
 
-from jaxops._ops.nn.activations import gelu, hardsigmoid, hardswish, prelu, relu6
-from jaxops._ops.nn.convolution import conv2d, conv2d_transpose
-from jaxops._ops.nn.dropout import dropout
+from jaxops._ops.nn.activations import (
+    celu,
+    elu,
+    gelu,
+    hardshrink,
+    hardsigmoid,
+    hardswish,
+    hardtanh,
+    leaky_relu,
+    log_sigmoid,
+    mish,
+    prelu,
+    relu,
+    relu6,
+    selu,
+    sigmoid,
+    silu,
+    softplus,
+    softshrink,
+    softsign,
+    swish,
+    tanhshrink,
+    thresholded_relu,
+)
+from jaxops._ops.nn.activations import log_sigmoid as logsigmoid
+from jaxops._ops.nn.adaptive import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
+    fractional_max_pool2d,
+    fractional_max_pool3d,
+)
+from jaxops._ops.nn.convolution import conv1d, conv1d_transpose, conv2d, conv2d_transpose, conv3d, conv3d_transpose
+from jaxops._ops.nn.dropout import alpha_dropout, dropout, dropout1d, dropout2d, dropout3d, feature_alpha_dropout, rrelu
+from jaxops._ops.nn.linear import bilinear, linear, scaled_dot_product_attention
 from jaxops._ops.nn.normalization import batch_norm, group_norm, instance_norm, layer_norm
-from jaxops._ops.nn.patches import unfold
-from jaxops._ops.nn.pooling import adaptive_avg_pool2d, adaptive_max_pool2d, avg_pool2d, max_pool2d, max_unpool2d
-from jaxops._ops.nn.resizing import interpolate, pad, pixel_shuffle
-from jaxops._ops.tensor.indexing import embedding
-from jaxops._ops.vision.sampling import affine_grid as affine_grid
-from jaxops._ops.vision.sampling import grid_sample as grid_sample
+from jaxops._ops.nn.padding import pad, zeropad2d
+from jaxops._ops.nn.patches import fold, unfold
+from jaxops._ops.nn.pooling import (
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    lp_pool1d,
+    lp_pool2d,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+)
+from jaxops._ops.nn.rescaling import cosine_similarity, local_response_norm, normalize, pairwise_distance, rms_norm
+from jaxops._ops.nn.resizing import interpolate, upsample
+from jaxops._ops.nn.sequences import sequence_mask
+from jaxops._ops.nn.shuffles import channel_shuffle, pixel_shuffle, pixel_unshuffle, temporal_shift
+from jaxops._ops.nn.softmax import glu, gumbel_softmax, log_softmax, maxout, softmax, swiglu
+from jaxops._ops.nn.unpooling import max_unpool1d, max_unpool2d, max_unpool3d
+from jaxops._ops.tensor.indexing import embedding, one_hot
+from jaxops._ops.tensor.ranking import gather_tree
+from jaxops._ops.vision.sampling import affine_grid, grid_sample
 
 __all__ = [
+    "adaptive_avg_pool1d",
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool3d",
+    "affine_grid",
+    "alpha_dropout",
+    "avg_pool1d",
+    "avg_pool2d",
+    "avg_pool3d",
+    "batch_norm",
+    "bilinear",
+    "celu",
+    "channel_shuffle",
+    "conv1d",
+    "conv1d_transpose",
     "conv2d",
     "conv2d_transpose",
-    "max_pool2d",
-    "max_unpool2d",
-    "avg_pool2d",
-    "adaptive_avg_pool2d",
-    "adaptive_max_pool2d",
-    "batch_norm",
-    "layer_norm",
-    "group_norm",
-    "instance_norm",
-    "interpolate",
-    "pad",
-    "unfold",
-    "pixel_shuffle",
-    "embedding",
+    "conv3d",
+    "conv3d_transpose",
+    "cosine_similarity",
     "dropout",
+    "dropout1d",
+    "dropout2d",
+    "dropout3d",
+    "elu",
+    "embedding",
+    "feature_alpha_dropout",
+    "fold",
+    "fractional_max_pool2d",
+    "fractional_max_pool3d",
+    "gather_tree",
     "gelu",
+    "glu",
+    "grid_sample",
+    "group_norm",
+    "gumbel_softmax",
+    "hardshrink",
     "hardsigmoid",
     "hardswish",
+    "hardtanh",
+    "instance_norm",
+    "interpolate",
+    "layer_norm",
+    "leaky_relu",
+    "linear",
+    "local_response_norm",
+    "log_sigmoid",
+    "log_softmax",
+    "logsigmoid",
+    "lp_pool1d",
+    "lp_pool2d",
+    "max_pool1d",
+    "max_pool2d",
+    "max_pool3d",
+    "max_unpool1d",
+    "max_unpool2d",
+    "max_unpool3d",
+    "maxout",
+    "mish",
+    "normalize",
+    "one_hot",
+    "pad",
+    "pairwise_distance",
+    "pixel_shuffle",
+    "pixel_unshuffle",
     "prelu",
+    "relu",
     "relu6",
+    "rms_norm",
+    "rrelu",
+    "scaled_dot_product_attention",
+    "selu",
+    "sequence_mask",
+    "sigmoid",
+    "silu",
+    "softmax",
+    "softplus",
+    "softshrink",
+    "softsign",
+    "swiglu",
+    "swish",
+    "tanhshrink",
+    "temporal_shift",
+    "thresholded_relu",
+    "unfold",
+    "upsample",
+    "zeropad2d",
 ]

@@ -96,3 +96,14 @@ def window_counts(
 
 def extents(kernel: Any, dilation: Sizes) -> Sizes:
     return tuple((k - 1) * d + 1 for k, d in zip(kernel, dilation))
+
+
+def layout_of(op: str, x: Array, data_format: str | None, ranks: Sequence[int] = (3, 4, 5)) -> str:
+    """For an op whose format defaults to channels first, and may be in lower case or call a length W."""
+    if x.ndim not in ranks:
+        raise ValueError(message(op, "x", f"have {' or '.join(map(str, ranks))} dimensions", f"shape {x.shape}"))
+    formats = FORMATS[x.ndim - 2]
+    if data_format is None:
+        return formats[0]
+    given = data_format.upper() if isinstance(data_format, str) else data_format
+    return format_of(checks.choice(op, "data_format", given, formats + ("NCW", "NWC") * (x.ndim == 3)), x.ndim - 2)

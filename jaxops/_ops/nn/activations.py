@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import message
-from jaxops._base.declare import NO_EFFECT, Added, Pir, op
+from jaxops._base.declare import NO_EFFECT, Added, Before, Pir, op
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import Elementwise, Image
@@ -259,16 +259,20 @@ def tanhshrink(x: ArrayLike) -> Array:
     return x - jnp.tanh(x)
 
 
+def hardshrink(x: ArrayLike, threshold: float = 0.5) -> Array:
+    """`x`, with 0 where its magnitude is below `threshold`."""
+    return _hard_shrink_op(checks.floating("hardshrink", "x", x), checks.number("hardshrink", "threshold", threshold))
+
+
 @op(
     "hard_shrink",
     pir=Pir("hardshrink"),
     history=[Checkpoint("corrected the result for a negative threshold")],
+    meanings=[Before((3, 1), {"zero_at_threshold": True})],
     traits=_EACH,
 )
-def hardshrink(x: ArrayLike, threshold: float = 0.5) -> Array:
-    """`x`, with 0 where its magnitude is below `threshold`."""
-    x = checks.floating("hardshrink", "x", x)
-    return jnp.where(jnp.abs(x) < checks.number("hardshrink", "threshold", threshold), 0, x)
+def _hard_shrink_op(x: Array, threshold: float = 0.5, zero_at_threshold: bool = False) -> Array:
+    return jnp.where(jnp.abs(x) <= threshold if zero_at_threshold else jnp.abs(x) < threshold, 0, x)
 
 
 def softshrink(x: ArrayLike, threshold: float = 0.5) -> Array:

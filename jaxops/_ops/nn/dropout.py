@@ -1,4 +1,4 @@
-"""dropout."""
+"""Layers that are random in training."""
 
 from typing import Any, Literal
 
@@ -8,9 +8,52 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, describe, message
 from jaxops._base.declare import Integers, Pir, op
 from jaxops._base.traits import Elementwise, Trains
+from jaxops._base.windows import image_axes
+
+_SELU_FLOOR = -1.6732632423543772 * 1.0507009873554805
+
+
+def required_key(name: str, key: Any, argument: str = "key") -> Array:
+    if key is None or isinstance(key, int):
+        raise TypeError(message(name, argument, "be a jax.random key, as this call is random", describe(key)))
+    return key
+
+
+def key_of(seed: Array | None) -> Array | None:
+    """A `Seed` input is Paddle's integer, or a JAX key of either kind."""
+    if seed is None or jnp.issubdtype(seed.dtype, jax.dtypes.prng_key) or seed.shape == (2,):
+        return seed
+    return jax.random.key(seed.reshape(()))
+
+
+def require_seed(name: str, seed: Array | None) -> None:
+    if seed is None:
+        raise ValueError(f"{name}: missing input 'Seed', an integer or a jax.random key, as this call is random")
+
+
+def probability(name: str, argument: str, value: Any) -> float:
+    if not 0 <= (p := checks.number(name, argument, value)) <= 1:
+        raise ValueError(message(name, argument, "lie in [0, 1]", p))
+    return p
+
+
+def _kept(name: str, x: Array, p: float, axis: Any, key: Any) -> Array:
+    """Which elements stay, with one draw for each position along `axis`."""
+    axes = range(x.ndim) if axis is None else checks.axes(name, "axis", axis, x.ndim)
+    shape = [size if a in axes else 1 for a, size in enumerate(x.shape)]
+    return jnp.zeros(shape, bool) if p == 1 else jax.random.bernoulli(required_key(name, key), 1.0 - p, shape)
+
+
+def _dropped(name: str, x: Any, p: Any, axis: Any, training: bool, upscale: bool, key: Any) -> tuple[Array, Array]:
+    x, p = checks.floating(name, "x", x), probability(name, "p", p)
+    if not checks.flag(name, "training", training) or p == 0:
+        checks.axes(name, "axis", () if axis is None else axis, x.ndim)
+        return x if upscale or p == 0 else x * (1 - p), jnp.ones(x.shape, bool)
+    kept = _kept(name, x, p, axis, key)
+    return jnp.where(kept, x / (1 - p) if upscale and p < 1 else x, 0), jnp.broadcast_to(kept, x.shape)
 
 
 def dropout(
@@ -35,28 +78,7 @@ def dropout(
     name = "dropout"
     checks.flag(name, "inplace", inplace)
     upscale = checks.choice(name, "mode", mode, ("upscale_in_train", "downscale_in_infer")) == "upscale_in_train"
-    return dropout_with_mask(x, p, axis, checks.flag(name, "training", training), upscale, key)[0]
-
-
-def dropout_with_mask(x: Any, p: Any, axis: Any, training: bool, upscale: bool, key: Any) -> tuple[Array, Array]:
-    name = "dropout"
-    x, p = checks.floating(name, "x", x), checks.number(name, "p", p)
-    if not 0 <= p <= 1:
-        raise ValueError(message(name, "p", "lie in [0, 1]", p))
-    axes = range(x.ndim) if axis is None else checks.axes(name, "axis", axis, x.ndim)
-    if not training or p == 0:
-        return x if upscale or p == 0 else x * (1 - p), jnp.ones(x.shape, bool)
-    if key is None or isinstance(key, int):
-        raise TypeError(message(name, "key", "be a jax.random key in training", key))
-    kept = jax.random.bernoulli(key, 1.0 - p, [size if a in axes else 1 for a, size in enumerate(x.shape)])
-    return jnp.where(kept, x / (1 - p) if upscale and p < 1 else x, 0), jnp.broadcast_to(kept, x.shape)
-
-
-def key_of(seed: Array | None) -> Array | None:
-    """A `Seed` input is Paddle's integer, or a JAX key of either kind."""
-    if seed is None or jnp.issubdtype(seed.dtype, jax.dtypes.prng_key) or seed.shape == (2,):
-        return seed
-    return jax.random.key(seed.reshape(()))
+    return _dropped(name, x, p, axis, training, upscale, key)[0]
 
 
 @op(
@@ -72,8 +94,94 @@ def _dropout_op(
     is_test: bool = False,
     dropout_implementation: Literal["downgrade_in_infer", "upscale_in_train"] = "downgrade_in_infer",
 ) -> tuple[Array, Array]:
-    if seed is None and not is_test and dropout_prob:
-        raise ValueError("dropout: missing input 'Seed', an integer or a jax.random key, as is_test is False")
+    if not is_test and 0 < dropout_prob < 1:
+        require_seed("dropout", seed)
     upscale = dropout_implementation == "upscale_in_train"
-    out, mask = dropout_with_mask(x, dropout_prob, None, not is_test, upscale, key_of(seed))
+    out, mask = _dropped("dropout", x, dropout_prob, None, not is_test, upscale, key_of(seed))
     return out, mask.astype(jnp.uint8)
+
+
+def dropout1d(
+    input: ArrayLike, p: float = 0.5, training: bool = True, inplace: bool = False, *, key: Array | None = None
+) -> Array:
+    """`dropout` of whole channels of `(N, C, L)` or `(C, L)`. As in Paddle, the batch shares its draws."""
+    name = "dropout1d"
+    x = checks.array(name, "input", input)
+    checks.flag(name, "inplace", inplace)
+    if x.ndim not in (2, 3):
+        raise ValueError(message(name, "input", "have 2 or 3 dimensions", f"shape {x.shape}"))
+    return _dropped(name, x, p, -2, training, True, key)[0]
+
+
+def _of_channels(rank: int, x: Any, p: float, training: bool, data_format: str, key: Any) -> Array:
+    name = f"dropout{rank}d"
+    image_axes(name, data_format, rank)
+    return _dropped(name, checks.of_rank(name, "x", x, rank + 2), p, (0, data_format.index("C")), training, True, key)[
+        0
+    ]
+
+
+def dropout2d(
+    x: ArrayLike, p: float = 0.5, training: bool = True, data_format: str = "NCHW", *, key: Array | None = None
+) -> Array:
+    """`dropout` of whole channels, drawn for each image."""
+    return _of_channels(2, x, p, training, data_format, key)
+
+
+def dropout3d(
+    x: ArrayLike, p: float = 0.5, training: bool = True, data_format: str = "NCDHW", *, key: Array | None = None
+) -> Array:
+    """`dropout` of whole channels, drawn for each volume."""
+    return _of_channels(3, x, p, training, data_format, key)
+
+
+def _saturated(name: str, x: Any, p: float, axis: Any, training: bool, key: Any) -> Array:
+    x, p = checks.floating(name, "x", x), probability(name, "p", p)
+    if not checks.flag(name, "training", training) or p == 0:
+        return x
+    if p == 1:
+        return x * 0
+    scale = ((1 - p) * (1 + p * _SELU_FLOOR**2)) ** -0.5
+    return (jnp.where(_kept(name, x, p, axis, key), x, _SELU_FLOOR) - p * _SELU_FLOOR) * scale
+
+
+def alpha_dropout(x: ArrayLike, p: float = 0.5, training: bool = True, *, key: Array | None = None) -> Array:
+    """Dropout for `selu`: dropped elements take its floor, and the result keeps a mean of 0 and a variance of 1."""
+    return _saturated("alpha_dropout", x, p, None, training, key)
+
+
+def feature_alpha_dropout(x: ArrayLike, p: float = 0.5, training: bool = True, *, key: Array | None = None) -> Array:
+    """`alpha_dropout` of whole channels, which are on axis 1."""
+    return _saturated("feature_alpha_dropout", x, p, (0, 1), training, key)
+
+
+def _slopes(x: Any, lower: float, upper: float, training: bool, key: Any) -> tuple[Array, Array]:
+    name = "rrelu"
+    x, lower, upper = (
+        checks.floating(name, "x", x),
+        probability(name, "lower", lower),
+        probability(name, "upper", upper),
+    )
+    if upper < lower:
+        raise ValueError(message(name, "upper", f"be at least lower, {lower}", upper))
+    slope: Any = (lower + upper) / 2
+    if checks.flag(name, "training", training) and lower < upper:
+        slope = jax.random.uniform(required_key(name, key), x.shape, x.dtype, lower, upper)
+    slopes = jnp.where(x < 0, slope, jnp.ones_like(x))
+    return x * slopes, slopes
+
+
+def rrelu(
+    x: ArrayLike, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = True, *, key: Array | None = None
+) -> Array:
+    """`leaky_relu` with a slope for each element: uniform in [`lower`, `upper`] in training, and else their mean."""
+    return _slopes(x, lower, upper, training, key)[0]
+
+
+@op("rrelu", outputs="Out Noise", pir=Pir(operands="x"), traits=[Elementwise(), Trains(key="Seed")])
+def _rrelu_op(
+    x: Array, seed: Integers | None = None, lower: float = 1 / 8, upper: float = 1 / 3, is_test: bool = False
+) -> tuple[Array, Array]:
+    if not is_test and lower < upper:
+        require_seed("rrelu", seed)
+    return _slopes(x, lower, upper, not is_test, key_of(seed))

@@ -1,17 +1,30 @@
 """The sliding blocks of images, cut out and put back."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import Ints
+from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import op
-from jaxops._base.traits import Rows
+from jaxops._base.sizes import divided, require_at_least, require_equal
+from jaxops._base.traits import Makes, Rows
 from jaxops._base.windows import Padding, Pair, extents, padding_of, spread, window_counts
+
+
+def _blocks(name: str, image: Any, kernel_sizes: Any, strides: Any, paddings: Any, dilations: Any) -> tuple[Any, int]:
+    """The arguments of `_unfold`, and the number of blocks."""
+    kernel, stride = checks.pair(name, "kernel_sizes", kernel_sizes), checks.pair(name, "strides", strides)
+    dilation, sides = checks.pair(name, "dilations", dilations), checks.integers(name, "paddings", paddings)
+    pads = padding_of(name, sides[::2] + sides[1::2], image, (2, 3), kernel, stride)
+    counts = window_counts(name, image, (2, 3), extents(kernel, dilation), stride, pads)
+    return {"kernel": kernel, "stride": stride, "pads": pads, "dilation": dilation}, math.prod(counts)
 
 
 def unfold(x: ArrayLike, kernel_sizes: Ints, strides: Ints = 1, paddings: Ints = 0, dilations: Ints = 1) -> Array:
@@ -22,13 +35,8 @@ def unfold(x: ArrayLike, kernel_sizes: Ints, strides: Ints = 1, paddings: Ints =
     >>> unfold(jnp.ones((1, 3, 4, 4)), 2, strides=2).shape
     (1, 12, 4)
     """
-    name = "unfold"
-    x = checks.of_rank(name, "x", x, 4)
-    kernel, stride = checks.pair(name, "kernel_sizes", kernel_sizes), checks.pair(name, "strides", strides)
-    dilation, sides = checks.pair(name, "dilations", dilations), checks.integers(name, "paddings", paddings)
-    pads = padding_of(name, sides[::2] + sides[1::2], x, (2, 3), kernel, stride)
-    window_counts(name, x, (2, 3), extents(kernel, dilation), stride, pads)
-    return _unfold(x, kernel=kernel, stride=stride, pads=pads, dilation=dilation)
+    x = checks.of_rank("unfold", "x", x, 4)
+    return _unfold(x, **_blocks("unfold", x, kernel_sizes, strides, paddings, dilations)[0])
 
 
 @compiled
@@ -46,3 +54,43 @@ def _unfold_op(
     x: Array, kernel_sizes: Sequence[int], strides: Sequence[int], paddings: Sequence[int], dilations: Sequence[int]
 ) -> Array:
     return unfold(x, kernel_sizes, strides, paddings, dilations)
+
+
+def fold(
+    x: ArrayLike, output_sizes: Ints, kernel_sizes: Ints, strides: Ints = 1, paddings: Ints = 0, dilations: Ints = 1
+) -> Array:
+    """The transpose of `unfold`: add its columns back into images of `output_sizes`.
+
+    >>> fold(jnp.ones((1, 2, 2)), (1, 3), (1, 2)).tolist()
+    [[[[1.0, 2.0, 1.0]]]]
+    """
+    name = "fold"
+    x = checks.of_rank(name, "x", x, 3)
+    x = x if jnp.iscomplexobj(x) else checks.floating(name, "x", x)
+    size = checks.integers(name, "output_sizes", output_sizes, symbolic=True)
+    if len(size) not in (1, 2):
+        raise ValueError(message(name, "output_sizes", "be one integer or two", size))
+    for length in size:
+        require_at_least(name, "output_sizes", "be at least 1", size, length, 1)
+    taps, got = math.prod(checks.pair(name, "kernel_sizes", kernel_sizes)), f"shape {x.shape}"
+    channels = divided(name, "x", f"have a multiple of the kernel's {taps} rows", got, x.shape[1], taps)
+    image = jax.ShapeDtypeStruct((x.shape[0], channels, size[0], size[-1]), x.dtype)
+    options, count = _blocks(name, image, kernel_sizes, strides, paddings, dilations)
+    require_equal(name, "x", f"have a column for each of {count} blocks", got, x.shape[2], count)
+    return jax.linear_transpose(lambda image: _unfold(image, **options), image)(x)[0]
+
+
+def _folded_shape(x: Any, output_sizes: Sequence[int], kernel_sizes: Sequence[int], **_: Any) -> tuple[int, ...]:
+    return x.shape[0], x.shape[1] // max(math.prod(kernel_sizes), 1), *output_sizes
+
+
+@op("fold", outputs="Y", traits=[Rows(), Makes(_folded_shape)])
+def _fold_op(
+    x: Array,
+    output_sizes: Sequence[int],
+    kernel_sizes: Sequence[int],
+    strides: Sequence[int],
+    paddings: Sequence[int],
+    dilations: Sequence[int],
+) -> Array:
+    return fold(x, output_sizes, kernel_sizes, strides, paddings, dilations)

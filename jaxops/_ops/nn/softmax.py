@@ -1,14 +1,19 @@
 """Activations that work along an axis."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import jax
-from jax import Array
+import jax.numpy as jnp
+from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, dtypes
-from jaxops._base.declare import op
+from jaxops._base.checks import message
+from jaxops._base.declare import In, op
+from jaxops._base.sizes import divided, require_shape
 from jaxops._base.traits import AlongAxis
+from jaxops._ops.nn import sliding
+from jaxops._ops.nn.dropout import required_key
 
 
 def _along(name: str, x: Any, axis: int, dtype: Any) -> tuple[Array, int | None]:
@@ -36,3 +41,65 @@ def log_softmax(x: ArrayLike, axis: int = -1, dtype: Any = None) -> Array:
 @op("log_softmax", traits=[AlongAxis()])
 def _log_softmax_op(x: Array, axis: int = -1) -> Array:
     return log_softmax(x, axis)
+
+
+def gumbel_softmax(
+    x: ArrayLike, temperature: float = 1.0, hard: bool = False, axis: int = -1, *, key: Array | None = None
+) -> Array:
+    """The `softmax` of `(x + noise) / temperature`, with Gumbel noise drawn from `key`.
+
+    With `hard`, the value is one-hot at the largest entry, and the gradient stays that of the softmax.
+    """
+    name = "gumbel_softmax"
+    x, along = _along(name, x, axis, None)
+    if not (temperature := checks.number(name, "temperature", temperature)) > 0:
+        raise ValueError(message(name, "temperature", "be positive", temperature))
+    if along is None:
+        return softmax(x)
+    wide = jnp.promote_types(x.dtype, jnp.float32)
+    noisy = (x.astype(wide) + jax.random.gumbel(required_key(name, key), x.shape, wide)) / temperature
+    soft = softmax(noisy, along)
+    if checks.flag(name, "hard", hard):
+        chosen = jax.nn.one_hot(noisy.argmax(along), x.shape[along], dtype=wide, axis=along)
+        soft = chosen + (soft - lax.stop_gradient(soft))
+    return soft.astype(x.dtype)
+
+
+def _halves(name: str, x: Any, axis: int) -> list[Array]:
+    x = checks.floating(name, "x", x)
+    axis = checks.axis(name, "axis", axis, x.ndim)
+    half = divided(name, "x", f"have an even size on axis {axis}", f"shape {x.shape}", x.shape[axis], 2)
+    return list(lax.split(x, (half, half), axis))
+
+
+def glu(x: ArrayLike, axis: int = -1) -> Array:
+    """The first half of `x` along `axis`, times the sigmoid of the second."""
+    values, gates = _halves("glu", x, axis)
+    return values * jax.nn.sigmoid(gates)
+
+
+def swiglu(x: ArrayLike, y: ArrayLike | None = None) -> Array:
+    """`silu(x) * y`. Without `y`, they are the halves of `x` along its last axis."""
+    name = "swiglu"
+    x, y = _halves(name, x, -1) if y is None else (checks.floating(name, "x", x), checks.floating(name, "y", y))
+    require_shape(name, "y", f"have the shape of x, {x.shape}", y.shape, x.shape)
+    return jax.nn.silu(x) * y
+
+
+@op("swiglu", outputs="out")
+def _swiglu_op(x: Annotated[Array, In("x")], y: Annotated[Array | None, In("y")] = None) -> Array:
+    return swiglu(x, y)
+
+
+@op("maxout", traits=[AlongAxis()])
+def maxout(x: ArrayLike, groups: int, axis: int = 1) -> Array:
+    """The maximum of each run of `groups` consecutive channels of images, which are on `axis`.
+
+    >>> maxout(jnp.array([1.0, 3.0, 4.0, 2.0]).reshape(1, 4, 1, 1), 2).ravel().tolist()
+    [3.0, 4.0]
+    """
+    name = "maxout"
+    x, groups = checks.floating(name, "x", x, 4), checks.at_least(name, "groups", groups, 1)
+    axis = checks.choice(name, "axis", checks.integer(name, "axis", axis), (1, 3, -1)) % 4
+    count = divided(name, "groups", f"divide the {x.shape[axis]} channels", groups, x.shape[axis], groups)
+    return sliding.maxima(x, [sliding.Window(axis, groups, groups, 0, count)])

@@ -73,7 +73,7 @@ REFUSALS = [
     refused(call("nn.group_norm", image, 3), ValueError, "`num_groups`", "got 3"),
     refused(call("nn.instance_norm", image, data_format="NHWC"), ValueError, "`data_format`"),
     refused(call("nn.instance_norm", image, use_input_stats=False), ValueError, "`use_input_stats`"),
-    refused(call("nn.interpolate", image, [2, 2], mode="bicubic"), ValueError, "`mode`", "bicubic"),
+    refused(call("nn.interpolate", image, [2, 2], mode="lanczos"), ValueError, "`mode`", "lanczos"),
     refused(call("nn.interpolate", image, [2, 2], antialias=True), ValueError, "`antialias`"),
     refused(call("nn.interpolate", image, [2, 2], 2.0), ValueError, "`size`"),
     refused(call("nn.interpolate", image, [2, 2], align_corners=True), ValueError, "`align_corners`"),

@@ -1,0 +1,137 @@
+"""Layers made of matrix products: linear, bilinear and attention."""
+
+import math
+from typing import Annotated, Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import message
+from jaxops._base.declare import In, Pir, op
+from jaxops._base.sizes import broadcast_shapes, divided, require_equal, require_shape
+from jaxops._base.traits import Product, Rows
+from jaxops._ops.math.arithmetic import matmul
+from jaxops._ops.nn.dropout import dropout, probability, required_key
+from jaxops._ops.nn.softmax import softmax
+from jaxops._ops.tensor.shapes import of_one_kind
+
+_HIDDEN = -1e4  # what Paddle adds to the scores of later positions
+
+
+def _added(name: str, argument: str, x: Array, term: Array) -> Array:
+    rank = len(broadcast_shapes(name, argument, x.shape, term.shape))
+    return lax.broadcast_to_rank(x, rank) + lax.broadcast_to_rank(term, rank)
+
+
+def linear(x: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -> Array:
+    """`x @ weight + bias`, with a weight of shape `(in, out)`.
+
+    >>> linear(jnp.ones((1, 2)), jnp.ones((2, 3)), jnp.arange(3.0)).tolist()
+    [[2.0, 3.0, 4.0]]
+    """
+    name = "linear"
+    x, weight = checks.array(name, "x", x), checks.array(name, "weight", weight)
+    if x.ndim and weight.ndim == 2:
+        rule = f"take the {x.shape[-1]} features of x"
+        require_equal(name, "weight", rule, f"shape {weight.shape}", x.shape[-1], weight.shape[0])
+    out = matmul(x, weight)
+    return out if bias is None else _added(name, "bias", out, checks.array(name, "bias", bias))
+
+
+@op("linear_v2", outputs="out", traits=[Product(), Rows(("input",), lambda attrs, ranks: ranks["input"] > 1)])
+def _linear_op(
+    input: Annotated[Array, In("input")],
+    weight: Annotated[Array, In("weight")],
+    bias: Annotated[Array, In("bias")],
+    transpose_weight: bool = False,
+) -> Array:
+    return linear(input, weight.T if transpose_weight else weight, bias)
+
+
+def bilinear(x1: ArrayLike, x2: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -> Array:
+    """`x1[n] @ weight[k] @ x2[n] + bias[0, k]` at `[n, k]`."""
+    name = "bilinear"
+    operands = [checks.floating(name, *operand) for operand in (("x1", x1, 2), ("x2", x2, 2), ("weight", weight, 3))]
+    x1, x2, weight = of_one_kind(name, "x1, x2 and weight", operands)
+    require_equal(name, "x2", f"have the {x1.shape[0]} rows of x1", f"shape {x2.shape}", x2.shape[0], x1.shape[0])
+    expected = (weight.shape[0], x1.shape[1], x2.shape[1])
+    require_shape(name, "weight", f"have shape {expected}", weight.shape, expected)
+    out = jnp.einsum("ni,kij,nj->nk", x1, weight, x2)
+    if bias is None:
+        return out
+    bias = checks.floating(name, "bias", bias)
+    require_shape(name, "bias", f"have shape {(1, expected[0])}", bias.shape, (1, expected[0]))
+    return out + bias
+
+
+@op("bilinear_tensor_product", pir=Pir("bilinear"), traits=[Product(), Rows(("X", "Y"))])
+def _bilinear_op(x: Array, y: Array, weight: Array, bias: Array | None = None) -> Array:
+    return bilinear(x, y, weight, bias)
+
+
+def _hiding_later(scores: Array) -> Array:
+    rows, columns = (lax.broadcasted_iota(int, scores.shape, axis) for axis in (scores.ndim - 2, scores.ndim - 1))
+    return jnp.where(columns > rows, scores + _HIDDEN, scores)
+
+
+def scaled_dot_product_attention(
+    query: ArrayLike,
+    key: ArrayLike,
+    value: ArrayLike,
+    attn_mask: ArrayLike | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    training: bool = True,
+    backend: None = None,
+    scale: float | None = None,
+    enable_gqa: bool = True,
+    *,
+    dropout_key: Array | None = None,
+) -> Array:
+    """Attention over arrays of shape `(batch, length, heads, features)`, or without the batch.
+
+    `attn_mask` broadcasts to `(batch, heads, queries, keys)`, and is added to the scores, or if boolean says which
+    take part. With `is_causal`, query n sees the keys up to n. `key` and `value` may have fewer heads, each shared
+    by a run of the query's. `scale` defaults to `features ** -0.5`. Dropout draws from `dropout_key`.
+    """
+    name = "scaled_dot_product_attention"
+    checks.choice(name, "backend", backend, (None,))
+    q, k, v, batched = _heads_first(name, query, key, value, checks.flag(name, "enable_gqa", enable_gqa))
+    factor = None if scale is None else checks.number(name, "scale", scale)
+    factor = factor or lax.rsqrt(jnp.maximum(jnp.asarray(q.shape[3], jnp.promote_types(q.dtype, jnp.float32)), 1))
+    scores = (q * factor).astype(q.dtype) @ k.mT
+    if checks.flag(name, "is_causal", is_causal):
+        if attn_mask is not None:  # Paddle drops the mask on CPU
+            raise ValueError(message(name, "attn_mask", "be None with is_causal", checks.describe(attn_mask)))
+        scores = _hiding_later(scores)
+    elif attn_mask is not None:
+        mask = checks.array(name, "attn_mask", attn_mask)
+        mask = jnp.where(mask, 0, -math.inf) if mask.dtype == bool else checks.floating(name, "attn_mask", mask)
+        masked = _added(name, "attn_mask", scores, mask.astype(scores.dtype))
+        require_shape(name, "attn_mask", f"broadcast to {scores.shape}", masked.shape, scores.shape)
+        scores = masked
+    weights = softmax(scores)
+    if probability(name, "dropout_p", dropout_p) and checks.flag(name, "training", training):
+        weights = dropout(weights, dropout_p, key=required_key(name, dropout_key, "dropout_key"))
+    out = (weights @ v).swapaxes(1, 2)
+    return out if batched else out[0]
+
+
+def _heads_first(name: str, query: Any, key: Any, value: Any, may_share: bool) -> tuple[Array, Array, Array, bool]:
+    """The operands as (batch, heads, length, features), and whether they came with a batch."""
+    rank = 3 if checks.array(name, "query", query).ndim == 3 else 4
+    given = {"query": query, "key": key, "value": value}
+    parts = of_one_kind(name, "query, key and value", [checks.floating(name, *item, rank) for item in given.items()])
+    q, k, v = (lax.broadcast_to_rank(part, 4).swapaxes(1, 2) for part in parts)
+    shapes = f"shapes {', '.join(str(part.shape) for part in parts)}"
+    require_equal(name, "key", "have the features of query", shapes, q.shape[3], k.shape[3])
+    for axis in (1, 2):
+        require_equal(name, "value", "have the heads and the length of key", shapes, k.shape[axis], v.shape[axis])
+    broadcast_shapes(name, "the batches", q.shape[:1], k.shape[:1], v.shape[:1])
+    if may_share and k.shape[1] not in (0, q.shape[1]):
+        share = divided(name, "key", "have a divisor of the heads of query", shapes, q.shape[1], k.shape[1])
+        k, v = (jnp.repeat(part, share, 1) for part in (k, v))
+    require_equal(name, "key", "have the heads of query", shapes, q.shape[1], k.shape[1])
+    return q, k, v, rank == 4

@@ -1,0 +1,131 @@
+"""Padding, by a constant or from the data."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import Ints, message
+from jaxops._base.declare import Pir, Static, Traced, op
+from jaxops._base.sizes import require_at_least
+from jaxops._base.traits import Image, Makes, OnHost, Rows
+from jaxops._base.windows import Padding, Sizes, image_axes, layout_of, spread
+
+_MODES = ("constant", "reflect", "replicate", "circular")
+
+
+def pad(
+    x: ArrayLike,
+    pad: Ints,
+    mode: str = "constant",
+    value: ArrayLike = 0.0,
+    data_format: str | None = None,
+    pad_from_left_axis: bool = True,
+) -> Array:
+    """Pad by "constant", "reflect", "replicate" or "circular". `pad` holds (before, after) amounts, flat.
+
+    Two for each spatial axis apply from the last of them: `[left, right, top, bottom]`. In mode "constant",
+    two for every axis apply from the first (from the last with `pad_from_left_axis=False`), and any other
+    even count applies from the last axis. Negative amounts crop.
+
+    >>> pad(jnp.array([[[1, 2, 3]]]), [2, 1], mode="reflect").tolist()
+    [[[3, 2, 1, 2, 3, 2]]]
+    """
+    name = "pad"
+    x = checks.array(name, "x", x)
+    amounts = checks.integers(name, "pad", pad, symbolic=True)
+    pairs = _pairs(x, amounts, checks.choice(name, "mode", mode, _MODES), data_format, pad_from_left_axis)
+    if mode == "constant":
+        return lax.pad(x, checks.scalar(name, "value", value, x.dtype), [(*pair, 0) for pair in pairs])
+    for axis, (size, (before, after)) in enumerate(zip(x.shape, pairs)):
+        if (before, after) == (0, 0):
+            continue
+        for amount in (before, after, 0) if mode == "reflect" else (0,):
+            require_at_least(name, "pad", f"be less than the sizes of {x.shape}", amounts, size, amount + 1)
+        source = jnp.arange(size + before + after) - before
+        if mode == "reflect":
+            source = size - 1 - abs(size - 1 - abs(source))
+        x = jnp.take(x, source % size if mode == "circular" else source.clip(0, size - 1), axis, mode="clip")
+    return x
+
+
+def _pairs(x: Any, amounts: Sequence[int], mode: str, data_format: str | None, from_left: bool = True) -> Padding:
+    """The amounts before and after every axis."""
+    name = "pad"
+    axes: Sequence[int]
+    if mode != "constant" or (x.ndim > 2 and len(amounts) == 2 * (x.ndim - 2)):
+        axes = image_axes(name, layout_of(name, x, data_format), x.ndim - 2)[::-1]
+    elif len(amounts) == 2 * x.ndim and checks.flag(name, "pad_from_left_axis", from_left):
+        axes = range(x.ndim)
+    else:
+        axes = range(x.ndim)[::-1][: len(amounts) // 2]
+    if len(amounts) != 2 * len(axes):
+        raise ValueError(message(name, "pad", f"hold two amounts for each padded axis of {x.shape}", amounts))
+    pairs = spread(zip(amounts[::2], amounts[1::2]), axes, (0, 0), x.ndim)
+    for size, pair in zip(x.shape, pairs):
+        require_at_least(name, "pad", f"not crop more than there is of {x.shape}", amounts, size + sum(pair), 0)
+    return pairs
+
+
+def zeropad2d(x: ArrayLike, padding: Ints, data_format: str = "NCHW") -> Array:
+    """Pad images with zeros, by `[left, right, top, bottom]`."""
+    return pad(x, padding, data_format=data_format)
+
+
+def _shape(x: Any, paddings: Sequence[int], data_format: str | None = None, **_: Any) -> Sizes:
+    return tuple(size + sum(pair) for size, pair in zip(x.shape, _pairs(x, paddings, "constant", data_format)))
+
+
+def _pad_on_host(x: np.ndarray, paddings: Sequence[int], pad_value: float) -> np.ndarray:
+    return np.pad(x, np.reshape(paddings, (x.ndim, 2)), constant_values=pad_value)
+
+
+@op("pad", pir=Pir(operands="x pad_value"), traits=[OnHost(_pad_on_host), Makes(_shape)])
+def _pad_op(x: Array, paddings: Sequence[int], pad_value: Annotated[float, Traced()] = 0.0) -> Array:
+    if len(paddings) != 2 * x.ndim:
+        raise ValueError(message("pad", "paddings", f"hold two amounts for each axis of {x.shape}", paddings))
+    return pad(x, paddings, value=pad_value)
+
+
+def _width_first(paddings: Sequence[int]) -> list[int]:
+    return [*paddings[2:], *paddings[:2]]
+
+
+@op(
+    "pad2d",
+    pir=None,
+    traits=[Image(), Makes(lambda x, paddings, data_format, **_: _shape(x, _width_first(paddings), data_format))],
+)
+def _pad2d_op(
+    x: Array,
+    paddings: Annotated[Sequence[int], Static("Paddings")],
+    pad_value: float = 0.0,
+    mode: Literal["constant", "reflect", "edge"] = "constant",
+    data_format: Literal["NCHW", "NHWC"] = "NCHW",
+) -> Array:
+    return pad(x, _width_first(paddings), "replicate" if mode == "edge" else mode, pad_value, data_format)
+
+
+def _pad3d_on_host(x: np.ndarray, paddings: Sequence[int], mode: str, value: float, data_format: str) -> Any:
+    if mode != "constant":
+        return None
+    return np.pad(x, _pairs(x, paddings, mode, data_format), constant_values=value)
+
+
+@op(
+    "pad3d",
+    pir=Pir(operands="x paddings", renamed={"pad_value": "value"}),
+    traits=[Rows(), OnHost(_pad3d_on_host), Makes(_shape)],
+)
+def _pad3d_op(
+    x: Array,
+    paddings: Annotated[Sequence[int], Static("Paddings")],
+    mode: Literal["constant", "reflect", "replicate", "circular"] = "constant",
+    value: float = 0.0,
+    data_format: Literal["NCDHW", "NDHWC"] = "NCDHW",
+) -> Array:
+    return pad(x, paddings, mode, value, data_format)

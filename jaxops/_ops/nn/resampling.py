@@ -1,0 +1,120 @@
+"""The ways to resample one axis of an image. Arguments are already checked."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops._base.compiled import compiled
+from jaxops._base.sizes import is_static
+from jaxops._base.windows import spread
+
+_MOST_PHASES = 8  # each compiles a term of its own
+
+
+class Move(NamedTuple):
+    """`axis` gets `count` samples, at steps of `1 / factor` if that is given."""
+
+    axis: int
+    count: int
+    factor: float | None
+
+
+class Rule(NamedTuple):
+    kernel: str  # "nearest", "linear" or "cubic"
+    corners: bool  # the first and last samples fall on the first and last pixels
+    centred: bool  # samples are at pixel centres
+    lone_first: bool  # a lone sample is placed as if the step were 0
+    antialias: bool = False
+
+
+@compiled
+def resample(x: Array, *, moves: tuple[Move, ...], rule: Rule) -> Array:
+    blends = rule.kernel != "nearest"
+    out = x.astype(jnp.promote_types(x.dtype, jnp.float32)) if blends else x
+    real = out.dtype if blends else np.dtype(np.float32)  # Paddle's rounding decides which pixel is nearest
+    for axis, count, factor in moves[::-1]:
+        size = x.shape[axis]
+        xp: Any = np if is_static([size, count]) else jnp
+        old, new = xp.asarray(size, real), xp.asarray(count, real)
+        step = xp.asarray(1 / factor, real) if factor else old / new
+        if rule.corners:
+            step = (old - 1) / xp.maximum(new - 1, 1)
+        if rule.corners or rule.lone_first:
+            step = step * (new > 1)
+        places = xp.arange(count, dtype=real)
+        if not blends:
+            out = _picked(out, axis, xp.minimum((step * places + 0.5 * rule.corners).astype(np.int32), size - 1))
+        elif rule.antialias:
+            out = _smoothed(out, axis, step * (places + 0.5), step, rule.kernel)
+        else:
+            source = step * (places + 0.5) - 0.5 if rule.centred else step * places
+            periodic = xp is np and count % size == 0 and size <= count <= _MOST_PHASES * size and step == old / new
+            out = _phased(out, axis, source[: count // size], rule) if periodic else _blended(out, axis, source, rule)
+    return out.astype(x.dtype)
+
+
+def _picked(x: Array, axis: int, pixels: Any) -> Array:
+    size, count = x.shape[axis], pixels.shape[0]
+    if isinstance(pixels, np.ndarray) and count % size == 0 and (pixels == np.arange(count) * size // count).all():
+        return jnp.repeat(x, count // size, axis)  # a broadcast, whose gradient needs no scatter
+    return jnp.take(x, pixels, axis, mode="clip")
+
+
+def _taps(share: Any, kernel: str) -> dict[int, Any]:
+    """The weights of the pixels around a sample, by their offset from the one below it."""
+    if kernel == "linear":
+        return {0: 1 - share, 1: share}
+    return {
+        tap: _near(abs(tap - share), -0.75) if tap in (0, 1) else _far(abs(tap - share), -0.75) for tap in (-1, 0, 1, 2)
+    }
+
+
+def _near(distance: Any, a: float) -> Any:
+    """Keys's cubic kernel, up to a distance of 1."""
+    return ((a + 2) * distance - (a + 3)) * distance * distance + 1
+
+
+def _far(distance: Any, a: float) -> Any:
+    return a * (((distance - 5) * distance + 8) * distance - 4)
+
+
+def _blended(x: Array, axis: int, source: Any, rule: Rule) -> Array:
+    below = source // 1
+    share = (source - below).reshape(spread(source.shape, (axis,), 1, x.ndim))
+    terms = (
+        jnp.take(x, (below.astype(np.int32) + tap).clip(0, x.shape[axis] - 1), axis, mode="clip") * weight
+        for tap, weight in _taps(share, rule.kernel).items()
+    )
+    return functools.reduce(jnp.add, terms)
+
+
+def _phased(x: Array, axis: int, offsets: np.ndarray, rule: Rule) -> Array:
+    """Enlarge by a whole factor: every pixel has samples at the same `offsets`, so the gradient needs no scatter."""
+    size, reach = x.shape[axis], 1 if rule.kernel == "linear" else 2
+    padded = jnp.pad(x, spread([(reach, reach)], (axis,), (0, 0), x.ndim), mode="edge")
+    phases = []
+    for offset in offsets.tolist():
+        below = math.floor(offset)
+        terms = (
+            lax.slice_in_dim(padded, reach + below + tap, reach + below + tap + size, 1, axis) * weight
+            for tap, weight in _taps(offset - below, rule.kernel).items()
+        )
+        phases.append(functools.reduce(jnp.add, terms))
+    return jnp.stack(phases, axis + 1).reshape(*x.shape[:axis], size * len(phases), *x.shape[axis + 1 :])
+
+
+def _smoothed(x: Array, axis: int, centres: Any, step: Any, kernel: str) -> Array:
+    """The kernel widens by the factor of shrinking, and is normalised over the pixels that there are."""
+    pixels = jnp.arange(x.shape[axis], dtype=x.dtype) + 0.5
+    distance = abs(pixels[:, None] - centres[None]) / jnp.maximum(step, 1)
+    if kernel == "linear":
+        weights = jnp.maximum(1 - distance, 0)
+    else:
+        weights = jnp.where(distance < 1, _near(distance, -0.5), jnp.where(distance < 2, _far(distance, -0.5), 0))
+    totals = weights.sum(0, keepdims=True)
+    weights = weights / jnp.where(totals == 0, 1, totals)
+    return jnp.moveaxis(jnp.tensordot(x, weights, (axis, 0), precision="highest"), -1, axis)

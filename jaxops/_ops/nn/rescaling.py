@@ -1,0 +1,151 @@
+"""Layers that divide by a magnitude, without centring, and the distances built on them."""
+
+import math
+from typing import Any, Literal
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import Ints, message
+from jaxops._base.declare import op
+from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
+from jaxops._base.traits import Image
+from jaxops._base.windows import channel_axis, format_of, per_channel
+from jaxops._ops.math.reductions import p_norm, unfused
+from jaxops._ops.nn import sliding
+
+
+def _wide(x: Array) -> Array:
+    return x.astype(jnp.promote_types(x.dtype, jnp.float32))
+
+
+def _at_least(x: Array, floor: float) -> Array:
+    return jnp.where(x < floor, floor, x)
+
+
+def _broadcast(name: str, **operands: Any) -> list[Array]:
+    arrays = [checks.floating(name, *operand) for operand in operands.items()]
+    shape = broadcast_shapes(name, " and ".join(operands), *(x.shape for x in arrays))
+    return [jnp.broadcast_to(x, shape) for x in arrays]
+
+
+def normalize(x: ArrayLike, p: float = 2, axis: int = 1, epsilon: float = 1e-12) -> Array:
+    """`x` divided by its `p`-norm along `axis`, or by `epsilon` where that is larger.
+
+    >>> normalize(jnp.array([[1.0, 3.0]]), p=1).tolist()
+    [[0.25, 0.75]]
+    """
+    name = "normalize"
+    x = checks.floating(name, "x", x)
+    norm = p_norm(_wide(x), checks.number(name, "p", p), checks.axis(name, "axis", axis, max(x.ndim, 1)), True, False)
+    return (_wide(x) / _at_least(norm, checks.number(name, "epsilon", epsilon))).astype(x.dtype)
+
+
+def cosine_similarity(x1: ArrayLike, x2: ArrayLike, axis: int = 1, eps: float = 1e-8) -> Array:
+    """The dot product along `axis`, divided by the product of the norms, or by `eps` where that is larger."""
+    name = "cosine_similarity"
+    x1, x2 = _broadcast(name, x1=x1, x2=x2)
+    axis, floor = checks.axis(name, "axis", axis, x1.ndim), checks.number(name, "eps", eps) ** 2
+    product, first, second = (unfused(_wide(a) * _wide(b)).sum(axis) for a, b in ((x1, x2), (x1, x1), (x2, x2)))
+    return (product * lax.rsqrt(_at_least(first * second, floor))).astype(jnp.result_type(x1, x2))
+
+
+def pairwise_distance(
+    x: ArrayLike, y: ArrayLike, p: float = 2.0, epsilon: float = 1e-6, keepdim: bool = False
+) -> Array:
+    """The `p`-norm of `x - y + epsilon` along the last axis."""
+    name = "pairwise_distance"
+    x, y = _broadcast(name, x=x, y=y)
+    difference = jnp.atleast_1d(x - y) + checks.number(name, "epsilon", epsilon)
+    return p_norm(difference, checks.number(name, "p", p), -1, checks.flag(name, "keepdim", keepdim), False)
+
+
+def rms_norm(
+    input: ArrayLike, normalized_shape: Ints, weight: ArrayLike | None = None, eps: float = 1e-5
+) -> tuple[Array, Array]:
+    """Divide by the root mean square over the last axes, which have `normalized_shape`, and multiply by `weight`.
+
+    As in Paddle, it returns the result and the inverse of that root, which has no gradient.
+    """
+    name = "rms_norm"
+    x, shape = (
+        checks.floating(name, "input", input),
+        checks.integers(name, "normalized_shape", normalized_shape, symbolic=True),
+    )
+    require_shape(name, "normalized_shape", f"be the last sizes of {x.shape}", shape, x.shape[-len(shape) :])
+    axes = tuple(range(-len(shape), 0))
+    inverse = lax.rsqrt(jnp.square(_wide(x)).mean(axes, keepdims=True) + checks.number(name, "eps", eps))
+    out = _wide(x) * inverse
+    if weight is not None:
+        weight = checks.floating(name, "weight", weight)
+        require_shape(name, "weight", f"have shape {shape}", weight.shape, shape)
+        out = out * lax.broadcast_to_rank(weight, x.ndim)
+    return out.astype(x.dtype), lax.stop_gradient(inverse).squeeze(axes)
+
+
+def _local_energy(name: str, x: Array, size: int, data_format: str) -> Array:
+    """The sum of squares over `size` neighbouring channels."""
+    axis = channel_axis(name, x, data_format)
+    return sliding.sums(jnp.square(_wide(x)), [sliding.Window(axis, size, 1, size // 2, x.shape[axis])])
+
+
+def local_response_norm(
+    x: ArrayLike, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0, data_format: str = "NCHW"
+) -> Array:
+    """`x / (k + alpha * m) ** beta`, where `m` is the mean square over `size` neighbouring channels."""
+    name = "local_response_norm"
+    x, size = checks.floating(name, "x", x), checks.at_least(name, "size", size, 1)
+    alpha, beta, k = (checks.number(name, *item) for item in (("alpha", alpha), ("beta", beta), ("k", k)))
+    return (x * (k + alpha / size * _local_energy(name, x, size, data_format)) ** -beta).astype(x.dtype)
+
+
+@op("lrn", outputs="Out MidOut", traits=[Image(outputs=2)])
+def _lrn_op(
+    x: Array,
+    n: int = 5,
+    k: float = 2.0,
+    alpha: float = 1e-4,
+    beta: float = 0.75,
+    data_format: Literal["AnyLayout", "NCHW", "NHWC"] = "AnyLayout",
+) -> tuple[Array, Array]:
+    """It takes the sum of the squares, where `local_response_norm` takes their mean."""
+    x = checks.floating("lrn", "X", x, 4)
+    if n < 1 or n % 2 == 0:
+        raise ValueError(message("lrn", "n", "be positive and odd", n))
+    divisor = k + alpha * _local_energy("lrn", x, n, format_of(data_format, 2))
+    return (x * divisor**-beta).astype(x.dtype), lax.stop_gradient(divisor).astype(x.dtype)
+
+
+@op("affine_channel", traits=[Image("data_layout", when=lambda attrs, ranks: attrs["data_layout"] != "AnyLayout")])
+def _affine_channel_op(
+    x: Array, scale: Array, bias: Array, data_layout: Literal["AnyLayout", "NCHW", "NHWC"] = "AnyLayout"
+) -> Array:
+    """Unlike other ops, it reads "AnyLayout" as channels last."""
+    name = "affine_channel"
+    axis = channel_axis(name, x, "NCHW" if data_layout == "NCHW" else "NHWC")
+    return x * per_channel(name, "Scale", scale, x, axis) + per_channel(name, "Bias", bias, x, axis)
+
+
+@op("spectral_norm")
+def _spectral_norm_op(
+    weight: Array, u: Array, v: Array, dim: int = 0, power_iters: int = 1, eps: float = 1e-12
+) -> Array:
+    """The weight divided by its largest singular value, as power iteration from `u` and `v` estimates it."""
+    name = "spectral_norm"
+    moved = jnp.moveaxis(checks.floating(name, "Weight", weight), checks.axis(name, "dim", dim, weight.ndim), 0)
+    matrix = moved.reshape(moved.shape[0], math.prod(moved.shape[1:]))
+    for slot, vector, size in (("U", u, matrix.shape[0]), ("V", v, matrix.shape[1])):
+        require_equal(name, slot, f"have {size} entries", f"shape {vector.shape}", vector.size, size)
+
+    def unit(vector: Array) -> Array:
+        return vector / (jnp.linalg.norm(vector) + eps)
+
+    def step(_: Any, vectors: tuple[Array, Array]) -> tuple[Array, Array]:
+        right = unit(vectors[0] @ fixed)
+        return unit(fixed @ right), right
+
+    fixed, *start = lax.stop_gradient((matrix, u.ravel().astype(matrix.dtype), v.ravel().astype(matrix.dtype)))
+    left, right = lax.fori_loop(0, checks.at_least(name, "power_iters", power_iters, 0), step, tuple(start))
+    return weight / (left @ matrix @ right)
