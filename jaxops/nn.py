@@ -1,5 +1,6 @@
 """Layers and losses, with the names, arguments and defaults of `paddle.nn.functional`."""
 
+from jaxops._ops.math.unary import tanh
 from jaxops._ops.nn.activations import (
     celu,
     elu,
@@ -145,6 +146,7 @@ __all__ = [
     "softsign",
     "swiglu",
     "swish",
+    "tanh",
     "tanhshrink",
     "temporal_shift",
     "thresholded_relu",

@@ -12,7 +12,7 @@ from jaxops._base.checks import message
 from jaxops._base.declare import In, Pir, op
 from jaxops._base.sizes import broadcast_shapes, divided, require_equal, require_shape
 from jaxops._base.traits import Product, Rows
-from jaxops._ops.math.arithmetic import matmul
+from jaxops._ops.math.products import matmul
 from jaxops._ops.nn.dropout import dropout, probability, required_key
 from jaxops._ops.nn.softmax import softmax
 from jaxops._ops.tensor.shapes import of_one_kind

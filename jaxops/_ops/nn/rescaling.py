@@ -13,7 +13,8 @@ from jaxops._base.declare import op
 from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
 from jaxops._base.traits import Image
 from jaxops._base.windows import channel_axis, format_of, per_channel
-from jaxops._ops.math.reductions import p_norm, unfused
+from jaxops._ops.math.norms import vector_norm
+from jaxops._ops.math.reductions import unfused
 from jaxops._ops.nn import sliding
 
 
@@ -39,7 +40,7 @@ def normalize(x: ArrayLike, p: float = 2, axis: int = 1, epsilon: float = 1e-12)
     """
     name = "normalize"
     x = checks.floating(name, "x", x)
-    norm = p_norm(_wide(x), checks.number(name, "p", p), checks.axis(name, "axis", axis, max(x.ndim, 1)), True, False)
+    norm = vector_norm(_wide(x), checks.number(name, "p", p), checks.axis(name, "axis", axis, max(x.ndim, 1)), True)
     return (_wide(x) / _at_least(norm, checks.number(name, "epsilon", epsilon))).astype(x.dtype)
 
 
@@ -59,7 +60,7 @@ def pairwise_distance(
     name = "pairwise_distance"
     x, y = _broadcast(name, x=x, y=y)
     difference = jnp.atleast_1d(x - y) + checks.number(name, "epsilon", epsilon)
-    return p_norm(difference, checks.number(name, "p", p), -1, checks.flag(name, "keepdim", keepdim), False)
+    return vector_norm(difference, checks.number(name, "p", p), -1, checks.flag(name, "keepdim", keepdim))
 
 
 def rms_norm(

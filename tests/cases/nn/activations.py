@@ -7,7 +7,7 @@ KINKS = exactly([-1, -0.5, 0, 0.5, 1])
 wide = f(B, 5, low=-8, high=8)
 image = f(B, 4, 2, 3)
 
-_PLAIN = ("log_sigmoid", "logsigmoid", "mish", "softsign", "tanhshrink", "selu", "celu", "swish")
+_PLAIN = ("log_sigmoid", "logsigmoid", "mish", "softsign", "tanhshrink", "selu", "celu", "swish", "tanh")
 _KINKED = ("relu", "leaky_relu", "elu", "hardtanh", "hardshrink", "softshrink", "thresholded_relu")
 _OPS = "celu elu gelu hard_shrink hard_sigmoid hard_swish logsigmoid mish relu relu6 selu sigmoid silu softshrink"
 _OPS += " softsign stanh swish tanh_shrink thresholded_relu log_softmax"

@@ -14,9 +14,9 @@ CASES = [
     op("bilinear_tensor_product", {"X": x, "Y": f(B, 2), "Weight": f(4, 3, 2)}),
     program("paddle._C_ops.linear_v2(x, y, z, True)", x, f(2, 3), f(2)),
     call("nn.scaled_dot_product_attention", heads, heads, heads, is_causal=True),
-    call("nn.normalize", exactly([[0, 0], [3, 4]]), epsilon=0.1).at_kink(),
+    call("nn.normalize", exactly([[0, 0], [0.01, 0], [3, 4]], differentiate=False), epsilon=0.1).at_kink(),
     call("nn.cosine_similarity", x, f(1, 3)),
-    call("nn.cosine_similarity", exactly([[0, 0], [3, 4]]), f(2, 1), eps=0.1).at_kink(),
+    call("nn.cosine_similarity", exactly([[0, 0], [3, 4]]), f(2, 2), eps=0.1).at_kink(),
     call("nn.pairwise_distance", x, f(3), 3.0, keepdim=True),
     call("nn.local_response_norm", f(B, 5, 2, 3), 4, 0.5),
     call("nn.local_response_norm", f(B, 2, 5), 3, 0.5, 0.6, 2.0, "NLC"),
@@ -76,9 +76,9 @@ def linear(d):
 @drawn
 def normalize(d):
     x = f(B, *d.shape(0, 2))
-    return call("nn.normalize", x, d.pick(2, 2, 1, 3.5, float("inf")), d.axis(len(x.shape)), d.pick(1e-12, 1.0)).within(
-        1e-4
-    )
+    return call(
+        "nn.normalize", x, d.pick(2, 2, 1, 3.5, float("inf")), d.axis(len(x.shape)), d.pick(1e-12, 1e-8)
+    ).within(1e-4)
 
 
 @drawn

@@ -43,7 +43,7 @@ CASES = [
         output_size=[2, 2, 4],
     ),
     # Only an image takes its first pixel for a size of 1.
-    call("nn.interpolate", line, [1], mode="linear"),
+    call("nn.interpolate", f(B, 2, 7, differentiate=False), [1], mode="linear"),  # Paddle's gradient goes to the first
     call("nn.interpolate", image, [1, 1], mode="bilinear"),
     call("nn.interpolate", image, [1, 9], mode="bicubic"),
     call("nn.interpolate", volume, [1, 6, 1], mode="trilinear"),
