@@ -1,20 +1,58 @@
 """The functions that work on model files. Each imports the model code when it is first called."""
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxops._model.model import Model
 
-__all__ = ["load"]
+__all__ = ["load", "load_checkpoint", "save_checkpoint", "from_layer"]
 
 
-def load(path: str | os.PathLike[str]) -> "Model":
-    """Read a model that `paddle.jit.save` exported, from Paddle 2 or 3.
+def load(
+    path: str | os.PathLike[str],
+    *,
+    outputs: Iterable[str] | None = None,
+    checkpoint: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+) -> "Model":
+    """Read a model that Paddle exported for inference.
 
-    `path` is its folder, its `.json` or `.pdmodel`, its `.pdiparams`, or the prefix that it was saved under.
-    A file that is damaged, or uses what jaxops lacks, raises a `ValueError` that says so.
+    `path` is its folder, a `.tar` or `.tar.gz` of that, its graph or weights file, or the prefix that it was saved
+    under. A file that is damaged, or uses what jaxops lacks, raises a `ValueError` that says so.
+
+    `outputs` cuts the model at the named tensors, before it is checked for support. `checkpoint` is a `.pdparams`, or
+    a dict under the export's names, whose weights replace the export's.
     """
-    from jaxops._model import model
+    from jaxops._model import loading
 
-    return model.load(path)
+    return loading.load(path, outputs, checkpoint)
+
+
+def load_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The NumPy arrays of a `.pdparams`, under their `state_dict` names, and nested as they were saved.
+
+    No code from the file runs. Anything but arrays of numbers in plain containers raises a `ValueError`.
+    """
+    from jaxops._formats import checkpoints
+
+    return checkpoints.read(Path(path).expanduser()).contents
+
+
+def save_checkpoint(arrays: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
+    """Write a dict of arrays as a `.pdparams`, for `paddle.load` and `set_state_dict`. A file there is replaced."""
+    from jaxops._formats import checkpoints
+
+    checkpoints.write(arrays, Path(path).expanduser())
+
+
+def from_layer(layer: Any, *example_inputs: Any) -> "Model":
+    """Export a `paddle.nn.Layer`, which stays as it is. This needs Paddle.
+
+    The examples give each input's dtype and shape, with the batch size left open. `params` and `state` have the
+    layer's `state_dict` names.
+    """
+    from jaxops._model import layers
+
+    return layers.from_layer(layer, example_inputs)

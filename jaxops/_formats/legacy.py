@@ -8,7 +8,19 @@ from typing import Any
 from jaxops._base.dtypes import DTYPES
 from jaxops._base.traits import Trains
 from jaxops._formats import proto, releases
-from jaxops._graph.graph import MAX_NESTING, Block, Graph, Node, Tensor, Type, checked_shape, declared, printable, unary
+from jaxops._graph.graph import (
+    MAX_NESTING,
+    Block,
+    Graph,
+    Node,
+    Origin,
+    Tensor,
+    Type,
+    checked_shape,
+    declared,
+    printable,
+    unary,
+)
 from jaxops._registry.records import RECORDS
 
 _DENSE, _ARRAY = 7, 13
@@ -57,6 +69,7 @@ def read(data: bytes) -> Graph:
         buffers={name for name in stored if _BUFFER_NAME.match(name)},
         body=Block([x.name for x in inputs], body, [y.name for y in outputs]),
         types=reader.types,
+        origins=reader.origins,
     )
 
 
@@ -66,6 +79,7 @@ class _Reader:
         self.versions = {pair.op: pair.version.number for pair in program.op_versions.pairs}
         self.release = releases.of_legacy(program.version.number)
         self.seen: set[int] = set()
+        self.origins: dict[str, Origin] = {}
 
     def block(self, number: int, depth: int) -> list[Node]:
         if depth >= MAX_NESTING:
@@ -78,6 +92,8 @@ class _Reader:
         nodes = [Node("create_array", f"the array {printable(name)}", {}, {"Out": [name]}) for name in arrays]
         for index, op in enumerate(block.ops):
             node = _node(f"{index}{place}", op, self.versions.get(op.type, 0))
+            layer = str(node.attrs.get("op_namescope", ""))
+            self.origins[node.label] = Origin(index, "" if layer == "/" else layer)
             nodes.append(self.structured(node, depth) or releases.as_meant(self.on_arrays(node), self.release))
         return nodes
 

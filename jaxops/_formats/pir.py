@@ -7,7 +7,19 @@ from typing import Any
 
 from jaxops._base.dtypes import CODES, DTYPES
 from jaxops._formats import pir_forms, releases
-from jaxops._graph.graph import MAX_NESTING, Block, Graph, Node, Tensor, Type, checked_shape, declared, printable, unary
+from jaxops._graph.graph import (
+    MAX_NESTING,
+    Block,
+    Graph,
+    Node,
+    Origin,
+    Tensor,
+    Type,
+    checked_shape,
+    declared,
+    printable,
+    unary,
+)
 from jaxops._registry.records import RECORDS
 
 NEWEST_VERSION = 4
@@ -38,6 +50,7 @@ def read(data: bytes) -> Graph:
         buffers=reader.buffers,
         body=Block([value for value, _ in inputs], nodes, [value for value, _ in fetched]),
         types=reader.types,
+        origins=reader.origins,
     )
 
 
@@ -49,6 +62,7 @@ class _Reader:
         self.fetches: dict[int, tuple[str, Tensor]] = {}
         self.weights: dict[str, Tensor] = {}
         self.buffers: set[str] = set()
+        self.origins: dict[str, Origin] = {}
         self.count = 0
 
     def block(self, region: Any, outer: _Scope, first: Sequence[list[str]] = ()) -> Block:
@@ -61,7 +75,7 @@ class _Reader:
             self.types[name] = _type(name, argument["TT"], self.types[value].stop_gradient)
         nodes: list[Node] = []
         results: list[str] = []
-        for op in block["ops"]:
+        for position, op in enumerate(block["ops"]):
             self.count += 1
             if op["#"] == "p":
                 scope[op["O"]["%"]] = self._parameter(op)
@@ -77,6 +91,9 @@ class _Reader:
                 scope.update(zip((result["%"] for result in op["O"]), made))
             else:
                 nodes.append(self._node(op, operands, attrs, scope))
+            if nodes:
+                layer = str(attrs.get("struct_name", ""))
+                self.origins.setdefault(nodes[-1].label, Origin(position, "" if layer == "/" else layer))
         return Block(arguments, nodes, results)
 
     def _parameter(self, op: Any) -> list[str]:

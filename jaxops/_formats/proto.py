@@ -8,7 +8,7 @@ try:
 except ImportError as error:
     raise ImportError("jaxops.load needs protobuf, which the extra `models` brings: pip install protobuf") from error
 
-__all__ = ["DecodeError", "Program", "TensorDesc"]
+__all__ = ["DecodeError", "Op", "Program", "TensorDesc"]
 
 # Each field is "number name type", with * after a repeated type.
 _MESSAGES = {
@@ -48,4 +48,4 @@ def _classes(*names: str) -> list[Any]:
     return [message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in names]
 
 
-Program, TensorDesc = _classes("Program", "TensorDesc")
+Op, Program, TensorDesc = _classes("Op", "Program", "TensorDesc")

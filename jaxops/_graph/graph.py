@@ -36,6 +36,13 @@ class Type(NamedTuple):
         return -1 if self.shape is None else len(self.shape)
 
 
+class Origin(NamedTuple):
+    """Of a node: its op's position in the file's block, and its layer's path where the file records one."""
+
+    position: int
+    layer: str
+
+
 @dataclass(frozen=True)
 class Node:
     """A registered op, or one of three structures.
@@ -114,6 +121,7 @@ class Graph:
     body: Block  # its arguments are the inputs; weights go by their names
     types: Mapping[str, Type]
     updates: Mapping[str, str] = field(default_factory=dict)  # the last value of each weight that it writes
+    origins: Mapping[str, Origin] = field(default_factory=dict)  # by a node's label
 
     def type(self, name: str) -> Type:
         return self.types.get(name, Type())

@@ -1,237 +1,201 @@
-"""`load`, and the model that it returns."""
+"""The model that `load` returns."""
 
-import functools
+import copy
 import math
 import os
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
+from jax.core import Tracer
+from jax.tree_util import GetAttrKey
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import describe, message
-from jaxops._base.sizes import require_shape
-from jaxops._formats import files, legacy, pir, weights
-from jaxops._graph import support, training
-from jaxops._graph.graph import Graph, Tensor, printable
-from jaxops._model import pipelines
+from jaxops._formats import weights
+from jaxops._graph.cut import TensorInfo
+from jaxops._graph.graph import Graph, printable
+from jaxops._model import arguments, saving
 from jaxops._model.predictor import Predictor
-from jaxops._runtime.sharded import on_any_mesh
+from jaxops._model.program import Export, Program, Weights, half_of, widened
 
-Weights = dict[str, Array]
-
-
-def load(path: str | os.PathLike[str]) -> "Model":
-    source = files.find_graph(Path(path).expanduser())
-    data, graph, problems = read_graph(source)
-    if problems:
-        raise ValueError(f"{source} uses what jaxops does not support:\n{support.listing(problems)}")
-    model = Model(source, data, graph)
-    pipelines.warn_of_overflow(source, graph)
-    return model
-
-
-def read_graph(path: Path) -> tuple[bytes, Graph, support.Problems]:
-    with files.reading(path) as file:
-        if (size := path.stat().st_size) > files.MAX_GRAPH_BYTES:
-            raise ValueError(f"it has {size} bytes, and a graph may have {files.MAX_GRAPH_BYTES}")
-        data = file.read()
-        return data, *pipelines.checked(pipelines.assigned((pir if path.suffix == ".json" else legacy).read(data)))
-
-
-def state_names(graph: Graph) -> set[str]:
-    fixed = {weight.name for weight in graph.weights if not jnp.issubdtype(weight.dtype, jnp.inexact)}
-    return fixed | graph.buffers | training.statistics(graph)
-
-
-def summary(source: Path, graph: Graph) -> str:
-    state = state_names(graph)
-    lines = [f"Paddle model {printable(source.name)} ({graph.format}), {sum(1 for _ in graph.body.walk())} ops"]
-    lines += [f"input   {tensor}" for tensor in graph.inputs] + [f"output  {tensor}" for tensor in graph.outputs]
-    for title, wanted in (("params", False), ("state ", True)):
-        chosen = [(math.prod(w.shape), w.dtype.itemsize) for w in graph.weights if (w.name in state) == wanted]
-        count, size = sum(n for n, _ in chosen), sum(n * width for n, width in chosen)
-        lines.append(f"{title}  {count:,} values in {len(chosen)} arrays, {size / 1e6:.2f} MB")
-    return "\n  ".join(lines)
+Arrays = Mapping[str, ArrayLike]
 
 
 class Model:
     """An exported Paddle model as pure functions of its weights. Get one from `jaxops.load`.
+
+    It is a pytree with `params` and `state` as its leaves, and it hashes by identity.
 
     Attributes:
         params: The trainable weights, by name.
         state: The batch-norm statistics and other buffers, by name.
     """
 
-    def __init__(self, source: Path, data: bytes, graph: Graph) -> None:
-        self._source, self._data, self._graph = source.absolute(), data, graph
-        arrays: Weights = {}
-        self._stored: list[weights.Stored] = []
-        path = source.with_suffix(files.WEIGHTS_SUFFIX)
-        if path.is_file():
-            with files.reading(path) as file:
-                arrays, self._stored = weights.read(file, graph.weights)
-        elif graph.weights:
-            raise FileNotFoundError(f"{source} needs its weights beside it, as {path.name}")
-        state = state_names(graph)
-        self.params: Weights = {name: value for name, value in arrays.items() if name not in state}
-        self.state: Weights = {name: value for name, value in arrays.items() if name in state}
-        self._declared = {
-            "params": {weight.name: weight for weight in graph.weights if weight.name not in state},
-            "state": {weight.name: weight for weight in graph.weights if weight.name in state},
-        }
-        self._run = jax.jit(functools.partial(_run, graph), static_argnames="frozen")
+    __module__ = "jaxops"  # pickles name the class by its public path
+
+    def __init__(self, program: Program, params: Weights, state: Weights) -> None:
+        self._program, self.params, self.state = program, params, state
+
+    @property
+    def _graph(self) -> Graph:
+        return self._program.graph
+
+    @property
+    def inputs(self) -> list[TensorInfo]:
+        """Records with `name`, `shape`, `dtype` and `op`, in the order that `apply` takes. An open size is -1."""
+        return list(self._program.described[0])
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        """The same records, in the order that `apply` returns."""
+        return list(self._program.described[1])
+
+    @property
+    def tensors(self) -> list[TensorInfo]:
+        """What the nodes compute outside branches and loops, in the order of execution. `cut` takes their names."""
+        return list(self._program.described[2])
 
     def __repr__(self) -> str:
-        return summary(self._source, self._graph)
+        return summary(self._program)
 
-    def apply(
-        self,
-        params: Mapping[str, ArrayLike],
-        *inputs: ArrayLike,
-        state: Mapping[str, ArrayLike] | None = None,
-    ) -> Any:
+    def __call__(self, *inputs: ArrayLike) -> Any:
+        """`apply` with the model's own weights."""
+        return self.apply(self.params, *inputs)
+
+    def apply(self, params: Arrays, *inputs: ArrayLike, state: Arrays | None = None) -> Any:
         """The model's output in inference mode, or a tuple if it has several. `state` defaults to `self.state`."""
-        return self._call("apply", params, state, inputs, None)[0]
+        if state is None:  # differentiating a whole model must not train its statistics
+            state = {name: lax.stop_gradient(x) if isinstance(x, Tracer) else x for name, x in self.state.items()}
+        return self._call("apply", params, state, inputs, None, None)[0]
 
     def apply_train(
-        self, params: Mapping[str, ArrayLike], state: Mapping[str, ArrayLike], *inputs: ArrayLike, key: Array
-    ) -> tuple[Any, Weights]:
-        """`(outputs, new_state)` in training mode: batch norm uses the batch, and dropout draws from `key`."""
+        self, params: Arrays, state: Arrays, *inputs: ArrayLike, key: Array, frozen: Iterable[str] = ()
+    ) -> tuple[Any, dict[str, Array]]:
+        """`(outputs, new_state)` in training mode: batch norm uses the batch, and dropout draws from `key`.
+
+        A batch norm stays in inference mode if `frozen` names one of its statistics, and a dropout node if its output.
+        """
+        op = "apply_train"
         key_shape = () if isinstance(key, Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key) else (2,)
         if getattr(key, "shape", None) != key_shape:
-            raise TypeError(message("apply_train", "key", "be one jax.random key", describe(key)))
-        outputs, updated = self._call("apply_train", params, state, inputs, key)
-        kept = {name: checks.array("apply_train", name, value) for name, value in (state or self.state).items()}
-        return outputs, kept | {name: value for name, value in updated.items() if name in kept}
+            raise TypeError(message(op, "key", "be one jax.random key", describe(key)))
+        still = arguments.frozen(frozen, self._program.freezable, self._program.declared["params"])
+        outputs, updated = self._call(op, params, state, inputs, key, still)
+        kept = {name: checks.array(op, name, value) for name, value in (state or self.state).items()}
+        return outputs, kept | {name: value for name, value in updated.items() if name in kept and name not in still}
 
-    def predictor(
-        self, params: Mapping[str, ArrayLike] | None = None, state: Mapping[str, ArrayLike] | None = None
-    ) -> Callable[..., Any]:
+    def predictor(self, params: Arrays | None = None, state: Arrays | None = None) -> Callable[..., Any]:
         """A function of the inputs alone, for inference: faster than `apply`, and with exactly Paddle's shapes.
 
         The weights are prepared once. It is not for `jit` or `grad`.
         """
-        op = "predictor"
+        op, graph = "predictor", self._graph
         values = self._weights(op, self.params if params is None else params, state)
         values = {name: checks.array(op, name, value) for name, value in values.items()}
-        half = _half(self._graph, values)
-        predictor = Predictor(self._graph, values, half)
+        half = half_of(graph, values)
+        predictor = Predictor(graph, values, half)
 
         def run(*inputs: ArrayLike) -> Any:
-            outputs = predictor([_widened(x, t, half) for x, t in zip(self._inputs(op, inputs), self._graph.inputs)])
+            given = arguments.inputs(op, inputs, graph.inputs)
+            outputs = predictor([widened(x, tensor, half) for x, tensor in zip(given, graph.inputs)])
             return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
         return run
 
+    def cut(self, *names: str) -> "Model":
+        """A model with the same inputs, these `tensors` as its outputs, and only the weights that they need."""
+        old, values = self._program, arguments.outputs("cut", names, self._graph)
+        program = Program.of(old.export.cut(old.export.read(), values), old.state, old.unnarrowed)
+        return assembled(program, {**self.params, **self.state})
+
+    def replace(self, params: Arrays | None = None, state: Arrays | None = None) -> "Model":
+        """A model with the given entries replaced, and the others kept.
+
+        Their shapes may differ, as for a new head. Shapes are then inferred again, and a node that no longer fits
+        raises a `ValueError`.
+        """
+        program, new, reshaped = self._program, {}, {}
+        for title, given in (("params", params), ("state", state)):
+            declared = program.declared[title]
+            arrays = arguments.replacements(title, {} if given is None else given, declared)
+            reshaped |= {name: x.shape for name, x in arrays.items() if x.shape != declared[name].shape}
+            new |= arrays
+        if reshaped:
+            program = Program.of(program.export.reshaped(program.graph, reshaped), program.state, program.unnarrowed)
+        return assembled(program, {**self.params, **self.state, **new})
+
     def save(
         self,
         folder: str | os.PathLike[str],
-        params: Mapping[str, ArrayLike],
-        state: Mapping[str, ArrayLike] | None = None,
+        params: Arrays | None = None,
+        state: Arrays | None = None,
         *,
         overwrite: bool = False,
     ) -> None:
-        """Write the graph and these weights into `folder`, with the format and base name they came with."""
-        pieces = weights.encoded(self._stored, self._weights("save", params, state))
-        graph_path = Path(folder).expanduser() / self._source.name
-        paths = [graph_path.with_suffix(suffix) for suffix in (files.WEIGHTS_SUFFIX, *files.GRAPH_SUFFIXES)]
-        existing = [path for path in paths if path.exists()]
-        if existing and not checks.flag("save", "overwrite", overwrite):
-            raise FileExistsError(f"save: {existing[0]} exists; pass overwrite=True to replace that model")
-        contents: dict[str, Any] = {}
-        if graph_path not in existing or graph_path.read_bytes() != self._data:
-            # Another model's graph, left in the other format, would be paired with these weights.
-            contents = dict.fromkeys(path.name for path in existing) | {graph_path.name: [self._data]}
-        if pieces:
-            contents[paths[0].name] = pieces
-        files.replace(graph_path.parent, contents)
+        """Write the graph, its settings and the weights, by default its own, into `folder`, in the model's format."""
+        values = self._weights("save", self.params if params is None else params, state)
+        pieces = weights.encoded(self._graph.weights, values, self._program.unnarrowed)
+        overwrite = checks.flag("save", "overwrite", overwrite)
+        saving.save(self._program.export, pieces, Path(folder).expanduser(), overwrite)
+
+    def __copy__(self) -> "Model":
+        return Model(self._program, copy.copy(self.params), copy.copy(self.state))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
+        return Model(self._program, *copy.deepcopy((self.params, self.state), memo))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Paddle's file and NumPy arrays, which later releases of jaxops and of JAX can read."""
+        export, trees = self._program.export, {"params": self.params, "state": self.state}
+        stored = jax.tree.map(lambda x: np.asarray(x) if isinstance(x, Array) else x, trees)
+        stored |= {"name": export.name, "graph": export.data, "settings": export.settings}
+        return stored | {"state_names": sorted(self._program.state), "unnarrowed": dict(self._program.unnarrowed)}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        export = Export(stored["name"], stored["graph"], stored["settings"])
+        self._program = Program.of(export, stored["state_names"], stored["unnarrowed"])
+        self.params, self.state = jax.tree.map(
+            lambda x: checks.array("load", "a weight", x) if isinstance(x, np.ndarray) else x,
+            (stored["params"], stored["state"]),
+        )
 
     def _weights(self, op: str, params: Any, state: Any) -> dict[str, Any]:
-        """`params` and `state` together, once each has exactly the declared names, shapes and kinds."""
-        together: dict[str, Any] = {}
-        for title, given in (("params", params), ("state", self.state if state is None else state)):
-            declared = self._declared[title]
-            if not isinstance(given, Mapping):
-                raise TypeError(message(op, title, f"be a dict like model.{title}", describe(given)))
-            if given.keys() != declared.keys():
-                missing, extra = (
-                    sorted(declared.keys() - given.keys()),
-                    [n for n in given if n not in declared],
-                )
-                got = f"{describe(missing)} missing and {describe(extra)} extra"
-                raise ValueError(message(op, title, f"have the names of model.{title}", got))
-            for name, value in given.items():
-                _check_like(op, f"{title}[{printable(name)!r}]", value, declared[name])
-            together |= given
-        return together
-
-    def _inputs(self, op: str, inputs: tuple[Any, ...]) -> list[Array]:
-        declared = self._graph.inputs
-        if len(inputs) != len(declared):
-            rule = f"be the model's {len(declared)} ({', '.join(map(str, declared))})"
-            raise TypeError(message(op, "inputs", rule, len(inputs)))
-        arrays = [checks.array(op, printable(tensor.name), x) for tensor, x in zip(declared, inputs)]
-        for tensor, x in zip(declared, arrays):
-            _check_like(op, printable(tensor.name), x, tensor)
-        return arrays
+        declared, state = self._program.declared, self.state if state is None else state
+        values = arguments.weights(op, "params", params, declared["params"])
+        return values | arguments.weights(op, "state", state, declared["state"])
 
     def _call(
-        self, op: str, params: Any, state: Any, inputs: tuple[Any, ...], key: Array | None
+        self, op: str, params: Any, state: Any, inputs: Any, key: Array | None, frozen: frozenset[str] | None
     ) -> tuple[Any, Weights]:
         values = {name: checks.array(op, name, value) for name, value in self._weights(op, params, state).items()}
-        outputs, updated = self._run(values, self._inputs(op, inputs), key, frozen=None if key is None else frozenset())
+        given = arguments.inputs(op, inputs, self._graph.inputs)
+        outputs, updated = self._program.run(values, given, key, frozen=frozen)
         return outputs[0] if len(outputs) == 1 else tuple(outputs), updated
 
 
-@functools.cache
-def _kind(dtype: np.dtype) -> str:
-    kinds = {
-        "floating": jnp.floating,
-        "integer": jnp.integer,
-        "complex": jnp.complexfloating,
-        "boolean": jnp.bool,
-    }
-    return next((name for name, kind in kinds.items() if jnp.issubdtype(dtype, kind)), str(dtype))
+jax.tree_util.register_pytree_with_keys(
+    Model,
+    lambda model: (((GetAttrKey("params"), model.params), (GetAttrKey("state"), model.state)), model._program),
+    lambda program, children: Model(program, *children),
+)
 
 
-def _check_like(op: str, name: str, value: Any, tensor: Tensor) -> None:
-    if not isinstance(value, Array | np.ndarray | np.generic):
-        raise TypeError(message(op, name, "be a JAX or NumPy array", describe(value)))
-    if _kind(value.dtype) != _kind(tensor.dtype):
-        raise TypeError(message(op, name, f"be {_kind(tensor.dtype)}, as in {tensor}", value.dtype))
-    if value.shape != tensor.shape:
-        expected = tuple(given if size < 0 else size for size, given in zip(tensor.shape, value.shape))
-        require_shape(
-            op,
-            name,
-            f"match {tensor}",
-            value.shape,
-            expected if value.ndim == len(tensor.shape) else tensor.shape,
-        )
+def assembled(program: Program, arrays: Mapping[str, Array]) -> Model:
+    return Model(program, *({name: arrays[name] for name in names} for names in program.declared.values()))
 
 
-def _run(graph: Graph, values: Weights, inputs: list[Array], key: Array | None, frozen: frozenset[str] | None) -> Any:
-    half = _half(graph, values)
-    arguments = [_widened(x, tensor, half) for x, tensor in zip(inputs, graph.inputs)]
-    return on_any_mesh(pipelines.traced(graph, frozen, half), values, arguments if key is None else [*arguments, key])
-
-
-def _half(graph: Graph, values: Weights) -> str | None:
-    """The half-precision dtype that the caller gave most of the float32 weights, if any."""
-    sizes: Counter[str] = Counter()
-    for weight in graph.weights:
-        sizes[values[weight.name].dtype.name] += values[weight.name].size * (weight.dtype == np.float32)
-    return next((name for name, size in sizes.most_common(1) if size and name in ("bfloat16", "float16")), None)
-
-
-def _widened(x: Array, tensor: Tensor, half: str | None) -> Array:
-    """An input at least as wide as declared, unless the caller has narrowed the weights too."""
-    dtype = jax.dtypes.canonicalize_dtype(tensor.dtype)
-    return x.astype(dtype) if x.itemsize < dtype.itemsize and x.dtype.name != half else x
+def summary(program: Program) -> str:
+    graph = program.graph
+    lines = [f"Paddle model {printable(program.export.name)} ({graph.format}), {sum(1 for _ in graph.body.walk())} ops"]
+    lines += [f"input   {tensor}" for tensor in graph.inputs] + [f"output  {tensor}" for tensor in graph.outputs]
+    for title, tensors in program.declared.items():
+        chosen = [(math.prod(weight.shape), weight.dtype.itemsize) for weight in tensors.values()]
+        count, size = sum(n for n, _ in chosen), sum(n * width for n, width in chosen)
+        lines.append(f"{title:6}  {count:,} values in {len(chosen)} arrays, {size / 1e6:.2f} MB")
+    return "\n  ".join(lines)

@@ -1,0 +1,116 @@
+"""Names a graph's tensors for users, and finds the ops of the file that some of them need."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxops._graph.graph import UNDEFINED, Block, Graph, Node, Tensor, printable
+from jaxops._graph.single_assignment import single_assignment
+
+
+class TensorInfo(NamedTuple):
+    """A tensor of a model. An open size is -1, and `layer` is the layer's path, where the file records one."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    op: str
+    layer: str = ""
+
+    def __str__(self) -> str:
+        return str(Tensor(self.name, self.shape, self.dtype))
+
+
+class Fetch(NamedTuple):
+    """A new output: what `variable` holds after the op at `position`."""
+
+    name: str
+    variable: str
+    position: int
+    overwritten: bool  # by a later op, so it has to be copied
+
+
+def values_by_name(graph: Graph) -> dict[str, str]:
+    """For each name that a user may give, the graph's value. An output goes by its name in the file."""
+    found = {tensor.name: value for tensor, value in zip(graph.outputs, graph.body.results)}
+    named = set(found.values())
+    for name in (name for node in graph.body.nodes for name in _tensors_of(graph, node) if name not in named):
+        title = name
+        while title in found:  # a variable that is written again before it is an output
+            title += "#1"
+        found[title] = name
+    return found
+
+
+def _tensors_of(graph: Graph, node: Node) -> list[str]:
+    """Not lists of tensors, nor what only one branch writes."""
+    sides = zip(node.writes(), *(branch.results for branch in node.blocks if node.op == "if"))
+    written = (name for name, *results in sides if UNDEFINED not in results)
+    return [name for name in written if graph.type(name).shape is not None and graph.type(name).dtype is not None]
+
+
+def described(graph: Graph) -> tuple[list[TensorInfo], list[TensorInfo], list[TensorInfo]]:
+    """Its inputs, its outputs, and what its nodes compute outside branches and loops."""
+    titles = {value: name for name, value in reversed(values_by_name(graph).items())}
+    makers, tensors = {}, []
+    for node in graph.body.nodes:
+        layer = graph.origins[node.label].layer if node.label in graph.origins else ""
+        maker = "assign" if node.op.startswith("_") else node.op, layer  # those are writes through a view
+        makers.update(dict.fromkeys(node.writes(), maker))
+        for name in _tensors_of(graph, node):
+            shape, dtype, *_ = graph.type(name)
+            assert shape is not None and dtype is not None
+            tensors.append(TensorInfo(titles[name], shape, dtype, *maker))
+    ends = zip(graph.outputs, graph.body.results)
+    outputs = [TensorInfo(*tensor[:3], *makers.get(value, ("fetch",))) for tensor, value in ends]
+    return [TensorInfo(*tensor[:3], op="feed") for tensor in graph.inputs], outputs, tensors
+
+
+def unknown(op: str, names: Iterable[str], known: Iterable[str], kind: str) -> ValueError:
+    known = sorted(known)
+    nearest = (f"{name!r} (nearest: {difflib.get_close_matches(name, known, 3, 0)})" for name in list(names)[:5])
+    return ValueError(f"{op}: the model has no {kind} {', '.join(map(printable, nearest))}")
+
+
+def variable_of(read: Graph, value: str) -> str:
+    """The file's name for a value. `read` is the graph before single assignment."""
+    return value if value in read.types else value.rpartition("#")[0]
+
+
+def plan(read: Graph, values: dict[str, str]) -> tuple[set[int], list[Fetch]]:
+    """The positions of the file's ops that compute these values, and how to fetch each under its name."""
+    graph = single_assignment(read)
+    ops = [list(nodes) for _, nodes in groupby(graph.body.nodes, key=lambda node: node.label)]
+    weights = {weight.name for weight in graph.weights}
+    roots = list(values.values())
+    used = _needed(ops, roots)[1] & weights
+    # A buffer that stays is still updated, unless that takes a weight that is cut away.
+    roots += [new for name, new in graph.updates.items() if name in used and _needed(ops, [new])[1] & weights <= used]
+    kept = {read.origins[label].position for label in _needed(ops, roots)[0] if label in read.origins}
+
+    def position(node: Node) -> int:
+        return read.origins[node.label].position if node.label in read.origins else -1
+
+    variables = [variable_of(read, value) for value in values.values()]
+    last = max(kept, default=-1)
+    so_far = Block(read.body.arguments, [node for node in read.body.nodes if position(node) <= last], variables)
+    finals = single_assignment(replace(read, body=so_far)).body.results
+    positions = {name: position(node) for node in graph.body.nodes for name in node.writes()}
+    return kept, [
+        Fetch(name, variable, positions.get(value, last), value in positions and final != value)
+        for (name, value), variable, final in zip(values.items(), variables, finals)
+    ]
+
+
+def _needed(ops: Sequence[list[Node]], roots: Iterable[str]) -> tuple[set[str], set[str]]:
+    """Labels and values. An op stays whole, so it needs whatever its blocks read."""
+    labels, values = set(), set(roots)
+    for nodes in reversed(ops):
+        if any(name in values for node in nodes for name in node.writes()):
+            labels.add(nodes[0].label)
+            values.update(name for node in nodes for name in node.needs())
+    return labels, values

@@ -1,0 +1,103 @@
+"""Checks the weights and inputs that a model is given."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxops._base import checks
+from jaxops._base.checks import describe, message
+from jaxops._base.sizes import require_shape
+from jaxops._graph import cut
+from jaxops._graph.graph import Graph, Tensor, printable
+
+
+def weights(op: str, title: str, given: Any, declared: Mapping[str, Tensor]) -> dict[str, Any]:
+    """Once they have exactly the declared names, shapes and kinds."""
+    _require_dict(op, title, given)
+    if given.keys() != declared.keys():
+        missing, extra = sorted(declared.keys() - given.keys()), [name for name in given if name not in declared]
+        got = f"{describe(missing)} missing and {describe(extra)} extra"
+        raise ValueError(message(op, title, f"have the names of model.{title}", got))
+    return {name: _like(op, f"{title}[{printable(name)!r}]", value, declared[name]) for name, value in given.items()}
+
+
+def replacements(title: str, given: Any, declared: Mapping[str, Tensor]) -> dict[str, Array]:
+    """Some of the declared weights, in any shapes."""
+    op = "replace"
+    _require_dict(op, title, given)
+    if extra := [str(name) for name in given if name not in declared]:
+        raise cut.unknown(op, extra, declared, f"entry in `{title}` named")
+    labels = {name: f"{title}[{printable(name)!r}]" for name in given}
+    return {
+        name: checks.array(op, label, _of_kind(op, label, given[name], declared[name]))
+        for name, label in labels.items()
+    }
+
+
+def inputs(op: str, given: Sequence[Any], declared: Sequence[Tensor]) -> list[Array]:
+    if len(given) != len(declared):
+        rule = f"be the model's {len(declared)} ({', '.join(map(str, declared))})"
+        raise TypeError(message(op, "inputs", rule, len(given)))
+    names = [printable(tensor.name) for tensor in declared]
+    return [_like(op, name, checks.array(op, name, x), tensor) for name, x, tensor in zip(names, given, declared)]
+
+
+def outputs(op: str, given: Any, graph: Graph) -> dict[str, str]:
+    """Each name, with the graph's value for it."""
+    names, known = _names(op, "outputs", given), cut.values_by_name(graph)
+    if not names or len(set(names)) < len(names):
+        raise ValueError(message(op, "outputs", "name at least one tensor, and each once", describe(names)))
+    if missing := [name for name in names if name not in known]:
+        raise cut.unknown(op, missing, known, "tensor")
+    return {name: known[name] for name in names}
+
+
+def frozen(given: Any, freezable: Mapping[str, str], params: Mapping[str, Tensor]) -> frozenset[str]:
+    """By the graph's names."""
+    names = _names(op := "apply_train", "frozen", given)
+    if weights := [name for name in names if name in params]:
+        rule = "name statistics or dropout outputs (to freeze params, keep them from the optimiser)"
+        raise ValueError(message(op, "frozen", rule, describe(weights)))
+    if missing := [name for name in names if name not in freezable]:
+        raise cut.unknown(op, missing, freezable, "statistic or dropout output")
+    return frozenset(freezable[name] for name in names)
+
+
+def _names(op: str, title: str, given: Any) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(message(op, title, "hold names", describe(given)))
+    return names
+
+
+def _require_dict(op: str, title: str, given: Any) -> None:
+    if not isinstance(given, Mapping):
+        raise TypeError(message(op, title, f"be a dict like model.{title}", describe(given)))
+
+
+@functools.cache
+def kind(dtype: np.dtype) -> str:
+    kinds = {"floating": jnp.floating, "integer": jnp.integer, "complex": jnp.complexfloating, "boolean": jnp.bool}
+    return next((name for name, family in kinds.items() if jnp.issubdtype(dtype, family)), str(dtype))
+
+
+def _of_kind(op: str, name: str, given: Any, tensor: Tensor) -> Any:
+    value = checks.unwrapped(given)
+    if not isinstance(value, Array | np.ndarray | np.generic):
+        raise TypeError(message(op, name, "be a JAX or NumPy array", describe(value)))
+    if kind(value.dtype) != kind(tensor.dtype):
+        raise TypeError(message(op, name, f"be {kind(tensor.dtype)}, as in {tensor}", value.dtype))
+    return value
+
+
+def _like(op: str, name: str, given: Any, tensor: Tensor) -> Any:
+    value = _of_kind(op, name, given, tensor)
+    if value.shape != tensor.shape:
+        filled = tuple(actual if size < 0 else size for size, actual in zip(tensor.shape, value.shape))
+        expected = filled if value.ndim == len(tensor.shape) else tensor.shape
+        require_shape(op, name, f"match {tensor}", value.shape, expected)
+    return value

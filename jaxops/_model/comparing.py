@@ -1,0 +1,70 @@
+"""Runs a model beside Paddle Inference, and finds where the two part."""
+
+import math
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxops._formats import files
+from jaxops._graph.cut import TensorInfo
+from jaxops._model.layers import imported_paddle
+from jaxops._model.model import Model
+
+
+class PaddleFailed(Exception):
+    pass
+
+
+def errors(model: Model, inputs: Sequence[np.ndarray]) -> list[float]:
+    """For each output."""
+    imported_paddle("jaxops compare")
+    with jax.default_matmul_precision("highest"):
+        ours = model.predictor()(*inputs)
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(folder)
+        theirs = run_paddle(Path(folder), {t.name: x.astype(t.dtype) for t, x in zip(model.inputs, inputs)})
+    return [error(a, b) for a, b in zip(ours if isinstance(ours, tuple) else [ours], theirs, strict=True)]
+
+
+def first_departure(model: Model, inputs: Sequence[np.ndarray], tolerance: float) -> tuple[TensorInfo, float] | None:
+    found = errors(model.cut(*(tensor.name for tensor in model.tensors)), inputs)
+    return next(((tensor, size) for tensor, size in zip(model.tensors, found) if size > tolerance), None)
+
+
+def run_paddle(folder: Path, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
+    """On CPU and with no graph passes, so that it runs the file's ops as they are."""
+    inference, graph = imported_paddle("jaxops compare").inference, files.find_graph(folder)
+    try:
+        config = inference.Config(str(graph), str(files.find_weights(graph) or ""))
+        config.disable_glog_info()
+        config.switch_ir_optim(False)
+        config.disable_mkldnn()
+        engine = inference.create_predictor(config)
+        for name in engine.get_input_names():
+            engine.get_input_handle(name).copy_from_cpu(np.asarray(feeds[name], order="C"))
+        engine.run()
+        outputs = [engine.get_output_handle(name).copy_to_cpu() for name in engine.get_output_names()]
+    except (RuntimeError, ValueError, OSError, IndexError) as failure:
+        raise PaddleFailed(f"Paddle cannot run the model: {str(failure).strip()[-1000:]}") from failure
+    return [y.view(jnp.bfloat16) if y.dtype == np.uint16 else y for y in outputs]
+
+
+def error(ours: Any, theirs: np.ndarray) -> float:
+    """The largest difference, over Paddle's largest value. It is infinite if shapes, integers or NaNs differ."""
+    ours = np.asarray(ours)
+    if ours.shape != theirs.shape and {ours.shape, theirs.shape} != {(), (1,)}:  # old files have no 0-d tensors
+        return math.inf
+    ours, theirs = ours.ravel(), theirs.ravel()
+    if not jnp.issubdtype(theirs.dtype, jnp.inexact):
+        return 0.0 if np.array_equal(ours, theirs) else math.inf
+    wide = np.complex128 if theirs.dtype.kind == "c" else np.float64
+    ours, theirs = ours.astype(wide), theirs.astype(wide)
+    finite = np.isfinite(theirs) & np.isfinite(ours)
+    if not np.array_equal(ours[~finite], theirs[~finite], equal_nan=True):
+        return math.inf
+    return float(np.abs(ours[finite] - theirs[finite]).max(initial=0) / np.abs(theirs[finite]).max(initial=1e-30))

@@ -1,0 +1,119 @@
+"""A model without its weights' values: the graph file, what is read from it, and the changes that can be made to it."""
+
+import functools
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxops._formats import legacy, legacy_edits, pir, pir_edits
+from jaxops._graph import cut, support, training
+from jaxops._graph.graph import Graph, Tensor
+from jaxops._model import pipelines, shapes
+from jaxops._runtime.sharded import on_any_mesh
+
+Weights = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Export:
+    """A graph file and the settings beside it. A change edits the file, so that `save` writes just what runs."""
+
+    name: str
+    data: bytes = field(repr=False)
+    settings: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
+    folder: str | None = field(default=None, compare=False)  # where it was found, unless in an archive
+
+    @property
+    def is_pir(self) -> bool:
+        return Path(self.name).suffix == ".json"
+
+    def read(self) -> Graph:
+        return (pir if self.is_pir else legacy).read(self.data)
+
+    def cut(self, read: Graph, values: dict[str, str]) -> "Export":
+        edits = pir_edits if self.is_pir else legacy_edits
+        return replace(self, data=edits.cut(self.data, *cut.plan(read, values)))
+
+    def reshaped(self, graph: Graph, weights: Mapping[str, shapes.Shape]) -> "Export":
+        read, merged = self.read(), dict[str, shapes.Shape]()
+        for value, shape in shapes.inferred(graph, weights).items():
+            other = merged.get(variable := cut.variable_of(read, value), shape)  # a variable may hold several values
+            merged[variable] = tuple(a if a == b else -1 for a, b in zip(shape, other))
+        return replace(self, data=(pir_edits if self.is_pir else legacy_edits).reshaped(self.data, merged))
+
+    def renamed(self, weights: Mapping[str, str]) -> "Export":
+        return replace(self, data=(pir_edits if self.is_pir else legacy_edits).renamed(self.data, weights))
+
+
+def state_names(graph: Graph) -> set[str]:
+    fixed = {weight.name for weight in graph.weights if not jnp.issubdtype(weight.dtype, jnp.inexact)}
+    return fixed | graph.buffers | training.statistics(graph)
+
+
+@dataclass(frozen=True)
+class Program:
+    """The static part of a `Model`. Two loads of one file give equal programs, so they share compiled code."""
+
+    export: Export
+    state: frozenset[str]
+    graph: Graph = field(compare=False, repr=False)
+    unnarrowed: Mapping[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, export: Export, state: Collection[str] = (), unnarrowed: Mapping[str, np.ndarray] = {}) -> "Program":
+        """The weights in `state` stay there, whatever the graph now does with them."""
+        graph, problems = pipelines.checked(pipelines.assigned(export.read()))
+        if problems:
+            raise ValueError(f"{export.name} uses what jaxops does not support:\n{support.listing(problems)}")
+        names = {weight.name for weight in graph.weights}
+        kept = {name: values for name, values in unnarrowed.items() if name in names}
+        return cls(export, frozenset(state_names(graph) | names.intersection(state)), graph, kept)
+
+    @functools.cached_property
+    def declared(self) -> dict[str, dict[str, Tensor]]:
+        return {
+            title: {weight.name: weight for weight in self.graph.weights if (weight.name in self.state) == wanted}
+            for title, wanted in (("params", False), ("state", True))
+        }
+
+    @functools.cached_property
+    def described(self) -> tuple[list[cut.TensorInfo], ...]:
+        return cut.described(self.graph)
+
+    @functools.cached_property
+    def freezable(self) -> dict[str, str]:
+        """What a user may name in `frozen`, each with the graph's name for it."""
+        handles = training.freezable(self.graph)
+        public = {name: value for name, value in cut.values_by_name(self.graph).items() if value in handles}
+        return {name: name for name in (*self.state, *handles)} | public
+
+    @functools.cached_property
+    def run(self) -> Any:
+        return jax.jit(functools.partial(_run, self.graph), static_argnames="frozen")
+
+
+def _run(graph: Graph, values: Weights, inputs: list[Array], key: Array | None, frozen: frozenset[str] | None) -> Any:
+    half = half_of(graph, values)
+    arguments = [widened(x, tensor, half) for x, tensor in zip(inputs, graph.inputs)]
+    return on_any_mesh(pipelines.traced(graph, frozen, half), values, arguments if key is None else [*arguments, key])
+
+
+def half_of(graph: Graph, values: Weights) -> str | None:
+    """The half-precision dtype that the caller gave most of the float32 weights, if any."""
+    sizes: Counter[str] = Counter()
+    for weight in graph.weights:
+        sizes[values[weight.name].dtype.name] += values[weight.name].size * (weight.dtype == np.float32)
+    return next((name for name, size in sizes.most_common(1) if size and name in ("bfloat16", "float16")), None)
+
+
+def widened(x: Array, tensor: Tensor, half: str | None) -> Array:
+    """An input at least as wide as declared, unless the caller has narrowed the weights too."""
+    dtype = jax.dtypes.canonicalize_dtype(tensor.dtype)
+    return x.astype(dtype) if x.itemsize < dtype.itemsize and x.dtype.name != half else x
