@@ -84,8 +84,8 @@ def _from_data(op: str, name: str, data: Any, dtype: DTypeLike | None) -> Array:
         return sizes(host) if dtype is None else cast(sizes(host), dtype)
     if host.dtype.kind not in "iufcb" and not jnp.issubdtype(host.dtype, jnp.floating):
         raise TypeError(message(op, name, "hold numbers or booleans", describe(data)))
-    if dtype is None and not any(hasattr(leaf, "dtype") for leaf in leaves):
-        dtype = {"f": "float32", "c": "complex64"}.get(host.dtype.kind)
+    if dtype is None and not any(isinstance(leaf, Array) for leaf in leaves):
+        dtype = {"float64": "float32", "complex128": "complex64"}.get(host.dtype.name)
     return placed(op, name, host if dtype is None else converted(host, _host_dtype(op, dtype)))
 
 
@@ -109,8 +109,8 @@ def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop
 
 
 def assign(x: Any) -> Array:
-    """`x`, which may also be numbers or lists, as an array. Gradients pass through."""
-    return _from_data("assign", "x", x, None)
+    """`x`, which may also be numbers or lists, as an array: a vector for one number. Gradients pass through."""
+    return _from_data("assign", "x", [x] if type(x) in (bool, int, float, complex) else x, None)
 
 
 def clone(x: ArrayLike) -> Array:

@@ -57,7 +57,7 @@ def _largest_if_rounded(value: Any, dtype: np.dtype) -> Any:
     return 2**63 - 1 if dtype == np.int64 and isinstance(value, float) and value == 2.0**63 else value
 
 
-def full(shape: Ints, fill_value: ArrayLike, dtype: DTypeLike | None = None) -> Array:
+def full(shape: Ints, fill_value: ArrayLike | str, dtype: DTypeLike | None = None) -> Array:
     """An array of `shape` that holds `fill_value`. Unlike `jnp.full`, it is float32 for an integer value too.
 
     >>> full([2], 7).tolist()
@@ -67,6 +67,7 @@ def full(shape: Ints, fill_value: ArrayLike, dtype: DTypeLike | None = None) -> 
     kinds = {bool: "bool", complex: "complex128"}
     dtype = dtypes.named(op, dtype, kinds.get(type(fill_value), "float32"))
     shape = new_shape(op, shape)
+    fill_value = _number(op, "fill_value", fill_value) if isinstance(fill_value, str) else fill_value
     if dtype.kind == "i" and shape in ((), (1,)) and is_known(fill_value):
         if is_size(fill_value):
             return sizes(fill_value).reshape(shape).astype(dtype)
@@ -122,14 +123,16 @@ def fill_value(value: Any, text: str, tensor: Any = None) -> Any:
         if len(tensor) != 1:
             raise ValueError(message("fill_constant", "ValueTensor", "hold one value", len(tensor)))
         return tensor[0]
+    return _number("fill_constant", "str_value", text) if text else value
+
+
+def _number(op: str, name: str, text: str) -> Any:
     if text in ("True", "False"):
         return text == "True"
-    if not text:
-        return value
     try:
         return int(text) if text.lstrip("-").isdigit() else complex(text) if "j" in text else float(text)
     except ValueError:
-        raise ValueError(message("fill_constant", "str_value", "be a number", describe(text))) from None
+        raise ValueError(message(op, name, "be a number", describe(text))) from None
 
 
 def _fill_constant_on_host(tensor: Any, dtype: int, shape: Any, value: Any, str_value: str) -> np.ndarray | None:

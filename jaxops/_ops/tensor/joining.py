@@ -70,14 +70,13 @@ def _concat(x: Sequence[Array], axis: Annotated[int, Static("AxisTensor")] = 0) 
     xp, arrays = namespace(x[0]), [item if item.ndim else item.reshape(1) for item in x]
     if xp is jnp or not all(item.dtype.kind in "iO" for item in arrays):
         arrays = of_one_kind(op, "x", arrays)
-    rank = max(item.ndim for item in arrays)
-    first, axis = next(item.shape for item in arrays if item.ndim == rank), checks.axis(op, "axis", axis, rank)
-    kept = {i: item for i, item in enumerate(arrays) if item.shape != (0,) or rank == 1}  # as Paddle skips those
-    for i, item in kept.items():
+    first = arrays[0].shape
+    axis = checks.axis(op, "axis", axis, len(first))
+    for i, item in enumerate(arrays):
         expected = (*first[:axis], *item.shape[axis : axis + 1], *first[axis + 1 :])
         rule = f"have the shape of x[0], {first}, except along axis {axis}"
         require_shape(op, f"x[{i}]", rule, item.shape, expected if item.ndim > axis else first)
-    return xp.concatenate(list(kept.values()), axis)
+    return xp.concatenate(arrays, axis)
 
 
 def cat(x: Sequence[ArrayLike], axis: int = 0) -> Array:

@@ -50,10 +50,12 @@ def rand_like(input: ArrayLike, *, dtype: DTypeLike | None = None, key: Array) -
 
 
 def uniform(
-    shape: Ints, dtype: DTypeLike | None = None, min: ArrayLike = 0, max: ArrayLike = 1.0, *, key: Array
+    shape: Ints, dtype: DTypeLike | None = None, min: ArrayLike = 0, max: ArrayLike = 1.0, seed: int = 0, *, key: Array
 ) -> Array:
-    """Uniform in [`min`, `max`), and float32 by default."""
+    """Uniform in [`min`, `max`), and float32 by default. A `seed` other than 0 replaces the key."""
     op = "uniform"
+    seed = checks.integer(op, "seed", seed)
+    key = jax.random.key(seed) if seed else key
     dtype = _float_dtype(op, dtype)
     if is_known(min) and is_known(max) and checks.number(op, "min", min) > checks.number(op, "max", max):
         raise ValueError(message(op, "min", f"not exceed max={max}", min))

@@ -31,7 +31,7 @@ from jaxops._base.traits import (
 from jaxops._ops.tensor.hosted import (
     is_known,
 )
-from jaxops._ops.tensor.indexing import indices
+from jaxops._ops.tensor.indexing import indices, take_along_axis
 
 _Mode = Literal["avg", "min"]
 
@@ -98,6 +98,7 @@ def _middle(op: str, x: Any, axis: Any, keepdim: bool, mode: str, skips_nan: boo
     if not skips_nan:
         chosen = jnp.where(missing.any(-1, keepdims=True), missing.argmax(-1, keepdims=True), chosen)
     values = _at(rows, chosen)
+    chosen = jnp.where(count == 0, -1, chosen) if skips_nan else chosen
     if mode == "min":
         return values.reshape(shape), chosen.reshape(shape)
     low, high = values[..., 0], values[..., 1]
@@ -141,7 +142,8 @@ def _median(
 
 
 @op("nanmedian", outputs="Out MedianIndex")
-def _nanmedian(x: Array, axis: Sequence[int] = (), keepdim: bool = True, mode: _Mode = "avg") -> tuple[Array, Array]:
+def _nanmedian(x: Array, *, axis: Sequence[int] = (), keepdim: bool, mode: _Mode = "avg") -> tuple[Array, Array]:
+    """`keepdim` has no default: Paddle's op takes True, and its tests of the same description expect False."""
     return _middle("nanmedian", x, axis or None, keepdim, mode, True)
 
 
@@ -190,28 +192,41 @@ def nanquantile(
     return _quantile("nanquantile", x, q, axis, keepdim, interpolation)
 
 
-@op("searchsorted")
-def searchsorted(sorted_sequence: ArrayLike, values: ArrayLike, out_int32: bool = False, right: bool = False) -> Array:
+def searchsorted(
+    sorted_sequence: ArrayLike,
+    values: ArrayLike,
+    out_int32: bool = False,
+    right: bool = False,
+    *,
+    side: Literal["left", "right"] | None = None,
+    sorter: ArrayLike | None = None,
+) -> Array:
     """Where each value would go in the last axis of `sorted_sequence`: before equal ones, or with `right` after.
 
-    A sequence of several dimensions has a row for each row of `values`.
+    A sequence of several dimensions has a row for each row of `values`. `sorter` holds the indices that sort it.
 
     >>> searchsorted(jnp.array([1, 3, 5]), jnp.array([3, 4]), right=True).tolist()
     [2, 2]
     """
     op = "searchsorted"
     rows, values = checks.array(op, "sorted_sequence", sorted_sequence), checks.array(op, "values", values)
-    rows = jnp.atleast_1d(rows)
+    rows = jnp.atleast_1d(rows) if sorter is None else take_along_axis(rows, sorter, -1)
     if rows.ndim > 1:
         rule = f"have a row for each of sorted_sequence, {rows.shape}"
         require_shape(op, "values", rule, values.shape, rows.shape[:-1] + (values.shape[-1:] or (1,)))
-    side = "right" if checks.flag(op, "right", right) else "left"
+    after = checks.choice(op, "side", side, (None, "left", "right")) == "right" or checks.flag(op, "right", right)
+    side = "right" if after else "left"
     find = functools.partial(
         jnp.searchsorted, side=side, method="scan" if is_static(rows.shape[-1:]) else "compare_all"
     )
     for _ in rows.shape[:-1]:
         find = jax.vmap(find)
     return find(*lax.stop_gradient((rows, values))).astype(np.int32 if checks.flag(op, "out_int32", out_int32) else int)
+
+
+@op("searchsorted")
+def _searchsorted(sorted_sequence: Array, values: Array, out_int32: bool = False, right: bool = False) -> Array:
+    return searchsorted(sorted_sequence, values, out_int32, right)
 
 
 def bucketize(x: ArrayLike, sorted_sequence: ArrayLike, out_int32: bool = False, right: bool = False) -> Array:

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, get_args
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jax.core import max_dim
 from jax.typing import ArrayLike
 
@@ -82,7 +82,7 @@ def _put_on_device(x: Array, key: _Key, values: Array, *, reduce: str, include_s
     if reduce != "mean":
         return total
     counts = widened(jnp.maximum(jnp.full(leading, int(include_self)).at[key].add(1, mode="drop"), 1)).astype(x.dtype)
-    return lax.div(total, jnp.broadcast_to(counts, x.shape))
+    return total // counts if x.dtype.kind in "iu" else total / counts
 
 
 def _neutral(reduce: str, dtype: np.dtype) -> np.ndarray:

@@ -134,7 +134,7 @@ def _top_k_v2(
     values, axis = _as_vector(op, x, axis)
     size = values.shape[axis]
     for larger, smaller in ((k, 0), (size, k)) if 0 not in x.shape else ((k, 0),):
-        require_at_least(op, "k", f"lie in [1, {size}]", k, larger, smaller)
+        require_at_least(op, "k", f"lie in [0, {size}]", k, larger, smaller)
     if xp is np or 0 in x.shape:
         chosen = _order(values, axis, largest)[(*[slice(None)] * axis, slice(k))]
     else:

@@ -2,9 +2,14 @@
 
 import numpy as np
 
-from tests.cases.table import B, call, exactly, f, i, refused
+from tests.cases.table import B, call, exactly, f, i, program, refused
 
 x = f(2, 3)
+batch = f(B, 3)
+mask = f(B, 3, dtype="bool")
+gaps = exactly([[1, np.nan, 3, 2], [4, 8, 6, 5]], differentiate=False)
+repeats = exactly([[3, 1, 1], [3, 1, 1], [0, 2, 2]], "int64")
+pair = exactly([2, 0], "int64")
 
 CASES = [
     call("reshape", f(0, 3), [3, 0]),
@@ -20,8 +25,111 @@ CASES = [
     call("index_select", f(B, 4, differentiate=False), exactly([3, 3, -4], "int64"), -1),
     call("topk", f(B, 5), 2),
     call("topk", f(), 1),
+    # Creation and conversion
+    call("arange", 0, 1, 1 / 25),
+    call("arange", 0, 100, 0.1).within(0),
+    call("arange", 0.5, 5.5, 1.5, "int64"),
+    call("linspace", 0, 7, 50, "int64"),
+    call("linspace", -3, 0.7, 11).within(0),
+    call("linspace", f(1, differentiate=False), f(1, differentiate=False), 5).full_width(),
+    call("logspace", -1, 2, 5, 3.0),
+    call("cast", exactly([-3, 256, 260, 1e10, np.nan, 70000]), "uint8"),
+    call("cast", exactly([-3.7, 1e10, -np.inf, np.nan]), "int32"),
+    call("to_tensor", [[1.5, 2], [3, 4]]),
+    call("assign", 3),
+    call("assign", batch),
+    call("clone", batch),
+    call("detach", batch),
+    call("full", [2], "-inf"),
+    call("full", [2, 1], f(1, differentiate=False)).full_width(),
+    call("zeros", [2, 0]),
+    call("ones", [], "int32"),
+    call("zeros_like", batch),
+    call("ones_like", batch, "bool"),
+    call("full_like", i(B), 2.7),
+    call("is_empty", f(0, 2)),
+    call("eye", 2, 3, "int32"),
+    call("tril_indices", 3, 4, -1),
+    call("triu_indices", 3, offset=1),
+    # Shapes
+    call("unflatten", f(B, 6), 1, [-1, 2]),
+    call("t", batch),
+    call("moveaxis", f(B, 3, 4), [0, -1], [1, 0]),
+    call("rot90", f(B, 3, 4), -1, [2, 1]),
+    call("cat", [batch, batch]),
+    call("chunk", f(B, 4), 2, -1),
+    call("broadcast_to", f(B, 1), [2, -1, 3]),
+    call("broadcast_tensors", [f(B, 1), f(3)]),
+    call("repeat_interleave", f(B, 3), np.array([2, 0, 1]), 1),
+    call("crop", f(B, 5), [-1, 2], [0, 1]),
+    call("diagflat", x, 1),
+    call("diag_embed", batch, -1, 0, 2),
+    call("diagonal_scatter", f(B, 3, 4), f(B, 2), 2, 1, 2),
+    call("fill_diagonal_tensor", f(3, 4), f(2, differentiate=False), -1),
+    call("tril", f(B, 3, 4), -1),
+    *(call(f"atleast_{n}d", f(), f(B)) for n in (1, 2, 3)),
+    *(call(name, [f(B), f(B)]) for name in ("hstack", "vstack", "dstack", "column_stack")),
+    call("tensor_split", f(B, 7), 3, 1),
+    call("narrow", f(B, 5), 1, -3, 2),
+    call("slice_scatter", f(B, 5), f(B, 2), [1], [1], [5], [2]),
+    call("select_scatter", f(B, 5), f(B), 1, -2),
+    # Indices and masks
+    call("take", x, i(B, 2, low=-9, high=9), "wrap"),
+    call("multiplex", [x, x], exactly([[1], [0]], "int32")),
+    call("scatter", f(3, 2), exactly([2, 0, 2], "int32"), f(3, 2, differentiate=False)),
+    call("scatter_nd", i(B, 2, low=0, high=2), f(B, 3), [2, 2, 3]),
+    call("put_along_axis", f(3), exactly([0, 0, 1, 1], "int64"), exactly([0, 2, 3, 4]), 0, "mul").unexported(),
+    call("put_along_axis", exactly([1, 2], "int64"), exactly([0, 0], "int64"), exactly([-5, -4], "int64"), 0, "mean"),
+    call("index_add", batch, exactly([2, 2, 0], "int32"), 1, batch, 0.5),
+    call("index_fill", batch, pair, -1, 1.5),
+    call("index_put", batch, (mask,), f(1)),
+    call("index_put", f(3, 4), (exactly([1, 0, 1], "bool"),), f(2, 4), True),
+    call("index_put", f(3, 4), (exactly([1, 0, 1], "bool"), exactly([-1, 0], "int64")), f(2)),
+    call("masked_fill", batch, f(3, dtype="bool"), -1e4),
+    call("masked_scatter", batch, mask, f(9)),
+    call("where", mask).eagerly(),
+    call("argwhere", mask).eagerly(),
+    call("unique_consecutive", repeats, True, True, 1).eagerly(),
+    call("bincount", i(6, low=0, high=4), f(6, differentiate=False), 7).eagerly(),
+    # Order
+    call("argmin", f(B, 3), None, True, "int32"),
+    call("argsort", exactly([1, 1, np.nan, 1, 2], differentiate=False), descending=True),
+    call("kthvalue", f(B, 5), 2),
+    call("mode", repeats),
+    call("median", f(B, 4), 1),
+    call("nanmedian", gaps, 1, mode="min"),
+    call("quantile", f(B, 5), [0.3, 1.0], 1),
+    call("nanquantile", gaps, 0.4, 1, True),
+    call("searchsorted", exactly([[1, 3, 3], [0, 2, 4]], "int32"), i(2, 4, low=0, high=5), right=True),
+    call("bucketize", batch, exactly([-1, 0, 1])),
+    # PIR ops that no call reaches
+    program("paddle.assign(x * 2, x + 1)", x),
+    program("paddle._C_ops.assign_value_(x + 1, [2], paddle.float32, [1.5, 2.5], paddle.CPUPlace())", f(2)),
+    program("paddle._C_ops.assign_value([2], paddle.float32, [1.5, 2.5], paddle.CPUPlace()) + x", f(2)),
+    program("paddle._C_ops.memcpy_d2h(paddle._C_ops.memcpy(x, 0), 0)", x),
+    program("paddle._C_ops.shape(x), paddle.shape(x), paddle.numel(x)", x),
+    program("paddle.empty([2, 0]), paddle.empty_like(x[:0])", x),
+    program("paddle._C_ops.fill(x, 2.5), paddle._C_ops.fill_diagonal(x, 7.0, 1, False)", x),
+    program("paddle._C_ops.full_batch_size_like(x, [1, 2], paddle.int32, 3, 0, 0, paddle.CPUPlace())", x),
+    program("paddle._C_ops.reverse(x, [1])", x),
+    program("paddle.repeat_interleave(x, paddle.to_tensor([2, 0, 1]), 1)", x),
+    program("F.gather_tree(x, y)", i(3, 2, 2), i(3, 2, 2, low=0, high=2)),
+    program("F.one_hot(x, 3), F.embedding(x, y)", i(2, low=0, high=3), f(3, 2)),
+    # Indexing, as Paddle writes it
+    program("x[paddle.shape(x)[0] - 3], x[..., None, ::-1], x[:, [2, 0]], x[y, y]", x, exactly([1, -2], "int64")),
+    program("x[y], x[y, 1:], x[:, y]", f(3, 3), exactly(-1, "int64")),
+    program("paddle.static.setitem(x * 1, (slice(None), y), z)", x, exactly(-2, "int64"), f(2)),
+    program("paddle.static.setitem(x * 1, (y, slice(None, None, 2)), 5.0)", x, exactly(1, "int64")),
+    program("paddle.static.setitem(x * 1, x > 0, 0.5)", x),
+    program("paddle.static.setitem(x * 1, (slice(None), y), z)", x, pair, f(2, 2)),
 ]
 
+
+def _method(name):
+    return lambda x, *args: getattr(x, name)(*args)
+
+
+SUBSTITUTES = {name: _method(name) for name in ("detach", "fill_diagonal_tensor")}
 
 REFUSALS = [
     refused(call("reshape", x, [-1, -1]), ValueError, "`shape`", "one -1"),
@@ -45,5 +153,35 @@ REFUSALS = [
     refused(call("index_select", x, np.array([-4]), 1), ValueError, "`index`", "got -4"),
     refused(call("gather_nd", x, i(1, 3, low=0, high=1)), ValueError, "`index`", "(1, 3)"),
     refused(call("gather_nd", x, np.array([[1, 3]])), ValueError, "`index`", "got 3"),
-    refused(call("topk", x, 4), ValueError, "`k`", "[1, 3]"),
+    refused(call("zeros", [2**40, 2**40]), ValueError, "`shape`", "2**32"),
+    refused(call("full", [-1], 0), ValueError, "`shape`", "negative"),
+    refused(call("full", [1], 2**40, "int32"), ValueError, "`fill_value`", "fit in int32"),
+    refused(call("tile", x, [2**20, 2**20]), ValueError, "`repeat_times`", "2**32"),
+    refused(call("expand", x, [2**62, 2, 3]), ValueError, "`shape`", "2**32"),
+    refused(call("eye", 10**6), ValueError, "2**32"),
+    refused(call("diag", f(2), 10**6), ValueError, "`offset`", "2**32"),
+    refused(call("arange", 1e30), ValueError, "2**32"),
+    refused(call("arange", 0, 5, 0), ValueError, "`step`", "not be 0"),
+    refused(call("arange", np.inf), ValueError, "finite"),
+    refused(call("linspace", 0, 1, 2**40), ValueError, "`num`", "2**32"),
+    refused(call("to_tensor", [[1], [2, 3]]), ValueError, "`data`", "equal lengths"),
+    refused(call("to_tensor", ["a"]), TypeError, "`data`", "numbers"),
+    refused(call("to_tensor", [2**40]), ValueError, "jax_enable_x64"),
+    refused(call("cast", x, "float"[:4]), TypeError, "`dtype`", "floa"),
+    refused(call("concat", x), TypeError, "`x`", "list"),
+    refused(call("transpose", x, [0]), ValueError, "`perm`", "permutation"),
+    refused(call("meshgrid", x, x), ValueError, "`x[0]`", "1-D"),
+    refused(call("crop", x, [2, 2], [1, 0]), ValueError, "lie within"),
+    refused(call("where", x, x, x), TypeError, "`condition`", "booleans"),
+    refused(call("where", mask, x, f(4)), ValueError, "broadcast"),
+    refused(call("scatter", x, np.array([2]), f(1, 3)), ValueError, "`index`", "got 2"),
+    refused(call("scatter", x, np.array([1]), f(1, 2)), ValueError, "`updates`", "(1, 2)"),
+    refused(call("put_along_axis", x, np.zeros((2, 1), int), 1, 1, "max"), ValueError, "`reduce`"),
+    refused(call("index_put", x, [np.ones(3, bool)], 1), ValueError, "`indices`", "masks"),
+    refused(call("argmax", f(0)), ValueError, "`x`", "an element"),
+    refused(call("kthvalue", x, 4), ValueError, "`k`", "[1, 3]"),
+    refused(call("quantile", x, 1.5), ValueError, "`q`", "1.5"),
+    refused(call("bincount", np.array([-1])), ValueError, "`x`", "negative"),
+    refused(call("rand", [2], key=0), TypeError, "`key`"),
+    refused(call("topk", x, 4), ValueError, "`k`", "[0, 3]"),
 ]

@@ -2,6 +2,15 @@
 
 _RESHAPES = ("reshape2", "flatten2", "flatten_contiguous_range", "squeeze2", "unsqueeze2", "transpose2")
 UNCOMPARED = {f"{name}.XShape": "holds no elements, and Paddle's executor leaves it unset" for name in _RESHAPES}
-UNRECORDED = dict.fromkeys(
-    ("op.range", "op.linspace", "op.shape64"), "its inputs decide a shape; in the assorted model"
-)
+
+_RANDOM = "rand rand_like randn randn_like standard_normal normal uniform randint randint_like randperm bernoulli"
+UNRECORDED = {
+    **dict.fromkeys(
+        (*_RANDOM.split(), "poisson", "multinomial"), "its numbers are not Paddle's; in test_tensor_random"
+    ),
+    **dict.fromkeys(("shape", "numel", "rank", "broadcast_shape"), "it gives sizes on the host; in test_tensor_sizes"),
+    **dict.fromkeys(("empty", "empty_like"), "Paddle leaves the values unset; in test_tensor"),
+    **dict.fromkeys(("view", "view_as", "unfold", "as_strided"), "the recorder has strides off; in test_tensor"),
+    "op.shape64": "only PIR has it; in a program",
+    "op.nanmedian": "it has no default for keepdim, unlike Paddle's; in the programs of its function",
+}
