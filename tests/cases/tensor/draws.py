@@ -156,7 +156,7 @@ def full(d):
 
 @drawn
 def cast(d):
-    x = d.pick(f(B, 3, low=-300, high=300), i(B, 3, low=-300, high=300), f(B, 3, dtype="bool"))
+    x = d.pick(f(B, 3, low=-300, high=300, differentiate=False), i(B, 3, low=-300, high=300), f(B, 3, dtype="bool"))
     return call("cast", x, d.pick("bool", "uint8", "int8", "int16", "int32", "int64", "float32")).full_width()
 
 
@@ -330,7 +330,7 @@ def sort(d):
 @drawn
 def argsort(d):
     shape = [B, *d.shape(0)]
-    return call("argsort", any_dtype(d, *shape), d.axis(len(shape)), d.flag(), True)
+    return call("argsort", d.pick(f(*shape, differentiate=False), i(*shape)), d.axis(len(shape)), d.flag(), True)
 
 
 @drawn

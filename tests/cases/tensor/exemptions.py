@@ -10,7 +10,9 @@ UNRECORDED = {
     ),
     **dict.fromkeys(("shape", "numel", "rank", "broadcast_shape"), "it gives sizes on the host; in test_tensor_sizes"),
     **dict.fromkeys(("empty", "empty_like"), "Paddle leaves the values unset; in test_tensor"),
-    **dict.fromkeys(("view", "view_as", "unfold", "as_strided"), "the recorder has strides off; in test_tensor"),
+    **dict.fromkeys(
+        ("view", "view_as", "narrow", "unfold", "as_strided"), "the recorder has strides off; in test_tensor"
+    ),
     "op.shape64": "only PIR has it; in a program",
     "op.nanmedian": "it has no default for keepdim, unlike Paddle's; in the programs of its function",
 }
