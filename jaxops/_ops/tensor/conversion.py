@@ -71,8 +71,8 @@ def _from_data(op: str, name: str, data: Any, dtype: DTypeLike | None) -> Array:
             return placed(op, name, data if dtype is None else converted(data, _host_dtype(op, dtype)))
         data = operand(op, name, data)
         return data if dtype is None else cast(data, dtype)
-    nested = jax.tree.map(checks.unwrapped, list(data) if isinstance(data, range) else data)
-    leaves = jax.tree.leaves(nested)
+    nested = jax.tree.map(checks.unwrapped, list(data) if isinstance(data, range) else data, is_leaf=is_size)
+    leaves = jax.tree.leaves(nested, is_size)
     if not all(map(is_known, leaves)):
         result = jnp.array(jax.tree.map(lambda leaf: checks.array(op, name, leaf), nested))
         return result if dtype is None else cast(result, dtype)

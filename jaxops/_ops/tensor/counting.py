@@ -1,5 +1,6 @@
 """Ops that find distinct values, and count them."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -29,7 +30,7 @@ from jaxops._ops.tensor.hosted import (
     index_dtype,
     namespace,
 )
-from jaxops._ops.tensor.selecting import known_values, padded_size
+from jaxops._ops.tensor.selecting import first_true, known_values, padded_size
 
 
 def _entries(op: str, x: Array, axis: Sequence[int]) -> tuple[Array, int]:
@@ -63,6 +64,17 @@ def _unique_on_host(
     return x.take(first, along), *(y.ravel().astype(declared("unique", dtype)) for y in (first, inverse, counts))
 
 
+def _unique_padded(x: Array, axis: int, size: int, fill_value: Any) -> list[Array]:
+    rows = jnp.moveaxis(x, axis, 0)
+    order = jnp.lexsort(rows.reshape(rows.shape[0], math.prod(rows.shape[1:])).T[::-1])
+    starts, run, counts = _runs(rows[order], size)
+    out = x.take(order[starts], axis)
+    if fill_value is not None:
+        real = jnp.expand_dims(counts > 0, [a for a in range(x.ndim) if a != axis])
+        out = jnp.where(real, out, checks.scalar("unique", "fill_value", fill_value, x.dtype))
+    return [out, order[starts], jnp.zeros_like(run).at[order].set(run), counts]
+
+
 def unique(
     x: ArrayLike,
     return_index: bool = False,
@@ -78,7 +90,7 @@ def unique(
     """The distinct elements, or entries along `axis`, in increasing order.
 
     On request, a tuple that adds where each first occurs, which of them each input is, and how often each occurs.
-    With `size`, which `jit` needs, there are that many, padded as by `jnp.unique`.
+    With `size`, which `jit` needs, there are that many, padded with `fill_value` or the smallest, and a count of 0.
 
     >>> [part.tolist() for part in unique(jnp.array([3, 1, 3]), return_counts=True)]
     [[1, 3], [1, 2]]
@@ -90,10 +102,7 @@ def unique(
         out, *others = _unique_on_host(known_values(op, "x", x), axes, 3, True)
         results = [jnp.asarray(out), *others]
     else:
-        array, along = _entries(op, lax.stop_gradient(array), axes)
-        options = {"size": padded_size(op, size), "fill_value": fill_value, "equal_nan": False}
-        out, *others = jnp.unique(array, True, True, True, along, **options)
-        results = [out, *(y.ravel() for y in others)]
+        results = _unique_padded(*_entries(op, lax.stop_gradient(array), axes), padded_size(op, size), fill_value)
     return _asked(
         op, results, dtype, return_index=return_index, return_inverse=return_inverse, return_counts=return_counts
     )
@@ -112,17 +121,21 @@ def _unique(
     return tuple(map(jnp.asarray, _unique_on_host(known_values("unique", "X", x), axis, dtype, is_sorted)))
 
 
-def _runs(x: Array, axis: Sequence[int], size: int | None = None) -> tuple[Array, Array, Array]:
-    """The first entry of each run of equal ones, the run that each entry is in, and the runs' lengths."""
-    xp = namespace(x)
-    x, along = _entries("unique_consecutive", x, axis)
-    rows = xp.moveaxis(x, along, 0)
-    starts = (xp.arange(len(rows)) == 0) | (rows != xp.roll(rows, 1, 0)).any(tuple(range(1, x.ndim)))
+def _runs(rows: Array, size: int | None) -> tuple[Array, Array, Array]:
+    """Where each run of equal rows starts, the run that each row is in, and the runs' lengths."""
+    xp = namespace(rows)
+    starts = (xp.arange(rows.shape[0]) == 0) | (rows != xp.roll(rows, 1, 0)).any(tuple(range(1, rows.ndim)))
     run = xp.cumsum(starts) - 1
     if size is None:
-        return x.take(np.flatnonzero(starts), along), run, np.bincount(run)
+        return np.flatnonzero(starts), run, np.bincount(run)
     counts = jnp.zeros(size + 1, int).at[jnp.minimum(run, size)].add(1)[:size]
-    return x.take(jnp.flatnonzero(starts, size=size), along), run, counts
+    return first_true(starts, size), run, counts
+
+
+def _first_of_runs(x: Array, axis: Sequence[int], size: int | None = None) -> tuple[Array, Array, Array]:
+    x, along = _entries("unique_consecutive", x, axis)
+    starts, run, counts = _runs(namespace(x).moveaxis(x, along, 0), size)
+    return x.take(starts, along), run, counts
 
 
 def unique_consecutive(
@@ -139,13 +152,13 @@ def unique_consecutive(
     With `size`, which `jit` needs, there are that many, padded with the first and a length of 0.
     """
     op, axes = "unique_consecutive", () if axis is None else (axis,)
-    array = lax.stop_gradient(checks.array(op, "x", x))
-    out, *others = _runs(known_values(op, "x", x), axes) if size is None else _runs(array, axes, padded_size(op, size))
+    values = known_values(op, "x", x) if size is None else lax.stop_gradient(checks.array(op, "x", x))
+    out, *others = _first_of_runs(values, axes, None if size is None else padded_size(op, size))
     return _asked(op, [jnp.asarray(out), *others], dtype, return_inverse=return_inverse, return_counts=return_counts)
 
 
 def _runs_on_host(x: np.ndarray, axis: Sequence[int], dtype: int, **_: Any) -> tuple[np.ndarray, ...]:
-    out, *others = _runs(x, axis)
+    out, *others = _first_of_runs(x, axis)
     return out, *(y.astype(np.int32 if dtype == 2 else np.int64) for y in others)
 
 

@@ -12,7 +12,6 @@ from jax.export import is_symbolic_dim
 
 from jaxops._base import checks
 from jaxops._base.declare import op
-from jaxops._base.sizes import is_static
 from jaxops._base.traits import OnHost
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -26,13 +25,18 @@ class Sizes(np.ndarray):
         found = super().__getitem__(key)
         return sizes(found) if isinstance(found, np.ndarray) else np.int64(found) if type(found) is int else found
 
+
+class _SymbolicSizes(Sizes):
+    """JAX takes no array of objects, so this becomes one of its own as an operand, an argument or a result."""
+
     def __jax_array__(self) -> Array:
         return checks.array("shape", "its result", np.asarray(self))
 
-    def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
-        if self.dtype != object or np.dtype(dtype) == object or is_static(self.ravel().tolist()):
-            return super().astype(dtype, *args, **options)
-        return self if np.dtype(dtype).kind == "i" else self.__jax_array__().astype(dtype)
+    def astype(self, dtype: Any, *_: Any, **__: Any) -> Any:
+        return self if np.dtype(dtype).kind in "iO" else self.__jax_array__().astype(dtype)
+
+
+jax.tree_util.register_pytree_node(_SymbolicSizes, lambda x: ([x.__jax_array__()], None), lambda _, leaves: leaves[0])
 
 
 def settled(values: Any, dtype: Any = np.int64) -> np.ndarray:
@@ -44,7 +48,8 @@ def settled(values: Any, dtype: Any = np.int64) -> np.ndarray:
 
 
 def sizes(values: Any) -> Sizes:
-    return settled(values).view(Sizes)
+    array = settled(values)
+    return array.view(_SymbolicSizes if array.dtype == object else Sizes)
 
 
 def is_size(value: Any) -> bool:

@@ -105,11 +105,11 @@ def diagflat(x: ArrayLike, offset: int = 0) -> Array:
     return _diag(checks.array("diagflat", "x", x).ravel(), checks.integer("diagflat", "offset", offset))
 
 
-@op(
-    "diag_v2",
-    pir=Pir("diag"),
-    traits=[Makes(lambda x, offset, **_: x.shape if x.ndim == 2 else [x.size + abs(offset)] * 2)],
-)
+def _diag_shape(x: Array, offset: int, padding_value: float) -> Shape:
+    return (_length(x.shape, offset),) if x.ndim == 2 else (x.size + abs(offset),) * 2
+
+
+@op("diag_v2", pir=Pir("diag"), traits=[Makes(_diag_shape)])
 def _diag(x: Array, offset: int = 0, padding_value: float = 0.0) -> Array:
     if x.ndim > 2:
         raise ValueError(message("diag_v2", "X", "have at most 2 dimensions", f"shape {x.shape}"))
@@ -120,11 +120,14 @@ def _diag(x: Array, offset: int = 0, padding_value: float = 0.0) -> Array:
     )
 
 
+def _length(shape: Shape, offset: int) -> int:
+    return max_dim(min_dim(shape[-2] - max(-offset, 0), shape[-1] - max(offset, 0)), 0)
+
+
 def _along(shape: Shape, offset: int, xp: Any = jnp) -> tuple[Any, ...]:
     """The key to a diagonal of the last two axes."""
-    row, column = max(-offset, 0), max(offset, 0)
-    steps = xp.arange(max_dim(min_dim(shape[-2] - row, shape[-1] - column), 0))
-    return ..., steps + row, steps + column
+    steps = xp.arange(_length(shape, offset))
+    return ..., steps + max(-offset, 0), steps + max(offset, 0)
 
 
 def _embedded(op: str, x: Array, offset: int, padding: Any) -> Array:

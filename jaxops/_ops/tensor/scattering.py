@@ -38,6 +38,7 @@ from jaxops._ops.tensor.hosted import (
     op_on_host,
 )
 from jaxops._ops.tensor.indexing import along_axis, coordinates, indices
+from jaxops._ops.tensor.selecting import first_true
 
 _Key = tuple[Any, ...]
 _Reduce = Literal["assign", "add", "mul", "multiply", "mean", "amin", "amax"]
@@ -317,6 +318,8 @@ def _put_by_traced_masks(x: Array, parts: list[Array], value: Array, rest: Shape
     *outer, count = broadcast_shapes(
         op, "indices and value", (1,), value.shape[: max(value.ndim - len(rest), 0)], *others
     )
+    if 0 in x.shape or count == 0:
+        return x
     if count == 1 and len(parts) == 1:
         value = _stretched(op, "value", _stretched(op, "value", value.astype(x.dtype), rest), x.shape)
         return jnp.where(
@@ -327,7 +330,10 @@ def _put_by_traced_masks(x: Array, parts: list[Array], value: Array, rest: Shape
     for part in parts:
         if part.dtype == bool:
             found.append(part.sum())
-            key += [jnp.where(found[-1] == 1, along[:1], along) for along in jnp.nonzero(part, size=length)]
+            key += [
+                jnp.where(found[-1] == 1, along[:1], along)
+                for along in jnp.unravel_index(first_true(part, length), part.shape)
+            ]
         else:
             key.append(part)
     # Positions past the real ones go to a spare row.

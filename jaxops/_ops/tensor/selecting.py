@@ -56,6 +56,13 @@ def padded_size(op: str, size: Any) -> int:
     return new_shape(op, checks.integer(op, "size", size, symbolic=True), "size")[0]
 
 
+def first_true(mask: Array, size: int) -> Array:
+    """The first `size` positions in the flattened `mask`, padded with 0. `jnp.nonzero` would alarm `checkify`."""
+    mask = mask.ravel()
+    turns = jnp.where(mask, jnp.minimum(jnp.cumsum(mask) - 1, size), size)
+    return jnp.zeros(size + 1, int).at[turns].set(jnp.arange(mask.size))[:size]
+
+
 def _mask(op: str, name: str, value: Any) -> Array:
     mask = checks.array(op, name, value)
     if mask.dtype != bool:
@@ -163,7 +170,9 @@ def nonzero(
         rows = jnp.asarray(_nonzero_on_host(known_values(op, "x", x)))
     else:
         x, fill = checks.array(op, "x", x), checks.integer(op, "fill_value", fill_value)
-        rows = jnp.argwhere(x, size=padded_size(op, size), fill_value=fill)
+        flat, mask = first_true(x != 0, padded_size(op, size)), jnp.atleast_1d(x != 0)
+        rows = jnp.stack(jnp.unravel_index(flat, mask.shape) if mask.size != 0 else [flat] * mask.ndim, 1)
+        rows = jnp.where(jnp.arange(flat.size)[:, None] < mask.sum(), rows, fill)
     return tuple(jnp.unstack(rows, axis=1)) if checks.flag(op, "as_tuple", as_tuple) else rows
 
 
@@ -202,7 +211,7 @@ def masked_select(x: ArrayLike, mask: ArrayLike, *, size: int | None = None, fil
     )
     if x.size == 0:
         return jnp.full(size, fill)
-    return jnp.where(jnp.arange(size) < mask.sum(), x[jnp.flatnonzero(mask, size=size)], fill)
+    return jnp.where(jnp.arange(size) < mask.sum(), x[first_true(mask, size)], fill)
 
 
 def _masked_select_on_host(x: np.ndarray, mask: np.ndarray) -> np.ndarray | None:

@@ -1,0 +1,55 @@
+"""The random functions, by their distributions."""
+
+import jax
+import numpy as np
+import pytest
+
+import jaxops as ops
+
+KEY, COUNT = jax.random.key(0), 20_000
+LIKE = np.zeros(COUNT, np.float32)
+
+# Each with its dtype, mean and variance.
+SAMPLES = {
+    "rand": (lambda key: ops.rand([COUNT], key=key), "float32", 1 / 2, 1 / 12),
+    "rand_like": (lambda key: ops.rand_like(LIKE, key=key), "float32", 1 / 2, 1 / 12),
+    "uniform": (lambda key: ops.uniform([COUNT], "float16", -1, 3, key=key), "float16", 1, 16 / 12),
+    "standard_normal": (lambda key: ops.standard_normal([COUNT], key=key), "float32", 0, 1),
+    "randn_like": (lambda key: ops.randn_like(LIKE, key=key), "float32", 0, 1),
+    "normal": (lambda key: ops.normal(2, 3, [COUNT], key=key), "float32", 2, 9),
+    "normal of arrays": (lambda key: ops.normal(LIKE - 1, LIKE.reshape(2, -1) + 2, key=key), "float32", -1, 4),
+    "randint": (lambda key: ops.randint(3, shape=[COUNT], key=key), "int32", 1, 2 / 3),
+    "randint_like": (lambda key: ops.randint_like(LIKE, -2, 2, key=key), "float32", -1 / 2, 5 / 4),
+    "bernoulli": (lambda key: ops.bernoulli(LIKE + 0.2, key=key), "float32", 0.2, 0.16),
+    "poisson": (lambda key: ops.poisson(LIKE + 3, key=key), "float32", 3, 3),
+    "multinomial": (lambda key: ops.multinomial(np.array([1.0, 0, 3]), COUNT, True, key=key), "int32", 1.5, 0.75),
+}
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_moments(name):
+    draw, dtype, mean, variance = SAMPLES[name]
+    sample = jax.jit(draw)(KEY)
+    assert (sample.shape, sample.dtype) == ((COUNT,), dtype)
+    values = np.asarray(sample, float)
+    assert abs(values.mean() - mean) < 4 * np.sqrt(variance / COUNT)
+    assert values.var() == pytest.approx(variance, rel=0.05)
+
+
+def test_draws_without_replacement_do_not_repeat():
+    order = ops.randperm(50, key=KEY).tolist()
+    assert sorted(order) == list(range(50)) != order
+    drawn = np.asarray(jax.jit(lambda x: ops.multinomial(x, 2, key=KEY))(np.tile([1.0, 0, 3], (2000, 1))))
+    assert (np.sort(drawn) == [0, 2]).all()
+    assert (drawn[:, 0] == 2).mean() == pytest.approx(0.75, abs=0.04)
+    with pytest.raises(ValueError, match=r"multinomial: `x`.*3 above zero"):
+        ops.multinomial(np.array([1.0, 0, 3]), 3, key=KEY)
+
+
+def test_sizes_may_be_symbolic():
+    def draw(x):
+        n = ops.shape(x)[0]
+        return ops.randn(ops.shape(x), key=KEY), ops.randperm(n, key=KEY), ops.randint(0, n, [n], key=KEY)
+
+    shapes = jax.eval_shape(draw, spec := jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), np.float32))
+    assert [y.shape for y in shapes] == [spec.shape] * 3
