@@ -171,7 +171,6 @@ def logspace(
 
 
 _Count = Annotated[Sequence[int] | None, Static("Num", attribute=False)]
-_COUNTED = Makes(lambda count, **_: count)
 
 
 def _linspace_on_host(start: Any, stop: Any, count: Any, dtype: int) -> np.ndarray | None:
@@ -183,13 +182,14 @@ def _linspace_on_host(start: Any, stop: Any, count: Any, dtype: int) -> np.ndarr
     "linspace",
     pir=Pir(operands="start stop count"),
     history=[Added("dtype")],
-    traits=[OnHost(_linspace_on_host), _COUNTED],
+    traits=[OnHost(_linspace_on_host), Makes(lambda count, **_: count)],
 )
 def _linspace(start: Array, stop: Array, count: _Count = None, dtype: int = 5) -> Array:
     return linspace(start, stop, checks.integer("linspace", "Num", count, symbolic=True), declared("linspace", dtype))
 
 
-@op("logspace", pir=Pir(operands="start stop count base"), traits=[_COUNTED])
-def _logspace(start: Array, stop: Array, count: _Count, base: Array, dtype: int = 5) -> Array:
-    number = checks.integer("logspace", "Num", count, symbolic=True)
-    return logspace(start, stop, number, base, declared("logspace", dtype))
+@op("logspace", traits=[Makes(lambda num, **_: num.ravel().tolist())])
+def _logspace(
+    start: Array, stop: Array, num: Annotated[Array, In(dtype="int32", known=True)], base: Array, dtype: int = 5
+) -> Array:
+    return logspace(start, stop, num, base, declared("logspace", dtype))
