@@ -1,1 +1,72 @@
-"""Linear algebra, with the names, arguments and defaults of `paddle.linalg`."""
+"""Linear algebra, as in `paddle.linalg`."""
+
+from jaxops._ops.math.factors import (
+    cholesky,
+    det,
+    eig,
+    eigh,
+    eigvals,
+    eigvalsh,
+    householder_product,
+    lu,
+    lu_unpack,
+    matrix_rank,
+    qr,
+    slogdet,
+    svd,
+    svdvals,
+)
+from jaxops._ops.math.norms import matrix_norm, norm, vector_norm
+from jaxops._ops.math.products import cross, matmul, multi_dot, vecdot
+from jaxops._ops.math.solvers import (
+    cholesky_inverse,
+    cholesky_solve,
+    cond,
+    corrcoef,
+    cov,
+    lstsq,
+    lu_solve,
+    matrix_exp,
+    matrix_power,
+    pinv,
+    solve,
+    triangular_solve,
+)
+from jaxops._ops.math.solvers import inverse as inv
+
+__all__ = [
+    "cholesky",
+    "cholesky_inverse",
+    "cholesky_solve",
+    "cond",
+    "corrcoef",
+    "cov",
+    "cross",
+    "det",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "householder_product",
+    "inv",
+    "lstsq",
+    "lu",
+    "lu_solve",
+    "lu_unpack",
+    "matmul",
+    "matrix_exp",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "multi_dot",
+    "norm",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "svd",
+    "svdvals",
+    "triangular_solve",
+    "vecdot",
+    "vector_norm",
+]

@@ -1,1 +1,5 @@
-"""Short-time transforms, with the names, arguments and defaults of `paddle.signal`."""
+"""Frames and short-time Fourier transforms, as in `paddle.signal`."""
+
+from jaxops._ops.math.signals import frame, istft, overlap_add, stft
+
+__all__ = ["frame", "istft", "overlap_add", "stft"]

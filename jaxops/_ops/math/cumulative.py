@@ -1,4 +1,4 @@
-"""Running sums, products and extremes. An `axis` of None flattens the array first."""
+"""Running sums, products, extremes and differences. An `axis` of None flattens the array first."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,9 +9,12 @@ from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
+from jaxops._base.checks import message
 from jaxops._base.declare import Added, Pir, op
 from jaxops._base.traits import AlongAxis, Grows
-from jaxops._ops.math.operands import TERMS, LowerX, cast, hosted, power_bound, real_valued
+from jaxops._ops.math.operands import TERMS, LowerX, cast, hosted, power_bound, promoted, real_valued
+from jaxops._ops.math.reductions import unfused
+from jaxops._ops.tensor.joining import concat
 
 _UNLESS_FLATTENED = AlongAxis(when=lambda attrs, _: not attrs["flatten"])
 
@@ -131,3 +134,36 @@ def _cummax_op(x: LowerX, axis: int = -1, dtype: int = 3) -> tuple[Array, Array]
 @op("cummin", outputs="out indices", traits=[AlongAxis()])
 def _cummin_op(x: LowerX, axis: int = -1, dtype: int = 3) -> tuple[Array, Array]:
     return cummin(x, axis, dtypes.dtype_of("cummin", dtype))
+
+
+def diff(
+    x: ArrayLike, n: int = 1, axis: int = -1, prepend: ArrayLike | None = None, append: ArrayLike | None = None
+) -> Array:
+    """Differences of neighbours along `axis`, taken `n` times, after joining `prepend` and `append` to `x`."""
+    op = "diff"
+    parts = checks.arrays(op, "prepend, x and append", [part for part in (prepend, x, append) if part is not None])
+    axis = checks.axis(op, "axis", axis, parts[0].ndim)
+    return jnp.diff(concat(parts, axis), checks.at_least(op, "n", n, 1), axis)
+
+
+def _trapezia(op: str, y: Any, x: Any, dx: Any, axis: int) -> Array:
+    y = checks.floating(op, "y", y)
+    axis = checks.axis(op, "axis", axis, y.ndim)
+    heights = (lax.slice_in_dim(y, 1, None, axis=axis) + lax.slice_in_dim(y, 0, -1, axis=axis)) / 2
+    if x is None:
+        return heights * checks.scalar(op, "dx", 1 if dx is None else dx, y.dtype)
+    if dx is not None:
+        raise ValueError(message(op, "dx", "not be given together with `x`", checks.describe(dx)))
+    x = checks.floating(op, "x", x)
+    x = x.reshape(x.shape + (1,) * (y.ndim - 1 - axis)) if x.ndim == 1 else x
+    return jnp.multiply(*promoted(op, jnp.diff(x, axis=axis - y.ndim), heights))
+
+
+def trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: float | None = None, axis: int = -1) -> Array:
+    """The integral by the trapezoidal rule, of samples at the points `x` or `dx` apart."""
+    return unfused(_trapezia("trapezoid", y, x, dx, axis)).sum(axis)
+
+
+def cumulative_trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: float | None = None, axis: int = -1) -> Array:
+    """`trapezoid` up to each sample after the first."""
+    return _trapezia("cumulative_trapezoid", y, x, dx, axis).cumsum(axis)

@@ -216,7 +216,7 @@ def round(x: ArrayLike, decimals: int = 0) -> Array:
 @unary_op(
     "round",
     history=[Added("decimals")],
-    meanings=[Before((3, 0), {"half_away_from_zero": True})],
+    meanings=[Before((3, 1), {"half_away_from_zero": True})],
     traits=[
         hosted(lambda x, decimals, half_away_from_zero: None if decimals or half_away_from_zero else np.rint(x), "f")
     ],

@@ -1,0 +1,206 @@
+"""Factorisations of matrices, which are the last two axes. Half precision is widened to float32."""
+
+from typing import Annotated, Any, Literal
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.core import max_dim, min_dim
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import message
+from jaxops._base.declare import In, Pir, op
+from jaxops._base.sizes import require_equal, require_shape
+from jaxops._ops.math.operands import LowerX, is_inexact, of_one_rank
+
+Input = Annotated[ArrayLike, In("Input")]
+
+
+def matrices(op: str, x: Any, name: str = "x", square: bool = False) -> Array:
+    x = checks.array(op, name, x)
+    if not is_inexact(x):
+        raise TypeError(message(op, name, "have a floating or complex dtype", x.dtype))
+    if x.ndim < 2:
+        raise ValueError(message(op, name, "have at least 2 dimensions", f"shape {x.shape}"))
+    if square:
+        require_equal(op, name, "hold square matrices", f"shape {x.shape}", *x.shape[-2:])
+    return x.astype(jnp.promote_types(x.dtype, np.float32))
+
+
+def adjoint(x: Array) -> Array:
+    return x.mT.conj()
+
+
+def _hermitian(op: str, x: Any, upper: bool) -> Array:
+    """The matrices that one triangle of `x` stands for. As in Paddle, both triangles share the gradient."""
+    x = matrices(op, x, square=True)
+    lower = lax.stop_gradient(adjoint(x) if upper else x)
+    mean = jnp.where(jnp.isfinite(x), x, 0) / 2
+    mean += adjoint(mean)
+    return jnp.tril(lower) + adjoint(jnp.tril(lower, -1)) + (mean - lax.stop_gradient(mean))
+
+
+@op("cholesky")
+def cholesky(x: ArrayLike, upper: bool = False) -> Array:
+    """The lower triangular `L` with `L @ L.mT == x`, or its transpose. It is NaN if `x` is not positive definite."""
+    upper = checks.flag("cholesky", "upper", upper)
+    factor = lax.linalg.cholesky(_hermitian("cholesky", x, upper), symmetrize_input=False)
+    return adjoint(factor) if upper else factor
+
+
+def _eigh(op: str, x: Any, triangle: str) -> tuple[Array, Array]:
+    upper = checks.choice(op, "UPLO", triangle, ("L", "U")) == "U"
+    vectors, values = lax.linalg.eigh(_hermitian(op, x, upper), lower=not upper, symmetrize_input=False)
+    return values, vectors
+
+
+@op("eigh", outputs="Eigenvalues Eigenvectors")
+def eigh(x: ArrayLike, UPLO: Literal["L", "U"] = "L") -> tuple[Array, Array]:
+    """The ascending eigenvalues and the eigenvectors of Hermitian matrices, read from one triangle."""
+    return _eigh("eigh", x, UPLO)
+
+
+def eigvalsh(x: ArrayLike, UPLO: Literal["L", "U"] = "L") -> Array:
+    """The eigenvalues of `eigh`."""
+    return _eigh("eigvalsh", x, UPLO)[0]
+
+
+@op("eigvalsh", outputs="Eigenvalues Eigenvectors", pir=Pir(renamed={"uplo": "UPLO"}))
+def _eigvalsh_op(x: Array, UPLO: Literal["L", "U"] = "L") -> tuple[Array, Array]:
+    return _eigh("eigvalsh", x, UPLO)
+
+
+@op("eig", outputs="Eigenvalues Eigenvectors")
+def eig(x: ArrayLike) -> tuple[Array, Array]:
+    """The complex eigenvalues and right eigenvectors. JAX cannot differentiate the vectors, nor run it on a TPU."""
+    values, vectors = jnp.linalg.eig(matrices("eig", x, square=True))
+    return values, vectors
+
+
+@op("eigvals")
+def eigvals(x: ArrayLike) -> Array:
+    """The eigenvalues of `eig`."""
+    return jnp.linalg.eigvals(matrices("eigvals", x, square=True))
+
+
+@op("svd", outputs="U S VH")
+def svd(x: ArrayLike, full_matrices: bool = False) -> tuple[Array, Array, Array]:
+    """`U`, the descending singular values `S`, and `VH`. Unlike NumPy's, they are reduced by default."""
+    u, s, vh = jnp.linalg.svd(matrices("svd", x), checks.flag("svd", "full_matrices", full_matrices))
+    return u, s, vh
+
+
+@op("svdvals", outputs="s")
+def svdvals(x: LowerX) -> Array:
+    """The descending singular values."""
+    return jnp.linalg.svdvals(matrices("svdvals", x))
+
+
+def qr(x: ArrayLike, mode: str = "reduced") -> Array | tuple[Array, Array]:
+    """`Q` and `R`, "reduced" or "complete", or with the mode "r" only `R`."""
+    factors = _qr_op(matrices("qr", x), checks.choice("qr", "mode", mode, ("reduced", "complete", "r")))  # type: ignore[arg-type]
+    return factors[1] if mode == "r" else factors
+
+
+@op("qr", outputs="Q R")
+def _qr_op(x: Array, mode: Literal["reduced", "complete", "r"] = "reduced") -> tuple[Array, Array]:
+    q, r = lax.linalg.qr(matrices("qr", x), full_matrices=mode == "complete")
+    return jnp.zeros(0, q.dtype) if mode == "r" else q, r
+
+
+def householder_product(x: ArrayLike, tau: ArrayLike) -> Array:
+    """The first columns of the product of the reflections that `x` and `tau` hold."""
+    op = "householder_product"
+    x = matrices(op, x)
+    return lax.linalg.householder_product(x, checks.of_rank(op, "tau", tau, x.ndim - 1).astype(x.dtype))
+
+
+def lu(x: ArrayLike, pivot: bool = True, get_infos: bool = False) -> tuple[Array, ...]:
+    """`L` and `U` packed in one matrix, and the row swaps, counted from 1.
+
+    With `get_infos`, also the position, from 1, of the first zero on the diagonal of `U`, or 0.
+    """
+    return _lu_op(matrices("lu", x), pivot)[: 2 + checks.flag("lu", "get_infos", get_infos)]
+
+
+@op("lu", outputs="Out Pivots Infos", pir=Pir(renamed={"pivot": "pivots"}))
+def _lu_op(x: Array, pivots: bool = True) -> tuple[Array, Array, Array]:
+    if not checks.flag("lu", "pivot", pivots):
+        raise ValueError(message("lu", "pivot", "be True", pivots))
+    packed, swaps, _ = lax.linalg.lu(matrices("lu", x))
+    nonzero = jnp.diagonal(packed, 0, -2, -1) != 0
+    leading = jnp.cumprod(nonzero, -1).sum(-1)
+    return packed, swaps + 1, jnp.where(nonzero.all(-1), 0, leading + 1).astype(np.int32)
+
+
+@op("lu_unpack", outputs="Pmat L U")
+def lu_unpack(
+    x: ArrayLike, y: Annotated[ArrayLike, In("Pivots", "int32")], unpack_ludata: bool = True, unpack_pivots: bool = True
+) -> tuple[Array, Array, Array]:
+    """`P`, `L` and `U` from the two results of `lu`. All three are computed, whatever the flags say."""
+    op = "lu_unpack"
+    x, swaps = matrices(op, x), checks.array(op, "y", y).astype(np.int32)
+    rows, size = x.shape[-2], min_dim(*x.shape[-2:])
+    require_shape(op, "y", f"hold the pivots for shape {x.shape}", swaps.shape, (*x.shape[:-2], size))
+    order = lax.linalg.lu_pivots_to_permutation(swaps - 1, rows)
+    permutation = order[..., None, :] == lax.broadcasted_iota(np.int32, (*order.shape, rows), x.ndim - 2)
+    lower = jnp.tril(x[..., :size], -1) + lax.broadcast_to_rank(jnp.eye(rows, size, dtype=x.dtype), x.ndim)
+    return permutation.astype(x.dtype), lower, jnp.triu(x[..., :size, :])
+
+
+@op("determinant", pir=Pir("det"))
+def det(x: Input) -> Array:
+    """The determinant."""
+    return jnp.linalg.det(matrices("det", x, square=True))
+
+
+@op("slogdeterminant", pir=Pir("slogdet"))
+def slogdet(x: Input) -> Array:
+    """The determinant's sign and the logarithm of its magnitude, stacked along a new first axis."""
+    x = matrices("slogdet", x, square=True)
+    return jnp.stack([part.astype(x.dtype) for part in jnp.linalg.slogdet(x)])
+
+
+def matrix_rank(
+    x: ArrayLike,
+    tol: ArrayLike | None = None,
+    hermitian: bool = False,
+    atol: ArrayLike | None = None,
+    rtol: ArrayLike | None = None,
+) -> Array:
+    """How many singular values are above `tol`, or above both `atol` and `rtol` times the largest.
+
+    With no tolerance, `rtol` is the dtype's epsilon times the longer side.
+    """
+    op = "matrix_rank"
+    if tol is not None and not (atol is None and rtol is None):
+        raise ValueError(message(op, "tol", "not be given together with `atol` or `rtol`", checks.describe(tol)))
+    x = lax.stop_gradient(matrices(op, x))
+    values = jnp.abs(_eigh(op, x, "L")[0]) if checks.flag(op, "hermitian", hermitian) else svdvals(x)
+    absolute, relative = (0 if atol is None else atol, rtol) if tol is None else (tol, 0)
+    absolute = checks.array(op, "tol", absolute).astype(values.dtype)
+    if relative is None:
+        relative = jnp.where(absolute > 0, 0, float(jnp.finfo(x.dtype).eps) * jnp.asarray(max_dim(*x.shape[-2:])))
+    relative = checks.array(op, "rtol", relative).astype(values.dtype)
+    values, absolute, relative = of_one_rank(
+        op, "x and its tolerances", values, absolute[..., None], relative[..., None]
+    )
+    return (values > jnp.maximum(absolute, relative * values.max(-1, keepdims=True, initial=0))).sum(-1, int)
+
+
+@op("matrix_rank", pir=[Pir(operands="x"), Pir("matrix_rank_tol")])
+def _matrix_rank_op(
+    x: Array, tol_tensor: Array | None = None, tol: float = 0.0, hermitian: bool = False, use_default_tol: bool = True
+) -> Array:
+    return matrix_rank(x, None if use_default_tol else tol if tol_tensor is None else tol_tensor, hermitian)
+
+
+@op("matrix_rank_atol_rtol", outputs="out")
+def _matrix_rank_within_op(
+    x: LowerX,
+    atol: Annotated[Array, In("atol")],
+    rtol: Annotated[Array | None, In("rtol")] = None,
+    hermitian: bool = False,
+) -> Array:
+    return matrix_rank(x, None, hermitian, atol, rtol)

@@ -1,0 +1,185 @@
+"""Discrete Fourier transforms.
+
+`n` or `s` crops the input or pads it with zeros, and for a real result gives its length. `norm` says which direction is
+divided by the length: "backward", "forward", or with "ortho" both, by its root.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike, DTypeLike
+
+from jaxops._base import checks, dtypes
+from jaxops._base.checks import Ints, message
+from jaxops._base.declare import Complexes, op
+from jaxops._base.sizes import require_at_least
+from jaxops._base.traits import AlongAxis
+from jaxops._ops.math.operands import inexact, real_valued
+
+_OPPOSITE = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
+
+
+def _arguments(op: str, x: Array, s: Any, axes: Any, norm: str, reverse: bool = False) -> tuple[Any, ...]:
+    """What NumPy's functions take. With `reverse`, they scale as their inverse would."""
+    sizes = None if s is None else checks.integers(op, "n or s", s, symbolic=True)
+    axes = checks.axes(op, "axes", range(-len(sizes or x.shape), 0) if axes is None else axes, x.ndim)
+    if not axes or (sizes is not None and len(sizes) != len(axes)):
+        raise ValueError(message(op, "axes", f"name at least one axis, and one for each size in s={s}", axes))
+    for size in sizes or [x.shape[axis] for axis in axes]:
+        require_at_least(op, "n or s", "be positive", sizes or x.shape, size, 1)
+    norm = checks.choice(op, "norm", norm, tuple(_OPPOSITE))
+    return x.astype(jnp.promote_types(x.dtype, np.float32)), sizes, axes, _OPPOSITE[norm] if reverse else norm
+
+
+def complex_to_complex(op: str, x: Any, s: Any, axes: Any, norm: str, forward: bool) -> Array:
+    return (jnp.fft.fftn if forward else jnp.fft.ifftn)(*_arguments(op, inexact(op, x), s, axes, norm))
+
+
+def real_to_complex(op: str, x: Any, s: Any, axes: Any, norm: str, forward: bool) -> Array:
+    out = jnp.fft.rfftn(*_arguments(op, real_valued(op, x), s, axes, norm, not forward))
+    return out if forward else out.conj()
+
+
+def complex_to_real(op: str, x: Any, s: Any, axes: Any, norm: str, forward: bool) -> Array:
+    x, s, axes, norm = _arguments(op, inexact(op, x), s, axes, norm, forward)
+    if s is None:
+        require_at_least(op, "x", "have 2 elements or more along the last axis", x.shape, x.shape[axes[-1]], 2)
+    return jnp.fft.irfftn(x.conj() if forward else x, s, axes, norm)
+
+
+@op("fft_c2c", traits=[AlongAxis("axes")])
+def _c2c_op(x: Complexes, axes: Sequence[int], normalization: str, forward: bool) -> Array:
+    return complex_to_complex("fft_c2c", x, None, axes, normalization, forward)
+
+
+@op("fft_r2c", traits=[AlongAxis("axes")])
+def _r2c_op(x: Array, axes: Sequence[int], normalization: str, forward: bool, onesided: bool) -> Array:
+    return (real_to_complex if onesided else complex_to_complex)("fft_r2c", x, None, axes, normalization, forward)
+
+
+@op("fft_c2r", traits=[AlongAxis("axes")])
+def _c2r_op(x: Complexes, axes: Sequence[int], normalization: str, forward: bool, last_dim_size: int = 0) -> Array:
+    leading = [x.shape[axis] for axis in checks.axes("fft_c2r", "axes", axes, x.ndim)[:-1]]
+    sizes = [*leading, last_dim_size] if last_dim_size else None
+    return complex_to_real("fft_c2r", x, sizes, axes, normalization, forward)
+
+
+def fft(x: ArrayLike, n: int | None = None, axis: int = -1, norm: str = "backward") -> Array:
+    """The transform along one axis."""
+    return complex_to_complex("fft", x, n, -1 if axis is None else axis, norm, True)
+
+
+def fft2(x: ArrayLike, s: Ints | None = None, axes: Ints = (-2, -1), norm: str = "backward") -> Array:
+    """`fftn` over two axes."""
+    return complex_to_complex("fft2", x, s, axes, norm, True)
+
+
+def fftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: str = "backward") -> Array:
+    """`fft` over several axes: by default the last `len(s)`, or all."""
+    return complex_to_complex("fftn", x, s, axes, norm, True)
+
+
+def ifft(x: ArrayLike, n: int | None = None, axis: int = -1, norm: str = "backward") -> Array:
+    """The inverse transform along one axis."""
+    return complex_to_complex("ifft", x, n, -1 if axis is None else axis, norm, False)
+
+
+def ifft2(x: ArrayLike, s: Ints | None = None, axes: Ints = (-2, -1), norm: str = "backward") -> Array:
+    """`ifftn` over two axes."""
+    return complex_to_complex("ifft2", x, s, axes, norm, False)
+
+
+def ifftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: str = "backward") -> Array:
+    """`ifft` over several axes: by default the last `len(s)`, or all."""
+    return complex_to_complex("ifftn", x, s, axes, norm, False)
+
+
+def rfft(x: ArrayLike, n: int | None = None, axis: int = -1, norm: str = "backward") -> Array:
+    """The non-negative frequencies of a real signal along one axis."""
+    return real_to_complex("rfft", x, n, -1 if axis is None else axis, norm, True)
+
+
+def rfft2(x: ArrayLike, s: Ints | None = None, axes: Ints = (-2, -1), norm: str = "backward") -> Array:
+    """`rfftn` over two axes."""
+    return real_to_complex("rfft2", x, s, axes, norm, True)
+
+
+def rfftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: str = "backward") -> Array:
+    """`rfft` over several axes: by default the last `len(s)`, or all."""
+    return real_to_complex("rfftn", x, s, axes, norm, True)
+
+
+def irfft(x: ArrayLike, n: int | None = None, axis: int = -1, norm: str = "backward") -> Array:
+    """The real signal with these non-negative frequencies along one axis."""
+    return complex_to_real("irfft", x, n, -1 if axis is None else axis, norm, False)
+
+
+def irfft2(x: ArrayLike, s: Ints | None = None, axes: Ints = (-2, -1), norm: str = "backward") -> Array:
+    """`irfftn` over two axes."""
+    return complex_to_real("irfft2", x, s, axes, norm, False)
+
+
+def irfftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: str = "backward") -> Array:
+    """`irfft` over several axes: by default the last `len(s)`, or all."""
+    return complex_to_real("irfftn", x, s, axes, norm, False)
+
+
+def hfft(x: ArrayLike, n: int | None = None, axis: int = -1, norm: str = "backward") -> Array:
+    """The real spectrum of a Hermitian signal, given its first half, along one axis."""
+    return complex_to_real("hfft", x, n, -1 if axis is None else axis, norm, True)
+
+
+def hfft2(x: ArrayLike, s: Ints | None = None, axes: Ints = (-2, -1), norm: str = "backward") -> Array:
+    """`hfftn` over two axes."""
+    return complex_to_real("hfft2", x, s, axes, norm, True)
+
+
+def hfftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: str = "backward") -> Array:
+    """`hfft` over several axes: by default the last `len(s)`, or all."""
+    return complex_to_real("hfftn", x, s, axes, norm, True)
+
+
+def ihfft(x: ArrayLike, n: int | None = None, axis: int = -1, norm: str = "backward") -> Array:
+    """The first half of the Hermitian signal with this real spectrum along one axis."""
+    return real_to_complex("ihfft", x, n, -1 if axis is None else axis, norm, False)
+
+
+def ihfft2(x: ArrayLike, s: Ints | None = None, axes: Ints = (-2, -1), norm: str = "backward") -> Array:
+    """`ihfftn` over two axes."""
+    return real_to_complex("ihfft2", x, s, axes, norm, False)
+
+
+def ihfftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: str = "backward") -> Array:
+    """`ihfft` over several axes: by default the last `len(s)`, or all."""
+    return real_to_complex("ihfftn", x, s, axes, norm, False)
+
+
+def _frequencies(op: str, function: Any, n: int, d: float, dtype: Any) -> Array:
+    if not checks.number(op, "d", d):
+        raise ValueError(message(op, "d", "not be 0", d))
+    return function(checks.at_least(op, "n", n, 1), d).astype(dtypes.named(op, dtype, np.float32))
+
+
+def fftfreq(n: int, d: float = 1.0, dtype: DTypeLike | None = None) -> Array:
+    """The frequencies that `fft` gives for `n` samples, `d` apart."""
+    return _frequencies("fftfreq", jnp.fft.fftfreq, n, d, dtype)
+
+
+def rfftfreq(n: int, d: float = 1.0, dtype: DTypeLike | None = None) -> Array:
+    """The frequencies that `rfft` gives for `n` samples, `d` apart."""
+    return _frequencies("rfftfreq", jnp.fft.rfftfreq, n, d, dtype)
+
+
+def fftshift(x: ArrayLike, axes: Ints | None = None) -> Array:
+    """Move frequency 0 to the middle of these axes, by default all."""
+    x = checks.array("fftshift", "x", x)
+    return jnp.fft.fftshift(x, None if axes is None else checks.axes("fftshift", "axes", axes, x.ndim))
+
+
+def ifftshift(x: ArrayLike, axes: Ints | None = None) -> Array:
+    """Undo `fftshift`."""
+    x = checks.array("ifftshift", "x", x)
+    return jnp.fft.ifftshift(x, None if axes is None else checks.axes("ifftshift", "axes", axes, x.ndim))

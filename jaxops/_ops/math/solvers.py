@@ -1,0 +1,200 @@
+"""Inverses, linear systems and functions of matrices. A singular matrix gives infinities or NaN, and no error."""
+
+from typing import Annotated, Any, Literal
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.core import max_dim
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import message
+from jaxops._base.declare import NO_EFFECT, In, Pir, Traced, op
+from jaxops._base.sizes import broadcast_shapes, is_less, require_equal, require_shape
+from jaxops._ops.math.factors import Input, adjoint, lu_unpack, matrices
+from jaxops._ops.math.norms import matrix_norm
+from jaxops._ops.math.operands import inexact
+
+
+def _system(op: str, a: Any, b: Any, names: tuple[str, str] = ("x", "y"), square: bool = True) -> list[Array]:
+    """The matrices and right-hand sides, in one dtype and with the same batch axes."""
+    a, b = matrices(op, a, names[0], square), matrices(op, b, names[1])
+    got = f"shapes {a.shape} and {b.shape}"
+    require_equal(op, " and ".join(names), "have as many rows", got, a.shape[-2], b.shape[-2])
+    batch = broadcast_shapes(op, "the batch axes", a.shape[:-2], b.shape[:-2])
+    return [jnp.broadcast_to(x, batch + x.shape[-2:]).astype(jnp.promote_types(a.dtype, b.dtype)) for x in (a, b)]
+
+
+@op("inverse", outputs="Output")
+def inverse(x: Input) -> Array:
+    """The inverse of each matrix."""
+    return jnp.linalg.inv(matrices("inverse", x, square=True))
+
+
+def solve(x: ArrayLike, y: ArrayLike, left: bool = True) -> Array:
+    """The solution of `x @ out == y`, or of `out @ x == y` if not `left`.
+
+    `y` holds vectors if it is 1-D, or has the shape of `x` without the last axis.
+    """
+    op = "solve"
+    x, y = matrices(op, x), checks.array(op, "y", y)
+    if not checks.flag(op, "left", left):
+        return solve(x.mT, matrices(op, y, "y").mT).mT
+    if y.ndim == 1 or y.shape == x.shape[:-1]:
+        return jnp.linalg.solve(*_system(op, x, y[..., None]))[..., 0]
+    return jnp.linalg.solve(*_system(op, x, y))
+
+
+@op("solve")
+def _solve_op(x: Array, y: Array) -> Array:
+    return solve(x, y)
+
+
+@op("triangular_solve")
+def triangular_solve(
+    x: ArrayLike, y: ArrayLike, upper: bool = True, transpose: bool = False, unitriangular: bool = False
+) -> Array:
+    """The solution of `x @ out == y`, reading one triangle of `x`, which is by default the upper one."""
+    op = "triangular_solve"
+    return lax.linalg.triangular_solve(
+        *_system(op, x, y),
+        left_side=True,
+        lower=not checks.flag(op, "upper", upper),
+        transpose_a=checks.flag(op, "transpose", transpose),
+        unit_diagonal=checks.flag(op, "unitriangular", unitriangular),
+    )
+
+
+@op("cholesky_solve")
+def cholesky_solve(x: ArrayLike, y: ArrayLike, upper: bool = False) -> Array:
+    """The solution of `A @ out == x`, where `y` is the Cholesky factor of `A`."""
+    op = "cholesky_solve"
+    factor, x = _system(op, y, x, ("y", "x"))
+    lower = adjoint(factor) if checks.flag(op, "upper", upper) else factor
+    return triangular_solve(adjoint(lower), triangular_solve(lower, x, upper=False))
+
+
+def cholesky_inverse(x: ArrayLike, upper: bool = False) -> Array:
+    """The inverse of the matrix whose Cholesky factor is `x`."""
+    op = "cholesky_inverse"
+    x = matrices(op, x, square=True)
+    return inverse(x.mT @ x if checks.flag(op, "upper", upper) else x @ x.mT)
+
+
+@op("lu_solve", outputs="out")
+def lu_solve(
+    b: Annotated[ArrayLike, In("b")],
+    lu: Annotated[ArrayLike, In("lu")],
+    pivots: Annotated[ArrayLike, In("pivots", "int32")],
+    trans: Literal["N", "T", "C"] = "N",
+) -> Array:
+    """The solution of `A @ out == b` from the results of `lu(A)`. Any `trans` but "N" transposes `A`."""
+    op = "lu_solve"
+    lu, b = _system(op, lu, b, ("lu", "b"))
+    pivots = checks.array(op, "pivots", pivots)
+    p, lower, upper = lu_unpack(
+        lu, jnp.broadcast_to(pivots, broadcast_shapes(op, "pivots", pivots.shape, lu.shape[:-1]))
+    )
+    if checks.choice(op, "trans", trans, ("N", "T", "C")) == "N":
+        return triangular_solve(upper, triangular_solve(lower, p.mT @ b, upper=False))
+    return p @ triangular_solve(lower.mT, triangular_solve(upper.mT, b, upper=False))
+
+
+def pinv(x: ArrayLike, rcond: ArrayLike = 1e-15, hermitian: bool = False) -> Array:
+    """The pseudo-inverse. Singular values up to `rcond` times the largest count as 0."""
+    op = "pinv"
+    x, rcond = matrices(op, x), checks.array(op, "rcond", rcond)
+    if checks.flag(op, "hermitian", hermitian):
+        x = matrices(op, x, square=True)
+        x = jnp.tril(x) + adjoint(jnp.tril(x, -1))
+    return jnp.linalg.pinv(x, rcond.astype(x.real.dtype), hermitian)
+
+
+def lstsq(
+    x: ArrayLike, y: ArrayLike, rcond: float | None = None, driver: str | None = None
+) -> tuple[Array, Array, Array, Array]:
+    """The least-squares solution of `x @ out == y`, the squared residuals, and the rank and singular values of `x`.
+
+    `driver` only decides which are empty. "gelsy", the default, leaves out the residuals and singular values, "gels"
+    the rank and singular values, and "gelsd" and "gelss" nothing. Only a tall `x` has residuals.
+    """
+    op = "lstsq"
+    driver = checks.choice(op, "driver", driver, (None, "gels", "gelsy", "gelsd", "gelss")) or "gelsy"
+    x, y = _system(op, x, y, square=False)
+    dtype = x.real.dtype
+    default = (1e-7 if dtype == np.float32 else 1e-15) * jnp.asarray(max_dim(*x.shape[-2:]), dtype)
+    cutoff = default if rcond is None else checks.scalar(op, "rcond", rcond, dtype)
+    cutoff = jnp.where(cutoff < 0, jnp.finfo(dtype).eps, cutoff)
+    solution, values = jnp.linalg.pinv(x, 0 if driver == "gels" else cutoff) @ y, jnp.linalg.svdvals(x)
+    rank, empty = (values > cutoff * values[..., :1]).sum(-1, np.int32), jnp.zeros(0, dtype)
+    has_residuals = driver != "gelsy" and is_less(op, "x", x.shape[-1], x.shape[-2])
+    return (
+        solution,
+        jnp.square(jnp.abs(x @ solution - y)).sum(-2) if has_residuals else empty,
+        empty.astype(int) if driver == "gels" else rank,
+        values if driver in ("gelsd", "gelss") else empty,
+    )
+
+
+@op("lstsq", outputs="Solution Residuals Rank SingularValues", pir=Pir(operands="x y rcond"), history=[NO_EFFECT])
+def _lstsq_op(
+    x: Array, y: Array, rcond: Annotated[float, Traced()] = 0.0, driver: str = "gels"
+) -> tuple[Array, Array, Array, Array]:
+    return lstsq(x, y, rcond, driver)
+
+
+@op("matrix_power")
+def matrix_power(x: ArrayLike, n: int) -> Array:
+    """Each matrix multiplied by itself `n` times, or its inverse `-n` times."""
+    return jnp.linalg.matrix_power(matrices("matrix_power", x, square=True), checks.integer("matrix_power", "n", n))
+
+
+def matrix_exp(x: ArrayLike) -> Array:
+    """The exponential of each matrix."""
+    from jax.scipy.linalg import expm  # slow to import
+
+    return expm(matrices("matrix_exp", x, square=True), max_squarings=32)
+
+
+def cond(x: ArrayLike, p: float | str | None = None) -> Array:
+    """The condition number in a norm that `matrix_norm` takes, by default 2."""
+    op = "cond"
+    p = checks.choice(op, "p", 2 if p is None else p, ("fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf))
+    x = matrices(op, x, square=p not in (2, -2))
+    if p in (2, -2):
+        return matrix_norm(x, p) / matrix_norm(x, -float(p))
+    return matrix_norm(x, p) * matrix_norm(inverse(x), p)
+
+
+def _observations(op: str, x: Any, rowvar: bool) -> Array:
+    x = inexact(op, x)
+    if x.ndim not in (1, 2):
+        raise ValueError(message(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}"))
+    x = jnp.atleast_2d(x)
+    return x if checks.flag(op, "rowvar", rowvar) or x.shape[0] == 1 else x.T
+
+
+def cov(
+    x: ArrayLike,
+    rowvar: bool = True,
+    ddof: bool = True,
+    fweights: ArrayLike | None = None,
+    aweights: ArrayLike | None = None,
+) -> Array:
+    """The covariances of the rows of `x`, or of its columns. `fweights` are counts, and `aweights` reliabilities."""
+    op = "cov"
+    x = _observations(op, x, rowvar)
+    weights = [jnp.ones(x.shape[1:]) if w is None else checks.array(op, "weights", w) for w in (fweights, aweights)]
+    for name, w in zip(("fweights", "aweights"), weights):
+        require_shape(op, name, "have one weight for each observation", w.shape, x.shape[1:])
+    counts, trust = (w[None].astype(x.real.dtype) for w in weights)
+    w = counts * trust
+    centred = x - (x @ w.T) / w.sum()
+    freedom = w.sum() - checks.flag(op, "ddof", ddof) * (w * trust).sum() / w.sum()
+    return (centred @ adjoint(centred * w) / jnp.maximum(freedom, 0)).squeeze()
+
+
+def corrcoef(x: ArrayLike, rowvar: bool = True) -> Array:
+    """Pearson's correlations of the rows of `x`, or of its columns."""
+    return jnp.corrcoef(_observations("corrcoef", x, rowvar))

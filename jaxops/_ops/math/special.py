@@ -1,0 +1,260 @@
+"""The less common elementwise functions."""
+
+import math
+from typing import Annotated, Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.declare import In, Pir, op
+from jaxops._base.traits import Broadcasts
+from jaxops._ops.math import unary
+from jaxops._ops.math.operands import (
+    LowerX,
+    LowerY,
+    inexact,
+    integral,
+    of_one_rank,
+    promoted,
+    real_valued,
+    unary_op,
+)
+
+
+def _reals(op: str, x: Any, y: Any) -> list[Array]:
+    return [real_valued(op, item, "x and y") for item in promoted(op, x, y)]
+
+
+@op("atan2", traits=[Broadcasts()])
+def atan2(x: Annotated[ArrayLike, In("X1")], y: Annotated[ArrayLike, In("X2")]) -> Array:
+    """The angle whose tangent is `x / y`, in the right quadrant. Integers give float64."""
+    x, y = promoted("atan2", x, y)
+    return jnp.arctan2(
+        *(checks.floating("atan2", "x and y", v.astype(float) if v.dtype.kind in "biu" else v) for v in (x, y))
+    )
+
+
+@op("elementwise_fmax", pir=Pir("fmax"), traits=[Broadcasts()])
+def fmax(x: ArrayLike, y: ArrayLike) -> Array:
+    """The larger of each pair, passing over NaN. Of equal ones, `x` gets the gradient."""
+    x, y = promoted("fmax", x, y)
+    return jnp.where((x >= y) | jnp.isnan(y), x, y)
+
+
+@op("elementwise_fmin", pir=Pir("fmin"), traits=[Broadcasts()])
+def fmin(x: ArrayLike, y: ArrayLike) -> Array:
+    """The smaller of each pair, passing over NaN. Of equal ones, `x` gets the gradient."""
+    x, y = promoted("fmin", x, y)
+    return jnp.where((x <= y) | jnp.isnan(y), x, y)
+
+
+@op("elementwise_heaviside", pir=Pir("heaviside"), traits=[Broadcasts()])
+def heaviside(x: ArrayLike, y: ArrayLike) -> Array:
+    """1 where `x` is positive, `y` where it is 0, and 0 elsewhere, at NaN too."""
+    x, y = promoted("heaviside", x, y)
+    return jnp.where(x == 0, y, (x > 0).astype(x.dtype))
+
+
+@op("copysign", outputs="out", traits=[Broadcasts()])
+def copysign(x: LowerX, y: LowerY) -> Array:
+    """The magnitude of `x` with the sign of `y`."""
+    x, y = promoted("copysign", x, y)
+    if x.dtype == bool:
+        return jnp.broadcast_arrays(x, y)[0]
+    return jnp.where(jnp.signbit(y), -unary.abs(x), unary.abs(x))
+
+
+@op("nextafter", outputs="out", traits=[Broadcasts()])
+def nextafter(x: LowerX, y: LowerY) -> Array:
+    """The next float after `x` toward `y`. Its gradient is 0."""
+    return jnp.nextafter(*lax.stop_gradient(_reals("nextafter", x, y)))
+
+
+@op("lerp", traits=[Broadcasts()])
+def lerp(x: ArrayLike, y: ArrayLike, weight: ArrayLike) -> Array:
+    """`x + weight * (y - x)`."""
+    op = "lerp"
+    x, y = _reals(op, x, y)
+    x, y, weight = of_one_rank(op, "x, y and weight", x, y, checks.array(op, "weight", weight).astype(x.dtype))
+    return jnp.where(jnp.abs(weight) < 0.5, x + weight * (y - x), y - (y - x) * (1 - weight))  # exact at both ends
+
+
+def logit(x: ArrayLike, eps: float | None = None) -> Array:
+    """`log(x / (1 - x))`, after clipping `x` to `[eps, 1 - eps]` if `eps` is given."""
+    x = real_valued("logit", x)
+    if eps is not None and (margin := checks.number("logit", "eps", eps)):
+        x = jnp.where(x < margin, margin, jnp.where(x > 1 - margin, 1 - margin, x))
+    return jnp.log(x / (1 - x))
+
+
+@unary_op("logit")
+def _logit_op(x: Array, eps: float = 1e-6) -> Array:
+    return logit(x, eps)
+
+
+@unary_op("erfinv")
+def erfinv(x: ArrayLike) -> Array:
+    """The inverse of `erf`."""
+    return lax.erf_inv(real_valued("erfinv", x))
+
+
+@unary_op("lgamma")
+def lgamma(x: ArrayLike) -> Array:
+    """The logarithm of the gamma function's magnitude."""
+    return lax.lgamma(real_valued("lgamma", x))
+
+
+@unary_op("gammaln", outputs="out")
+def gammaln(x: LowerX) -> Array:
+    """As `lgamma`."""
+    return lax.lgamma(real_valued("gammaln", x))
+
+
+def multigammaln(x: ArrayLike, p: int) -> Array:
+    """The logarithm of the multivariate gamma function of dimension `p`."""
+    x, p = real_valued("multigammaln", x), checks.at_least("multigammaln", "p", p, 1)
+    halves = lax.broadcasted_iota(x.dtype, (*x.shape, p), x.ndim) / 2
+    return lax.lgamma(x[..., None] - halves).sum(-1) + p * (p - 1) * math.log(math.pi) / 4
+
+
+@unary_op("digamma")
+def digamma(x: ArrayLike) -> Array:
+    """The derivative of `lgamma`."""
+    return lax.digamma(real_valued("digamma", x))
+
+
+@unary_op("polygamma", outputs="out")
+def polygamma(x: LowerX, n: int) -> Array:
+    """The `n`th derivative of `digamma`."""
+    x, n = real_valued("polygamma", x), checks.at_least("polygamma", "n", n, 0)
+    return lax.polygamma(jnp.full_like(x, n), x)
+
+
+def gammainc(x: ArrayLike, y: ArrayLike) -> Array:
+    """The regularised lower incomplete gamma function of shape `x`, up to `y`."""
+    return lax.igamma(*jnp.broadcast_arrays(*_reals("gammainc", x, y)))
+
+
+@op("gammaincc", outputs="out", traits=[Broadcasts()])
+def gammaincc(x: LowerX, y: LowerY) -> Array:
+    """`1 - gammainc(x, y)`."""
+    return lax.igammac(*jnp.broadcast_arrays(*_reals("gammaincc", x, y)))
+
+
+@unary_op("i0e", outputs="out")
+def i0e(x: LowerX) -> Array:
+    """`i0(x) * exp(-abs(x))`."""
+    return lax.bessel_i0e(real_valued("i0e", x))
+
+
+@unary_op("i1e", outputs="out")
+def i1e(x: LowerX) -> Array:
+    """`i1(x) * exp(-abs(x))`."""
+    return lax.bessel_i1e(real_valued("i1e", x))
+
+
+@unary_op("i0", outputs="out")
+def i0(x: LowerX) -> Array:
+    """The modified Bessel function of the first kind and order 0."""
+    return jnp.i0(real_valued("i0", x))
+
+
+@unary_op("i1", outputs="out")
+def i1(x: LowerX) -> Array:
+    """The modified Bessel function of the first kind and order 1."""
+    x = real_valued("i1", x)
+    return lax.bessel_i1e(x) * jnp.exp(jnp.abs(x))
+
+
+def sinc(x: ArrayLike) -> Array:
+    """`sin(pi * x) / (pi * x)`, and 1 at 0."""
+    return jnp.sinc(real_valued("sinc", x))
+
+
+def neg(x: ArrayLike) -> Array:
+    """`-x`."""
+    return -checks.array("neg", "x", x)
+
+
+def frac(x: ArrayLike) -> Array:
+    """`x - trunc(x)`."""
+    x = checks.array("frac", "x", x)
+    return x - unary.trunc(x)
+
+
+def sgn(x: ArrayLike) -> Array:
+    """As `sign`, but a complex number's direction has a gradient."""
+    x = checks.array("sgn", "x", x)
+    return x / jnp.abs(jnp.where(x == 0, 1, x)) if jnp.iscomplexobj(x) else unary.sign(x)
+
+
+def signbit(x: ArrayLike) -> Array:
+    """Whether the sign bit is set, as it is for -0.0."""
+    return jnp.signbit(real_valued("signbit", x))
+
+
+def isposinf(x: ArrayLike) -> Array:
+    """Whether each element is plus infinity."""
+    return jnp.isposinf(real_valued("isposinf", x))
+
+
+def isneginf(x: ArrayLike) -> Array:
+    """Whether each element is minus infinity."""
+    return jnp.isneginf(real_valued("isneginf", x))
+
+
+def isreal(x: ArrayLike) -> Array:
+    """Whether each element's imaginary part is 0."""
+    return jnp.isreal(checks.array("isreal", "x", x))
+
+
+def nan_to_num(x: ArrayLike, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None) -> Array:
+    """Replace NaN and the infinities, those by default with the largest finite numbers."""
+    return jnp.nan_to_num(checks.array("nan_to_num", "x", x), nan=nan, posinf=posinf, neginf=neginf)
+
+
+def deg2rad(x: ArrayLike) -> Array:
+    """Degrees as radians."""
+    return inexact("deg2rad", x) * (np.pi / 180)
+
+
+def rad2deg(x: ArrayLike) -> Array:
+    """Radians as degrees."""
+    return inexact("rad2deg", x) * (180 / np.pi)
+
+
+def logaddexp(x: ArrayLike, y: ArrayLike) -> Array:
+    """`log(exp(x) + exp(y))`, without overflow."""
+    return jnp.logaddexp(*_reals("logaddexp", x, y))
+
+
+def hypot(x: ArrayLike, y: ArrayLike) -> Array:
+    """`sqrt(x**2 + y**2)`, without overflow."""
+    return jnp.hypot(*_reals("hypot", x, y))
+
+
+def ldexp(x: ArrayLike, y: ArrayLike) -> Array:
+    """`x * 2**y`, in float32 unless either is float64."""
+    x, y = promoted("ldexp", real_valued("ldexp", x), real_valued("ldexp", y, "y"))
+    dtype = jnp.promote_types(x.dtype, np.float32)
+    return x.astype(dtype) * 2 ** y.astype(dtype)
+
+
+def frexp(x: ArrayLike) -> tuple[Array, Array]:
+    """A mantissa of magnitude in `[0.5, 1)` and an exponent of 2, both in the dtype of `x`."""
+    x = checks.floating("frexp", "x", x)
+    mantissa, exponent = jnp.frexp(x)
+    return mantissa, exponent.astype(x.dtype)
+
+
+def gcd(x: ArrayLike, y: ArrayLike) -> Array:
+    """The greatest common divisor."""
+    return jnp.gcd(*(integral("gcd", item, "x and y") for item in promoted("gcd", x, y)))
+
+
+def lcm(x: ArrayLike, y: ArrayLike) -> Array:
+    """The least common multiple."""
+    return jnp.lcm(*(integral("lcm", item, "x and y") for item in promoted("lcm", x, y)))
