@@ -18,6 +18,9 @@ def cut(data: bytes, positions: set[int], fetches: Sequence[Fetch]) -> bytes:
     made = {name: (op, result) for op in _walk(main["ops"]) for name, result in _named_results(op)}
     numbers = itertools.count(1 + max(result["%"] for op in _walk(main["ops"]) for result in _results(op)))
     added, ends = defaultdict(list), []
+    # Paddle runs a loop in the memory of its first condition and state.
+    loops = (op for op in _walk([main["ops"][position] for position in positions]) if op["#"] == "1.while")
+    looped = {operand["%"] for op in loops for operand in op["I"]}
 
     def new(kind: str, operand: Any, type_: Any, attrs: Sequence[Any], marks: Sequence[Any]) -> dict[str, Any]:
         op = {"#": kind, "A": attrs, "I": [{"%": operand["%"]}], "O": [{"%": next(numbers), "TT": type_}]}
@@ -31,7 +34,7 @@ def cut(data: bytes, positions: set[int], fetches: Sequence[Fetch]) -> bytes:
             attrs = [_attr("index", "0.a_i32", int(index))]
             added[fetch.position].append(new("0.slice", value, value["TT"]["D"][int(index)], attrs, marks))
             (value,) = added[fetch.position][-1]["O"]
-        if fetch.overwritten:
+        if fetch.overwritten or (value["%"] in looped and fetch.position in positions):
             added[fetch.position].append(new("1.assign", value, value["TT"], [], marks))
             (value,) = added[fetch.position][-1]["O"]
         attrs = [_attr("name", "0.a_str", fetch.name), _attr("col", "0.a_i32", column)]

@@ -1,6 +1,7 @@
 """Names a graph's tensors for users, and finds the ops of the file that some of them need."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -38,9 +39,13 @@ def values_by_name(graph: Graph) -> dict[str, str]:
     """For each name that a user may give, the graph's value. An output goes by its name in the file."""
     found = {tensor.name: value for tensor, value in zip(graph.outputs, graph.body.results)}
     named = set(found.values())
-    for name in (name for node in graph.body.nodes for name in _tensors_of(graph, node) if name not in named):
-        title = name
-        while title in found:  # a variable that is written again before it is an output
+    names = [name for node in graph.body.nodes for name in _tensors_of(graph, node)]
+    # A legacy variable may be written several times. Its name stands for its last value, as in Paddle.
+    last = {re.sub(r"#\d+$", "", name): name for name in graph.types if graph.format == "legacy"}
+    titles = {variable: f"{variable}#1" for variable in last} | {name: variable for variable, name in last.items()}
+    for name in (name for name in names if name not in named):
+        title = titles.get(name, name)
+        while title in found:
             title += "#1"
         found[title] = name
     return found

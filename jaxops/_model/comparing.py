@@ -43,6 +43,7 @@ def run_paddle(folder: Path, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
         config = inference.Config(str(graph), str(files.find_weights(graph) or ""))
         config.disable_glog_info()
         config.switch_ir_optim(False)
+        config.delete_pass("common_subexpression_elimination_pass")  # it loses one of two equal outputs
         config.disable_mkldnn()
         engine = inference.create_predictor(config)
         for name in engine.get_input_names():
