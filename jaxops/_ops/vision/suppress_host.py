@@ -4,6 +4,7 @@ Paddle suppresses in every class, and then keeps the best of all. Here candidate
 from the best down, which gives the same boxes and can stop at the last one wanted.
 """
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -54,14 +55,25 @@ def candidates(boxes: np.ndarray, scores: np.ndarray, passed: np.ndarray, top_k:
             yield chosen[block], columns
 
 
-def _pairs(a: np.ndarray, b: np.ndarray, all_count: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """The boxes of one class that meet. Most do not, and are cheap to rule out. Within `a`, each meets the earlier."""
-    near = a[4][:, None] == b[4]
-    if not all_count:
-        near &= ~overlap.apart(a[:, :, None], b)
+def _overlaps(a: np.ndarray, b: np.ndarray, pixel: int, measure: Any, all_count: bool = False) -> tuple[Any, ...]:
+    """The pairs of one class that meet, as places in `a` and in `b`, and their overlaps.
+
+    Most pairs do not meet, and are cheap to rule out. Where `b` is `a`, each box is paired only with earlier ones.
+    """
+    near = np.ones((a.shape[1], b.shape[1]), bool) if all_count else ~overlap.apart(a[:, :, None], b)
+    if a[4].any() or b[4].any():
+        near &= a[4][:, None] == b[4]
     if a is b:
-        near &= np.tri(len(near), k=-1, dtype=bool)
-    return np.divmod(np.flatnonzero(near), b.shape[1])
+        near &= _earlier()[: len(near), : len(near)]
+    places = np.flatnonzero(near)
+    rows = places // max(b.shape[1], 1)
+    columns = places - rows * b.shape[1]
+    return rows, columns, measure(np, a.take(rows, 1), b.take(columns, 1), pixel)
+
+
+@functools.cache
+def _earlier() -> np.ndarray:
+    return np.tri(_BLOCK, k=-1, dtype=bool)
 
 
 @np.errstate(all="ignore")
@@ -75,24 +87,29 @@ def greedy(
     for places, boxes in blocks if most else ():
         first, worst = boxes.dtype.type(threshold), np.full(len(places), -np.inf, boxes.dtype)
         if kept is not None:
-            new, old = _pairs(boxes, kept, threshold < 0)
-            np.maximum.at(worst, new, measure(np, boxes.take(new, 1), kept.take(old, 1), pixel))
-            alive = worst <= first
-            places, boxes, worst = places[alive], boxes.compress(alive, 1), worst[alive]
-        later, earlier = _pairs(boxes, boxes, threshold < 0)
-        overlaps = np.full((len(places),) * 2, -np.inf, boxes.dtype)
-        overlaps[earlier, later] = measure(np, boxes.take(later, 1), boxes.take(earlier, 1), pixel)
-        chosen = []
-        for n, label in enumerate(boxes[4].tolist()):
-            if worst[n] <= (limit := limits.get(label, first)):
-                chosen.append(n)
-                np.maximum(worst, overlaps[n], out=worst)
-                if eta < 1 and limit > 0.5:
-                    limits[label] = limit * eta
-        survivors += places[chosen].tolist()
+            new, _, overlaps = _overlaps(boxes, kept, pixel, measure, threshold < 0)
+            np.maximum.at(worst, new, overlaps)
+            passed = worst <= first
+            places, boxes, worst = places[passed], boxes.compress(passed, 1), worst[passed]
+        later, earlier, overlaps = _overlaps(boxes, boxes, pixel, measure, threshold < 0)
+        alive = [True] * len(places)
+        if eta < 1 and threshold > 0.5:
+            matrix = np.full((len(places),) * 2, -np.inf, boxes.dtype)
+            matrix[earlier, later] = overlaps
+            for n, label in enumerate(boxes[4].tolist()):
+                alive[n] = worst[n] <= (limit := limits.get(label, first))
+                if alive[n]:
+                    np.maximum(worst, matrix[n], out=worst)
+                    limits[label] = limit * eta if limit > 0.5 else limit
+        else:
+            strong = ~(overlaps <= first)
+            for n, better in zip(later[strong].tolist(), earlier[strong].tolist()):
+                if alive[better]:
+                    alive[n] = False
+        survivors += itertools.compress(places.tolist(), alive)
         if len(survivors) >= most:
             break
-        kept = boxes.take(chosen, 1) if kept is None else np.concatenate([kept, boxes.take(chosen, 1)], 1)
+        kept = boxes.compress(alive, 1) if kept is None else np.concatenate([kept, boxes.compress(alive, 1)], 1)
     return np.array(survivors[:most], np.intp)
 
 
@@ -107,9 +124,8 @@ def decayed(
         if len(values) == most and values[-1] >= max(scores[places[0]], 0):  # decay only draws a score towards 0
             break
         start, seen = len(own), np.concatenate([seen, boxes], 1)
-        new, old = _pairs(boxes, seen)
-        new, old = new[old < start + new], old[old < start + new]
-        overlaps = overlap.jaccard(np, boxes.take(new, 1), seen.take(old, 1), pixel)
+        pairs = _overlaps(boxes, seen, pixel, overlap.jaccard)
+        new, old, overlaps = (x[pairs[1] < start + pairs[0]] for x in pairs)
         own, factors = np.concatenate([own, np.zeros_like(boxes[0])]), np.ones_like(boxes[0])
         _reduce_at(np.fmax, own[start:], new, overlaps)
         _reduce_at(np.fmin, factors, new, overlap.decay(np, overlaps, own[old], sigma))

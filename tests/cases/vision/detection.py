@@ -218,13 +218,13 @@ CASES = [
     op("matrix_nms", DETECTIONS, **LIMITS, post_threshold=0.4, normalized=False).eagerly(),
     op("generate_proposals_v2", RPN | {"ImShape": RPN_SIZES} | RPN_ANCHORS, **RPN_LIMITS, nms_thresh=0.3).eagerly(),
     op("generate_proposals_v2", RPN | {"ImShape": RPN_SIZES} | RPN_ANCHORS, **RPN_LIMITS, nms_thresh=0.0).eagerly(),
-    # Paddle cannot fetch what has a LoD, which `cumsum` drops.
+    # Paddle cannot fetch what has a LoD, which a product drops.
     program(
-        "[t.cumsum() for t in paddle._C_ops.collect_fpn_proposals([x, x], [y, y * y], [z, z], 7)]",
+        "[paddle.ones([1], t.dtype) * t for t in paddle._C_ops.collect_fpn_proposals([x, x], [y, y * y], [z, z], 7)]",
         *(boxes(5), scores(5, 1), counts(2, 3)),
     ),
     program(
-        "[t.cumsum() for t in paddle.utils.flatten("
+        "[paddle.ones([1], t.dtype) * t for t in paddle.utils.flatten("
         "paddle.vision.ops.distribute_fpn_proposals(x, 3, 4, 4, 9, True, y))]",
         *(boxes(12, high=40), counts(5, 7)),
     ),

@@ -1,0 +1,255 @@
+"""Losses of each element beside its label, and what all losses share.
+
+Where Paddle passes no gradient to a label, neither do these.
+"""
+
+import math
+from typing import Annotated, Any, Literal
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import message
+from jaxops._base.declare import Added, In, op
+from jaxops._base.sizes import broadcast_shapes, require_shape
+from jaxops._ops.vision.arguments import wide
+
+
+def operands(op: str, *, same: int = 0, **given: Any) -> tuple[Any, ...]:
+    """The result's dtype, then each array in at least float32 and broadcast, or 1 for None.
+
+    The first is floating. The first `same` must have one shape.
+    """
+    names = list(given)
+    arrays = {n: (checks.array if i else checks.floating)(op, n, given[n]) for i, n in enumerate(names[: same or 1])}
+    for name, x in arrays.items():
+        require_shape(
+            op, name, f"have the shape of {names[0]}, {arrays[names[0]].shape}", x.shape, arrays[names[0]].shape
+        )
+    arrays |= {name: checks.array(op, name, x) for name, x in given.items() if name not in arrays and x is not None}
+    shape = broadcast_shapes(op, ", ".join(arrays), *(x.shape for x in arrays.values()))
+    dtype = jnp.result_type(*(x for x in arrays.values() if jnp.issubdtype(x.dtype, jnp.floating)))
+    return dtype, *(jnp.broadcast_to(wide(arrays[n].astype(dtype)), shape) if n in arrays else 1 for n in names)
+
+
+def reduced(op: str, loss: Array, reduction: str, dtype: Any) -> Array:
+    if checks.choice(op, "reduction", reduction, ("mean", "sum", "none")) != "none":
+        loss = loss.mean() if reduction == "mean" else loss.sum()
+    return loss.astype(dtype)
+
+
+def magnitude(x: Array) -> Array:
+    """Its slope at 0 is 0, where that of `jnp.abs` is 1."""
+    return x * jnp.sign(x)
+
+
+def softplus_pair(x: Array) -> tuple[Array, Array]:
+    """`softplus(x)` and `softplus(-x)`, from one exponential."""
+    tail = jnp.log1p(jnp.exp(jnp.where(x < 0, x, -x)))
+    return jnp.where(x < 0, 0, x) + tail, jnp.where(x < 0, -x, 0) + tail
+
+
+def l1_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Array:
+    """The absolute difference. Here and in every loss, `reduction` is "mean", "sum" or "none"."""
+    dtype, x, y = operands("l1_loss", input=input, label=label)
+    return reduced("l1_loss", magnitude(x - y), reduction, dtype)
+
+
+def mse_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Array:
+    """The squared difference."""
+    dtype, x, y = operands("mse_loss", input=input, label=label)
+    return reduced("mse_loss", jnp.square(x - y), reduction, dtype)
+
+
+def square_error_cost(input: ArrayLike, label: ArrayLike) -> Array:
+    """The squared difference of each element."""
+    dtype, x, y = operands("square_error_cost", input=input, label=label)
+    return jnp.square(x - y).astype(dtype)
+
+
+def _huber(difference: Array, delta: float) -> Array:
+    size = magnitude(difference)
+    inner = jnp.where(size <= delta, difference, 0)
+    return jnp.where(size <= delta, inner * inner / 2, delta * (size - delta / 2))
+
+
+def smooth_l1_loss(
+    input: ArrayLike, label: ArrayLike, reduction: str = "mean", delta: float = 1.0, is_huber: bool = True
+) -> Array:
+    """Half the squared difference up to `delta`, and then a line of slope `delta`, or of slope 1 unless `is_huber`."""
+    op = "smooth_l1_loss"
+    (dtype, x, y), delta = operands(op, same=2, input=input, label=label), checks.number(op, "delta", delta)
+    return reduced(op, _huber(y - x, delta) / (1 if checks.flag(op, "is_huber", is_huber) else delta), reduction, dtype)
+
+
+@op("huber_loss", outputs="Out Residual")
+def _huber_loss_op(x: Array, y: Array, delta: float) -> tuple[Array, Array]:
+    dtype, x, y = operands("huber_loss", same=2, X=x, Y=y)
+    return _huber(y - x, delta).astype(dtype), lax.stop_gradient(y - x).astype(dtype)
+
+
+def _bce(x: Array, label: Array) -> Array:
+    """Each logarithm stops at -100, and the slope at 1e12, so that probabilities of 0 and 1 can be learnt from."""
+    label, fixed = lax.stop_gradient((label, x))
+    at_edge = fixed * (1 - fixed) < 1e-12
+    edge = (label - 1) * jnp.maximum(jnp.log1p(-fixed), -100) - label * jnp.maximum(jnp.log(fixed), -100)
+    inner = jnp.where(at_edge, 0.5, x)
+    loss = (label - 1) * jnp.log1p(-inner) - label * jnp.log(inner)
+    return jnp.where(at_edge, edge + (x - fixed) * ((fixed - label) * 1e12), loss)
+
+
+def binary_cross_entropy(
+    input: ArrayLike, label: ArrayLike, weight: ArrayLike | None = None, reduction: str = "mean"
+) -> Array:
+    """The cross entropy of probabilities, each times its `weight`. One outside [0, 1] gives NaN."""
+    op = "binary_cross_entropy"
+    dtype, x, y, scale = operands(op, same=2, input=input, label=label, weight=weight)
+    return reduced(op, _bce(x, y) * scale, reduction, dtype)
+
+
+@op("bce_loss")
+def _bce_loss_op(x: Array, label: Array) -> Array:
+    dtype, x, label = operands("bce_loss", same=2, X=x, Label=label)
+    return _bce(x, label).astype(dtype)
+
+
+def _sigmoid_cross_entropy(x: Array, label: Array, extra: Any = 0) -> Array:
+    """`extra` is more weight for the term that a label of 1 has."""
+    (label, extra), (if_false, if_true) = lax.stop_gradient((label, extra)), softplus_pair(x)
+    return (1 - label) * if_false + (label + extra) * if_true
+
+
+def binary_cross_entropy_with_logits(
+    logit: ArrayLike,
+    label: ArrayLike,
+    weight: ArrayLike | None = None,
+    reduction: str = "mean",
+    pos_weight: ArrayLike | None = None,
+) -> Array:
+    """`binary_cross_entropy` of `sigmoid(logit)`, without its loss of precision. `pos_weight` scales the positives."""
+    op = "binary_cross_entropy_with_logits"
+    dtype, x, y, scale, positive = operands(op, same=2, logit=logit, label=label, weight=weight, pos_weight=pos_weight)
+    return reduced(op, _sigmoid_cross_entropy(x, y, y * (positive - 1)) * scale, reduction, dtype)
+
+
+@op("sigmoid_cross_entropy_with_logits")
+def _sigmoid_cross_entropy_op(
+    x: Array,
+    label: Array,
+    pos_weight: Annotated[Array | None, In("pos_weight")] = None,
+    normalize: bool = False,
+    ignore_index: int = -100,
+) -> Array:
+    dtype, x, label, factor = operands(
+        "sigmoid_cross_entropy_with_logits", same=2, X=x, Label=label, pos_weight=pos_weight
+    )
+    counts = jnp.trunc(label) != ignore_index
+    loss = jnp.where(counts, _sigmoid_cross_entropy(x, label, factor - 1), 0)
+    return (loss / jnp.maximum(counts.sum(), 1) if normalize else loss).astype(dtype)
+
+
+def sigmoid_focal_loss(
+    logit: ArrayLike,
+    label: ArrayLike,
+    normalizer: ArrayLike | None = None,
+    alpha: float = 0.25,
+    gamma: float = 2.0,
+    reduction: str = "sum",
+) -> Array:
+    """The cross entropy of logits, times the probability of the wrong answer to the power `gamma`.
+
+    Positives count `alpha` times and negatives `1 - alpha` times, and all is divided by `normalizer`.
+    """
+    op = "sigmoid_focal_loss"
+    dtype, x, y, divisor = operands(op, same=2, logit=logit, label=label, normalizer=normalizer)
+    alpha, gamma = checks.number(op, "alpha", alpha), checks.number(op, "gamma", gamma)
+    wrong = lax.logistic(x) * (1 - y) + lax.logistic(-x) * y
+    focus = jnp.where(wrong == 0, 0.0**gamma, jnp.where(wrong == 0, 1, wrong) ** gamma)  # no NaN in the gradient
+    loss = (alpha * y + (1 - alpha) * (1 - y)) * focus * _sigmoid_cross_entropy(x, y)
+    return reduced(op, loss / divisor, reduction, dtype)
+
+
+def log_loss(input: ArrayLike, label: ArrayLike, epsilon: float = 0.0001) -> Array:
+    """The cross entropy of each probability, with `epsilon` added inside both logarithms."""
+    dtype, x, y = operands("log_loss", same=2, input=input, label=label)
+    y, epsilon = lax.stop_gradient(y), checks.number("log_loss", "epsilon", epsilon)
+    return ((y - 1) * jnp.log(1 - x + epsilon) - y * jnp.log(x + epsilon)).astype(dtype)
+
+
+@op("log_loss", outputs="Loss")
+def _log_loss_op(predicted: Array, labels: Array, epsilon: float) -> Array:
+    return log_loss(predicted, labels, epsilon)
+
+
+def _divergence(op: str, input: Any, label: Any, reduction: str, log_target: bool) -> Array:
+    dtype, x, y = operands(op, same=2, input=input, label=label)
+    y = lax.stop_gradient(y)
+    if checks.flag(op, "log_target", log_target):
+        loss = jnp.exp(y) * (y - x)
+    else:
+        loss = jnp.where(y <= 0, 0, y * (jnp.log(y) - x))
+    if checks.choice(op, "reduction", reduction, ("mean", "batchmean", "sum", "none")) == "batchmean":
+        return (loss.sum() / (x.shape or (1,))[0]).astype(dtype)
+    return reduced(op, loss, reduction, dtype)
+
+
+def kl_div(input: ArrayLike, label: ArrayLike, reduction: str = "mean", log_target: bool = False) -> Array:
+    """The Kullback-Leibler divergence of the log-probabilities `input` from the probabilities `label`.
+
+    "batchmean" divides the sum by the size of the batch. With `log_target`, `label` holds logarithms too.
+    """
+    return _divergence("kl_div", input, label, reduction, log_target)
+
+
+@op("kldiv_loss", outputs="Loss", history=[Added("log_target")])
+def _kldiv_loss_op(
+    x: Array, target: Array, reduction: Literal["mean", "batchmean", "sum", "none"] = "mean", log_target: bool = False
+) -> Array:
+    return _divergence("kldiv_loss", x, target, reduction, log_target)
+
+
+def poisson_nll_loss(
+    input: ArrayLike,
+    label: ArrayLike,
+    log_input: bool = True,
+    full: bool = False,
+    epsilon: float = 1e-08,
+    reduction: str = "mean",
+) -> Array:
+    """The negative log-likelihood of counts `label` at the rates `input`, or with `log_input` at their exponentials.
+
+    `full` adds Stirling's approximation of the term that depends on the label alone.
+    """
+    op = "poisson_nll_loss"
+    dtype, x, y = operands(op, same=2, input=input, label=label)
+    if not (epsilon := checks.number(op, "epsilon", epsilon)) > 0:
+        raise ValueError(message(op, "epsilon", "be positive", epsilon))
+    loss = jnp.exp(x) - y * x if checks.flag(op, "log_input", log_input) else x - y * jnp.log(x + epsilon)
+    if checks.flag(op, "full", full):
+        count = jnp.where(y > 1, y, 1)
+        loss += jnp.where(y > 1, count * jnp.log(count) - count + jnp.log(2 * math.pi * count) / 2, 0)
+    return reduced(op, loss, reduction, dtype)
+
+
+def gaussian_nll_loss(
+    input: ArrayLike,
+    label: ArrayLike,
+    variance: ArrayLike,
+    full: bool = False,
+    epsilon: float = 1e-06,
+    reduction: str = "mean",
+) -> Array:
+    """The negative log-likelihood of `label` under normal distributions around `input`. `full` adds the constant.
+
+    `variance` is at least `epsilon`, and may lack the last axis. A negative one gives NaN.
+    """
+    op = "gaussian_nll_loss"
+    spread, rank = checks.floating(op, "variance", variance), checks.floating(op, "input", input).ndim
+    spread = spread[..., None] if spread.ndim < rank else spread
+    dtype, x, y, spread = operands(op, input=input, label=label, variance=checks.of_rank(op, "variance", spread, rank))
+    fixed = lax.stop_gradient(spread)
+    spread = jnp.where(fixed < 0, jnp.nan, jnp.maximum(fixed, checks.number(op, "epsilon", epsilon))) + (spread - fixed)
+    loss = (jnp.log(spread) + jnp.square(x - y) / spread + checks.flag(op, "full", full) * math.log(2 * math.pi)) / 2
+    return reduced(op, loss, reduction, dtype)

@@ -1,0 +1,262 @@
+"""Losses over classes. A label out of range is refused where it is known, and gives NaN where it is traced."""
+
+from typing import Any, Literal
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.core import Tracer
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import message
+from jaxops._base.compiled import compiled
+from jaxops._base.declare import Integers, Pir, op
+from jaxops._base.sizes import is_static, require_at_least, require_equal, require_shape
+from jaxops._ops.nn.losses import reduced
+from jaxops._ops.vision.arguments import wide
+
+
+def class_labels(op: str, name: str, value: Any, classes: Any, ignored: int | None = None) -> Array:
+    label = checks.array(op, name, value)
+    if not jnp.issubdtype(label.dtype, jnp.integer):
+        raise TypeError(message(op, name, "hold integers", label.dtype))
+    if not isinstance(label, Tracer) and is_static([classes]):
+        known = np.asarray(label).astype(np.int64)
+        if (strays := known[((known < 0) | (known >= classes)) & (known != ignored)]).size:
+            rule = f"lie in [0, {classes - 1}]" + ("" if ignored is None else f", or be {ignored}")
+            raise ValueError(message(op, name, rule, strays[0]))
+    return label if label.dtype.itemsize >= 4 else label.astype(jnp.int32)
+
+
+def picked(x: Array, label: Array, axis: int) -> Array:
+    """The entries of `x` at `label`, which has size 1 along `axis`."""
+    inside = (label >= 0) & (label < x.shape[axis])
+    values = jnp.take_along_axis(x, jnp.where(inside, label, 0), axis, mode="promise_in_bounds")
+    return jnp.where(inside, values, jnp.nan)
+
+
+def _one_hot(label: Array, x: Array, axis: int) -> Array:
+    inside = (label >= 0) & (label < x.shape[axis])
+    return jnp.where(inside, lax.broadcasted_iota(label.dtype, x.shape, axis) == label, jnp.nan).astype(wide(x).dtype)
+
+
+def _labelled(op: str, x: Any, label: Any, soft: bool, axis: Any, ignored: int | None) -> tuple[Array, Array, int]:
+    """The scores; the labels, at the scores' rank; and the axis of the classes."""
+    x = checks.floating(op, "input", x)
+    axis = checks.axis(op, "axis", axis, x.ndim)
+    require_at_least(op, "input", "have a class", f"shape {x.shape}", x.shape[axis], 1)
+    if soft:
+        label, expected = lax.stop_gradient(checks.array(op, "label", label)).astype(wide(x).dtype), x.shape
+    else:
+        label = class_labels(op, "label", label, x.shape[axis], ignored)
+        expected = (*x.shape[:axis], *[1] * (label.ndim == x.ndim), *x.shape[axis + 1 :])
+    require_shape(op, "label", f"have shape {expected}, for scores of shape {x.shape}", label.shape, expected)
+    return x, label if label.ndim == x.ndim else jnp.expand_dims(label, axis), axis
+
+
+def _finite_log(x: Array) -> Array:
+    return jnp.where(x == 0, -1e20, jnp.log(jnp.where(x == 0, 1, x)))
+
+
+@compiled
+def _entropy(x: Array, label: Array, *, axis: int, ignored: int, from_logits: bool) -> tuple[Array, Array]:
+    """The losses, with size 1 along `axis`, and the probabilities."""
+    x, is_soft = wide(x), jnp.issubdtype(label.dtype, jnp.floating)
+    if from_logits:
+        top = lax.stop_gradient(x.max(axis, keepdims=True))
+        total = jnp.log(jnp.exp(x - top).sum(axis, keepdims=True))
+
+    def log_probability(scores: Array) -> Array:
+        return scores - top - total if from_logits else _finite_log(scores)
+
+    if is_soft:
+        loss = -jnp.where(label == 0, 0, label * log_probability(x)).sum(axis, keepdims=True)
+    else:
+        loss = jnp.where(label == ignored, 0, -log_probability(picked(x, label, axis)))
+    return loss, lax.stop_gradient(jnp.exp(log_probability(x)) if from_logits else x)
+
+
+def _class_weights(op: str, weight: Any, x: Array, label: Array, axis: int, ignored: int) -> Array:
+    """The weight of each sample, with size 1 along `axis`."""
+    weight = wide(checks.floating(op, "weight", weight))
+    require_shape(op, "weight", f"have one entry for each of {x.shape[axis]} classes", weight.shape, (x.shape[axis],))
+    weight = jnp.expand_dims(weight, [n for n in range(x.ndim) if n != axis])
+    if jnp.issubdtype(label.dtype, jnp.floating):
+        return (label * weight).sum(axis, keepdims=True)
+    return jnp.where(label == ignored, 0, picked(weight, label, axis))
+
+
+def cross_entropy(
+    input: ArrayLike,
+    label: ArrayLike,
+    weight: ArrayLike | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    soft_label: bool = False,
+    axis: int = -1,
+    use_softmax: bool = True,
+    label_smoothing: float = 0.0,
+) -> Array:
+    """The cross entropy of logits along `axis`, or without `use_softmax` of probabilities.
+
+    `label` holds classes, with size 1 along `axis` or without that axis, or with `soft_label` distributions. A mean is
+    over the samples' `weight`s if there are any. Otherwise, as in Paddle, ignored samples count in it as losses of 0
+    unless `ignore_index` is at least 0.
+
+    >>> cross_entropy(jnp.zeros((2, 4)), jnp.array([1, 3])).item()  # doctest: +ELLIPSIS
+    1.386...
+    """
+    op, given = "cross_entropy", checks.array("cross_entropy", "label", label)
+    ignored, smoothing = (
+        checks.integer(op, "ignore_index", ignore_index),
+        _fraction(op, "label_smoothing", label_smoothing),
+    )
+    soft = checks.flag(op, "soft_label", soft_label)
+    if soft and ignored > 0:
+        raise ValueError(message(op, "ignore_index", "be left out with soft labels", ignored))
+    soft = jnp.issubdtype(given.dtype, jnp.floating) if smoothing else soft
+    x, target, axis = _labelled(op, input, given, soft, axis, None if smoothing else ignored)
+    if smoothing:
+        target = target if soft else _one_hot(target, x, axis)
+        target = (1 - smoothing) * target + smoothing / jnp.asarray(x.shape[-1 if soft else axis], target.dtype)
+    loss, _ = _entropy(x, target, axis=axis, ignored=ignored, from_logits=checks.flag(op, "use_softmax", use_softmax))
+    weights = 1.0 if weight is None else _class_weights(op, weight, x, target, axis, ignored)
+    if reduction != "mean" or (weight is None and ignored < 0) or 0 in x.shape:
+        loss = loss * weights if given.ndim == x.ndim or smoothing else (loss * weights).squeeze(axis)
+        return reduced(op, loss, reduction, x.dtype)
+    total = jnp.sum(weights * (target != ignored) if ignored >= 0 else weights)
+    return ((loss * weights).sum() / (total + (total == 0))).astype(x.dtype)
+
+
+def softmax_with_cross_entropy(
+    logits: ArrayLike,
+    label: ArrayLike,
+    soft_label: bool = False,
+    ignore_index: int = -100,
+    numeric_stable_mode: bool = True,
+    return_softmax: bool = False,
+    axis: int = -1,
+) -> Array | tuple[Array, Array]:
+    """`cross_entropy` of each sample, with size 1 along `axis`. The softmax beside it passes no gradient.
+
+    It is always computed stably.
+    """
+    op = "softmax_with_cross_entropy"
+    soft, ignored = checks.flag(op, "soft_label", soft_label), checks.integer(op, "ignore_index", ignore_index)
+    arrays = checks.floating(op, "logits", logits), checks.array(op, "label", label)
+    softmax, loss = _softmax_with_cross_entropy_op(*arrays, soft, True, ignored, axis)
+    return (loss, softmax) if checks.flag(op, "return_softmax", return_softmax) else loss
+
+
+@op(
+    "softmax_with_cross_entropy",
+    outputs="Softmax Loss",
+    pir=Pir("cross_entropy_with_softmax"),
+    ignored=["numeric_stable_mode"],
+)
+def _softmax_with_cross_entropy_op(
+    logits: Array,
+    label: Integers,
+    soft_label: bool = False,
+    use_softmax: bool = True,
+    ignore_index: int = -100,
+    axis: int = -1,
+) -> tuple[Array, Array]:
+    x, label, axis = _labelled("softmax_with_cross_entropy", logits, label, soft_label, axis, ignore_index)
+    loss, softmax = _entropy(x, label, axis=axis, ignored=ignore_index, from_logits=use_softmax)
+    return softmax.astype(x.dtype), loss.astype(x.dtype)
+
+
+@op("cross_entropy", outputs="Y", pir=None)
+def _cross_entropy_op(x: Array, label: Integers, soft_label: bool = False, ignore_index: int = -100) -> Array:
+    """It takes probabilities."""
+    x, target, axis = _labelled("cross_entropy", x, label, soft_label, -1, ignore_index)
+    loss = _entropy(x, target, axis=axis, ignored=ignore_index, from_logits=False)[0].astype(x.dtype)
+    return loss if label.ndim == x.ndim else loss.squeeze(axis)
+
+
+@op("cross_entropy2", outputs="Y", pir=None)
+def _cross_entropy2_op(x: Array, label: Integers, ignore_index: int = -100) -> Array:
+    return _cross_entropy_op(x, label, False, ignore_index)
+
+
+def nll_loss(
+    input: ArrayLike,
+    label: ArrayLike,
+    weight: ArrayLike | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+) -> Array:
+    """Minus the log-probability `(N, C, ...)` of each label. A mean is over the weights of the labels not ignored."""
+    return _nll(input, label, weight, checks.integer("nll_loss", "ignore_index", ignore_index), reduction)[0]
+
+
+def _nll(input: Any, label: Any, weight: Any, ignored: int, reduction: str) -> tuple[Array, Array]:
+    op, x, label = "nll_loss", checks.floating("nll_loss", "input", input), checks.array("nll_loss", "label", label)
+    if x.ndim < 2:
+        raise ValueError(message(op, "input", "have a batch and classes", f"shape {x.shape}"))
+    if label.ndim == x.ndim > 2 and label.shape[-1] == 1 != label.shape[1]:
+        label = label[..., 0]
+    x, label, _ = _labelled(op, x, label, False, 1, ignored)
+    weights = (label != ignored).astype(wide(x).dtype)
+    weights = weights if weight is None else lax.stop_gradient(_class_weights(op, weight, x, label, 1, ignored))
+    loss, total = jnp.where(label == ignored, 0, -wide(picked(x, label, 1)) * weights).squeeze(1), weights.sum()
+    out = (loss.sum() / (total + (total == 0))) if reduction == "mean" else reduced(op, loss, reduction, loss.dtype)
+    return out.astype(x.dtype), (total * (reduction != "none")).astype(x.dtype)
+
+
+@op("nll_loss", outputs="Out Total_weight")
+def _nll_loss_op(
+    x: Array,
+    label: Integers,
+    weight: Array | None = None,
+    ignore_index: int = -100,
+    reduction: Literal["mean", "sum", "none"] = "mean",
+) -> tuple[Array, Array]:
+    return _nll(x, label, weight, ignore_index, reduction)
+
+
+def _fraction(op: str, name: str, value: Any) -> float:
+    if not 0 <= (result := checks.number(op, name, value)) <= 1:
+        raise ValueError(message(op, name, "lie in [0, 1]", result))
+    return result
+
+
+def label_smooth(label: ArrayLike, prior_dist: ArrayLike | None = None, epsilon: float = 0.1) -> Array:
+    """Mix a share `epsilon` of `prior_dist`, which is uniform by default, into distributions along the last axis."""
+    op = "label_smooth"
+    x, epsilon = checks.floating(op, "label", label), _fraction(op, "epsilon", epsilon)
+    classes = x.shape[checks.axis(op, "label", -1, x.ndim)]
+    if prior_dist is None:
+        return (1 - epsilon) * x + (epsilon / jnp.asarray(classes)).astype(x.dtype)
+    prior = lax.stop_gradient(checks.floating(op, "prior_dist", prior_dist)).astype(x.dtype)
+    require_equal(op, "prior_dist", f"have {classes} entries", f"shape {prior.shape}", prior.size, classes)
+    return (1 - epsilon) * x + epsilon * prior.reshape(*[1] * (x.ndim - 1), classes)
+
+
+@op("label_smooth")
+def _label_smooth_op(x: Array, prior_dist: Array | None = None, epsilon: float = 0.0) -> Array:
+    return label_smooth(x, prior_dist, epsilon)
+
+
+def dice_loss(input: ArrayLike, label: ArrayLike, epsilon: float = 1e-05) -> Array:
+    """One minus the Dice coefficient of probabilities `(N, ..., C)` and labels `(N, ..., 1)`, averaged over N."""
+    op = "dice_loss"
+    x, target, axis = _labelled(op, input, label, False, -1, None)
+    hot, axes = _one_hot(target, x, axis), range(1, x.ndim)
+    sizes = (wide(x) + hot).sum(axes) + checks.number(op, "epsilon", epsilon)
+    return (1 - 2 * (wide(x) * hot).sum(axes) / sizes).mean().astype(x.dtype)
+
+
+def npair_loss(anchor: ArrayLike, positive: ArrayLike, labels: ArrayLike, l2_reg: float = 0.002) -> Array:
+    """The cross entropy of matching each anchor `(N, D)` to the positives with its label, and a penalty on lengths."""
+    op = "npair_loss"
+    a, b = checks.floating(op, "anchor", anchor, 2), checks.floating(op, "positive", positive)
+    classes = checks.array(op, "labels", labels).ravel()
+    require_shape(op, "positive", f"have the shape of anchor, {a.shape}", b.shape, a.shape)
+    require_shape(op, "labels", "have one entry for each anchor", classes.shape, a.shape[:1])
+    same = (classes[:, None] == classes[None]).astype(wide(a).dtype)
+    loss, _ = _entropy(a @ b.T, same / same.sum(1, keepdims=True), axis=1, ignored=-1, from_logits=True)
+    lengths = (jnp.square(wide(a)) + jnp.square(wide(b))).sum(1).mean()
+    return (loss.mean() + lengths * checks.number(op, "l2_reg", l2_reg) / 4).astype(a.dtype)

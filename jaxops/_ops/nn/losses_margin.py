@@ -1,0 +1,163 @@
+"""Losses that want a margin between scores or distances."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxops._base import checks
+from jaxops._base.checks import message
+from jaxops._base.declare import op
+from jaxops._base.sizes import require_shape
+from jaxops._ops.nn.losses import magnitude, operands, reduced, softplus_pair
+from jaxops._ops.nn.losses_classes import class_labels, picked
+from jaxops._ops.vision.arguments import wide
+
+
+def _relu(x: Array) -> Array:
+    return jnp.where(x <= 0, 0, x)
+
+
+def _clipped(x: Array) -> Array:
+    """As `_relu`, but with the slope of 1 at 0 that Paddle's `clip` has."""
+    return jnp.where(x < 0, 0, x)
+
+
+def margin_ranking_loss(
+    input: ArrayLike, other: ArrayLike, label: ArrayLike, margin: float = 0.0, reduction: str = "mean"
+) -> Array:
+    """By how much `input` fails to lead `other` by `margin`, or where `label` is -1, to trail it."""
+    op = "margin_ranking_loss"
+    dtype, x, y, sign = operands(op, input=input, other=other, label=label)
+    loss = _relu((y - x) * sign + checks.number(op, "margin", margin))
+    return reduced(op, jnp.atleast_1d(loss) if margin else loss, reduction, dtype)
+
+
+def hinge_embedding_loss(input: ArrayLike, label: ArrayLike, margin: float = 1.0, reduction: str = "mean") -> Array:
+    """The distance `input` where `label` is 1, and what it lacks of `margin` where `label` is -1."""
+    op = "hinge_embedding_loss"
+    dtype, x, sign = operands(op, input=input, label=label)
+    loss = jnp.where(sign == 1, x, jnp.where(sign == -1, _relu(checks.number(op, "margin", margin) - x), 0))
+    return reduced(op, jnp.atleast_1d(loss), reduction, dtype)
+
+
+@op("hinge_loss", outputs="Loss")
+def _hinge_loss_op(logits: Array, labels: Array) -> Array:
+    dtype, x, y = operands("hinge_loss", same=2, Logits=logits, Labels=labels)
+    return _relu(1 - x * (2 * lax.stop_gradient(y) - 1)).astype(dtype)
+
+
+def soft_margin_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Array:
+    """`log(1 + exp(-label * input))`, for labels of 1 and -1."""
+    dtype, x, sign = operands("soft_margin_loss", same=2, input=input, label=label)
+    return reduced("soft_margin_loss", softplus_pair(sign * x)[1], reduction, dtype)
+
+
+def multi_label_soft_margin_loss(
+    input: ArrayLike, label: ArrayLike, weight: ArrayLike | None = None, reduction: str = "mean"
+) -> Array:
+    """The binary cross entropy of logits, times `weight`, and averaged over the classes of the last axis."""
+    op = "multi_label_soft_margin_loss"
+    dtype, x, y, scale = operands(op, same=2, input=input, label=label, weight=weight)
+    if_false, if_true = softplus_pair(x)
+    return reduced(op, ((y * if_true + (1 - y) * if_false) * scale).mean(-1), reduction, dtype)
+
+
+def multi_margin_loss(
+    input: ArrayLike,
+    label: ArrayLike,
+    p: int = 1,
+    margin: float = 1.0,
+    weight: ArrayLike | None = None,
+    reduction: str = "mean",
+) -> Array:
+    """What each label's score `(N, C)` lacks of leading each other score by `margin`, to the power `p`, over C."""
+    op, x = "multi_margin_loss", checks.floating("multi_margin_loss", "input", input, 2)
+    target = class_labels(op, "label", label, x.shape[1]).reshape(-1, 1)
+    require_shape(op, "label", "have one entry for each sample", target.shape[:1], x.shape[:1])
+    lack = _clipped(checks.number(op, "margin", margin) - picked(wide(x), target, 1) + x) ** checks.number(op, "p", p)
+    loss = jnp.where(jnp.arange(x.shape[1])[None] == target, 0, lack).mean(1)
+    if weight is not None:
+        scale = checks.floating(op, "weight", weight)
+        require_shape(op, "weight", "have one entry for each class", scale.shape, x.shape[1:])
+        loss *= picked(scale[None], target, 1)[:, 0]
+    return reduced(op, loss, reduction, x.dtype)
+
+
+def multi_label_margin_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Array:
+    """As `multi_margin_loss` with a margin of 1, summed over the classes that `label` `(N, C)` lists before any -1."""
+    op, x = "multi_label_margin_loss", checks.floating("multi_label_margin_loss", "input", input, 2)
+    target = class_labels(op, "label", label, x.shape[1], -1)
+    require_shape(op, "label", f"have the shape of input, {x.shape}", target.shape, x.shape)
+    listed = (jnp.cumsum(target == -1, 1) == 0)[:, :, None]
+    is_other = ~(listed & (target[:, :, None] == jnp.arange(x.shape[1])[None, None])).any(1, keepdims=True)
+    lack = _relu(1 - picked(wide(x), target, 1)[:, :, None] + x[:, None])
+    return reduced(op, jnp.where(listed & is_other, lack, 0).sum(1).mean(1), reduction, x.dtype)
+
+
+def cosine_embedding_loss(
+    input1: ArrayLike, input2: ArrayLike, label: ArrayLike, margin: float = 0, reduction: str = "mean"
+) -> Array:
+    """One minus the cosine of each pair of vectors where `label` is 1, and its excess over `margin` where it is -1."""
+    op = "cosine_embedding_loss"
+    (dtype, a, b), sign = operands(op, same=2, input1=input1, input2=input2), checks.of_rank(op, "label", label, 1)
+    if a.ndim not in (1, 2):
+        raise ValueError(message(op, "input1", "have 1 or 2 dimensions", f"shape {a.shape}"))
+    cosine = (a * b).sum(-1) / jnp.sqrt(((a * a).sum(-1) + 1e-11) * ((b * b).sum(-1) + 1e-11))
+    _, cosine, sign = operands(op, input1=cosine, label=sign)
+    excess = _clipped(cosine - checks.number(op, "margin", margin))
+    return reduced(op, jnp.where(sign == 1, 1 - cosine, jnp.where(sign == -1, excess, 0)), reduction, dtype)
+
+
+def _distance(a: Array, b: Array, p: float = 2, epsilon: float = 1e-6) -> Array:
+    sizes = magnitude(a - b + epsilon)
+    if p == 0 or math.isinf(p):
+        return jnp.sign(sizes).sum(-1) if p == 0 else sizes.max(-1) if p > 0 else sizes.min(-1)
+    total = (sizes**p).sum(-1)
+    return jnp.where(total == 0, 0, jnp.where(total == 0, 1, total) ** (1 / p))
+
+
+def _triplet(op: str, distance: Any, margin: float, swap: bool, reduction: str, **given: Any) -> Array:
+    dtype, anchor, positive, negative = operands(op, same=3, **given)
+    if (margin := checks.number(op, "margin", margin)) < 0:
+        raise ValueError(message(op, "margin", "be at least 0", margin))
+    far = distance(anchor, negative)
+    far = jnp.minimum(far, distance(positive, negative)) if checks.flag(op, "swap", swap) else far
+    return reduced(op, _clipped(distance(anchor, positive) - far + margin), reduction, dtype)
+
+
+def triplet_margin_loss(
+    input: ArrayLike,
+    positive: ArrayLike,
+    negative: ArrayLike,
+    margin: float = 1.0,
+    p: float = 2,
+    epsilon: float = 1e-06,
+    swap: bool = False,
+    reduction: str = "mean",
+) -> Array:
+    """What `negative` lacks of being `margin` farther from `input` than `positive` is, in the `p`-norm.
+
+    With `swap`, its distance from `positive` counts where that is less.
+    """
+    op = "triplet_margin_loss"
+    norm = checks.number(op, "p", p), checks.number(op, "epsilon", epsilon)
+    given = {"input": input, "positive": positive, "negative": negative}
+    return _triplet(op, lambda a, b: _distance(a, b, *norm), margin, swap, reduction, **given)
+
+
+def triplet_margin_with_distance_loss(
+    input: ArrayLike,
+    positive: ArrayLike,
+    negative: ArrayLike,
+    distance_function: Callable[[Array, Array], Array] | None = None,
+    margin: float = 1.0,
+    swap: bool = False,
+    reduction: str = "mean",
+) -> Array:
+    """As `triplet_margin_loss`, with any distance. The default is the Euclidean one."""
+    op, given = "triplet_margin_with_distance_loss", {"input": input, "positive": positive, "negative": negative}
+    return _triplet(op, distance_function or _distance, margin, swap, reduction, **given)
