@@ -37,8 +37,41 @@ from jaxops._ops.nn.adaptive import (
     fractional_max_pool3d,
 )
 from jaxops._ops.nn.convolution import conv1d, conv1d_transpose, conv2d, conv2d_transpose, conv3d, conv3d_transpose
+from jaxops._ops.nn.ctc import ctc_loss
 from jaxops._ops.nn.dropout import alpha_dropout, dropout, dropout1d, dropout2d, dropout3d, feature_alpha_dropout, rrelu
 from jaxops._ops.nn.linear import bilinear, linear, scaled_dot_product_attention
+from jaxops._ops.nn.losses import (
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    gaussian_nll_loss,
+    kl_div,
+    l1_loss,
+    log_loss,
+    mse_loss,
+    poisson_nll_loss,
+    sigmoid_focal_loss,
+    smooth_l1_loss,
+    square_error_cost,
+)
+from jaxops._ops.nn.losses_classes import (
+    cross_entropy,
+    dice_loss,
+    label_smooth,
+    nll_loss,
+    npair_loss,
+    softmax_with_cross_entropy,
+)
+from jaxops._ops.nn.losses_margin import (
+    cosine_embedding_loss,
+    hinge_embedding_loss,
+    margin_ranking_loss,
+    multi_label_margin_loss,
+    multi_label_soft_margin_loss,
+    multi_margin_loss,
+    soft_margin_loss,
+    triplet_margin_loss,
+    triplet_margin_with_distance_loss,
+)
 from jaxops._ops.nn.normalization import batch_norm, group_norm, instance_norm, layer_norm
 from jaxops._ops.nn.padding import pad, zeropad2d
 from jaxops._ops.nn.patches import fold, unfold
@@ -153,4 +186,31 @@ __all__ = [
     "unfold",
     "upsample",
     "zeropad2d",
+    "ctc_loss",
+    "l1_loss",
+    "mse_loss",
+    "square_error_cost",
+    "smooth_l1_loss",
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "sigmoid_focal_loss",
+    "log_loss",
+    "kl_div",
+    "poisson_nll_loss",
+    "gaussian_nll_loss",
+    "cross_entropy",
+    "softmax_with_cross_entropy",
+    "nll_loss",
+    "label_smooth",
+    "dice_loss",
+    "npair_loss",
+    "margin_ranking_loss",
+    "hinge_embedding_loss",
+    "soft_margin_loss",
+    "multi_label_soft_margin_loss",
+    "multi_margin_loss",
+    "multi_label_margin_loss",
+    "cosine_embedding_loss",
+    "triplet_margin_loss",
+    "triplet_margin_with_distance_loss",
 ]
