@@ -109,7 +109,7 @@ def integers(op: str, name: str, value: Any, *, symbolic: bool = False) -> tuple
     items = value if isinstance(value, list | tuple | range) else (value,)
     result: list[Any] = []
     for given in items:
-        item = given if type(given) is int else unwrapped(given)
+        item: Any = given if type(given) is int else unwrapped(given)
         if type(item) is int or (symbolic and is_symbolic_dim(item)):
             result.append(item)
         elif _is_object_array(item) and item.ndim <= 1:

@@ -30,7 +30,7 @@ def test_a_position_may_be_traced_in_a_loop(step):
         return at_position("set_value", t, {"Input": out, "ValueTensor": row}, steps=[1, step], decrease_axes=[1])
 
     expected = np.zeros_like(X)
-    expected[:, [-2, -1, 0], 1:3:step] = X[:, [-2, -1, 0], 1:3:step]
+    expected[:, [-2, 0], 1:3:step] = X[:, [-2, 0], 1:3:step]  # at a computed -1, Paddle writes nothing
     assert_equal(jax.lax.fori_loop(-2, 1, copy, np.zeros_like(X)), expected)
 
 
@@ -46,6 +46,8 @@ def test_a_traced_position_out_of_range_reads_nan_and_writes_nothing():
 
 def test_a_computed_index_of_minus_one_is_the_last():
     assert_equal(at_position("slice", np.array(-1), {"Input": X}, decrease_axis=[1]), X[:, -1, 1:3])
+    for scatter in (ops.select_scatter, jax.jit(ops.select_scatter, static_argnums=2)):
+        assert scatter(np.zeros(2), 1.0, 0, -1).tolist() == [0, 1]
     assert ops.slice(X, [1], [-1], [0]).shape == (2, 0, 3)
 
 

@@ -33,7 +33,7 @@ from jaxops._ops.tensor.hosted import (
 from jaxops._ops.tensor.selecting import first_true, known_values, padded_size
 
 
-def _entries(op: str, x: Array, axis: Sequence[int]) -> tuple[Array, int]:
+def _entries(op: str, x: Any, axis: Sequence[int]) -> tuple[Any, int]:
     """What is compared: the entries along the one axis in `axis`, or with none the elements."""
     return (x, checks.axis(op, "axis", axis, x.ndim)) if len(axis) else (x.ravel(), 0)
 
@@ -57,7 +57,7 @@ def _unique_on_host(
 ) -> tuple[np.ndarray, ...]:
     x, along = _entries("unique", x, axis)
     keys = x.astype(np.float32) if x.dtype == jnp.bfloat16 else x
-    _, first, inverse, counts = np.unique(keys, True, True, True, along if axis else None, equal_nan=False)
+    first, inverse, counts = np.unique(keys, True, True, True, along if axis else None, equal_nan=False)[1:]
     if not is_sorted:  # the op of Paddle 1, which keeps the order of appearance
         order = np.argsort(first)
         first, inverse, counts = first[order], np.argsort(order)[inverse], counts[order]
@@ -100,7 +100,7 @@ def unique(
     array = checks.array(op, "x", x)
     if size is None:
         out, *others = _unique_on_host(known_values(op, "x", x), axes, 3, True)
-        results = [jnp.asarray(out), *others]
+        results: list[Any] = [jnp.asarray(out), *others]
     else:
         results = _unique_padded(*_entries(op, lax.stop_gradient(array), axes), padded_size(op, size), fill_value)
     return _asked(
@@ -121,7 +121,7 @@ def _unique(
     return tuple(map(jnp.asarray, _unique_on_host(known_values("unique", "X", x), axis, dtype, is_sorted)))
 
 
-def _runs(rows: Array, size: int | None) -> tuple[Array, Array, Array]:
+def _runs(rows: Array, size: int | None) -> tuple[Any, Any, Any]:
     """Where each run of equal rows starts, the run that each row is in, and the runs' lengths."""
     xp = namespace(rows)
     starts = (xp.arange(rows.shape[0]) == 0) | (rows != xp.roll(rows, 1, 0)).any(tuple(range(1, rows.ndim)))
@@ -132,7 +132,7 @@ def _runs(rows: Array, size: int | None) -> tuple[Array, Array, Array]:
     return first_true(starts, size), run, counts
 
 
-def _first_of_runs(x: Array, axis: Sequence[int], size: int | None = None) -> tuple[Array, Array, Array]:
+def _first_of_runs(x: Any, axis: Sequence[int], size: int | None = None) -> tuple[Any, Any, Any]:
     x, along = _entries("unique_consecutive", x, axis)
     starts, run, counts = _runs(namespace(x).moveaxis(x, along, 0), size)
     return x.take(starts, along), run, counts

@@ -47,7 +47,8 @@ def settled(values: Any, dtype: Any = np.int64) -> np.ndarray:
     return array
 
 
-def sizes(values: Any) -> Sizes:
+def sizes(values: Any) -> Any:
+    """`values` as `Sizes`, which stand wherever an array does."""
     array = settled(values)
     return array.view(_SymbolicSizes if array.dtype == object else Sizes)
 

@@ -48,7 +48,7 @@ from jaxops._ops.tensor.hosted import (
 def indices(op: str, name: str, index: Any, sizes: Any, *, negative: bool = True, xp: Any = jnp) -> Array:
     """Integers that index axes of `sizes`: one size, or one for each entry along the last axis."""
     index = checks.unwrapped(index)
-    result = np.asarray(index) if xp is np else checks.array(op, name, index)
+    result: Any = np.asarray(index) if xp is np else checks.array(op, name, index)
     if not jnp.issubdtype(result.dtype, jnp.integer):
         raise TypeError(message(op, name, "hold integers", result.dtype))
     known = isinstance(index, int) or (is_known(index) and getattr(index, "dtype", np.dtype(object)).kind != "O")

@@ -34,7 +34,6 @@ from jaxops._ops.tensor.hosted import (
     namespace,
     op_on_host,
     operand,
-    settled,
     sizes,
 )
 from jaxops._ops.tensor.shapes import of_one_kind
@@ -50,7 +49,7 @@ def concat(x: Sequence[ArrayLike], axis: int = 0) -> Array:
     """
     op = "concat"
     if isinstance(x, list | tuple) and any(map(is_size, x)) and all(map(_may_be_sizes, x)):
-        return sizes(_concat([settled(item) for item in x], axis))
+        return sizes(_concat(list(map(sizes, x)), axis))
     if not isinstance(x, list | tuple) or not x or any(isinstance(item, int | float) for item in x):
         return _concat(checks.arrays(op, "x", x), axis)
     return _concat([checks.array(op, f"x[{i}]", item) for i, item in enumerate(x)], axis)
@@ -100,7 +99,7 @@ def chunk(x: ArrayLike, chunks: int, axis: int = 0) -> list[Array]:
     return _parts("chunk", "chunks", operand("chunk", "x", x), checks.integer("chunk", "chunks", chunks), axis)
 
 
-def _cut(x: Array, lengths: Sequence[int], axis: int) -> list[Array]:
+def _cut(x: Array, lengths: Sequence[int], axis: int) -> list[Any]:
     return np.split(x, np.cumsum(lengths)[:-1], axis) if namespace(x) is np else list(lax.split(x, lengths, axis))
 
 

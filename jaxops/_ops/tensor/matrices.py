@@ -36,7 +36,7 @@ from jaxops._ops.tensor.hosted import (
 def eye(num_rows: int, num_columns: int | None = None, dtype: DTypeLike | None = None) -> Array:
     """A matrix with ones on its diagonal: square and float32 by default."""
     shape = new_shape("eye", [num_rows, num_rows if num_columns is None else num_columns], "num_rows and num_columns")
-    return jnp.eye(*shape, dtype=dtypes.named("eye", dtype, "float32"))
+    return jnp.eye(shape[0], shape[1], dtype=dtypes.named("eye", dtype, "float32"))
 
 
 def _eye_shape(num_rows: int, num_columns: int, dtype: int) -> Shape:
@@ -52,7 +52,7 @@ def _eye_shape(num_rows: int, num_columns: int, dtype: int) -> Shape:
     ],
 )
 def _eye(num_rows: int, num_columns: int = -1, dtype: int = 5) -> Array:
-    return eye(*_eye_shape(num_rows, num_columns, dtype), dtype=dtype_of("eye", dtype))
+    return eye(num_rows, None if num_columns == -1 else num_columns, dtype_of("eye", dtype))
 
 
 def _matrices(op: str, x: Array) -> Array:

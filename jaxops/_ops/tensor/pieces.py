@@ -112,13 +112,13 @@ def select_scatter(x: ArrayLike, values: ArrayLike, axis: int, index: ArrayLike)
     return slicing.write(x, values, [axis], [index], [index + 1], [1], [axis], op=op)
 
 
-def view(x: ArrayLike, shape_or_dtype: Ints | DTypeLike) -> Array:
+def view(x: ArrayLike, shape_or_dtype: list[int] | tuple[int, ...] | np.ndarray | DTypeLike) -> Array:
     """`reshape`, or with a dtype the same bytes read as that, which resizes the last axis."""
     x = checks.array("view", "x", x)
     if isinstance(shape_or_dtype, list | tuple | np.ndarray):
         return shapes.reshape(x, shape_or_dtype)
     dtype = dtypes.named("view", shape_or_dtype)
-    if dtype != jnp.dtype(shape_or_dtype):
+    if dtype != np.dtype(shape_or_dtype):
         raise ValueError(
             message("view", "shape_or_dtype", "have at most 32 bits without jax_enable_x64", shape_or_dtype)
         )

@@ -192,4 +192,4 @@ def _linspace(start: Array, stop: Array, count: _Count = None, dtype: int = 5) -
 def _logspace(
     start: Array, stop: Array, num: Annotated[Array, In(dtype="int32", known=True)], base: Array, dtype: int = 5
 ) -> Array:
-    return logspace(start, stop, num, base, declared("logspace", dtype))
+    return logspace(start, stop, checks.integer("logspace", "Num", num), base, declared("logspace", dtype))

@@ -45,7 +45,7 @@ _Reduce = Literal["assign", "add", "mul", "multiply", "mean", "amin", "amax"]
 _Index = Annotated[ArrayLike, In(dtype="int32")]
 
 
-def _put(x: Array, key: _Key, values: Array, reduce: str, include_self: bool = True) -> Array:
+def _put(x: Any, key: _Key, values: Array, reduce: str, include_self: bool = True) -> Array:
     """`x` with `values`, of the shape of `x[key]`, combined into it. `key` has an array for each leading axis."""
     values = values.astype(x.dtype)
     if 0 in values.shape or 0 in x.shape:
@@ -280,7 +280,7 @@ def index_put(x: ArrayLike, indices: Sequence[ArrayLike], value: ArrayLike, accu
     x = checks.array(op, "x", x)
     if not isinstance(indices, list | tuple):
         raise TypeError(message(op, "indices", "be a list or tuple of arrays", describe(indices)))
-    given = [item if isinstance(item, np.ndarray) else checks.array(op, "indices", item) for item in indices]
+    given: list[Any] = [item if isinstance(item, np.ndarray) else checks.array(op, "indices", item) for item in indices]
     return _index_put(x, given, _value(op, "value", value, x), checks.flag(op, "accumulate", accumulate))
 
 

@@ -4,6 +4,7 @@ On an axis that an integer index drops, the position may be traced. Out of range
 reads NaN or an integer type's extreme, and writes nothing.
 """
 
+import builtins
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -124,9 +125,10 @@ def _spans(
         if not is_known(start):
             spans[axis] = (start, 1, 1)
         else:
-            # An index is written as the bounds i and i + 1, which for -1 would be empty.
             end = end if is_known(end) else start + 1
-            end = _TO_THE_END if axis in dropped and (start, end, step) == (-1, 0, 1) else end
+            # A computed index of -1 has the bounds -1 and 0. There Paddle reads the last entry, but writes nothing.
+            if op != "set_value" and axis in dropped and (start, end, step) == (-1, 0, 1):
+                end = _TO_THE_END
             spans[axis] = _span(op, x.shape[axis], start, end, step)
     return spans
 
@@ -160,12 +162,11 @@ def _missing(dtype: np.dtype) -> Any:
 
 def _key(x: Array, spans: dict[int, _Span]) -> tuple[Any, ...]:
     """The spans as NumPy's index."""
-    key = [np.s_[:]] * x.ndim
+    key: list[Any] = [builtins.slice(None)] * x.ndim
     for axis, (first, count, stride) in spans.items():
         positions = range(first, first + count * abs(stride), abs(stride))[:: 1 if stride > 0 else -1]
-        key[axis] = (
-            np.s_[positions.start : None if positions.stop < 0 else positions.stop : stride] if count else np.s_[:0]
-        )
+        stop = None if positions.stop < 0 else positions.stop
+        key[axis] = builtins.slice(positions.start, stop, stride) if count else builtins.slice(0)
     return (*key, ...)
 
 
@@ -224,12 +225,12 @@ def write(
         return x
     value = jnp.broadcast_to(value.astype(x.dtype), seen).reshape(shape)
     value = jnp.flip(value, [a for a, span in spans.items() if span[2] < 0])
-    firsts = [spans[a][0] if a in spans else 0 for a in range(x.ndim)]
+    firsts: list[Any] = [spans[a][0] if a in spans else 0 for a in range(x.ndim)]
     exists: Any = True
     for axis, first in enumerate(firsts):
         if not is_known(first):
             firsts[axis], in_range = _position(first, x.shape[axis])
-            exists &= in_range
+            exists &= (in_range & (first != -1)) if op == "set_value" else in_range
     if all(abs(stride) == 1 for _, _, stride in spans.values()):
         value = value if exists is True else jnp.where(exists, value, lax.dynamic_slice(x, firsts, shape))
         return lax.dynamic_update_slice(x, value, firsts)

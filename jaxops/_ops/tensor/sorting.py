@@ -34,7 +34,7 @@ def _as_vector(op: str, x: Array, axis: Any) -> tuple[Array, int]:
     return x if x.ndim else x.reshape(1), checks.axis(op, "axis", axis, max(x.ndim, 1))
 
 
-def _order(x: Array, axis: int, descending: bool) -> Array:
+def _order(x: Array, axis: int, descending: bool) -> Any:
     if namespace(x) is jnp:
         return jnp.argsort(lax.stop_gradient(x), axis, descending=descending).astype(int)
     x = x.astype(np.float32) if x.dtype == jnp.bfloat16 else x

@@ -107,7 +107,7 @@ CASES = [
     program("paddle._C_ops.assign_value([2], paddle.float32, [1.5, 2.5], paddle.CPUPlace()) + x", f(2)),
     program("paddle._C_ops.memcpy_d2h(paddle._C_ops.memcpy(x, 0), 0)", x),
     program("paddle._C_ops.shape(x), paddle.shape(x), paddle.numel(x)", x),
-    program("paddle.empty([2, 0]), paddle.empty_like(x[:0])", x),
+    program("paddle.empty([2, 0]), paddle._C_ops.empty_like(x[:0], paddle.float32, paddle.CPUPlace())", x),
     program("paddle._C_ops.fill(x, 2.5), paddle._C_ops.fill_diagonal(x, 7.0, 1, False)", x),
     program("paddle._C_ops.full_batch_size_like(x, [1, 2], paddle.int32, 3, 0, 0, paddle.CPUPlace())", x),
     program("paddle._C_ops.reverse(x, [1])", x),
@@ -119,6 +119,11 @@ CASES = [
     program("x[y], x[y, 1:], x[:, y]", f(3, 3), exactly(-1, "int64")),
     program("paddle.static.setitem(x * 1, (slice(None), y), z)", x, exactly(-2, "int64"), f(2)),
     program("paddle.static.setitem(x * 1, (y, slice(None, None, 2)), 5.0)", x, exactly(1, "int64")),
+    program(
+        "paddle.static.setitem(x * 1, y, 5.0), paddle.static.setitem(x * 1, paddle.shape(x)[0] - 3, 5.0)",
+        x,
+        exactly(-1, "int64"),
+    ),
     program("paddle.static.setitem(x * 1, x > 0, 0.5)", x),
     program("paddle.static.setitem(x * 1, (slice(None), y), z)", x, pair, f(2, 2)),
 ]
