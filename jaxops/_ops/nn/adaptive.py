@@ -51,6 +51,8 @@ def means(rank: int, x: Any, output_size: Any, data_format: str) -> Array:
 @compiled
 def _adaptive_avg_pool(x: Array, *, axes: Sizes, counts: Sizes) -> Array:
     out = unfused(x.astype(jnp.promote_types(x.dtype, jnp.float32)))
+    if all(count == 1 for count in counts):
+        return out.mean(axes, keepdims=True).astype(x.dtype)
     for axis, count in zip(axes, counts):
         size = x.shape[axis]
         if size % count == 0:

@@ -1,8 +1,10 @@
 """Normalisation layers. Statistics are taken in float32 at least, and variances are the biased ones."""
 
+import functools
 import math
 from typing import Annotated, Any, Literal
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
@@ -22,14 +24,37 @@ Normalized = tuple[Array, Array, Array]  # the result, and the mean and variance
 @compiled
 def _normalize(x: Array, weight: Any, bias: Any, given: Any = None, *, axes: Any, epsilon: float) -> Normalized:
     wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
+    weight, bias = (jnp.asarray(idle if v is None else v, wide.dtype) for v, idle in ((weight, 1), (bias, 0)))
     if given is None:
-        mean = wide.mean(axes, keepdims=True)
-        variance = jnp.square(wide - mean).mean(axes, keepdims=True)
+        out, mean, variance = _standardized(axes, epsilon, wide, weight, bias)
     else:
         mean, variance = (lax.stop_gradient(value).astype(wide.dtype) for value in given)
-    factor = lax.rsqrt(variance + epsilon)
-    out = (wide - mean) * (factor if weight is None else factor * weight)
-    return (out if bias is None else out + bias).astype(x.dtype), *lax.stop_gradient((mean, variance))
+        out = (wide - mean) * (lax.rsqrt(variance + epsilon) * weight) + bias
+    return out.astype(x.dtype), *lax.stop_gradient((mean, variance))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _standardized(axes: Any, epsilon: float, x: Array, weight: Array, bias: Array) -> Normalized:
+    mean = x.mean(axes, keepdims=True)
+    variance = jnp.square(x - mean).mean(axes, keepdims=True)
+    return (x - mean) * (lax.rsqrt(variance + epsilon) * weight) + bias, mean, variance
+
+
+@_standardized.defjvp
+def _standardized_jvp(axes: Any, epsilon: float, primals: Any, tangents: Any) -> tuple[Normalized, Normalized]:
+    """Grouped so that the backward pass takes two sums and one more pass over `x`, where JAX's own takes twice that."""
+    (x, weight, _), (x_dot, weight_dot, bias_dot) = primals, tangents
+    results = _standardized.fun(axes, epsilon, *primals)
+    centred, factor = x - results[1], lax.rsqrt(results[2] + epsilon)
+    mean_dot, variance_dot = x_dot.mean(axes, keepdims=True), 2 * (x_dot * centred).mean(axes, keepdims=True)
+    factor_dot = -0.5 * factor**3 * variance_dot
+    if not weight.ndim or all(weight.shape[axis] == 1 for axis in axes):
+        scale, scale_dot = factor * weight, factor_dot * weight + factor * weight_dot
+        out_dot = x_dot * scale + centred * scale_dot + (bias_dot - mean_dot * scale)
+    else:
+        out_dot = (x_dot * factor + centred * factor_dot - mean_dot * factor) * weight
+        out_dot = out_dot + centred * factor * weight_dot + bias_dot
+    return results, (out_dot, mean_dot, variance_dot)
 
 
 def _affine(name: str, x: Array, axis: int, weight: Any, bias: Any) -> list[Array | None]:

@@ -1,18 +1,18 @@
 """The ways to resample one axis of an image. Arguments are already checked."""
 
 import functools
-import math
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxops._base.compiled import compiled
 from jaxops._base.sizes import is_static
-from jaxops._base.windows import spread
+from jaxops._ops.nn.sliding import along
 
-_MOST_PHASES = 8  # each compiles a term of its own
+_MOST_READERS = 40  # each compiles a term of its own
 
 
 class Move(NamedTuple):
@@ -52,8 +52,7 @@ def resample(x: Array, *, moves: tuple[Move, ...], rule: Rule) -> Array:
             out = _smoothed(out, axis, step * (places + 0.5), step, rule.kernel)
         else:
             source = step * (places + 0.5) - 0.5 if rule.centred else step * places
-            periodic = xp is np and count % size == 0 and size <= count <= _MOST_PHASES * size and step == old / new
-            out = _phased(out, axis, source[: count // size], rule) if periodic else _blended(out, axis, source, rule)
+            out = _blended(out, axis, source, rule.kernel)
     return out.astype(x.dtype)
 
 
@@ -82,29 +81,42 @@ def _far(distance: Any, a: float) -> Any:
     return a * (((distance - 5) * distance + 8) * distance - 4)
 
 
-def _blended(x: Array, axis: int, source: Any, rule: Rule) -> Array:
+def _blended(x: Array, axis: int, source: Any, kernel: str) -> Array:
     below = source // 1
-    share = (source - below).reshape(spread(source.shape, (axis,), 1, x.ndim))
-    terms = (
-        jnp.take(x, (below.astype(np.int32) + tap).clip(0, x.shape[axis] - 1), axis, mode="clip") * weight
-        for tap, weight in _taps(share, rule.kernel).items()
-    )
+    taps = _taps(source - below, kernel)
+    pixels = [(below.astype(np.int32) + tap).clip(0, x.shape[axis] - 1) for tap in taps]
+    return _mixed(x, axis, pixels, list(taps.values()))
+
+
+def _weighted(x: Array, axis: int, pixels: Any, weights: Any) -> Array:
+    terms = (jnp.take(x, some, axis, mode="clip") * along(w, axis, x.ndim) for some, w in zip(pixels, weights))
     return functools.reduce(jnp.add, terms)
 
 
-def _phased(x: Array, axis: int, offsets: np.ndarray, rule: Rule) -> Array:
-    """Enlarge by a whole factor: every pixel has samples at the same `offsets`, so the gradient needs no scatter."""
-    size, reach = x.shape[axis], 1 if rule.kernel == "linear" else 2
-    padded = jnp.pad(x, spread([(reach, reach)], (axis,), (0, 0), x.ndim), mode="edge")
-    phases = []
-    for offset in offsets.tolist():
-        below = math.floor(offset)
-        terms = (
-            lax.slice_in_dim(padded, reach + below + tap, reach + below + tap + size, 1, axis) * weight
-            for tap, weight in _taps(offset - below, rule.kernel).items()
-        )
-        phases.append(functools.reduce(jnp.add, terms))
-    return jnp.stack(phases, axis + 1).reshape(*x.shape[:axis], size * len(phases), *x.shape[axis + 1 :])
+def _mixed(x: Array, axis: int, pixels: list[Any], weights: list[Any]) -> Array:
+    """`_weighted`, with a gradient that gathers too, since XLA's scatter is several times slower on CPU."""
+    if not isinstance(pixels[0], np.ndarray):
+        return _weighted(x, axis, pixels, weights)
+    readers, shares = _inverted(np.stack(pixels), np.stack(weights), x.shape[axis])
+    if len(readers) > _MOST_READERS:
+        return _weighted(x, axis, pixels, weights)
+
+    def tangent(change: Array, out: Array, _: Array) -> Array:
+        return jax.linear_transpose(lambda y: _weighted(y, axis, readers, shares), out)(change)[0]
+
+    mix = jax.custom_jvp(lambda x: _weighted(x, axis, pixels, weights))
+    mix.defjvps(tangent)
+    return mix(x)
+
+
+def _inverted(pixels: np.ndarray, weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """From the pixels and weights of each sample, the samples that read each pixel and their weights."""
+    # Samples are in order, so those that read a pixel are a run. A short run repeats its last, with weight 0.
+    targets = np.arange(size)
+    first, end = np.searchsorted(pixels[-1], targets), np.searchsorted(pixels[0], targets, "right")
+    run = first + np.arange(min((end - first).max(), _MOST_READERS + 1))[:, None]
+    readers = np.minimum(run, end - 1).clip(0)
+    return readers.astype(np.int32), (weights[:, readers] * (pixels[:, readers] == targets)).sum(0) * (run < end)
 
 
 def _smoothed(x: Array, axis: int, centres: Any, step: Any, kernel: str) -> Array:

@@ -4,13 +4,16 @@ import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxops._base.windows import spread
+from jaxops._ops.math.reductions import unfused
 
 _MOST_TAPS = 32  # each compiles a term of its own
+_FEW_TAPS = 5  # from here, a tile is reduced as an axis, and beyond, a maximum is taken in rounds
 
 
 class Window(NamedTuple):
@@ -47,36 +50,94 @@ def _padded_to(x: Array, window: Window, length: Any, fill: float) -> Array:
     return lax.pad(x, np.array(fill, x.dtype), spread([sides], (window.axis,), (0, 0, 0), x.ndim))
 
 
-def _reduced(x: Array, window: Window, fill: float, combine: Any, reducer: Any) -> Array:
+def _is_tile(window: Window) -> bool:
+    return window.kernel >= _FEW_TAPS and (window.kernel == window.stride or window.count == 1)
+
+
+def _tiles(x: Array, window: Window, fill: float) -> Array:
+    """Windows that do not overlap, along a new axis after the window's."""
+    axis, kernel, _, _, count = window
+    return _padded_to(x, window, count * kernel, fill).reshape(*x.shape[:axis], count, kernel, *x.shape[axis + 1 :])
+
+
+def _is_long(window: Window) -> bool:
+    return max(window.kernel, window.stride) > _MOST_TAPS
+
+
+def _reduced(x: Array, window: Window, fill: float, reducer: Any) -> Array:
     axis, kernel, stride, _, count = window
-    if kernel > _MOST_TAPS or stride > _MOST_TAPS:
-        x = _padded_to(x, window, (count - 1) * stride + kernel, fill)
-        sizes, steps = (spread([n], (axis,), 1, x.ndim) for n in (kernel, stride))
-        return lax.reduce_window(x, np.array(fill, x.dtype), reducer, sizes, steps, "VALID")
-    # On CPU this has a fifth to a twentieth of reduce_window's cost with its gradient. The pixels are dealt into
-    # one pile for each phase of the stride, since the transpose of a strided slice is slow too.
+    x = _padded_to(x, window, (count - 1) * stride + kernel, fill)
+    sizes, steps = (spread([n], (axis,), 1, x.ndim) for n in (kernel, stride))
+    return lax.reduce_window(x, np.array(fill, x.dtype), reducer, sizes, steps, "VALID")
+
+
+def _taps(x: Array, window: Window, fill: float) -> list[Array]:
+    """For each place in the window, the values that it meets.
+
+    On CPU, combining these costs a fifth to a twentieth of `reduce_window` with its gradient. The values are dealt
+    into a pile for each phase of the stride, since the transpose of a strided slice is slow too.
+    """
+    axis, kernel, stride, _, count = window
     rounds = count + (kernel - 1) // stride
     x = _padded_to(x, window, rounds * stride, fill)
     phases = jnp.unstack(x.reshape(*x.shape[:axis], rounds, stride, *x.shape[axis + 1 :]), axis=axis + 1)
-    taps = (lax.slice_in_dim(phases[t % stride], t // stride, t // stride + count, 1, axis) for t in range(kernel))
-    return functools.reduce(combine, taps)
+    return [lax.slice_in_dim(phases[t % stride], t // stride, t // stride + count, 1, axis) for t in range(kernel)]
 
 
-def _first_larger(first: Array, second: Array) -> Array:
-    return jnp.where((second > first) | jnp.isnan(second), second, first)
+@jax.custom_jvp
+def _largest_of(taps: list[Array]) -> Array:
+    return functools.reduce(lax.max, taps)
+
+
+@_largest_of.defjvp
+def _largest_of_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    out = _largest_of(*primals)
+    first = jnp.zeros_like(out)
+    for place, tap in reversed(list(enumerate(primals[0]))):
+        first = jnp.where(tap == out, place, first)
+    return out, functools.reduce(lax.add, (jnp.where(first == n, dot, 0) for n, dot in enumerate(tangents[0])))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _largest_along(axis: int, x: Array) -> Array:
+    return x.max(axis)
+
+
+@_largest_along.defjvp
+def _largest_along_jvp(axis: int, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    (x,), (dot,) = primals, tangents
+    out, places = _largest_along(axis, x), lax.broadcasted_iota(np.int32, x.shape, axis)
+    first = jnp.where(x == jnp.expand_dims(out, axis), places, x.shape[axis]).min(axis, keepdims=True)
+    return out, jnp.where(places == first, dot, 0).sum(axis)
+
+
+def _maxima(x: Array, window: Window) -> Array:
+    axis, kernel, stride, before, count = window
+    if _is_tile(window):
+        return _largest_along(axis + 1, _tiles(x, window, -np.inf))
+    if _is_long(window):
+        return _reduced(x, window, -np.inf, lax.max)
+    if kernel > _FEW_TAPS:  # the maximum of short maxima, whose gradient has far fewer terms
+        rest = kernel - _FEW_TAPS + 1
+        x = _maxima(x, Window(axis, _FEW_TAPS, 1, before, (count - 1) * stride + rest))
+        return _maxima(x, Window(axis, rest, stride, 0, count))
+    return _largest_of(_taps(x, window, -np.inf))
 
 
 def maxima(x: Array, windows: Sequence[Window]) -> Array:
     """Of equal values, the first in row order has the gradient."""
-    for window in windows[::-1]:
-        x = _reduced(x, window, -np.inf, _first_larger, lax.max)
+    x = functools.reduce(_maxima, windows[::-1], x)
     return jnp.where(x == -np.inf, jnp.finfo(x.dtype).min, x)  # Paddle starts from the lowest finite value
 
 
+def _sums(x: Array, window: Window) -> Array:
+    if _is_tile(window):
+        return unfused(_tiles(x, window, 0)).sum(window.axis + 1)
+    return _reduced(x, window, 0, lax.add) if _is_long(window) else functools.reduce(lax.add, _taps(x, window, 0))
+
+
 def sums(x: Array, windows: Sequence[Window]) -> Array:
-    for window in windows[::-1]:
-        x = _reduced(x, window, 0, lax.add, lax.add)
-    return x
+    return functools.reduce(_sums, windows[::-1], x)
 
 
 def gathered(x: Array, span: Span, fill: Any) -> Array:

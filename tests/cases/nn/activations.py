@@ -15,7 +15,7 @@ _OPS += " softsign stanh swish tanh_shrink thresholded_relu log_softmax"
 CASES = [
     *(call(f"nn.{name}", wide) for name in _PLAIN),
     *(call(f"nn.{name}", KINKS).at_kink() for name in _KINKED),
-    *(op(name, wide) for name in _OPS.split()),
+    *(op(name, f(5, low=-8, high=8)) for name in _OPS.split()),
     op("brelu", wide, t_min=-1.0, t_max=4.0),
     call("nn.celu", wide, -2.0),
     call("nn.silu", f(B, 3, dtype="complex64")).full_width(),
