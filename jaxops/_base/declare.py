@@ -62,6 +62,7 @@ class Pir(NamedTuple):
     results: str | None = None  # output slots, and _ for scratch space; by default the outputs
     renamed: Mapping[str, str] = {}  # PIR's attribute to ours, or to "" if it has no effect
     implied: Attrs | Callable[[Attrs], Attrs] = {}  # attributes that this form does not state
+    in_place: bool = False  # it overwrites an operand, though its name does not end in an underscore
     writes: int = 0  # the operand that the in-place twin overwrites with its first result
 
 

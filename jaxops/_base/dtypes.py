@@ -14,6 +14,9 @@ _NAMES |= {20: "uint8", 21: "int8", 22: "bfloat16", 23: "complex64", 24: "comple
 DTYPES = {code: jnp.dtype(name) for code, name in _NAMES.items()}
 CODES = {name: code for code, name in _NAMES.items()}
 
+# In a model, the value of a variable that only a later branch or loop sets. It is told from a real zero by identity.
+UNSET = np.zeros((), np.float32)
+
 
 def dtype_of(op: str, code: int, otherwise: Any = None) -> np.dtype:
     """The dtype that JAX uses for `code`. An op may let -1 stand for `otherwise`."""

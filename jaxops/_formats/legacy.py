@@ -1,7 +1,7 @@
 """Reads Paddle 2's `.pdmodel`."""
 
+import math
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -100,9 +100,9 @@ class _Reader:
     def structured(self, node: Node, depth: int) -> Node | None:
         """Control flow as the nodes that PIR has. Its blocks write outer variables, until single assignment."""
 
-        def branches(condition: list[str], *blocks: Block, outputs: Sequence[str] = ()) -> Node:
+        def branches(condition: list[str], *blocks: Block) -> Node:
             (name,) = condition
-            return Node("if", node.label, {"Condition": [name], "X": []}, {"Out": list(outputs)}, blocks=blocks)
+            return Node("if", node.label, {"Condition": [name], "X": []}, {"Out": []}, blocks=blocks)
 
         match node.op, node.inputs, node.outputs:
             case "while", {"Condition": [condition]}, _:
@@ -111,12 +111,20 @@ class _Reader:
             case "conditional_block", {"Cond": condition}, _ if node.attrs.get("is_scalar_condition"):
                 body = Block([], self.block(node.attrs["sub_block"], depth + 1), [])
                 return branches(condition, body, Block([], [], []))
-            case "select_input", {"Mask": mask, "X": [otherwise, chosen]}, {"Out": [_] as outputs}:
-                return branches(mask, Block([], [], [chosen]), Block([], [], [otherwise]), outputs=outputs)
+            case "select_input", {"Mask": mask, "X": [otherwise, chosen]}, {"Out": [output]}:
+                copies = (Block([], [unary("assign", node.label, name, output)], []) for name in (chosen, otherwise))
+                return branches(mask, *copies)
             case "select_output", {"Mask": mask, "X": [source]}, {"Out": [otherwise, chosen]}:
                 copies = (Block([], [unary("assign", node.label, source, name)], []) for name in (chosen, otherwise))
                 return branches(mask, *copies)
+            case "fill_constant" | "assign_value", {}, {"Out": [name]} if not node.inputs and self.is_unset(node, name):
+                return Node("_unset", node.label, {}, node.outputs)
         return None
+
+    def is_unset(self, node: Node, name: str) -> bool:
+        """Paddle fills a variable that only a later block sets with one value, whatever shape it is declared with."""
+        shape, declared = node.attrs.get("shape", []), self.types[name].shape or ()
+        return not node.attr_inputs and list(shape) in ([], [1]) and math.prod(declared) != 1 and len(declared) != len(shape)
 
     def on_arrays(self, node: Node) -> Node:
         """The format has one op for a slice of a tensor and of an array, and leaves a write's array implied."""

@@ -9,6 +9,7 @@ from jaxops._base.dtypes import CODES, DTYPES
 from jaxops._formats import pir_forms, releases
 from jaxops._graph.graph import (
     MAX_NESTING,
+    UNDEFINED,
     Block,
     Graph,
     Node,
@@ -83,7 +84,7 @@ class _Reader:
             operands = [scope[operand["%"]] for operand in op.get("I", ())]
             attrs = {attr["N"]: _value(attr["AT"]) for attr in op.get("A", ())}
             if op["#"] == "2.yield":
-                results = [name for names in operands for name in names]
+                results = [name for names in operands for name in names or [UNDEFINED]]
             elif op["#"] in _ARRAY_COPIES:
                 scope[op["O"][0]["%"]] = results_of = self._results(op)[0]
                 nodes.append(unary("assign", f"node {self.count} (assign_array)", operands[0][0], results_of[0]))

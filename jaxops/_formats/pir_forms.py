@@ -25,7 +25,7 @@ def translated(
     attrs = {form.renamed.get(key, key): value for key, value in attrs.items() if key not in _BOOKKEEPING}
     attrs.pop("", None)
     attrs |= form.implied(attrs) if callable(form.implied) else form.implied
-    in_place = name.endswith("_") and not (record.trait(Trains) or record.trait(Aliases))
+    in_place = (form.in_place or name.endswith("_")) and not (record.trait(Trains) or record.trait(Aliases))
     return Node(
         record.schema.name,
         label,

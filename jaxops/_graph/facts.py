@@ -84,6 +84,14 @@ def static_reads(node: Node) -> Iterator[tuple[str, str]]:
                 yield from ((attribute, n) for i, n in enumerate(names) if len(names) != count or i not in free)
 
 
+def variables(graph: Graph) -> dict[str, str]:
+    """Before single assignment: the variable of each result that an op made in place."""
+    found: dict[str, str] = {}
+    for node in graph.body.walk():
+        found |= {name: found.get(operand, operand) for name, operand in node.overwrites.items()}
+    return found
+
+
 def sources(block: Block, *, through_shapes: bool = True) -> dict[str, list[str]]:
     """For each value that a node makes, at any depth, the values that it follows from."""
     edges: dict[str, list[str]] = {}

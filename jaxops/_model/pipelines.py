@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxops._graph import overflow, support
+from jaxops._graph.aliases import with_shared_writes
 from jaxops._graph.graph import Graph
 from jaxops._graph.hosting import with_host_marks
 from jaxops._graph.layout import channels_last
@@ -25,7 +26,7 @@ from jaxops._runtime.control import NeedsValues
 
 def assigned(read: Graph) -> Graph:
     """A reader's graph with each name written once, and without dead nodes."""
-    return pruned(single_assignment(read))
+    return pruned(single_assignment(with_shared_writes(read)))
 
 
 def checked(graph: Graph) -> tuple[Graph, support.Problems]:

@@ -6,7 +6,6 @@ and no size in it depends on the counter; a `while_loop` where values decide the
 
 from collections import ChainMap
 from collections.abc import MutableMapping
-from dataclasses import replace
 from typing import Any, Protocol
 
 import jax
@@ -14,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops._base.dtypes import UNSET
 from jaxops._graph.graph import Block, Graph, Node
 from jaxops._registry import call
 from jaxops._runtime import loops
@@ -47,8 +47,17 @@ def _is_known(condition: Any) -> bool:
 
 
 def _is_placeholder(value: Any) -> bool:
-    """Paddle gives a variable that is not set yet a constant, of any shape and dtype."""
-    return value is None or (isinstance(value, np.ndarray) and (value.size <= 1 or not value.any()))
+    """PIR gives a loop's variable that is not set yet a constant, of any shape and dtype."""
+    return isinstance(value, np.ndarray) and (value.size <= 1 or not value.any())
+
+
+def _entering(values: list[Any]) -> list[Any]:
+    """For a function that JAX traces apart, where None stands for a value that is not set."""
+    return on_device([None if value is UNSET else value for value in values])
+
+
+def _leaving(values: list[Any]) -> list[Any]:
+    return [UNSET if value is None else value for value in values]
 
 
 def _fits(value: Any, like: Any) -> bool:
@@ -76,7 +85,7 @@ def branch(runner: Runner, node: Node, scope: Scope) -> list[Any]:
     if _is_known(condition):
         return runner.block(node.blocks[0 if condition.all() else 1], [], scope)
     # `jit` keeps each trace, so asking for the shapes first costs nothing more.
-    branches = [jax.jit(lambda b=block: on_device(runner.block(b, [], ChainMap({}, scope)))) for block in node.blocks]
+    branches = [jax.jit(lambda b=block: _entering(runner.block(b, [], ChainMap({}, scope)))) for block in node.blocks]
     try:
         first, second = (traced.eval_shape() for traced in branches)
     except NeedsValues:
@@ -92,7 +101,7 @@ def branch(runner: Runner, node: Node, scope: Scope) -> list[Any]:
         else:
             raise NeedsValues(node.label, f"its branches give {_shown(a)} and {_shown(b)}")
     chosen = jnp.all(on_device(condition))
-    return lax.cond(chosen, *(lambda traced=traced: _conformed(traced(), likes) for traced in branches))
+    return _leaving(lax.cond(chosen, *(lambda traced=traced: _conformed(traced(), likes) for traced in branches)))
 
 
 def _shown(value: Any) -> str:
@@ -118,39 +127,40 @@ def loop(runner: Runner, node: Node, scope: Scope) -> list[Any]:
 def _compiled(runner: Runner, node: Node, scope: Scope, condition: Any, state: list[Any]) -> list[Any]:
     (body,) = node.blocks
     read = set(Block([], body.nodes, body.results).needs())
-    unset = [name not in read and _is_placeholder(value) for name, value in zip(body.arguments, state)]
+    unread = [name not in read for name in body.arguments]
 
     @jax.jit
     def traced(given: list[Any]) -> list[Any]:
-        return on_device(runner.block(body, given, ChainMap({}, scope)))
+        return _entering(runner.block(body, _leaving(given), ChainMap({}, scope)))
 
-    def without_unset(values: list[Any]) -> list[Any]:
-        return [None if skipped else value for skipped, value in zip(unset, values)]
+    def as_read(values: list[Any]) -> list[Any]:
+        return [None if skipped else value for skipped, value in zip(unread, values)]
 
-    first = jax.tree.map(lambda x: lax.convert_element_type(x, x.dtype), on_device(without_unset(state)))
-    _, *likes = traced.eval_shape(first)
-    for n, like in enumerate(likes):
-        if unset[n]:
-            first[n] = on_device(state[n]) if _fits(state[n], like) else None
-        elif _fits(first[n], like):
-            likes[n] = first[n]
-        else:
-            was = "nothing" if first[n] is None else _shown(first[n])
-            raise NeedsValues(
-                node.label, f"its state changes from {was} to {_shown(like)}, and values decide how often"
-            )
-    first = _conformed(first, likes)
+    def settled(first: list[Any]) -> list[Any]:
+        """The state, with zeros for each variable that only a step sets."""
+        likes = traced.eval_shape(as_read(first))[1:]
+        for n, (value, like) in enumerate(zip(first, likes)):
+            if _fits(value, like) or like is None:
+                likes[n] = value
+            elif value is None or (unread[n] and _is_placeholder(state[n])):
+                first[n] = None
+            else:
+                change = f"{_shown(value)} to {_shown(like)}"
+                raise NeedsValues(node.label, f"its state changes from {change}, and values decide how often")
+        return _conformed(first, likes)
+
+    first = settled(settled(_conformed(*[_entering(state)] * 2)))
 
     def step(values: list[Any]) -> tuple[Array, list[Any]]:
-        go_on, *new = traced(without_unset(values))
-        return jnp.all(go_on), _conformed(new, likes)
+        go_on, *new = traced(as_read(values))
+        return jnp.all(go_on), _conformed(new, first)
 
-    counted = _rehearsed(runner, node, scope, state, likes) if _is_known(condition) and node.on_host else None
+    counted = _rehearsed(runner, node, scope, state, first) if _is_known(condition) and node.on_host else None
     if counted is None:
-        return loops.while_loop(step, jnp.all(on_device(condition)), first)
+        return _leaving(loops.while_loop(step, jnp.all(on_device(condition)), first))
     count, known = counted
-    last = lax.scan(lambda values, _: (step(values)[1], None), first, length=count)[0]
-    return [exact if isinstance(exact, np.ndarray) else value for exact, value in zip(known, last)]
+    last = _leaving(lax.scan(lambda values, _: (step(values)[1], None), first, length=count)[0])
+    return [exact if isinstance(exact, np.ndarray) and exact is not UNSET else value for exact, value in zip(known, last)]
 
 
 def _rehearsed(runner: Runner, node: Node, scope: Scope, state: list[Any], likes: list[Any]) -> Any:
@@ -160,7 +170,7 @@ def _rehearsed(runner: Runner, node: Node, scope: Scope, state: list[Any], likes
     shapes = {name: like for name, like in zip(body.results[1:], likes) if name not in scope}
     state = [value if isinstance(value, np.ndarray) else like for value, like in zip(state, likes)]
     for count in range(1, MAX_COUNTED):
-        condition, *state = runner.block(replace(body), state, _Rehearsal(dict(shapes), scope))
+        condition, *state = runner.block(body, state, _Rehearsal(dict(shapes), scope))
         if not _is_known(condition):
             return None
         if not condition.all():

@@ -8,6 +8,7 @@ import jax
 from jax import Array
 from jax.core import Tracer
 
+from jaxops._base.dtypes import UNSET
 from jaxops._graph.facts import static_reads
 from jaxops._graph.graph import UNDEFINED, Block, Graph, Node
 from jaxops._registry import call, host
@@ -71,7 +72,7 @@ class Interpreter:
                 raise ValueError(f"it gives {len(values)} outputs, and the graph expects {len(names)}")
             for name, value in zip(names, values):
                 # Before 2.5 Paddle had no 0-d tensors, and such a file's next op counts on the axis.
-                lacks_axis = getattr(value, "ndim", None) == 0 and self.graph.type(name).shape == (1,)
+                lacks_axis = getattr(value, "ndim", None) == 0 and value is not UNSET and self.graph.type(name).shape == (1,)
                 scope[name] = value.reshape(1) if lacks_axis else value
 
 

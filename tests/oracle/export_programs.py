@@ -21,6 +21,9 @@ from tests.oracle.answers import weighted_sum
 from tests.oracle.export_models import FORMAT, without_call_stacks
 from tests.programs import generator, written
 
+# Paddle's own reuse of memory overlooks that a branch's result is its operand, and then gives wrong results.
+if FORMAT == "pir":
+    paddle.set_flags({"FLAGS_pir_apply_inplace_pass": False})
 RECORDED_SEEDS = 20
 MODULE = """import paddle
 import paddle.nn.functional as F
@@ -88,7 +91,7 @@ def apart(source, verbose):
         path = Path(temporary, "result.npz")
         if child := os.fork():
             return dict(np.load(path)) if os.waitpid(child, 0)[1] == 0 else {}
-        signal.alarm(60)
+        signal.alarm(180)
         try:
             np.savez(path, **recording(source, Path(temporary)))
         except Exception:

@@ -14,8 +14,22 @@ for t in range(paddle.shape(x)[0]):
 return total + 1""",
     "write through detach": """
 y = x * 2
-y.detach()[0] = 5
-return y + 1""",
+view = y.detach()
+view[0] = 5
+return y + 1, view * 3""",
+    "write in a loop to a tensor with two names": """
+y = x * 2
+other = y
+for t in range(paddle.shape(x)[0]):
+    y[t] = x[t] * 5
+return other + 1, y * 3""",
+    "write to whichever tensor a branch chose": """
+a, b = x * 2, x * 3
+chosen = a
+if x.sum() > 0:
+    chosen = b
+chosen[0] = 7
+return a + 1, b + 1, chosen + 1""",
     "write under a detached view": """
 y = x * 2
 view = y.detach()
@@ -99,7 +113,7 @@ return x""",
     "a computed last index": "return x[paddle.shape(x)[0] - paddle.shape(x)[0] - 1]",
     "a buffer that counts": """
 paddle.assign(self.count + 1, self.count)
-return x * 2""",
+return x * 0 + self.count * 0 + x""",
     "a complex constant": """
 return paddle.as_real(paddle.as_complex(paddle.stack([x, x * 2], -1)) * paddle.to_tensor([1 + 2j], "complex64"))""",
     "sizes as one-element tensors": """

@@ -61,7 +61,7 @@ op("write_to_array", outputs="Out*", pir=Pir("array_write", "array x i"), traits
 op("read_from_array", pir=Pir("array_read", "x i"), traits=[OnHost(_read)])(_read)
 op("slice_array", outputs="Out*", pir=Pir(operands="x starts ends"), traits=[OnHost(_slice)])(_slice)
 op("slice_array_dense", pir=Pir(operands="x starts"), traits=[OnHost(_element)])(_element)
-op("array_pop", outputs="Rest* Out", traits=[OnHost(_pop)])(_pop)
+op("array_pop", outputs="Rest* Out", pir=Pir(in_place=True), traits=[OnHost(_pop)])(_pop)
 
 
 @op(

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops._base.declare import op
+from jaxops._base.dtypes import UNSET
 from jaxops._base.traits import Elementwise, OnHost
 from jaxops._ops.tensor.indexing import with_tangent_of
 
@@ -17,10 +18,32 @@ def _stop_gradient(x: Array) -> Array:
     return lax.stop_gradient(x)
 
 
-@op("_written_through_view", pir=None, traits=[OnHost(lambda x, view: view)])
-def _written_through_view(x: Array, view: Array) -> Array:
-    """A tensor after a write to its detached view, which its gradient knows nothing of."""
-    return with_tangent_of(x, lax.stop_gradient(view), 1) if jnp.issubdtype(x.dtype, jnp.inexact) else view
+def _next_identity(count: Array, source: Array | None = None) -> tuple[Array, Array]:
+    """A new tensor's number and its memory's, which is that of `source` if it has one."""
+    new = count + np.int32(1)
+    return new, new * np.int32([1, 1]) if source is None else new * np.int32([1, 0]) + source * np.int32([0, 1])
+
+
+op("_identity", outputs="Count Out", pir=None, traits=[OnHost(_next_identity)])(_next_identity)
+
+
+def _after_write_on_host(x: np.ndarray, own: np.ndarray, written: np.ndarray, writer: np.ndarray) -> np.ndarray:
+    return written if own[1] == writer[1] and x.shape == written.shape else x
+
+
+@op("_after_write", pir=None, traits=[OnHost(_after_write_on_host)])
+def _after_write(x: Array, own: Array, written: Array, writer: Array) -> Array:
+    """`x`, once another variable is written. The gradient of a tensor knows nothing of a write to its detached view."""
+    if x.shape != written.shape:
+        return x
+    written = written.astype(x.dtype)
+    seen = with_tangent_of(x, lax.stop_gradient(written), 1) if jnp.issubdtype(x.dtype, jnp.inexact) else written
+    return jnp.where(own[0] == writer[0], written, jnp.where(own[1] == writer[1], seen, x))
+
+
+@op("_unset", pir=None, traits=[OnHost(lambda: UNSET)])
+def _unset() -> Array:
+    return jnp.asarray(UNSET)
 
 
 @op("_fold_in", pir=None)
