@@ -6,7 +6,6 @@ from typing import Any as _Any
 from jaxops._base.schema import Schema
 from jaxops._registry import call as _call
 from jaxops._registry import infer as _infer
-from jaxops._registry import old_math  # noqa: F401
 from jaxops._registry import records as _records
 
 __all__ = ["names", "schema", "run", "infer_shape", "Schema"]

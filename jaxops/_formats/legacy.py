@@ -1,6 +1,5 @@
 """Reads Paddle 2's `.pdmodel`."""
 
-import math
 import re
 from dataclasses import replace
 from typing import Any
@@ -122,9 +121,11 @@ class _Reader:
         return None
 
     def is_unset(self, node: Node, name: str) -> bool:
-        """Paddle fills a variable that only a later block sets with one value, whatever shape it is declared with."""
-        shape, declared = node.attrs.get("shape", []), self.types[name].shape or ()
-        return not node.attr_inputs and list(shape) in ([], [1]) and math.prod(declared) != 1 and len(declared) != len(shape)
+        """Paddle fills a variable that only a later block sets with one value, whatever its declared shape."""
+        if node.op == "assign_value":
+            return name.startswith("undefined_var")
+        is_zero = not node.attr_inputs and not node.attrs.get("shape") and not node.attrs.get("value")
+        return is_zero and self.types[name].rank > 0 and not name.startswith("fill_constant")
 
     def on_arrays(self, node: Node) -> Node:
         """The format has one op for a slice of a tensor and of an array, and leaves a write's array implied."""

@@ -41,7 +41,7 @@ def warn_of_overflow(source: Path, graph: Graph) -> None:
         warnings.warn(
             f"{source}: {node.label} computes on int64 data and may overflow, as JAX runs it in 32 bits. For Paddle's "
             "numbers, call jax.config.update('jax_enable_x64', True) before loading, or set JAX_ENABLE_X64=1",
-            stacklevel=4,
+            stacklevel=5,
         )
 
 

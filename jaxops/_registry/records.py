@@ -143,4 +143,3 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     return f"; did you mean {by_lowercase[nearest[0]]!r}?" if nearest else ""
 
 
-from jaxops._registry import old_math  # noqa: E402, F401

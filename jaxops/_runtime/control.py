@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops._base.dtypes import UNSET
+from jaxops._graph.facts import reached, sources
 from jaxops._graph.graph import Block, Graph, Node
 from jaxops._registry import call
 from jaxops._runtime import loops
@@ -115,7 +116,8 @@ def loop(runner: Runner, node: Node, scope: Scope) -> list[Any]:
             return _compiled(runner, node, scope, condition, state)
         if not condition.all():
             return state
-        if steps < 2:  # the first step often changes a shape, as by broadcasting, and no later one does
+        # The first step often changes a shape, as by broadcasting, where no later one does.
+        if steps < 2 and not isinstance(scope, _Rehearsal):
             try:
                 return _compiled(runner, node, scope, condition, state)
             except (ValueError, TypeError):
@@ -165,11 +167,14 @@ def _compiled(runner: Runner, node: Node, scope: Scope, condition: Any, state: l
 
 def _rehearsed(runner: Runner, node: Node, scope: Scope, state: list[Any], likes: list[Any]) -> Any:
     """The number of steps, and the last state as far as it is known, from the host's nodes alone."""
-    body = node.blocks[0].rewritten(lambda inner: [inner] if inner.on_host else [])
+    (body,) = node.blocks
+    hosted = {name for inner in body.walk() if inner.on_host for name in inner.writes()}
+    needed = hosted & reached(sources(body, through_shapes=False), hosted.intersection(body.results))
     # Of the other values there is only the state's shape. A node that needs more fails, and the loop is unrolled.
     shapes = {name: like for name, like in zip(body.results[1:], likes) if name not in scope}
-    state = [value if isinstance(value, np.ndarray) else like for value, like in zip(state, likes)]
+    body = body.rewritten(lambda inner: [] if needed.isdisjoint(inner.writes()) else [inner])
     for count in range(1, MAX_COUNTED):
+        state = [value if isinstance(value, np.ndarray) else like for value, like in zip(state, likes)]
         condition, *state = runner.block(body, state, _Rehearsal(dict(shapes), scope))
         if not _is_known(condition):
             return None
