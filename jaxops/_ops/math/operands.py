@@ -23,7 +23,7 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 LowerX = Annotated[ArrayLike, In("x")]
 LowerY = Annotated[ArrayLike, In("y")]
 
-TERMS = 1024
+TERMS = 64
 """How many terms a sum is taken to have, where a bound on its magnitude is wanted."""
 
 

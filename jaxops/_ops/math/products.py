@@ -162,8 +162,7 @@ def multi_dot(x: Sequence[ArrayLike]) -> Array:
         raise ValueError(message(op, "x", "hold two or more matrices, with vectors only at the ends", shapes))
     for left, right in itertools.pairwise(shapes):
         require_equal(op, "x", "have as many columns in each matrix as rows in the next", shapes, left[-1], right[0])
-    out = jnp.linalg.multi_dot(arrays)
-    return jnp.atleast_1d(out)
+    return jnp.linalg.multi_dot(arrays)
 
 
 def einsum(equation: str, *operands: ArrayLike) -> Array:

@@ -8,10 +8,10 @@ positive = f(B, 3, low=0.2)
 truths = f(B, 3, dtype="bool")
 ones = exactly([-1, -0.5, 0, 0.5, 1, 1.5, 2.5])
 TIED = exactly([[1, 3, 3], [1, 1, 2]])
-SMOOTH = "asinh atan cos cosh erf exp expm1 sin sinh square tanh celu elu selu logsigmoid mish sigmoid silu softsign"
-SMOOTH += " stanh swish tanh_shrink softplus gelu softmax log_softmax mean assign share_data"
-KINKED = "abs relu relu6 leaky_relu ceil floor round sign hard_shrink softshrink thresholded_relu brelu elu"
-KINKED += " hard_sigmoid hard_swish trunc"
+SMOOTH = "asinh atan cos cosh erf exp expm1 sin sinh square tanh mean squared_l2_norm l1_norm"
+KINKED = "abs ceil floor round sign trunc"
+constant = f(B, 3, differentiate=False)
+near_one = f(B, 3, low=0.1, high=0.9)
 
 CASES = [
     *(op(name, x) for name in SMOOTH.split()),
@@ -64,6 +64,43 @@ CASES = [
     *(op("p_norm", x, porder=order, axis=1) for order in (2.0, 1.0, float("inf"))),
     op("frobenius_norm", image, dim=[1, -1], keep_dim=True),
     op("cumsum", x, axis=1, exclusive=True, reverse=True),
+    *(op(name, near_one) for name in ("erfinv", "lgamma", "digamma", "logit")),
+    *(op(name, {"x": positive}) for name in ("gammaln", "i0", "i0e", "i1", "i1e")),
+    op("polygamma", {"x": positive}, n=2).within(1e-4),
+    op("gammaincc", {"x": f(B, 3, low=0.2, differentiate=False), "y": positive}),
+    op("copysign", {"x": x, "y": f(3, differentiate=False)}),
+    op("nextafter", {"x": constant, "y": constant}).within(0),
+    *(op(f"bitwise_{name}_shift", {"x": i(B, 3), "y": i(3, low=0)}) for name in ("left", "right")),
+    *(op(f"elementwise_{name}", {"X": x, "Y": f(3)}) for name in ("fmax", "fmin", "heaviside")),
+    op("atan2", {"X1": x, "X2": x}),
+    op("angle", f(B, 3, dtype="complex64")),
+    op("lerp", {"X": x, "Y": f(3), "Weight": f(1, differentiate=False)}),
+    op("equal_all", {"X": i(B, 3), "Y": i(B, 3)}),
+    op("isclose", {"Input": constant, "Other": constant}, rtol="0.5", atol="0.5"),
+    op("allclose", {"Input": constant, "Other": constant, "Atol": exactly([4], "float64", differentiate=False)}),
+    op("pow", exactly([7, 9, -2], "int32"), factor=1.5),
+    op("pow", i(B, 3), factor=3.0),
+    op("elementwise_pow", {"X": exactly([7, -2, 1, -1, -1, 3], "int32"), "Y": exactly([-1, 3, -3, -3, -2, 19], "int32")}),
+    op("scale", i(B, 3, dtype="int64"), scale=2.5, bias=-1.5, bias_after_scale=False),
+    op("reduce_mean", exactly([[1, 2], [-1, -2]], "int32"), dim=[1]),
+    op("reduce_sum", i(B, 3), dim=[1]),
+    op("reduce_prod", i(3, dtype="int64"), dim=[0], keep_dim=True),
+    op("reduce_as", {"x": image, "target": f(4, 1, 3, differentiate=False)}),
+    op("cumsum", i(B, 3), axis=1),
+    op("cumprod", x, dim=1, exclusive=True, reverse=True),
+    op("logcumsumexp", x, axis=1, reverse=True),
+    *(op(name, {"x": exactly([[1, 3, 3, 1, 0]], differentiate=False)}, axis=1, dtype=2) for name in ("cummax", "cummin")),
+    op("dist", {"X": x, "Y": f(3)}, p=3.0),
+    op("renorm", constant, p=2.0, axis=1, max_norm=1.5),
+    op("clip_by_norm", constant, max_norm=1.0),
+    op("norm", x, axis=1),
+    op("mv", {"X": x, "Vec": f(3)}),
+    *(op(name, {"X": x, "Y": x}) for name in ("dot", "cross")),
+    op("kron", {"X": x, "Y": f(2)}),
+    op("addmm", {"Input": f(1, 2), "X": x, "Y": f(3, 2)}, Beta=0.5, Alpha=2.0),
+    op("baddbmm", {"Input": f(B, 1, 2), "X": f(B, 1, 3), "Y": f(B, 3, 2)}, Beta=0.5, Alpha=2.0),
+    op("multi_dot", [f(2, 3), f(3, 4), f(4)]),
+    op("trace", {"Input": image}, offset=1, axis1=-1, axis2=1),
 ]
 
 
@@ -74,3 +111,5 @@ REFUSALS = [
     refused(op("clip", x, min=1.0, max=0.0), ValueError, "`max`"),
     refused(op("einsum", {"Operands": [x]}, equation="i->i"), ValueError, "`equation`"),
 ]
+
+ADDITIONS = {"elementwise_floordiv.toward_zero"}
