@@ -7,6 +7,7 @@ from jaxops._ops.vision.proposals import generate_proposals, nms
 from jaxops._ops.vision.pyramid import distribute_fpn_proposals
 from jaxops._ops.vision.regions import psroi_pool, roi_align, roi_pool
 from jaxops._ops.vision.sampling import deform_conv2d
+from jaxops._ops.vision.yolo_loss import yolo_loss
 
 __all__ = [
     "roi_align",
@@ -16,6 +17,7 @@ __all__ = [
     "prior_box",
     "box_coder",
     "yolo_box",
+    "yolo_loss",
     "nms",
     "multiclass_nms",
     "matrix_nms",

@@ -47,7 +47,14 @@ CASES = [
         x_num_col_dims=2,
     ),
     op("quantize_linear", TRAINING, quant_axis=-1, is_test=False),
-    op("quantize_linear", TRAINING, quant_axis=-1, is_test=False, qmin=-448, qmax=448),
+    op(
+        "quantize_linear",
+        TRAINING | {"InAccum": fixed(1, low=4, high=5)},
+        quant_axis=-1,
+        is_test=False,
+        qmin=-448,
+        qmax=448,
+    ),
     op("dequantize_linear", LINEAR, quant_axis=1, bit_length=4, qmin=-8, qmax=7),
     op("dequantize_linear", LINEAR | {"X": i(B, 3, dtype="int8"), "Scale": scales(1)}, quant_axis=-1),
     *(

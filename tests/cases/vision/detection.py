@@ -155,6 +155,16 @@ def box_coder(d):
     return call("vision.box_coder", boxes(3), units, *arguments, d.flag(), axis)
 
 
+@drawn
+def yolo_loss(d):
+    side, classes, mask = d.between(1, 4), d.between(1, 3), d.pick([0, 2], [1])
+    truth = fixed(B, 5, 4, low=0.05, high=0.95), i(B, 5, low=0, high=classes)
+    arguments = [5, 9, 12, 8, 20, 25], mask, classes, d.pick(0.1, 0.7), 8, d.pick(None, scores(B, 5)), d.flag()
+    return call(
+        "vision.yolo_loss", f(B, len(mask) * (5 + classes), side, side), *truth, *arguments, scale_x_y=d.pick(1.0, 1.2)
+    )
+
+
 def _regions(d, channels=2):
     numbers = d.several(2, 0, 3)
     numbers[d.pick(0, 1)] += 1
@@ -190,7 +200,11 @@ RPN_ANCHORS = {"Anchors": boxes(2, 2, 3, high=30), "Variances": fixed(2, 2, 3, 4
 RPN_SIZES = exactly([[30, 40], [2, 2]], differentiate=False)
 RPN_LIMITS = {"pre_nms_topN": 20, "post_nms_topN": 6, "min_size": 3.0, "eta": 1.0}
 
+TRUTH = {"GTBox": exactly([[[0.3, 0.6, 0.4, 0.5], [0, 0, 0, 0], [0.4, 0.7, 0.3, 0.5]]], differentiate=False)}
+TRUTH |= {"GTLabel": exactly([[1, 0, 0]], "int32"), "GTScore": scores(1, 3)}
+
 CASES = [
+    op("yolov3_loss", {"X": f(1, 7, 2, 2)} | TRUTH, anchors=[9, 9, 25, 30], anchor_mask=[1], class_num=2),
     op("yolo_box", {"X": fixed(B, 14, 2, 3), "ImgSize": i(B, 2, low=20, high=90)}, anchors=[5, 9, 20, 8], class_num=2),
     op("prior_box", MAPS, min_sizes=[4.0], max_sizes=[9.0], aspect_ratios=[2.0], variances=VARIANCES),
     op(
@@ -242,3 +256,5 @@ REFUSALS = [
     refused(call("vision.multiclass_nms", f(5, 2, 4), f(5, 2), 0.1, 5, 5), ValueError, "a count for each image"),
     refused(call("vision.nms", boxes(3), 0.3, f(3), i(3)), TypeError, "`categories`"),
 ]
+
+UNCOMPARED = dict.fromkeys(("yolov3_loss.ObjectnessMask", "yolov3_loss.GTMatchMask"), "only Paddle's grad op reads it")
