@@ -6,6 +6,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from jaxops._base.plain import is_plain
+
 
 def with_grad_op(op: Callable[..., Any], grad_op: Callable[..., Any], x: Any, *indices: Any) -> Any:
     """`op(x, *indices)`, differentiated by `grad_op(cotangent, *indices)`.
@@ -15,7 +17,7 @@ def with_grad_op(op: Callable[..., Any], grad_op: Callable[..., Any], x: Any, *i
     A `custom_vjp` alone would forbid forward mode. The op is linear, so its tangent is the transpose of
     the `custom_vjp`'s pullback, and reverse mode transposes that back into the grad op.
     """
-    if not jnp.issubdtype(jax.tree.leaves(x)[0].dtype, jnp.inexact):
+    if is_plain() or not jnp.issubdtype(jax.tree.leaves(x)[0].dtype, jnp.inexact):
         return op(x, *indices)
 
     def apply(x: Any, indices: Any) -> Any:

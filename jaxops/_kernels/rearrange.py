@@ -3,6 +3,8 @@
 The fastest spelling depends on the platform and on whether XLA will partition the program. While tracing,
 neither is known: under `jit(in_shardings=...)` a tracer shows no mesh. And a rearrangement's transpose is
 its inverse, which has a fast spelling too, whereas JAX would transpose a gather into a slow scatter.
+
+`_lower` is the only code that reads JAX's lowering context. Spellings see a `Target`.
 """
 
 import functools
@@ -14,6 +16,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
+
+from jaxops._base.plain import is_plain
 
 
 class Target(NamedTuple):
@@ -48,8 +52,8 @@ def rearrange(
     spelling: Spelling, inverse: Spelling, attrs: Any, arrays: Sequence[Array], *indices: Array
 ) -> list[Array]:
     """Apply `spelling`. Given the same hashable `attrs` and `indices`, `inverse` must undo it."""
-    if any(jax.typeof(x).sharding.mesh.explicit_axes for x in (*arrays, *indices)):
-        # The plain spelling's operations carry the rules for shardings in types.
+    # On an Explicit mesh, the plain spelling's operations carry the rules for shardings in types.
+    if is_plain() or any(jax.typeof(x).sharding.mesh.explicit_axes for x in (*arrays, *indices)):
         return list(spelling(Target(), attrs, list(arrays), *indices))
     return _rearrange_p.bind(*indices, *arrays, plan=_Plan(spelling, inverse, attrs, len(indices)))
 

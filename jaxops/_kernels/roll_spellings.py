@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops._base.plain import is_plain
 from jaxops._base.sizes import is_static
 from jaxops._kernels.rearrange import Target, rearrange
 
@@ -23,6 +24,8 @@ _WINDOW_MIN_SIZE = 2**20
 def roll_by(x: Array, axes: tuple[int, ...], offsets: Sequence[Offset]) -> Array:
     """Roll distinct, increasing `axes`. The offsets are all ints or all traced."""
     if type(offsets[0]) is int:
+        if is_plain():  # not every interpreter of jaxprs knows `lax.split`
+            return jnp.roll(x, offsets, axes)
         return rearrange(_roll, _unroll, (axes, tuple(offsets)), [x])[0]
     return rearrange(_roll, _unroll, (axes, None), [x], *offsets)[0]
 

@@ -5,9 +5,9 @@ import math
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.experimental.layout import Layout, with_layout_constraint
 
 from jaxops._base.sizes import Shape, is_static
+from jaxops._kernels.memory import can_pin, in_memory
 from jaxops._kernels.rearrange import Target, rearrange
 
 _FEW = 8  # up to this many arrays, or elements in a run, interleave in vector registers
@@ -55,17 +55,12 @@ def _separate(target: Target, axis: int, arrays: list[Array]) -> list[Array]:
     scattered = x.shape[axis] >= _FEW and _interleaves(x.shape, axis)
     if target.is_single("gpu") and scattered:
         return list(jnp.unstack(lax.optimization_barrier(jnp.moveaxis(x, axis, 0))))
-    if target.is_single("cpu") and not target.exported and jnp.issubdtype(x.dtype, jnp.floating):
+    if can_pin(target, x.dtype):
         if _many_and_short(x.shape, axis):
             return _by_tree(jnp.moveaxis(x, axis, 0))
         if scattered:
-            return list(jnp.unstack(_in_memory(jnp.moveaxis(x, axis, 0))))
+            return list(jnp.unstack(in_memory(jnp.moveaxis(x, axis, 0))))
     return list(jnp.unstack(x, axis=axis))
-
-
-def _in_memory(x: Array) -> Array:
-    """Keep XLA's CPU compiler from fusing `x` away. It drops barriers early, but honours layouts."""
-    return with_layout_constraint(x, Layout(tuple(range(x.ndim))))
 
 
 def _by_tree(x: Array) -> list[Array]:
@@ -75,5 +70,5 @@ def _by_tree(x: Array) -> list[Array]:
     step = _BRANCHING
     while step * _BRANCHING < len(x):
         step *= _BRANCHING
-    chunks = (lax.optimization_barrier(_in_memory(x[i : i + step])) for i in range(0, len(x), step))
+    chunks = (lax.optimization_barrier(in_memory(x[i : i + step])) for i in range(0, len(x), step))
     return [part for chunk in chunks for part in _by_tree(chunk)]

@@ -15,7 +15,8 @@ from jax.typing import ArrayLike
 from jaxops._base import checks, declare, sharding
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Added, In, Pir, Renamed, Traced
-from jaxops._base.sizes import require_shape, surely_less
+from jaxops._base.plain import is_plain
+from jaxops._base.sizes import Shape, require_shape, surely_less
 from jaxops._base.traits import AlongAxis
 from jaxops._kernels.linear import with_grad_op
 from jaxops._kernels.rearrange import vary_alike
@@ -78,7 +79,7 @@ def _checked_roll(op: str, x: Array, shifts: Any, axis: Any) -> Array:
     shape = x.shape
     named = () if axis is None else checks.integers(op, "axis", axis)
     axes = tuple(checks.axis(op, "axis", a, len(shape)) for a in named)
-    sizes = [shape[a] for a in axes] or [x.size]
+    sizes = tuple(shape[a] for a in axes) or (x.size,)
     shifts = _listed(op, shifts)
     if len(shifts) != len(sizes):
         rule = f"hold one shift for each of axis={named}" if axes else "hold one shift when no axis is given"
@@ -87,21 +88,38 @@ def _checked_roll(op: str, x: Array, shifts: Any, axis: Any) -> Array:
     if 0 in shape:
         return x
 
+    rolled = tuple(sorted(set(axes))) if axes else None
+    if not all(type(value) is int for value in (*shifts, *sizes)):
+        traced = [shift if isinstance(shift, Tracer) else None for shift in shifts]
+        known = tuple(None if isinstance(shift, Tracer) else shift for shift in shifts)
+        return _roll(x, _traced_offsets(traced, known, op, axes, sizes), op, rolled, None)
+    offsets = _offsets(op, shifts, axes, sizes)
+    if max(sizes) > _INT32_MAX or _needs_static_offsets(x):
+        return _roll(x, (), op, rolled, offsets)
+    return _roll(x, np.array(offsets, np.int32), op, rolled, None)
+
+
+def _offsets(op: str, shifts: list[Any], axes: tuple[int, ...], sizes: Shape) -> tuple[Offset, ...]:
+    """The total shift along each rolled axis, in the axes' order, modulo its size."""
     offsets: dict[int, Any] = {}
     for a, shift, size in zip(axes or (0,), shifts, sizes):
         offset = _reduced(op, shift, size)
         offsets[a] = _add(offsets[a], offset, size) if a in offsets else offset
-    rolled = tuple(sorted(offsets)) if axes else None
-    values = tuple(offsets[a] for a in sorted(offsets))
-    if not all(type(value) is int for value in values):
-        return _roll(x, values, op, rolled, None)
-    if max(sizes) > _INT32_MAX or _gains_from_static_offsets(x):
-        return _roll(x, (), op, rolled, values)
-    return _roll(x, np.array(values, np.int32), op, rolled, None)
+    return tuple(offsets[a] for a in sorted(offsets))
 
 
-def _gains_from_static_offsets(x: Array) -> bool:
-    """Eagerly, offsets are passed as data, so that a new shift does not compile again."""
+@functools.partial(jax.jit, static_argnums=(1, 2, 3, 4))
+def _traced_offsets(
+    traced: list[Any], known: tuple[Any, ...], op: str, axes: tuple[int, ...], sizes: Shape
+) -> tuple[Offset, ...]:
+    """Jitted, so that an eager `vmap` sends no size to the device. Each shift is in `traced` or in `known`."""
+    return _offsets(op, [shift if shift is not None else other for shift, other in zip(traced, known)], axes, sizes)
+
+
+def _needs_static_offsets(x: Array) -> bool:
+    """Eagerly, offsets are passed as data where they can be, so that a new shift does not compile again."""
+    if is_plain() or _guards_transfers():
+        return True
     mesh = jax.typeof(x).sharding.mesh
     if mesh.auto_axes and mesh.size > 1:
         return True  # XLA's partitioner finds the neighbour exchange only in a static roll
@@ -109,15 +127,24 @@ def _gains_from_static_offsets(x: Array) -> bool:
     return being_compiled
 
 
+def _guards_transfers() -> bool:
+    config: Any = jax.config
+    return config.jax_transfer_guard_host_to_device not in (None, "allow")
+
+
 def _listed(op: str, shifts: Any) -> list[Any]:
     """Each shift as a Python int, a symbolic size or a traced scalar."""
     listed: list[Any] = []
-    for item in shifts if isinstance(shifts, list | tuple | range) else (shifts,):
-        if isinstance(item, Tracer):
+    for given in shifts if isinstance(shifts, list | tuple | range) else (shifts,):
+        item = given if type(given) is int else checks.unwrapped(given)
+        if type(item) is int:
+            listed.append(item)
+        elif isinstance(item, Tracer):
             traced = checks.integer_array(op, "shifts", item)
             listed.extend(traced if traced.ndim else (traced,))
         else:
-            listed.extend(checks.integers(op, "shifts", [item], symbolic=True))
+            on_host = jax.device_get(item) if isinstance(item, Array) else item  # which a transfer guard allows
+            listed.extend(checks.integers(op, "shifts", [on_host], symbolic=True))
     return listed
 
 

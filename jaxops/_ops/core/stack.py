@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax
 import numpy as np
 from jax import Array
+from jax.export import is_symbolic_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, declare
@@ -17,6 +18,7 @@ from jaxops._base.traits import OnHost, Rows
 from jaxops._kernels.linear import with_grad_op
 from jaxops._kernels.rearrange import vary_alike
 from jaxops._kernels.stack_spellings import join, separate
+from jaxops._ops.tensor.hosted import Sizes, is_size, settled, sizes
 
 
 def _stack_on_host(x: Sequence[np.ndarray], axis: int) -> np.ndarray | None:
@@ -37,17 +39,38 @@ def stack(x: Sequence[ArrayLike], axis: int = 0) -> Array:
         x: A non-empty list or tuple of arrays with one shape and one dtype.
         axis: The new axis's position in the result.
 
-    Unlike `jnp.stack`, it refuses mixed dtypes, as promotion can change values.
+    Unlike `jnp.stack`, it refuses mixed dtypes, as promotion can change values. Sizes from `jaxops.shape` give a
+    result that can be passed as a shape.
 
     >>> stack([jnp.array([1, 2]), jnp.array([3, 4])], axis=-1).tolist()
     [[1, 3], [2, 4]]
     """
+    if isinstance(x, list | tuple) and any(map(is_size, x)) and all(map(_may_be_size, x)):
+        return _stack_sizes(x, axis)
     arrays = checks.arrays("stack", "x", x)
+    return _stack(arrays, _new_axis(arrays, axis))
+
+
+def _may_be_size(item: Any) -> bool:
+    return is_size(item) or type(item) is int
+
+
+def _stack_sizes(x: Sequence[Any], axis: Any) -> Any:
+    """The result is known under `jit`, so it can still be a shape."""
+    if any(isinstance(item, Sizes) or is_symbolic_dim(item) for item in x):
+        items = [settled(item) for item in x]
+        return sizes(np.stack(items, _new_axis(items, axis)))
+    with jax.ensure_compile_time_eval():
+        arrays = checks.arrays("stack", "x", x)
+        return _stack(arrays, _new_axis(arrays, axis))
+
+
+def _new_axis(arrays: Sequence[Any], axis: Any) -> int:
     shape = arrays[0].shape
     for i, item in enumerate(arrays):
         if item.shape != shape:
             require_shape("stack", f"x[{i}]", f"have the shape of x[0], {shape}", item.shape, shape)
-    return _stack(arrays, checks.axis("stack", "axis", axis, len(shape) + 1))
+    return checks.axis("stack", "axis", axis, len(shape) + 1)
 
 
 @declare.op("stack_grad", outputs="X@GRAD*", pir=None)

@@ -1,13 +1,14 @@
 """unsqueeze and its grad op."""
 
 import functools
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.export import is_symbolic_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, declare
@@ -16,16 +17,25 @@ from jaxops._base.declare import In, Pir, Static
 from jaxops._base.sizes import Shape, is_static, require_equal, require_shape
 from jaxops._base.traits import OnHost, Rows
 from jaxops._kernels.linear import with_grad_op
+from jaxops._ops.tensor.hosted import Sizes, sizes
 
 _MAX_RANK = 9
 
 
-def unsqueeze(x: ArrayLike, axes: Ints, *, inplace: bool = False, sequential: bool = False) -> Array:
+def unsqueeze(
+    x: ArrayLike,
+    axes: Ints | None = None,
+    *,
+    axis: Ints | None = None,
+    inplace: bool = False,
+    sequential: bool = False,
+) -> Array:
     """Insert dimensions of size 1.
 
     Args:
         x: An array of any dtype.
         axes: Distinct positions in the result, which has at most 9 dimensions.
+        axis: Paddle's name for `axes`. Where the two readings below differ, it needs `sequential=True`.
         inplace: Changes nothing: JAX arrays are immutable, and under `jit` the op never copies.
         sequential: Insert the axes one at a time, each counted in the shape so far.
 
@@ -37,23 +47,60 @@ def unsqueeze(x: ArrayLike, axes: Ints, *, inplace: bool = False, sequential: bo
     ((1, 1, 2, 3), (1, 2, 1, 3))
     """
     op = "unsqueeze"
-    x = checks.array(op, "x", x)
-    axes = checks.integers(op, "axes", axes)
+    sized = isinstance(x, Sizes) or is_symbolic_dim(x)
+    array: Any = sizes(x) if sized else checks.array(op, "x", x)
+    if axes is not None and axis is not None:
+        raise TypeError(message(op, "axis", "be left out when `axes` is given", checks.describe(axis)))
+    name = "axes" if axis is None else "axis"
+    given = checks.integers(op, name, axes if axis is None else axis)
     checks.flag(op, "inplace", inplace)
-    rank = x.ndim + len(axes)
-    if rank > _MAX_RANK:
+    if (rank := array.ndim + len(given)) > _MAX_RANK:
         rule = f"give a result of at most {_MAX_RANK} dimensions"
-        raise ValueError(message(op, "axes", rule, f"{rank}, from axes {axes} and shape {x.shape}"))
+        raise ValueError(message(op, name, rule, f"{rank}, from axes {given} and shape {array.shape}"))
     if checks.flag(op, "sequential", sequential):
-        positions: list[int] = []
-        for axis in axes:
-            new = checks.axis(op, "axes", axis, x.ndim + len(positions) + 1)
-            positions = [p + (p >= new) for p in positions] + [new]
+        positions = _one_at_a_time(name, given, array.ndim)
+    elif axis is not None and len(given) > 1:
+        positions = _in_both_readings(given, array.shape)
     else:
-        positions = [checks.axis(op, "axes", axis, rank) for axis in axes]
-        if len(set(positions)) < len(positions):
-            raise ValueError(message(op, "axes", "name distinct positions unless sequential=True", axes))
-    return _unsqueeze(x, tuple(sorted(positions)))
+        positions = _in_the_result(name, given, array.ndim)
+    if sized:
+        return cast(Array, sizes(np.expand_dims(array, positions)))
+    if isinstance(x, np.integer):  # perhaps a size, which has to stay known under jit
+        with jax.ensure_compile_time_eval():
+            return checks.array(op, "x", np.expand_dims(x, positions))
+    return _unsqueeze(array, positions)
+
+
+def _one_at_a_time(name: str, axes: tuple[int, ...], rank: int) -> tuple[int, ...]:
+    positions: list[int] = []
+    for axis in axes:
+        new = checks.axis("unsqueeze", name, axis, rank + len(positions) + 1)
+        positions = [p + (p >= new) for p in positions] + [new]
+    return tuple(sorted(positions))
+
+
+def _in_the_result(name: str, axes: tuple[int, ...], rank: int) -> tuple[int, ...]:
+    positions = {checks.axis("unsqueeze", name, axis, rank + len(axes)) for axis in axes}
+    if len(positions) < len(axes):
+        raise ValueError(message("unsqueeze", name, "name distinct positions unless sequential=True", axes))
+    return tuple(sorted(positions))
+
+
+def _in_both_readings(axes: tuple[int, ...], shape: Shape) -> tuple[int, ...]:
+    """The keyword `axis` marks code ported from Paddle, which must not silently get another shape."""
+
+    def result(reading: Callable[..., tuple[int, ...]]) -> Shape | str:
+        try:
+            positions, rest = reading("axis", axes, len(shape)), iter(shape)
+        except ValueError:
+            return "an error"
+        return tuple(1 if n in positions else next(rest) for n in range(len(shape) + len(axes)))
+
+    if (paddles := result(_one_at_a_time)) != (ours := result(_in_the_result)):
+        rule = "come with sequential=True where Paddle's reading and that of `axes` differ"
+        got = f"{axes}, which for shape {shape} gives {paddles} in Paddle and {ours} as `axes`"
+        raise ValueError(message("unsqueeze", "axis", rule, got))
+    return _one_at_a_time("axis", axes, len(shape))
 
 
 def unsqueeze_grad(out_grad: ArrayLike, x_shape: Ints) -> Array:

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._kernels import roll_spellings, stack_spellings
+from jaxops._kernels import fusion_spellings, roll_spellings, stack_spellings
+from jaxops._kernels.fusion import Fusion
 from jaxops._kernels.rearrange import Target
-from jaxops._ops.core import transpose_flatten_concat
 from tests.helpers import assert_equal, counting, fused_by_numpy
 
 TARGETS = [Target(p) for p in ("cpu", "gpu", "tpu")] + [Target(p, batched_indices=True) for p in ("cpu", "gpu")]
@@ -57,9 +57,9 @@ def test_stack(target, count, axis):
 @pytest.mark.parametrize("shapes", [((2, 40, 3, 5), (2, 60, 2, 2)), ((1, 9, 32, 32), (1, 256, 3, 3))])
 def test_fused(target, shapes):
     arrays = [counting(*shape, start=10_000 * n) for n, shape in enumerate(shapes)]
-    fusion, merged = transpose_flatten_concat.Fusion(shapes, NHWC, 1, 1), fused_by_numpy(arrays, NHWC, 1, 1)
-    assert_equal(jax.jit(lambda xs: transpose_flatten_concat._merge(target, fusion, xs))(arrays), merged)
-    assert_equal(jax.jit(lambda x: transpose_flatten_concat._split(target, fusion, [x]))(merged), arrays)
+    fusion, merged = Fusion(shapes, NHWC, 1, 1), fused_by_numpy(arrays, NHWC, 1, 1)
+    assert_equal(jax.jit(lambda xs: fusion_spellings.merge(target, fusion, xs))(arrays), merged)
+    assert_equal(jax.jit(lambda x: fusion_spellings.split(target, fusion, [x]))(merged), arrays)
 
 
 def lowered(function, platform, *args):
@@ -84,7 +84,7 @@ def test_kernel_covers_partial_tiles_under_vmap_and_grad(dtype):
 
 
 @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
-def test_kernel_lowers_for_cuda_or_says_why_not(dtype):
+def test_kernel_lowers_for_cuda_or_falls_back_with_a_warning(dtype):
     def both_ways(arrays):
         out, pullback = jax.vjp(jax.vmap(lambda xs: by_kernel(xs, NHWC, 1, 1)), arrays)
         return out, pullback(out)
@@ -93,8 +93,10 @@ def test_kernel_lowers_for_cuda_or_says_why_not(dtype):
     if HAS_TRITON:
         assert lowered(both_ways, "cuda", arrays).count("custom_call @__gpu$xla.gpu.triton") == 2
     else:
-        with pytest.raises(ValueError, match=r"'pallas' cannot run here.*Triton"):
-            lowered(both_ways, "cuda", arrays)
+        with pytest.warns(UserWarning, match=r"'pallas' needs.*Triton.*using 'xla'"):
+            text = lowered(both_ways, "cuda", arrays)
+        assert "stablehlo.transpose" in text
+        assert "custom_call" not in text
 
 
 def test_kernel_says_where_it_cannot_run():

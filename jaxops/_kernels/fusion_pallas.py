@@ -4,7 +4,8 @@ import functools
 import importlib
 import importlib.util
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+import warnings
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,11 +15,11 @@ from jax.experimental import pallas as pl
 
 from jaxops._base.checks import message
 from jaxops._base.sizes import Shape, is_static
+from jaxops._kernels import fusion_spellings
+from jaxops._kernels.fusion import Fusion
 from jaxops._kernels.rearrange import Target
 
-if TYPE_CHECKING:
-    from jaxops._ops.core.transpose_flatten_concat import Fusion
-
+_NAME = "fusion_transpose_flatten_concat"
 _TILE_SIDE = 64
 _MAX_ELEMENTS = 2**31 - 1 - _TILE_SIDE**2
 _DTYPES = ("float16", "bfloat16", "float32", "float64", "int8", "int16", "int32", "int64")
@@ -36,29 +37,52 @@ class _Axis(NamedTuple):
         return -(-self.size // self.tile)
 
 
-def check(op: str, fusion: "Fusion", dtype: np.dtype) -> None:
+def check(fusion: Fusion, dtype: np.dtype) -> None:
     if str(dtype) not in _DTYPES:
-        raise TypeError(message(op, "x", f"be one of {', '.join(_DTYPES)} for implementation='pallas'", dtype))
+        raise TypeError(message(_NAME, "x", f"be one of {', '.join(_DTYPES)} for implementation='pallas'", dtype))
     if not all(map(is_static, fusion.shapes)):
-        raise ValueError(message(op, "x", "have no symbolic size for implementation='pallas'", fusion.shapes))
+        raise ValueError(message(_NAME, "x", "have no symbolic size for implementation='pallas'", fusion.shapes))
     if (size := math.prod(fusion.out_shape())) > _MAX_ELEMENTS:
         rule = f"hold at most {_MAX_ELEMENTS} elements for implementation='pallas'"
-        raise ValueError(message(op, "x", rule, size))
+        raise ValueError(message(_NAME, "x", rule, size))
 
 
-def run(op: str, target: Target, fusion: "Fusion", arrays: list[Array], *, backward: bool) -> list[Array]:
-    """Move the inputs into the output, or with `backward` the output into the inputs."""
-    triton = importlib.import_module(_TRITON) if importlib.util.find_spec(_TRITON) else None
+def merge(target: Target, fusion: Fusion, arrays: list[Array]) -> list[Array]:
+    if not _runs(target, fusion):
+        return fusion_spellings.merge(target, fusion, arrays)
+    return _launch(target, fusion, arrays, backward=False)
+
+
+def split(target: Target, fusion: Fusion, arrays: list[Array]) -> list[Array]:
+    if not _runs(target, fusion):
+        return fusion_spellings.split(target, fusion, arrays)
+    return _launch(target, fusion, arrays, backward=True)
+
+
+def _triton() -> Any:
+    return importlib.import_module(_TRITON) if importlib.util.find_spec(_TRITON) else None
+
+
+def _runs(target: Target, fusion: Fusion) -> bool:
+    if target.platform is None or 0 in fusion.out_shape():
+        return False
     obstacle = None
     if target.platform == "tpu":
         obstacle = "it is a GPU kernel, and this program is for a TPU"
     elif target.partitioned:
         obstacle = "XLA cannot split a kernel over devices (inside jax.shard_map it works)"
-    elif target.platform == "gpu" and triton is None:
-        obstacle = f"it needs Pallas's Triton backend, which JAX {jax.__version__} no longer has"
     if obstacle:
-        raise ValueError(f"{op}: implementation='pallas' cannot run here: {obstacle}; use 'xla'")
+        raise ValueError(f"{_NAME}: implementation='pallas' cannot run here: {obstacle}; use 'xla'")
+    if target.platform == "gpu" and _triton() is None:
+        reason = f"needs Pallas's Triton backend, which JAX {jax.__version__} lacks"
+        warnings.warn(f"{_NAME}: implementation='pallas' {reason}; using 'xla'", stacklevel=1)
+        return False
+    return True
 
+
+def _launch(target: Target, fusion: Fusion, arrays: list[Array], *, backward: bool) -> list[Array]:
+    """Move the inputs into the output, or with `backward` the output into the inputs."""
+    triton = _triton()
     filled = [shape for shape in fusion.shapes if 0 not in shape]
     layouts = [_axes(fusion, shape) for shape in filled]
     shapes = filled if backward else [fusion.out_shape()]
@@ -71,7 +95,7 @@ def run(op: str, target: Target, fusion: "Fusion", arrays: list[Array], *, backw
         grid=(sum(map(_program_count, layouts)),),
         interpret=interpret,
         compiler_params=triton.CompilerParams(num_warps=4) if triton else None,
-        name=op,
+        name=_NAME,
     )(*(x.ravel() for x in arrays if x.size))
     moved = (result.reshape(shape) for result, shape in zip(results, shapes))
     if not backward:
@@ -79,7 +103,7 @@ def run(op: str, target: Target, fusion: "Fusion", arrays: list[Array], *, backw
     return [jnp.zeros_like(first, shape=shape) if 0 in shape else next(moved) for shape in fusion.shapes]
 
 
-def _axes(fusion: "Fusion", shape: Shape) -> list[_Axis]:
+def _axes(fusion: Fusion, shape: Shape) -> list[_Axis]:
     """An input's axes with their strides on both sides. The last two span a tile."""
     sizes, width = fusion.transposed(shape), fusion.out_shape()[1]
     axes: list[_Axis] = []
@@ -125,7 +149,7 @@ def _tile(axes: list[_Axis], program: Array) -> tuple[Array, Array, Array]:
 
 
 def _kernel(
-    fusion: "Fusion",
+    fusion: Fusion,
     shapes: list[Shape],
     layouts: list[list[_Axis]],
     backward: bool,
