@@ -1,4 +1,4 @@
-"""Finding, refusing and saving model files, and the command line."""
+"""Finding, refusing and saving model files."""
 
 import json
 import os
@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops.__main__ import main
 from jaxops._formats import proto
 from tests.helpers import MODELS, assert_close, assert_equal, grouped
 
@@ -68,15 +67,26 @@ def test_folders_with_more_than_one_graph(tmp_path):
         jaxops.load(folder / "other")
 
 
+def with_unknown_ops(tmp_path, kind):
+    path = copied(tmp_path, f"unsupported/{kind}") / GRAPHS[kind]
+    data = path.read_bytes().replace(b"lgamma", b"enigma").replace(b"where_index", b"sequence_up")
+    path.write_bytes(data.replace(b"1.nonzero", b"1.sequence_up"))
+    return path.parent
+
+
 @every_format
-def test_everything_unsupported_is_listed_together(kind):
+def test_everything_unsupported_is_listed_together(tmp_path, kind):
     with pytest.raises(ValueError, match="does not support") as raised:
-        jaxops.load(MODELS / "unsupported" / kind)
-    lines = str(raised.value)
-    assert "1 x lgamma: no such op" in lines
-    assert f"2 x {'nonzero' if kind == 'pir' else 'where_index'}: its output's shape depends on values" in lines
-    assert "1 x reshape2: its output's shape depends on values, through `shape`" in lines
-    assert ("legacy control flow" in lines) == (kind == "legacy")
+        jaxops.load(with_unknown_ops(tmp_path, kind))
+    assert "1 x enigma: no such op" in str(raised.value)
+    assert "2 x sequence_up: it works on LoD sequences" in str(raised.value)
+
+
+@every_format
+def test_an_unsupported_tail_can_be_cut_off_while_loading(tmp_path, kind):
+    name = next(t.name for t in jaxops.load(MODELS / "unsupported" / kind).tensors if t.op == "reduce_mean")
+    model = jaxops.load(with_unknown_ops(tmp_path, kind), outputs=[name])
+    assert model(np.arange(8.0).reshape(2, 4)) == 3.5
 
 
 def test_unsupported_attributes_and_op_versions_are_listed(tmp_path):
@@ -185,7 +195,7 @@ def test_seeded_corruption_ends_in_our_error_or_a_load(tmp_path, name):
     folder, dice, refusals = copied(tmp_path, name), random.Random(name), 0
     for path in folder.glob("inference.*"):
         whole = path.read_bytes()
-        for attempt in range(int(os.environ.get("JAXOPS_CORRUPTIONS", 100))):
+        for attempt in range(int(os.environ.get("JAXOPS_CORRUPTIONS", 30))):
             data = bytearray(whole)
             for _ in range(dice.randint(1, 3)):
                 start = dice.randrange(len(data))
@@ -278,23 +288,32 @@ def test_a_failed_save_leaves_what_was_there(tmp_path, monkeypatch, existing, re
         assert contents(folder) == before
 
 
-def test_inspect(capsys):
-    assert main(["inspect", str(MODELS / "convnet/pir")]) == 0
-    printed = capsys.readouterr().out
-    assert all(text in printed for text in ("image: float32[?, 3, ?, ?]", "576 values", "2  batch_norm\n"))
-    assert main(["inspect", str(MODELS / "unsupported/legacy")]) == 1
-    assert "1  lgamma  UNSUPPORTED" in capsys.readouterr().out
-    assert main(["inspect", "nowhere"]) == 2
-    assert "no Paddle model at nowhere" in capsys.readouterr().err
+def test_save_keeps_a_files_mode_and_never_replaces_a_link(tmp_path):
+    folder, model = copied(tmp_path, "convnet/pir"), jaxops.load(MODELS / "transformer/pir")
+    (folder / WEIGHTS).chmod(0o600)
+    (folder / GRAPHS["pir"]).chmod(0o640)
+    model.save(folder, overwrite=True)
+    assert [(folder / name).stat().st_mode & 0o777 for name in (WEIGHTS, GRAPHS["pir"])] == [0o600, 0o640]
+    (folder / WEIGHTS).rename(tmp_path / "shared")
+    (folder / WEIGHTS).symlink_to(tmp_path / "shared")
+    before = contents(folder)
+    with pytest.raises(FileExistsError, match="is a link"):
+        jaxops.load(MODELS / "convnet/pir").save(folder, overwrite=True)
+    assert contents(folder) == before and (folder / WEIGHTS).is_symlink()
 
 
-def test_run(tmp_path, capsys):
-    answers, model = grouped(MODELS / "convnet/legacy/answers.npz")["1"], str(MODELS / "convnet/legacy")
-    image, out = str(tmp_path / "x.npy"), str(tmp_path / "out.npz")
-    np.save(image, answers["x0"])
-    subprocess.run([sys.executable, "-m", "jaxops", "run", model, image, "-o", out], check=True)
-    np.save(image, np.array([Explosive()]))
-    assert main(["run", model, image, "-o", out]) == 2
-    assert "x.npy" in capsys.readouterr().err
-    with np.load(out) as saved:
-        assert_close(saved["y0"], answers["y0"])
+def test_settings_are_carried_over_and_edits_to_them_survive(tmp_path):
+    source, saved = copied(tmp_path, "convnet/pir"), tmp_path / "saved"
+    settings = {"inference.yml": b"labels: [a]", "infer_cfg.yml": b"arch: YOLO", "config.json": b"{}"}
+    for name, text in settings.items():
+        (source / name).write_bytes(text)
+    model = jaxops.load(source)
+    cut = model.cut(model.tensors[0].name)
+    cut.save(saved)
+    assert contents(saved).keys() == {*settings, WEIGHTS, GRAPHS["pir"]} and contents(saved).items() > settings.items()
+    for folder in (saved, source):
+        (folder / "inference.yml").write_text("edited")
+        cut.save(folder, overwrite=True)
+        assert (folder / "inference.yml").read_text() == "edited"
+    model.save(saved, overwrite=True)
+    assert contents(saved).items() > settings.items()

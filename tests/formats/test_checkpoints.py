@@ -1,0 +1,155 @@
+"""Checkpoints that Paddle 2.6.2 (legacy) and 3.3.1 (pir) wrote, ours, and hostile ones."""
+
+import os
+import pickle
+import pickletools
+import random
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxops
+from tests.helpers import RECORDED, assert_close, assert_equal, grouped
+
+FOLDER = RECORDED / "checkpoints"
+NAMES = "StructuredToParameterName@@"
+every_format = pytest.mark.parametrize("kind", ["legacy", "pir"])
+
+
+def expected(kind):
+    return grouped(FOLDER / kind / "expected.npz")
+
+
+def bits(arrays):
+    return {name: (value.dtype, value.shape, value.tobytes()) for name, value in arrays.items()}
+
+
+def stored(tmp_path, value, protocol=4):
+    (tmp_path / "a.pdparams").write_bytes(value if isinstance(value, bytes) else pickle.dumps(value, protocol))
+    return tmp_path / "a.pdparams"
+
+
+@every_format
+def test_paddles_checkpoints_load_bit_for_bit(kind):
+    flat, old, nested = (
+        jaxops.load_checkpoint(FOLDER / kind / f"{n}.pdparams") for n in ("flat", "protocol2", "nested")
+    )
+    assert bits(flat) == bits(old) == bits(nested["model"]) == bits(expected(kind)["weights"])
+    assert nested["epoch"] == 3 and flat["first.weight"].flags.writeable
+
+
+@every_format
+def test_every_dtype_comes_and_goes(tmp_path, kind):
+    arrays, values = jaxops.load_checkpoint(FOLDER / kind / "dtypes.pdparams"), np.array([[1.5, 2, 0], [3, 100, 7.25]])
+    wanted = {name: values.astype(jnp.dtype(name[2:])) for name in arrays if name != "scalar"}
+    assert len(wanted) == 12 and bits(arrays) == bits(wanted | {"scalar": np.array(2.5, np.float32)})
+
+    jaxops.save_checkpoint(arrays, path := tmp_path / "new/a.pdparams")
+    assert bits(jaxops.load_checkpoint(path)) == bits(arrays)
+    paddles = pickle.loads((FOLDER / kind / "dtypes.pdparams").read_bytes())
+    assert bits(pickle.loads(path.read_bytes())) == bits({name: paddles[name] for name in arrays})
+    assert not any("core" in str(text) for _, text, _ in pickletools.genops(path.read_bytes()))  # NumPy 1 reads it
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+def test_whatever_numpy_pickles_comes_back(tmp_path, protocol):
+    x = np.arange(6.0).reshape(2, 3)
+    arrays = {"fortran": x.T, "strided": x[:, ::2], "swapped": x.astype(">f4"), "empty": x[:0], "scalar": np.float32(2)}
+    split = {"UnpackBigParamInfor@@": {"big": {"OriginShape": (2, 3), "slices": ["a", "b"]}}, "a": x[0], "b": x[1]}
+    assert_equal(jaxops.load_checkpoint(stored(tmp_path, arrays | split, protocol)), arrays | {"big": x})
+    jaxops.save_checkpoint({"model": arrays | {"jax": jnp.ones(2)}, "epoch": 1}, tmp_path / "b")
+    assert_equal(pickle.loads((tmp_path / "b").read_bytes()), {"model": arrays | {"jax": np.ones(2)}, "epoch": 1})
+
+
+@pytest.mark.parametrize("arrays", [[np.ones(1)], {1: np.ones(1)}, {"a": np.array([None])}, {"a": np.ones(1, "u2")}])
+def test_save_checkpoint_refuses_what_paddle_would_not_read(tmp_path, arrays):
+    with pytest.raises(TypeError, match="save_checkpoint: `arrays"):
+        jaxops.save_checkpoint(arrays, tmp_path / "a.pdparams")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 4])
+def test_no_code_runs(tmp_path, protocol):
+    class Maker:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    with pytest.raises(ValueError, match=r"a\.pdparams.*refers to \w+\.mkdir"):
+        jaxops.load_checkpoint(stored(tmp_path, {"a": Maker()}, protocol))
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize(
+    ("value", "pattern"),
+    [
+        ({"a": np.array([None])}, "object array"),
+        ({"a": np.zeros(1, [("a", "O")])}, "dtype V8"),
+        ({"a": np.ndarray}, "more than arrays"),
+        ([np.ones(1)], "holds a list"),
+        ({(1, 2): 3}, "neither text"),
+        (b"", "not a pickle"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        (b"\x80\4\x8e" + (2**50).to_bytes(8, "little") + b".", "only 1 remain"),
+        (b"\x80\4}K\1)" + b"\x85" * 10**4 + b"s.", "nested more than 32"),
+        (b"\x80\4}K\1]\x94h\0as.", "nested more than 32"),
+        (b"\x80\4}K\1)" + b"q\0h\0\x86" * 30 + b"s.", "repeats its parts"),
+        (b"\x80\2}K\1cnumpy\nndarray\n\x8a\6\0\0\0\0\0\1\x85Rs.", "damaged"),
+        (b"\x80\2c_codecs\nencode\nq\0X\0\0\1\0" + b"a" * 2**16 + b"\x85q\1" + b"h\0h\1R" * 99, "many times its size"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_hostile_pickles_are_refused(tmp_path, value, pattern):
+    with pytest.raises(ValueError, match=rf"a\.pdparams.*{pattern}"):
+        jaxops.load_checkpoint(stored(tmp_path, value))
+
+
+@pytest.mark.parametrize("name", ["legacy/flat", "legacy/protocol2", "pir/nested", "pir/dtypes"])
+def test_seeded_corruption_ends_in_our_error_or_a_load(tmp_path, name):
+    whole, dice, refusals = (FOLDER / f"{name}.pdparams").read_bytes(), random.Random(name), 0
+    for _ in range(10 * int(os.environ.get("JAXOPS_CORRUPTIONS", 30))):
+        data = bytearray(whole)
+        for _ in range(dice.randint(1, 3)):
+            start = dice.randrange(len(data))
+            data[start : start + dice.choice([0, 1, 1, 9])] = dice.randbytes(1)
+        try:
+            assert isinstance(jaxops.load_checkpoint(stored(tmp_path, bytes(data))), dict)
+        except ValueError as error:
+            assert "a.pdparams" in str(error)
+            refusals += 1
+    assert refusals
+
+
+@every_format
+@pytest.mark.parametrize("name", ["flat", "nested"])
+def test_a_checkpoint_goes_into_an_export_of_a_copy(kind, name):
+    with pytest.warns(UserWarning, match=r"(?s)tensor.*not in the checkpoint.*auxiliary\.weight.*not in the export"):
+        model = jaxops.load(FOLDER / kind, checkpoint=FOLDER / kind / f"{name}.pdparams")
+    assert all("_deepcopy_" in name for name in model.params)
+    assert_close(model(expected(kind)[""]["x"]), expected(kind)[""]["y"])
+
+
+def test_a_checkpoint_without_a_table_goes_by_the_exports_names(tmp_path):
+    model = jaxops.load(FOLDER / "pir")
+    arrays = {name: np.asarray(value) + 1 for name, value in (model.params | model.state).items()}
+    jaxops.save_checkpoint(arrays, tmp_path / "a.pdparams")
+    for checkpoint in (tmp_path / "a.pdparams", arrays):
+        loaded = jaxops.load(FOLDER / "pir", checkpoint=checkpoint)
+        assert_equal(loaded.params | loaded.state, arrays)
+
+
+def test_what_does_not_match_is_listed_and_never_guessed(tmp_path):
+    arrays = pickle.loads((FOLDER / "pir/flat.pdparams").read_bytes())
+    arrays[NAMES]["head.weight"] = "linear_9.w_0"
+    arrays["head.bias"] = np.ones(7, np.float32)
+    del arrays["norm._mean"], arrays["twin.bias"]
+    with pytest.raises(ValueError, match="does not match the export") as raised:
+        jaxops.load(FOLDER / "pir", checkpoint=stored(tmp_path, arrays))
+    for text in (
+        "[2, 5] is not in",
+        "head.bias: float32[7]",
+        "[4] is not in",
+        "head.weight (linear_9.w_0)",
+        "ambiguous",
+    ):
+        assert text in str(raised.value)
