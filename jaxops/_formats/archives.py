@@ -105,6 +105,11 @@ class _Mapped(mmap.mmap):
     def seekable(self) -> Any:  # which mmap has only from Python 3.13
         return True
 
+    def seek(self, position: int, whence: Any = 0) -> Any:
+        if position > len(self):
+            raise EOFError("a member ends past the end of the file")
+        return super().seek(position, whence)
+
 
 def _listed(path: Path, contents: Any) -> Member:
     root = Member(path, tarfile.TarFile(fileobj=contents), {}, {(): set()})

@@ -64,7 +64,8 @@ def _entered(path: Path) -> Entry:
     folders = list(filter(_holds_model, root.all_folders()))
     if len(folders) > 1:
         raise ValueError(f"{path} holds several models; name one of: {', '.join(map(str, folders))}")
-    return folders[0] if folders else max(root.all_folders(), key=lambda folder: len(_children(folder)))
+    trained = (folder for folder in root.all_folders() if any(c.suffix == ".pdparams" for c in _children(folder)))
+    return folders[0] if folders else next(trained, root)
 
 
 def _children(folder: Entry) -> list[Entry]:
@@ -165,7 +166,7 @@ def reading(path: Entry) -> Iterator[IO[bytes]]:
 def blaming(path: Entry) -> Iterator[None]:
     try:
         yield
-    except (DecodeError, JSONDecodeError, UnicodeError, tarfile.TarError) as error:
+    except (DecodeError, JSONDecodeError, UnicodeError, tarfile.TarError, EOFError) as error:
         raise ValueError(f"cannot read {path}: it is truncated or damaged ({printable(error)})") from error
     except RecursionError:
         raise ValueError(f"cannot read {path}: it is nested too deeply") from None

@@ -20,6 +20,7 @@ MAX_NESTING = 32
 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _LITERALS = {"BININT", "BININT1", "BININT2", "INT", "LONG1", "BINFLOAT", "BYTEARRAY8", "BINSTRING", "SHORT_BINSTRING"}
+_LITERALS |= {"LONG", "FLOAT", "STRING", "UNICODE"}
 _LITERALS |= {form.format(kind) for form in ("SHORT_BIN{}", "BIN{}", "BIN{}8") for kind in ("UNICODE", "BYTES")}
 
 
@@ -68,6 +69,9 @@ class _Machine:
             case "TUPLE" | "TUPLE1" | "TUPLE2" | "TUPLE3":
                 items = self.taken(int(name[5:] or 0))
                 self.stack.append(tuple(items))
+            case "DICT" | "LIST":
+                items = self.taken(0)
+                self.stack.append(items if name == "LIST" else _keyed(zip(items[::2], items[1::2], strict=True)))
             case "APPEND" | "APPENDS":
                 items = self.taken(name == "APPEND")
                 list.extend(self.stack[-1], items)
@@ -130,7 +134,7 @@ class _Machine:
 
     def build(self, target: Any, state: Any) -> None:
         if isinstance(target, _Pending) and isinstance(target.value, np.dtype):
-            target.value = target.value.newbyteorder({"<": "<", ">": ">", "|": "|"}[str.strip(state[1])])
+            target.value = target.value.newbyteorder(">" if state[1] == ">" else "<")
         elif isinstance(target, _Pending):
             _, shape, dtype, is_fortran, data = state
             target.value = self.array(shape, dtype, "F" if is_fortran is True else "C", data)

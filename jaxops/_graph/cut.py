@@ -2,14 +2,14 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from itertools import groupby
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxops._graph.graph import UNDEFINED, Block, Graph, Node, Tensor, printable
+from jaxops._graph.aliases import with_shared_writes
+from jaxops._graph.facts import variables
+from jaxops._graph.graph import UNDEFINED, Graph, Node, Tensor, printable
 from jaxops._graph.single_assignment import single_assignment
 
 
@@ -88,34 +88,30 @@ def variable_of(read: Graph, value: str) -> str:
 
 def plan(read: Graph, values: dict[str, str]) -> tuple[set[int], list[Fetch]]:
     """The positions of the file's ops that compute these values, and how to fetch each under its name."""
-    graph = single_assignment(read)
-    ops = [list(nodes) for _, nodes in groupby(graph.body.nodes, key=lambda node: node.label)]
-    weights = {weight.name for weight in graph.weights}
-    roots = list(values.values())
-    used = _needed(ops, roots)[1] & weights
+    graph, storage = single_assignment(with_shared_writes(read)), variables(read)
+    nodes = [(read.origins[node.label].position, node) for node in graph.body.nodes if node.label in read.origins]
+
+    def needed(roots: Iterable[str]) -> tuple[set[int], set[str]]:
+        """Positions and weights. An op stays whole, so it needs whatever its blocks read."""
+        positions, wanted = set(), set(roots)
+        for position, node in reversed(nodes):
+            is_implied = node.op.startswith("_")
+            if not wanted.isdisjoint(node.writes()) or (position in positions and not is_implied):
+                positions.add(position)
+                wanted.update(name for name in node.needs() if variable_of(read, name) in read.types)
+        return positions, wanted & {weight.name for weight in graph.weights}
+
+    def memory(value: str) -> str:
+        return storage.get(variable := variable_of(read, value), variable)
+
+    used = needed(values.values())[1]
     # A buffer that stays is still updated, unless that takes a weight that is cut away.
-    roots += [new for name, new in graph.updates.items() if name in used and _needed(ops, [new])[1] & weights <= used]
-    kept = {read.origins[label].position for label in _needed(ops, roots)[0] if label in read.origins}
-
-    def position(node: Node) -> int:
-        return read.origins[node.label].position if node.label in read.origins else -1
-
-    variables = [variable_of(read, value) for value in values.values()]
-    last = max(kept, default=-1)
-    so_far = Block(read.body.arguments, [node for node in read.body.nodes if position(node) <= last], variables)
-    finals = single_assignment(replace(read, body=so_far)).body.results
-    positions = {name: position(node) for node in graph.body.nodes for name in node.writes()}
-    return kept, [
-        Fetch(name, variable, positions.get(value, last), value in positions and final != value)
-        for (name, value), variable, final in zip(values.items(), variables, finals)
-    ]
-
-
-def _needed(ops: Sequence[list[Node]], roots: Iterable[str]) -> tuple[set[str], set[str]]:
-    """Labels and values. An op stays whole, so it needs whatever its blocks read."""
-    labels, values = set(), set(roots)
-    for nodes in reversed(ops):
-        if any(name in values for node in nodes for name in node.writes()):
-            labels.add(nodes[0].label)
-            values.update(name for node in nodes for name in node.needs())
-    return labels, values
+    updates = [new for name, new in graph.updates.items() if name in used and needed([new])[1] <= used]
+    kept = needed([*values.values(), *updates])[0]
+    written = {name: position for position, node in nodes if position in kept for name in node.writes()}
+    last = {memory(name): position for name, position in written.items()}
+    fetches = []
+    for name, value in values.items():
+        position = written.get(value, -1)
+        fetches.append(Fetch(name, variable_of(read, value), position, last.get(memory(value), -1) > position >= 0))
+    return kept, fetches

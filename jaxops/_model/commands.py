@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -64,7 +65,7 @@ def run(model: Path, inputs: Sequence[Path], output: Path) -> int:
         if output.exists() and any(path.exists() and output.samefile(path) for path in paths):
             raise ValueError(f"the output {output} would replace {title}")
     results = loading.finished(found).predictor()(*map(_array, inputs))
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for n, y in enumerate(results if isinstance(results, tuple) else [results]):
         arrays |= {f"y{n}_{k}": item for k, item in enumerate(y)} if isinstance(y, list) else {f"y{n}": y}
     # NumPy's format has no bfloat16.

@@ -22,7 +22,7 @@ def matched(
             known[name].append(entry)
     found = {w.name: next((name for name in _spellings(w.name) if name in known), None) for w in weights}
     claims = Counter(found.values())
-    values, problems, notes = {}, [], []
+    values, problems, notes = {}, list[str](), list[str]()
     for weight in (weight for weight in weights if weight.name in wanted):
         if (name := found[weight.name]) is None:
             (notes if weight.name in optional else problems).append(f"{weight} is not in the checkpoint")

@@ -120,7 +120,7 @@ class Model:
         Their shapes may differ, as for a new head. Shapes are then inferred again, and a node that no longer fits
         raises a `ValueError`.
         """
-        program, new, reshaped = self._program, {}, {}
+        program, new, reshaped = self._program, Weights(), dict[str, tuple[int, ...]]()
         for title, given in (("params", params), ("state", state)):
             declared = program.declared[title]
             arrays = arguments.replacements(title, {} if given is None else given, declared)

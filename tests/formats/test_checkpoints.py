@@ -123,7 +123,7 @@ def test_seeded_corruption_ends_in_our_error_or_a_load(tmp_path, name):
 @every_format
 @pytest.mark.parametrize("name", ["flat", "nested"])
 def test_a_checkpoint_goes_into_an_export_of_a_copy(kind, name):
-    with pytest.warns(UserWarning, match=r"(?s)tensor.*not in the checkpoint.*auxiliary\.weight.*not in the export"):
+    with pytest.warns(UserWarning, match=r"(?s)eager_tmp.*not in the checkpoint.*auxiliary\.weight.*not in the export"):
         model = jaxops.load(FOLDER / kind, checkpoint=FOLDER / kind / f"{name}.pdparams")
     assert all("_deepcopy_" in name for name in model.params)
     assert_close(model(expected(kind)[""]["x"]), expected(kind)[""]["y"])

@@ -52,10 +52,10 @@ def test_a_model_that_apply_cannot_run_is_pointed_out_and_run(tmp_path, capsys):
     assert call("inspect", folder) == 0
     printed = capsys.readouterr().out
     assert "model.predictor()" in printed and "node 19 (nonzero)" in printed
-    np.save(tmp_path / "x.npy", x := np.float32([[1, 0, 2, 0], [0, 0, 0, 2]]))
+    np.save(tmp_path / "x.npy", x := np.float32([[1, -1, 2, 0], [0, 0, -1, 2]]))
     assert call("run", folder, tmp_path / "x.npy", "-o", tmp_path / "out.npz") == 0
     with np.load(tmp_path / "out.npz") as saved:
-        assert_equal(saved["y0"], np.argwhere(x))
+        assert_equal(saved["y0"], np.argwhere(x + 1))  # it adds 1 where the mean is positive
 
 
 @pytest.mark.parametrize(("name", "refused"), [("branches of different shapes", True), ("a decoder that stops", False)])

@@ -120,7 +120,7 @@ def test_bad_archives_name_their_cause(tmp_path, monkeypatch):
         (packed(tmp_path / "m.tar", {str(n): b"" for n in range(11)}).read_bytes(), "more than 10 members"),
         (whole[:3000], "truncated"),
         (gzip.compress(whole)[:-900], "truncated"),
-        (huge.tobuf(tarfile.GNU_FORMAT) + whole, "truncated|out of range"),
+        (huge.tobuf(tarfile.GNU_FORMAT) + whole, "truncated"),
         (gzip.compress(whole + bytes(2**23)), "unpacks to more than"),
         (b"<html>Not found</html>", "no tar archive"),
         (b"", "empty"),
