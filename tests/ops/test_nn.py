@@ -127,5 +127,5 @@ def test_checkify_finds_no_index_out_of_range():
 
 def test_traced_lengths_give_paths_as_long_as_the_input():
     inputs = {"Input": jnp.sin(counting(2, 4, 3)), "Transition": jnp.cos(counting(3, 3)), "Length": np.int32([3, 1])}
-    exact, padded = (run(lambda given: registry.run("viterbi_decode", given))(inputs) for run in (lambda f: f, jax.jit))
+    exact, padded = (run(lambda given: registry.run("viterbi_decode", given, {}))(inputs) for run in (lambda f: f, jax.jit))
     assert_close(padded, exact | {"Path": np.pad(exact["Path"], [(0, 0), (0, 1)])})

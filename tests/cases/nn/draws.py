@@ -97,9 +97,9 @@ def batch_norm(d):
     statistics = f(3, differentiate=False), f(3, low=0.5, differentiate=False)
     options = (d.flag(), d.pick(0.9, 0.5), d.pick(1e-5, 1e-3), layout, d.pick(None, None, True, False))
     if options[0::4] == (False, False):  # Paddle differentiates this as if the statistics were frozen
-        return call("nn.batch_norm", f(*x.shape, differentiate=False), *statistics, None, None, *options)
+        return call("nn.batch_norm", f(*x.shape, differentiate=False), *statistics, None, None, *options).unexported()
     case = call("nn.batch_norm", x, *statistics, *d.pick((f(3), f(3)), (None, None)), *options)
-    return case.at_kink() if options[0] else case
+    return case.at_kink().unexported() if options[0] else case
 
 
 @drawn
