@@ -1,5 +1,7 @@
 """What Paddle's recordings cannot show of the layers: random draws, other releases, and each spelling's cases."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,7 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxops import nn, registry
 from jaxops._registry.records import RECORDS
-from tests.helpers import assert_close, assert_equal, counting
+from tests.cases import CASES
+from tests.helpers import answer, assert_close, assert_equal, counting, numbered, run_export
 
 KEY = jax.random.key(0)
 
@@ -127,5 +130,16 @@ def test_checkify_finds_no_index_out_of_range():
 
 def test_traced_lengths_give_paths_as_long_as_the_input():
     inputs = {"Input": jnp.sin(counting(2, 4, 3)), "Transition": jnp.cos(counting(3, 3)), "Length": np.int32([3, 1])}
-    exact, padded = (run(lambda given: registry.run("viterbi_decode", given, {}))(inputs) for run in (lambda f: f, jax.jit))
+    exact, padded = (
+        run(lambda given: registry.run("viterbi_decode", given, {}))(inputs) for run in (lambda f: f, jax.jit)
+    )
     assert_close(padded, exact | {"Path": np.pad(exact["Path"], [(0, 0), (0, 1)])})
+
+
+def test_sync_batch_norm_is_read_from_pir(tmp_path):
+    """Only a GPU build of Paddle can export it. Its operands and attributes are those of batch_norm."""
+    case = next(case for case in CASES if case.name == "nn.batch_norm" and "program" in answer(case))
+    program = bytes(answer(case)["program"])
+    (tmp_path / "model.json").write_bytes(renamed := re.sub(rb'"1\.batch_norm_?"', b'"1.sync_batch_norm_"', program))
+    assert renamed != program
+    assert_close(run_export(case, tmp_path), numbered(answer(case), "p"))

@@ -102,7 +102,7 @@ def local_response_norm(
     return (x * (k + alpha / size * _local_energy(name, x, size, data_format)) ** -beta).astype(x.dtype)
 
 
-@op("lrn", outputs="Out MidOut", traits=[Image(outputs=2)])
+@op("lrn", outputs="Out MidOut", pir=None, traits=[Image(outputs=2)])
 def _lrn_op(
     x: Array,
     n: int = 5,

@@ -21,7 +21,9 @@ CASES = [
     call("nn.adaptive_max_pool2d", TIED, 2, True).at_kink(),
     call("nn.avg_pool2d", f(B, 1, 6, 6), 3, 2, 1, True, False),
     call("nn.adaptive_avg_pool2d", f(B, 3, 4, 6), 1),
-    call("nn.batch_norm", f(1, 3), f(3, differentiate=False), f(3, low=1, differentiate=False), training=True).unexported(),
+    call(
+        "nn.batch_norm", f(1, 3), f(3, differentiate=False), f(3, low=1, differentiate=False), training=True
+    ).unexported(),
     call(
         "nn.batch_norm",
         f(4, 3),
@@ -30,7 +32,10 @@ CASES = [
         f(3),
         f(3),
         True,
-    ).at_kink().unexported(),
+    )
+    .at_kink()
+    .unexported(),
+    call("nn.batch_norm", f(B, 3), f(3, differentiate=False), f(3, low=1, differentiate=False), f(3), f(3)),
     call("nn.interpolate", f(B, 1, 2, 3, 2), [3, 4, 5]),
     call("nn.interpolate", f(B, 1, 5, 5), scale_factor=1.1, mode="bilinear"),
     call("nn.interpolate", f(B, 1, 5, 6), scale_factor=[1.1, 2.0], mode="bilinear"),

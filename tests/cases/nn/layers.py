@@ -26,7 +26,6 @@ CASES = [
     program("paddle._C_ops.affine_channel(x, y, z, 'NHWC')", image, f(2), f(2)),
     op("spectral_norm", {"Weight": f(2, 4, 2, differentiate=False), "U": fixed, "V": fixed}, dim=1, power_iters=2),
     program("paddle._C_ops.spectral_norm(x, y, z, 0, 1, 1e-12)", f(4, 2, 2), f(4), f(4)),
-    program("paddle._C_ops.lrn(x, 3, 2.0, 0.5, 0.75, 'NCHW')", image),
     program(
         "paddle._C_ops.rnn(x, [y], [z, z, w, w], None, paddle.zeros([1], 'uint8'), "
         "0.0, False, 2, 2, 1, 'GRU', 0, True)[0]",
