@@ -58,7 +58,7 @@ CASES = [
     op("dequantize_linear", LINEAR, quant_axis=1, bit_length=4, qmin=-8, qmax=7),
     op("dequantize_linear", LINEAR | {"X": i(B, 3, dtype="int8"), "Scale": scales(1)}, quant_axis=-1),
     *(
-        program(f"paddle._C_ops.{expression}, y + z, w + 1", X, scales(1), scales(3), ZERO)
+        program(f"paddle._C_ops.{expression}, y + z, w * w", X, scales(1), scales(3), ZERO)
         for expression in (
             "fake_quantize_abs_max(x, 4, 0)",
             "fake_quantize_dequantize_abs_max(x, 4, 0)",
@@ -70,7 +70,8 @@ CASES = [
             "fake_dequantize_max_abs(x, y, 7.0)",
             "fake_channel_wise_dequantize_max_abs(x, [z, y], [8, 4], 0, 1)",
             "quantize_linear(x, z, w, y + 1, y + 2, 1, 4, -8, 7, 0, True, False)[0]",
-            "dequantize_linear(x, z, w, y + 1, y + 2, 1, 8, -128, 127, 0, True, False)[0]",
+            # Paddle's PIR runs the quantising kernel for this one, so only an observer can be compared.
+            "dequantize_linear(x, z, w, y + 1, y + 2, 1, 8, -128, 127, 0, True, True)[0]",
         )
     ),
 ]

@@ -158,8 +158,9 @@ def box_coder(d):
 @drawn
 def yolo_loss(d):
     side, classes, mask = d.between(1, 4), d.between(1, 3), d.pick([0, 2], [1])
-    truth = fixed(B, 5, 4, low=0.05, high=0.95), i(B, 5, low=0, high=classes)
-    arguments = [5, 9, 12, 8, 20, 25], mask, classes, d.pick(0.1, 0.7), 8, d.pick(None, scores(B, 5)), d.flag()
+    # Where boxes share a prediction, Paddle's gradient keeps only the last.
+    truth = fixed(B, 1, 4, low=0.05, high=0.95), i(B, 1, low=0, high=classes)
+    arguments = [5, 9, 12, 8, 20, 25], mask, classes, d.pick(0.1, 0.7), 8, d.pick(None, scores(B, 1)), d.flag()
     return call(
         "vision.yolo_loss", f(B, len(mask) * (5 + classes), side, side), *truth, *arguments, scale_x_y=d.pick(1.0, 1.2)
     )
@@ -204,7 +205,7 @@ TRUTH = {"GTBox": exactly([[[0.3, 0.6, 0.4, 0.5], [0, 0, 0, 0], [0.4, 0.7, 0.3, 
 TRUTH |= {"GTLabel": exactly([[1, 0, 0]], "int32"), "GTScore": scores(1, 3)}
 
 CASES = [
-    op("yolov3_loss", {"X": f(1, 7, 2, 2)} | TRUTH, anchors=[9, 9, 25, 30], anchor_mask=[1], class_num=2),
+    op("yolov3_loss", {"X": fixed(1, 7, 2, 2)} | TRUTH, anchors=[9, 9, 25, 30], anchor_mask=[1], class_num=2),
     op("yolo_box", {"X": fixed(B, 14, 2, 3), "ImgSize": i(B, 2, low=20, high=90)}, anchors=[5, 9, 20, 8], class_num=2),
     op("prior_box", MAPS, min_sizes=[4.0], max_sizes=[9.0], aspect_ratios=[2.0], variances=VARIANCES),
     op(
@@ -223,7 +224,7 @@ CASES = [
     call("vision.roi_align", f(1, 1, 6, 6), exactly([[0, 0, 21, 42]], differentiate=False), counts(1), 7),
     call("vision.roi_align", f(1, 1, 3, 4), exactly([[-90, -40, 70, 33]], differentiate=False), counts(1), 2),
     op("nms", {"Boxes": boxes(300, whole=True)}, iou_threshold=0.25).eagerly(),
-    program("paddle.vision.ops.nms(x, 0.2)", boxes(9)),
+    program("paddle.vision.ops.nms(x, 0.2)", boxes(9)).eagerly(),
     op("multiclass_nms3", DETECTIONS, **LIMITS | {"score_threshold": 1.0}).eagerly(),
     op("multiclass_nms3", TIES, **LIMITS | {"nms_top_k": 150, "keep_top_k": 90}, nms_threshold=0.5).eagerly(),
     op("multiclass_nms3", TIES, **LIMITS | {"keep_top_k": -1}, nms_threshold=0.9, nms_eta=0.9).eagerly(),
@@ -236,12 +237,12 @@ CASES = [
     program(
         "[paddle.ones([1], t.dtype) * t for t in paddle._C_ops.collect_fpn_proposals([x, x], [y, y * y], [z, z], 7)]",
         *(boxes(5), scores(5, 1), counts(2, 3)),
-    ),
+    ).eagerly(),
     program(
         "[paddle.ones([1], t.dtype) * t for t in paddle.utils.flatten("
         "paddle.vision.ops.distribute_fpn_proposals(x, 3, 4, 4, 9, True, y))]",
         *(boxes(12, high=40), counts(5, 7)),
-    ),
+    ).eagerly(),
 ]
 
 REFUSALS = [
