@@ -70,9 +70,9 @@ def multiply(x: ArrayLike, y: ArrayLike) -> Array:
 def divide(x: ArrayLike, y: ArrayLike, *, rounding_mode: str | None = None) -> Array:
     """`x / y`, in float32 for integers. A `rounding_mode` of "trunc" or "floor" rounds it, and keeps their dtype."""
     op = "divide"
-    if checks.choice(op, "rounding_mode", rounding_mode, (None, "trunc", "floor")):
-        return _rounded_quotient(*promoted(op, x, y), rounding_mode == "trunc")
     x, y = promoted(op, x, y)
+    if checks.choice(op, "rounding_mode", rounding_mode, (None, "trunc", "floor")):
+        return _rounded_quotient(x, y, rounding_mode == "trunc")
     return inexact(op, x) / inexact(op, y)
 
 
@@ -128,7 +128,8 @@ def _floor_divide_on_host(x: np.ndarray, y: np.ndarray, axis: int, toward_zero: 
 )
 def _floor_divide_op(x: Array, y: Array, axis: int = -1, toward_zero: bool = False) -> Array:
     op = "elementwise_floordiv"
-    return _rounded_quotient(*promoted(op, *aligned(op, x, y, axis)), toward_zero)
+    x, y = promoted(op, *aligned(op, x, y, axis))
+    return _rounded_quotient(x, y, toward_zero)
 
 
 def _remainder_on_host(x: np.ndarray, y: np.ndarray) -> Any:
@@ -177,7 +178,11 @@ def pow(x: ArrayLike, y: ArrayLike) -> Array:
     return _pow_op(checks.array("pow", "x", x), y) if isinstance(y, int | float) else _power(x, y)
 
 
-@_arithmetic("elementwise_pow", np.power, "if", traits=[Grows(lambda x, y, **_: power_bound(x, y))])
+def _power_on_host(x: np.ndarray, y: np.ndarray) -> Any:
+    return None if x.dtype.kind == "i" and np.any(y < 0) else x**y
+
+
+@_arithmetic("elementwise_pow", _power_on_host, "if", traits=[Grows(lambda x, y, **_: power_bound(x, y))])
 def _power(x: Any, y: Any) -> Array:
     x, y = promoted("pow", x, y)
     if is_inexact(x):

@@ -80,8 +80,8 @@ def eig(x: ArrayLike) -> tuple[Array, Array]:
 
 @op("eigvals")
 def eigvals(x: ArrayLike) -> Array:
-    """The eigenvalues of `eig`."""
-    return jnp.linalg.eigvals(matrices("eigvals", x, square=True))
+    """The complex eigenvalues, not always in the order of `eig`."""
+    return jnp.linalg.eigvals(matrices("eigvals", x, square=True).mT)  # the order is then Paddle's
 
 
 @op("svd", outputs="U S VH")

@@ -214,7 +214,8 @@ def _cross_op(x: Array, y: Array, dim: int = 9) -> Array:
 
 def outer(x: ArrayLike, y: ArrayLike) -> Array:
     """The matrix of each element of `x` times each element of `y`."""
-    return jnp.outer(*_pair("outer", x, y))
+    x, y = _pair("outer", x, y)
+    return jnp.outer(x, y)
 
 
 def inner(x: ArrayLike, y: ArrayLike) -> Array:

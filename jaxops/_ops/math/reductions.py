@@ -249,6 +249,22 @@ def nansum(x: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = Non
     return reduced("nansum", _sum, jnp.where(jnp.isnan(x), jnp.zeros_like(x), x), axis, keepdim, dtype)
 
 
+# Only Paddle's GPU builds export these three. `unbiased` is already part of `correction`.
+@op("var", outputs="out", ignored={"unbiased"})
+def _var_op(x: LowerX, axis: Sequence[int] = (), keepdim: bool = False, correction: float = 1.0) -> Array:
+    return var(x, axis, None, keepdim, correction=correction)
+
+
+@op("std", outputs="out", ignored={"unbiased"})
+def _std_op(x: LowerX, axis: Sequence[int] = (), keepdim: bool = False, correction: float = 1.0) -> Array:
+    return jnp.sqrt(_variance("std", x, axis, keepdim, correction))
+
+
+@op("nansum", outputs="out", pir=Pir(operands="x axis"))
+def _nansum_op(x: LowerX, axis: Sequence[int] = (), dtype: int = -1, keepdim: bool = False) -> Array:
+    return nansum(x, axis, None if dtype == -1 else dtypes.dtype_of("nansum", dtype), keepdim)
+
+
 def nanmean(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
     """The mean of the elements that are not NaN."""
     op = "nanmean"

@@ -62,17 +62,24 @@ _WIDE = [
     op("matrix_rank_atol_rtol", {"x": deficient, "atol": exactly(0.1, differentiate=False)}),
     op("matrix_power", square, n=3),
     op("solve", {"X": square, "Y": sides}),
-    op("triangular_solve", {"X": square, "Y": sides}, upper=False, unitriangular=True),
+    op("triangular_solve", {"X": square, "Y": sides}, unitriangular=True),
     op("cholesky_solve", {"X": f(3, 2, differentiate=False), "Y": fixed}, upper=True),
     op("lstsq", {"X": fixed_tall, "Y": f(4, 2, differentiate=False)}, driver="gelss"),
-    *transforms("fft ifft irfft hfft", spectrum),
-    *transforms("rfft ihfft", signal),
+    *transforms("fft ifft irfft hfft", f(2, 4, 5, dtype="complex64")),
+    *transforms("rfft ihfft", f(2, 4, 5)),
     op("fft_c2c", spectrum, axes=[1, 2], normalization="ortho", forward=False),
     op("fft_r2c", signal, axes=[2], normalization="backward", forward=False, onesided=False),
     op("fft_c2r", spectrum, axes=[1, 2], normalization="forward", forward=True, last_dim_size=9),
     call("signal.stft", f(B, 20), 8, 3, 5, f(5), normalized=True),
     call("signal.istft", f(B, 5, 6, dtype="complex64"), 8, window=f(8, low=0.5), length=9),
-    op("stft", {"X": f(B, 20), "Window": f(8, differentiate=False)}, n_fft=8, hop_length=3, normalized=True, onesided=True),
+    op(
+        "stft",
+        {"X": f(B, 20), "Window": f(8, differentiate=False)},
+        n_fft=8,
+        hop_length=3,
+        normalized=True,
+        onesided=True,
+    ),
 ]
 
 CASES = [

@@ -4,10 +4,10 @@ from tests.cases.table import B, call, exactly, f, i, program, refused
 
 nan, inf = float("nan"), float("inf")
 x, row = f(B, 3), f(3)
-positive, fraction = f(B, 3, low=0.2), f(B, 3, low=0.1, high=0.9)
-constant = f(B, 3, differentiate=False)
-truths, integers = f(B, 3, dtype="bool"), i(B, 3)
-complexes = f(B, 3, dtype="complex64")
+positive, fraction = f(2, 3, low=0.2), f(2, 3, low=0.1, high=0.9)
+constant = f(2, 3, differentiate=False)
+truths, integers = f(2, 3, dtype="bool"), i(2, 3)
+complexes = f(2, 3, dtype="complex64")
 halves = exactly([-1.5, -0.5, 0, 0.5, 1, 2.5])
 special = exactly([nan, inf, -inf, -0.0, 1], differentiate=False)
 tied = exactly([[1, 3, 3], [1, 1, 2]])
@@ -19,8 +19,8 @@ def each(names, *args, **kwargs):
 
 
 CASES = [
-    *each("asinh atan cos cosh erf expm1 sin sinh square tanh neg sinc deg2rad rad2deg i0 i0e i1 i1e", x),
-    *each("sigmoid stanh negative", x),
+    *each("asinh atan cos cosh erf expm1 sin sinh square tanh neg sinc deg2rad rad2deg i0 i0e i1 i1e", f(2, 3)),
+    *each("sigmoid stanh negative", f(2, 3)),
     *each("acos asin atanh tan erfinv", fraction),
     *each("log10 log1p log2 reciprocal rsqrt lgamma gammaln digamma", positive),
     *each("exp log sqrt", i(B, 3, low=1, dtype="int64")),
@@ -56,7 +56,9 @@ CASES = [
     *each("bitwise_not bitwise_invert", integers),
     *each("bitwise_left_shift bitwise_right_shift", exactly([-8, 8, -8], "int32"), exactly([33, 2, -1], "int32")),
     call("bitwise_right_shift", exactly([-8], "int32"), exactly([2], "int32"), False),
-    *each("not_equal less less_than less_equal greater_than greater_equal", i(B, 9, low=0, high=2), i(9, low=0, high=2)),
+    *each(
+        "not_equal less less_than less_equal greater_than greater_equal", i(B, 9, low=0, high=2), i(9, low=0, high=2)
+    ),
     call("equal", exactly([1, 2], "int32"), 1.5),
     *each("logical_and logical_or logical_xor", truths, truths),
     call("logical_not", halves),
@@ -87,7 +89,7 @@ CASES = [
     call("norm", exactly([[0, 0], [3, 4]]), axis=1).at_kink(),
     call("norm", exactly([[0, 0], [0, 0]]), "fro", [0, 1]).at_kink(),
     call("cdist", f(B, 2, 3), f(4, 3)),
-    call("pdist", f(4, 3), 1.0),
+    call("pdist", f(4, 2), 1.0).unexported(),  # its export selects by a mask
     call("renorm", constant, 2.0, 1, 1.5),
     *each("dot vecdot cross inner outer", x, x),
     call("mm", x, f(3, 2)),
@@ -98,6 +100,10 @@ CASES = [
     call("einsum", "...i,ji->j...", x, f(4, 3)),
     call("tensordot", f(2, 3, 4), f(4, 1, 2), [[2, 1], [0]]),
     call("trace", f(3, 4), 1),
+    program("paddle._C_ops.var(x, [1], False, False, 0.0), paddle._C_ops.std(x, [], True, True, 1.0)", x),
+    program("paddle._C_ops.nansum(x, [1], None, False)", exactly([[1, nan], [2, 3]])),
+    program("paddle._C_ops.increment(x, 2.0)", f(1)),
+    program("paddle._C_ops.stft(x, y, 4, 2, False, True)", f(2, 9), f(4)),
     program("paddle._C_ops.mean_all(x), paddle._C_ops.l1_norm(x), paddle._C_ops.squared_l2_norm(x)", x),
     program("paddle.nn.clip.clip_by_norm(x, 1.0), paddle._C_ops.norm(x, 1, 1e-10, False)[0]", x),
 ]

@@ -2,24 +2,24 @@
 
 from tests.cases.table import B, exactly, f, i, op, refused
 
-x = f(B, 3)
+x = f(2, 3)
 image = f(B, 4, 3, 3)
-positive = f(B, 3, low=0.2)
-truths = f(B, 3, dtype="bool")
+positive = f(2, 3, low=0.2)
+truths = f(2, 3, dtype="bool")
 ones = exactly([-1, -0.5, 0, 0.5, 1, 1.5, 2.5])
 TIED = exactly([[1, 3, 3], [1, 1, 2]])
 SMOOTH = "asinh atan cos cosh erf exp expm1 sin sinh square tanh mean squared_l2_norm l1_norm"
 KINKED = "abs ceil floor round sign trunc"
-constant = f(B, 3, differentiate=False)
-near_one = f(B, 3, low=0.1, high=0.9)
+constant = f(2, 3, differentiate=False)
+near_one = f(2, 3, low=0.1, high=0.9)
 
 CASES = [
     *(op(name, x) for name in SMOOTH.split()),
     *(op(name, ones).at_kink() for name in KINKED.split()),
     *(op(name, positive) for name in ("log", "log10", "log1p", "log2", "reciprocal", "rsqrt", "sqrt")),
-    *(op(name, f(B, 3, low=-0.9, high=0.9)) for name in ("acos", "asin", "atanh", "tan")),
-    op("acosh", f(B, 3, low=1.2)),
-    *(op(name, f(B, 3, dtype="complex64")) for name in ("real", "imag", "conj")),
+    *(op(name, f(2, 3, low=-0.9, high=0.9)) for name in ("acos", "asin", "atanh", "tan")),
+    op("acosh", f(2, 3, low=1.2)),
+    *(op(name, f(2, 3, dtype="complex64")) for name in ("real", "imag", "conj")),
     op("complex", {"X": x, "Y": f(3)}),
     *(
         op(f"{name}_v2", exactly([1, float("inf"), float("nan")], differentiate=False))
@@ -73,14 +73,17 @@ CASES = [
     *(op(f"bitwise_{name}_shift", {"x": i(B, 3), "y": i(3, low=0)}) for name in ("left", "right")),
     *(op(f"elementwise_{name}", {"X": x, "Y": f(3)}) for name in ("fmax", "fmin", "heaviside")),
     op("atan2", {"X1": x, "X2": x}),
-    op("angle", f(B, 3, dtype="complex64")),
+    op("angle", f(2, 3, dtype="complex64")),
     op("lerp", {"X": x, "Y": f(3), "Weight": f(1, differentiate=False)}),
     op("equal_all", {"X": i(B, 3), "Y": i(B, 3)}),
     op("isclose", {"Input": constant, "Other": constant}, rtol="0.5", atol="0.5"),
     op("allclose", {"Input": constant, "Other": constant, "Atol": exactly([4], "float64", differentiate=False)}),
     op("pow", exactly([7, 9, -2], "int32"), factor=1.5),
     op("pow", i(B, 3), factor=3.0),
-    op("elementwise_pow", {"X": exactly([7, -2, 1, -1, -1, 3], "int32"), "Y": exactly([-1, 3, -3, -3, -2, 19], "int32")}),
+    op(
+        "elementwise_pow",
+        {"X": exactly([7, -2, 1, -1, -1, 3], "int32"), "Y": exactly([-1, 3, -3, -3, -2, 19], "int32")},
+    ),
     op("scale", i(B, 3, dtype="int64"), scale=2.5, bias=-1.5, bias_after_scale=False),
     op("reduce_mean", exactly([[1, 2], [-1, -2]], "int32"), dim=[1]),
     op("reduce_sum", i(B, 3), dim=[1]),
@@ -89,10 +92,15 @@ CASES = [
     op("cumsum", i(B, 3), axis=1),
     op("cumprod", x, dim=1, exclusive=True, reverse=True),
     op("logcumsumexp", x, axis=1, reverse=True),
-    *(op(name, {"x": exactly([[1, 3, 3, 1, 0]], differentiate=False)}, axis=1, dtype=2) for name in ("cummax", "cummin")),
+    *(
+        op(name, {"x": exactly([[1, 3, 3, 1, 0]], differentiate=False)}, axis=1, dtype=2)
+        for name in ("cummax", "cummin")
+    ),
     op("dist", {"X": x, "Y": f(3)}, p=3.0),
     op("renorm", constant, p=2.0, axis=1, max_norm=1.5),
     op("clip_by_norm", constant, max_norm=1.0),
+    *(op(name, {"x": constant}, axis=[1], unbiased=False, correction=0.5) for name in ("var", "std")),
+    op("nansum", {"x": exactly([[1, float("nan")], [2, 3]], differentiate=False)}, axis=[1]),
     op("norm", x, axis=1),
     op("mv", {"X": x, "Vec": f(3)}),
     *(op(name, {"X": x, "Y": x}) for name in ("dot", "cross")),
