@@ -13,7 +13,7 @@ def predictor(folder: Path, one_dnn: bool = False) -> Callable[[np.ndarray], np.
     config = inference.Config(str(graph), str(folder / "inference.pdiparams"))
     config.disable_gpu()
     config.disable_glog_info()
-    config.set_cpu_math_library_num_threads(os.cpu_count())
+    config.set_cpu_math_library_num_threads(len(os.sched_getaffinity(0)))
     config.enable_mkldnn() if one_dnn else config.disable_mkldnn()
     engine = inference.create_predictor(config)
 

@@ -16,12 +16,10 @@ def hoisted(graph: Graph) -> tuple[Graph, Graph]:
         for node in graph.body.walk()
         if node.blocks or trait(node, SizedByValues) or any(name in weighted for _, name in static_reads(node))
     )
-    late = downstream(edges, [*graph.body.arguments, *(name for node in awkward for name in node.writes())])
-    early = [node for node in graph.body.nodes if late.isdisjoint(node.writes())]
-    rest = replace(
-        graph.body,
-        nodes=[n for n in graph.body.nodes if not late.isdisjoint(n.writes()) or weighted.isdisjoint(n.writes())],
-    )
+    states = [name for node in graph.body.walk() for block in node.blocks for name in block.arguments]
+    late = downstream(edges, [*graph.body.arguments, *states, *(name for node in awkward for name in node.writes())])
+    early = [node for node in graph.body.walk() if late.isdisjoint(node.writes())]
+    rest = graph.body.rewritten(lambda n: [n] * (not late.isdisjoint(n.writes()) or weighted.isdisjoint(n.writes())))
     prepared = rest.needs()
     weights = [Tensor(name, graph.type(name).shape or (), graph.type(name).dtype) for name in prepared]  # type: ignore[arg-type]
     return replace(graph, inputs=[], body=Block([], early, prepared)), replace(graph, weights=weights, body=rest)

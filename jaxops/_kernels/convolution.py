@@ -1,21 +1,19 @@
-"""The ways to convolve over any number of axes, and the rules that choose one. Arguments are already checked."""
+"""Convolution over any number of axes. Arguments are already checked."""
 
-import functools
-import itertools
-import math
 import operator
-from collections.abc import Iterator
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxops._base import sharding
 from jaxops._base.compiled import compiled
+from jaxops._base.plain import is_plain
 from jaxops._base.sizes import is_static
 from jaxops._base.windows import Padding, Sizes, spatial_axes, spread
-
-_MOST_TAPS = 13 * 13  # the depthwise spelling compiles one term for each
+from jaxops._kernels.bilinear import Form, bilinear
+from jaxops._kernels.convolution_cpu import VIEWS, Layer, forward, spelling_for
+from jaxops._kernels.convolution_spellings import Window, output_sizes
 
 
 def _layouts(rank: int, channels_last: bool) -> lax.ConvDimensionNumbers:
@@ -23,48 +21,47 @@ def _layouts(rank: int, channels_last: bool) -> lax.ConvDimensionNumbers:
     return lax.ConvDimensionNumbers(image, tuple(range(rank + 2)), image)
 
 
+def widened(x: Array) -> Array:
+    return x.astype(jnp.promote_types(x.dtype, jnp.float32))
+
+
 @compiled
 def convolve(
-    x: Array, weight: Array, *, stride: Sizes, pads: Padding, dilation: Sizes, groups: int, channels_last: bool
+    x: Array,
+    weight: Array,
+    *,
+    stride: Sizes,
+    pads: Padding,
+    dilation: Sizes,
+    groups: int,
+    channels_last: bool,
+    winograd: bool = False,
 ) -> Array:
-    """`weight` has the shape (out, in / groups, *kernel)."""
-    rank = len(stride)
-    axes, channel = spatial_axes(rank, channels_last), rank + 1 if channels_last else 1
+    """`weight` has the shape (out, in / groups, *kernel). `winograd` allows that algorithm, which rounds more."""
+    rank, window = len(stride), Window(weight.shape[2:], stride, dilation, groups)
+    axes = spatial_axes(rank, channels_last)
     if not is_static(sum(pads, ())):  # a convolution's own padding cannot be symbolic
         x, pads = jnp.pad(x, spread(pads, axes, (0, 0), x.ndim)), ((0, 0),) * rank
 
     def general(x: Array, weight: Array) -> Array:
         return lax.conv_general_dilated(x, weight, stride, pads, None, dilation, _layouts(rank, channels_last), groups)
 
-    def depthwise(x: Array, weight: Array) -> Array:
-        """XLA's grouped convolution is very slow on CPU, and shifted multiply-adds fuse into one pass."""
-        wide = jnp.promote_types(x.dtype, jnp.float32)
-        if weight.shape[0] != groups:
-            x = jnp.repeat(x, weight.shape[0] // groups, channel)
-        taps = weight.astype(wide).reshape(weight.shape[0], -1).T
-        views = _shifted(x.astype(wide), axes, weight.shape[2:], stride, pads, dilation)
-        terms = (view * tap.reshape(spread([-1], (channel,), 1, x.ndim)) for view, tap in zip(views, taps))
-        return functools.reduce(operator.add, terms).astype(x.dtype)
+    sizes = output_sizes(tuple(x.shape[axis] for axis in axes), window, pads)
+    shape = (x.shape[0], *spread(sizes, axes, weight.shape[0], x.ndim)[1:])
+    layer = Layer(window, pads, channels_last, winograd)
 
-    if (
-        groups > 1
-        and is_static(weight.shape)
-        and weight.shape[1] == 1
-        and 0 < math.prod(weight.shape[2:]) <= _MOST_TAPS
-    ):
-        # Without the checkpoint, the backward pass would keep a shifted copy of `x` for every tap.
-        return lax.platform_dependent(x, weight, cpu=jax.checkpoint(depthwise), default=general)
-    return general(x, weight)
+    def on_cpu(x: Array, weight: Array) -> Array:
+        if jax.sharding.get_abstract_mesh().manual_axes:  # JAX's own operations know how to vary over a mesh
+            return forward(widened(x), widened(weight), shape, layer._replace(winograd=False)).astype(x.dtype)
+        form = Form(VIEWS, (x.shape[1:], weight.shape, shape[1:]), layer)
+        return bilinear(form, widened(x), widened(weight)).astype(x.dtype)
 
+    def spelled(operands: tuple[Array, Array]) -> Array:
+        if is_plain() or 0 in x.shape or spelling_for(weight.shape, window) is None:
+            return general(*operands)
+        return lax.platform_dependent(*operands, cpu=on_cpu, default=general)
 
-def _shifted(x: Array, axes: Sizes, kernel: Any, stride: Sizes, pads: Padding, dilation: Sizes) -> Iterator[Array]:
-    """For each tap of a kernel, in row order, the pixels that it meets."""
-    padded = jnp.pad(x, spread(pads, axes, (0, 0), x.ndim))
-    for taps in itertools.product(*map(range, kernel)):
-        starts = spread([tap * d for tap, d in zip(taps, dilation)], axes, 0, x.ndim)
-        margins = spread([(k - 1 - tap) * d for k, tap, d in zip(kernel, taps, dilation)], axes, 0, x.ndim)
-        limits = [size - margin for size, margin in zip(padded.shape, margins)]
-        yield lax.slice(padded, starts, limits, spread(stride, axes, 1, x.ndim))
+    return sharding.sharded_as(spelled, (x, weight), lambda _: sharding.spec_of(x), shape)
 
 
 @compiled

@@ -10,12 +10,14 @@ import numpy as np
 
 from jaxops._graph import overflow, support
 from jaxops._graph.aliases import with_shared_writes
+from jaxops._graph.fold import folded
 from jaxops._graph.graph import Graph
 from jaxops._graph.hosting import with_host_marks
 from jaxops._graph.layout import channels_last
 from jaxops._graph.padding import padded
 from jaxops._graph.precision import narrowed
 from jaxops._graph.prune import pruned
+from jaxops._graph.respell import respelled
 from jaxops._graph.simplify import simplified
 from jaxops._graph.single_assignment import single_assignment
 from jaxops._graph.stops import with_stops
@@ -52,9 +54,14 @@ def prepared(graph: Graph, frozen: Collection[str] | None = None) -> Graph:
     )
 
 
-def tuned(graph: Graph, half: str | None) -> Graph:
-    """The same function, faster. `half` is the dtype of the weights, if they were narrowed."""
-    return pruned(channels_last(narrowed(graph, half) if half else graph))
+def tuned(graph: Graph, half: str | None, once_on: str | None = None) -> Graph:
+    """The same function, faster. `half` is the dtype of the weights, if they were narrowed.
+
+    `once_on` names the platform, if what follows from the weights alone will be computed only once.
+    """
+    graph = narrowed(graph, half) if half else pruned(folded(graph)) if once_on else graph
+    winograd = jax.config.jax_default_matmul_precision not in ("highest", "float32")
+    return respelled(pruned(channels_last(graph)), pack=once_on == "cpu" and not half, winograd=winograd)
 
 
 def obstacles(graph: Graph) -> list[tuple[str, str]]:

@@ -21,7 +21,8 @@ from jaxops._runtime.eager import Eager, narrowed
 class Predictor:
     def __init__(self, graph: Graph, weights: Mapping[str, Array], half: str | None) -> None:
         self._plain = pipelines.prepared(graph)
-        preparing, rest = hoisted(pipelines.tuned(self._plain, half))
+        platform = next((device.platform for x in weights.values() for device in x.devices()), None)
+        preparing, rest = hoisted(pipelines.tuned(self._plain, half, platform))
         self._graph = with_host_marks(pruned(rest))
         self._weights = _prepared(with_host_marks(pruned(preparing)), weights)
         self._refused: set[str] = set()

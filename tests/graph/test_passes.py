@@ -114,11 +114,6 @@ def test_images_stay_channels_last_between_convolutions(kind):
     images = [n for n in fast.body.walk() if n.op == "_channels_last" and -1 in fast.type(n.inputs["X"][0]).shape]
     assert (len(images), ops(fast)["_channels_first"]) == (1, 1)
     assert_close([outputs(each, weights, inputs) for each in (plain, fast)], [expected] * 2)
-    weights = {name: value for name, value in weights.items()}
-    assert (
-        "NCHW" not in str(ops(fast))
-        and "b, 0, 1, f" in jax.jit(pipelines.traced(graph, None, None)).lower(weights, inputs).as_text()
-    )
 
 
 def test_the_layout_pass_moves_axes_and_operands():

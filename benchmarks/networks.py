@@ -1,0 +1,44 @@
+"""Networks that the benchmarks build with Paddle, with seeded weights."""
+
+from pathlib import Path
+from typing import Any
+
+import paddle
+from paddle import nn
+
+
+def _stage(inputs: int, outputs: int) -> nn.Layer:
+    layers = []
+    for channels in (inputs, outputs):
+        layers += [nn.Conv2D(channels, outputs, 3, padding=1), nn.BatchNorm2D(outputs), nn.ReLU()]
+    return nn.Sequential(*layers)
+
+
+class UNet(nn.Layer):
+    """Four halvings by max pooling, and four transposed convolutions back."""
+
+    def __init__(self, widths: tuple[int, ...] = (32, 64, 128, 256, 512), classes: int = 2) -> None:
+        super().__init__()
+        self.down = nn.LayerList(_stage(a, b) for a, b in zip((3, *widths), widths))
+        self.grow = nn.LayerList(nn.Conv2DTranspose(2 * width, width, 2, stride=2) for width in widths[-2::-1])
+        self.up = nn.LayerList(_stage(2 * width, width) for width in widths[-2::-1])
+        self.head = nn.Conv2D(widths[0], classes, 1)
+
+    def forward(self, x: Any) -> Any:
+        skips = []
+        for stage in self.down[:-1]:
+            skips.append(stage(x))
+            x = nn.functional.max_pool2d(skips[-1], 2)
+        x = self.down[-1](x)
+        for grow, stage in zip(self.grow, self.up):
+            x = stage(paddle.concat([skips.pop(), grow(x)], 1))
+        return self.head(x)
+
+
+def exported(name: str, folder: Path, side: int) -> nn.Layer:
+    """Build the UNet or one of `paddle.vision.models`, and export it into `folder`."""
+    paddle.seed(0)
+    network = UNet() if name == "unet" else getattr(paddle.vision.models, name)()
+    network.eval()
+    paddle.jit.save(network, str(folder / "inference"), [paddle.static.InputSpec([None, 3, side, side])])
+    return network

@@ -1,0 +1,111 @@
+"""Folds the batch norms, scales and biases that follow a convolution into its filters and one bias.
+
+New nodes compute these from the file's own weights, and `predictor` runs those once.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxops._graph.facts import attributes, downstream, sources
+from jaxops._graph.graph import Graph, Names, Node
+
+_OUTPUT_AXES = {"conv2d": 0, "depthwise_conv2d": 0, "conv2d_transpose": 1}  # of the filters
+_Slots = dict[str, list[str]]
+
+
+class _Layer(NamedTuple):
+    conv: Node
+    bias: _Slots  # empty if it has none
+
+    @property
+    def channel(self) -> int:
+        return 3 if attributes(self.conv)["data_format"] == "NHWC" else 1
+
+
+def folded(graph: Graph) -> Graph:
+    """The nodes that were folded stay behind, unread, for pruning."""
+    return _Folder(graph).folded()
+
+
+class _Folder:
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.names = graph, Names(graph)
+        self.varying = downstream(sources(graph.body), graph.body.arguments)
+        blocks = [graph.body, *(block for node in graph.body.walk() for block in node.blocks)]
+        self.readers = Counter(name for node in graph.body.walk() for name in node.reads())
+        self.readers.update([*graph.updates.values(), *(name for block in blocks for name in block.results)])
+        self.layers: dict[str, _Layer] = {}
+
+    def folded(self) -> Graph:
+        return replace(self.graph, body=self.graph.body.rewritten(self.rewrite), types=self.names.types)
+
+    def is_fixed(self, name: str) -> bool:
+        return name not in self.varying and self.graph.type(name).dtype in (np.float32, np.float64)
+
+    def rewrite(self, node: Node) -> Iterator[Node]:
+        foldable = node.op in _OUTPUT_AXES and (_OUTPUT_AXES[node.op] == 0 or attributes(node)["groups"] == 1)
+        if foldable and self.is_fixed(node.inputs["Filter"][0]):
+            self.layers[next(node.writes())] = _Layer(node, {})
+        image = next((name for name in node.reads() if name in self.layers and self.readers[name] == 1), None)
+        if image is None or node.blocks or node.attr_inputs or len(list(node.writes())) != 1:
+            yield node
+        elif all(self.is_fixed(name) for name in node.reads() if name != image):
+            yield from self.absorbed(node, image) or [node]
+        else:
+            yield node
+
+    def absorbed(self, node: Node, image: str) -> list[Node]:
+        layer = self.layers[image]
+        if node.op in ("batch_norm", "sync_batch_norm"):
+            attrs = attributes(node)
+            frozen = attrs["use_global_stats"] or (attrs["is_test"] and not attrs["trainable_statistics"])
+            same_axis = (attrs["data_layout"] == "NHWC") == (layer.channel == 3)
+            if not (frozen and same_axis and "Y" in node.outputs and node.inputs["X"] == [image]):
+                return []
+            affine = {slot: [self.names.like(node.inputs["Mean"][0])] for slot in ("Factor", "Offset")}
+            inputs = {slot: names for slot, names in node.inputs.items() if slot != "X"}
+            norm = Node("_norm_as_affine", node.label, inputs, affine, {"epsilon": attrs["epsilon"]})
+            return [norm, *self.extended(layer, node, affine)]
+        if node.op in ("elementwise_add", "elementwise_mul"):
+            (other,) = (name for name in node.reads() if name != image)
+            if self.is_per_channel(other, image, attributes(node)["axis"]):
+                return self.extended(layer, node, {"Offset" if node.op == "elementwise_add" else "Factor": [other]})
+        return []
+
+    def is_per_channel(self, name: str, image: str, start: int) -> bool:
+        shape, of_image = self.graph.type(name).shape, self.graph.type(image).shape
+        if shape is None or of_image is None or len(of_image) != 4 or not -1 <= start <= 4 - len(shape):
+            return False
+        channel, first = self.layers[image].channel, 4 - len(shape) if start == -1 else start
+        return first >= 0 and all(
+            size == 1 or (axis == channel and size == of_image[channel] > 0) for axis, size in enumerate(shape, first)
+        )
+
+    def extended(self, layer: _Layer, node: Node, affine: _Slots) -> list[Node]:
+        """The nodes that give what `node` gave, by one convolution and at most one addition."""
+        conv, result, nodes = layer.conv, next(node.writes()), []
+        (filters,) = conv.inputs["Filter"]
+        if "Factor" in affine:
+            inputs, filters = {"X": [filters], "Factor": affine["Factor"]}, self.names.like(filters)
+            nodes.append(
+                Node("_scaled_filter", node.label, inputs, {"Out": [filters]}, {"axis": _OUTPUT_AXES[conv.op]})
+            )
+        biased = bool(layer.bias) or "Offset" in affine
+        unbiased = self.names.like(result) if biased else result
+        conv = replace(conv, inputs=conv.inputs | {"Filter": [filters]}, outputs={"Output": [unbiased]})
+        self.layers[result] = _Layer(conv, {})
+        if not biased:
+            return [*nodes, conv]
+        sizes = self.graph.type(result).shape or (-1,) * 4
+        bias = self.names.like(result, shape=tuple(n if axis == layer.channel else 1 for axis, n in enumerate(sizes)))
+        self.layers[result] = _Layer(conv, {"X": [bias]})
+        return [
+            *nodes,
+            Node("_scaled_bias", node.label, layer.bias | affine, {"Out": [bias]}, {"axis": layer.channel}),
+            conv,
+            Node("elementwise_add", node.label, {"X": [unbiased], "Y": [bias]}, {"Out": [result]}),
+        ]

@@ -1,0 +1,144 @@
+"""The rules that choose a convolution's spelling on CPU, and its two gradients.
+
+XLA's own gradients are convolutions with dilated images or image-sized kernels, for which it has no fast code.
+"""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops._base.sizes import Shape, is_static
+from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
+from jaxops._kernels import convolution_spellings as spellings
+from jaxops._kernels.convolution_spellings import Spelling, Window, by_group, has_few_pixels, padded
+from jaxops._kernels.convolution_winograd import TILE, WINOGRAD
+from jaxops._kernels.stored import stored
+
+_MOST_TAPS = 13 * 13  # the depthwise and grouped spellings compile one term for each
+_MOST_THIN_TERMS = 4 * 3 * 3
+_MOST_PATCHES = 2**27  # elements of the patches that a gradient makes at once
+
+
+class Layer(NamedTuple):
+    window: Window
+    pads: Padding
+    channels_last: bool
+    winograd: bool
+
+
+def spelling_for(shape: Shape, window: Window, tiles: int = 0) -> Spelling | None:
+    """The fastest for filters of `shape`, or None for XLA's own.
+
+    `tiles` is how many of Winograd's tiles share the cost of its larger filters, and 0 where it may not run.
+    """
+    if not is_static(shape) or 0 in shape:
+        return None
+    if math.prod(window.kernel) > _MOST_TAPS and window.kernel != window.stride:
+        return None
+    if window.groups > 1:
+        return spellings.DEPTHWISE if shape[1] == 1 else spellings.GROUPED
+    if window == Window((3, 3), (1, 1), (1, 1), 1) and min(shape[:2]) >= 32 and tiles >= 16:
+        return WINOGRAD
+    if shape[1] <= 4 and shape[0] >= 8 and math.prod(shape[1:]) <= _MOST_THIN_TERMS:
+        return spellings.THIN
+    return spellings.DENSE
+
+
+def tile_count(batch: int, sizes: Sizes) -> int:
+    return batch * math.prod(-(-size // TILE) for size in sizes) if is_static((batch, *sizes)) else 0
+
+
+def _last(x: Array, layer: Layer) -> Array:
+    return x if layer.channels_last else jnp.moveaxis(x, 1, -1)
+
+
+def _restored(x: Array, layer: Layer) -> Array:
+    return x if layer.channels_last else jnp.moveaxis(x, -1, 1)
+
+
+def _shape_last(shape: Shape, layer: Layer) -> Shape:
+    return shape if layer.channels_last else (shape[0], *shape[2:], shape[1])
+
+
+def forward(x: Array, weight: Array, shape: Shape, layer: Layer) -> Array:
+    window, out = layer.window, _shape_last(shape, layer)
+    # The filters are transformed in each call, which takes twice the tiles to repay.
+    spelling = spelling_for(weight.shape, window, tile_count(out[0], out[1:-1]) // 2 if layer.winograd else 0)
+    assert spelling is not None
+    if spelling is spellings.DEPTHWISE:
+        return spellings.depthwise(x, spelling.pack(weight, window), window, layer.pads, layer.channels_last)
+    if spelling is spellings.DENSE and has_few_pixels(out):
+        spelling = spellings.UNPACKED
+    return _restored(spelling.run(_last(x, layer), spelling.pack(weight, window), window, layer.pads), layer)
+
+
+def _input_gradient(weight: Array, cotangent: Array, shape: Shape, layer: Layer) -> Array:
+    window, pads, rank = layer.window, layer.pads, len(layer.pads)
+    out, image = _last(cotangent, layer), _shape_last(shape, layer)
+    filters = weight.reshape(window.groups, -1, *weight.shape[1:])
+    is_depthwise = window.groups > 1 and weight.shape[1] == 1
+    if not is_depthwise and (max(window.stride) > 1 or has_few_pixels(out.shape)):
+        # Each output pixel's share of its patch is added back to where the patch came from.
+        by_channel = has_few_pixels(out.shape)
+        patches = spellings.patches_by_channel if by_channel else spellings.patches
+        filters = lax.collapse(filters if by_channel else jnp.moveaxis(filters, 2, -1), 2)
+        shares = jnp.einsum("g...o,goi->g...i", by_group(out, window.groups), filters)
+        like = jax.ShapeDtypeStruct(image, out.dtype)
+        gathered = jax.linear_transpose(lambda x: patches(by_group(x, window.groups), window, pads), like)
+        return _restored(gathered(shares)[0], layer)
+    axes, spans = spatial_axes(rank, layer.channels_last), extents(window.kernel, window.dilation)
+    sides = [
+        (span - 1 - before, size + before - 1 - (count - 1) * stride, stride - 1)
+        for span, (before, _), size, count, stride in zip(spans, pads, image[1:], out.shape[1:], window.stride)
+    ]
+    margins = tuple((before, after) for before, after, _ in sides)
+    if max(window.stride) > 1 or not is_static(sum(margins, ())) or min(sum(margins, ())) < 0:
+        cotangent = lax.pad(cotangent, out.dtype.type(0), spread(sides, axes, (0, 0, 0), rank + 2))
+        margins = ((0, 0),) * rank
+    flipped = jnp.flip(lax.collapse(filters.swapaxes(1, 2), 0, 2), range(2, rank + 2))
+    return forward(cotangent, flipped, shape, layer._replace(window=window._replace(stride=(1,) * rank), pads=margins))
+
+
+def _weight_gradient(x: Array, cotangent: Array, shape: Shape, layer: Layer) -> Array:
+    window, x, out = layer.window, _last(x, layer), _last(cotangent, layer)
+    if window.groups > 1 and shape[1] == 1:
+        return _depthwise_weight_gradient(x, out, layer).T.reshape(shape)
+    by_channel = has_few_pixels(out.shape)
+    patches = spellings.patches_by_channel if by_channel else spellings.patches
+
+    def product(x: Array, out: Array) -> Array:
+        columns = patches(by_group(x, window.groups), window, layer.pads)
+        rows = stored(jnp.moveaxis(by_group(out, window.groups), -1, 1))  # the fast product cannot transpose this side
+        return lax.dot_general(rows, columns, ((tuple(range(2, rows.ndim)), tuple(range(1, x.ndim))), ((0,), (0,))))
+
+    size = math.prod((*out.shape[:-1], x.shape[-1], *window.kernel))
+    if is_static([size]) and size > _MOST_PATCHES:
+        first = jnp.zeros((window.groups, shape[0] // window.groups, math.prod(shape[1:])), x.dtype)
+        sums, _ = lax.scan(lambda sums, pair: (sums + product(*pair), None), first, (x[:, None], out[:, None]))
+    else:
+        sums = product(x, out)
+    return sums.reshape(shape) if by_channel else jnp.moveaxis(sums.reshape(shape[0], *shape[2:], shape[1]), -1, 1)
+
+
+def _depthwise_weight_gradient(x: Array, cotangent: Array, layer: Layer) -> Array:
+    """A loop over the taps compiles one sum, where unrolling would compile one for each."""
+    window, axes = layer.window, spatial_axes(x.ndim - 2, True)
+    x = padded(jnp.repeat(x, cotangent.shape[-1] // window.groups, -1), axes, layer.pads)
+    spans = extents(cotangent.shape[1:-1], window.stride)
+
+    def tap(starts: Array) -> Array:
+        zero = starts.dtype.type(0)
+        view = lax.dynamic_slice(
+            x, (zero, *starts, zero), (x.shape[0], *spans, x.shape[-1]), allow_negative_indices=False
+        )
+        view = lax.slice(view, (0,) * x.ndim, view.shape, (1, *window.stride, 1))
+        return (view * cotangent).sum((0, *axes))
+
+    return lax.map(tap, np.array(list(np.ndindex(window.kernel)), np.int32) * np.array([window.dilation], np.int32))
+
+
+VIEWS = (_input_gradient, _weight_gradient, forward)

@@ -1,0 +1,52 @@
+"""Winograd's F(4x4, 3x3): a 3x3 convolution of stride 1 in a quarter of the multiplications.
+
+It rounds about five times as much as a plain sum. A NaN or an infinity makes its whole 4x4 tile NaN.
+"""
+
+import functools
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops._base.windows import Padding, spread
+from jaxops._kernels.convolution_spellings import Spelling, Window, output_sizes, padded, shifted, total
+from jaxops._kernels.stored import stored
+
+TILE = 4
+_SPAN = TILE + 2
+_POINTS = (0, 0.625, -0.625, 1.5, -1.5)  # and infinity; these round less than 0, ±1 and ±2
+
+
+@functools.cache
+def _evaluation(terms: int) -> np.ndarray:
+    """The matrix that evaluates a polynomial of so many terms at the points."""
+    return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1:]])
+
+
+def _mixed(matrix: np.ndarray, parts: list[Array], axis: int) -> Array:
+    """Along a new `axis`, a sum of the `parts` for each row of `matrix`. It is one loop, where a stack is several."""
+    columns = matrix.T.astype(parts[0].dtype).reshape(-1, *spread([len(matrix)], (axis,), 1, parts[0].ndim + 1))
+    return total(lax.expand_dims(part, (axis,)) * column for part, column in zip(parts, columns))
+
+
+def _pack(weight: Array, window: Window) -> Array:
+    filters = weight.transpose(2, 3, 1, 0)
+    rows = _mixed(_evaluation(3), list(stored(filters)), 1)
+    return _mixed(_evaluation(3), list(stored(rows)), 0)
+
+
+def _run(x: Array, filters: Array, window: Window, pads: Padding) -> Array:
+    sizes = output_sizes(x.shape[1:3], window, pads)
+    x = padded(x, (1, 2), tuple((before, after + -size % TILE) for (before, after), size in zip(pads, sizes)))
+    for axis in (1, 3):
+        parts = shifted(stored(x), (axis,), (_SPAN,), (TILE,), (1,))
+        x = _mixed(np.linalg.inv(_evaluation(_SPAN)).T, list(parts), 0)
+    products = jnp.einsum("banhwi,baio->banhwo", x, filters)
+    rows = stored(_mixed(_evaluation(TILE).T, list(products), 4))
+    out = _mixed(_evaluation(TILE).T, list(rows), 2)
+    out = out.reshape(out.shape[0], out.shape[1] * TILE, out.shape[3] * TILE, out.shape[5])
+    return out[:, : sizes[0], : sizes[1]]
+
+
+WINOGRAD = Spelling(_pack, _run)
