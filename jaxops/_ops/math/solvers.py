@@ -5,12 +5,11 @@ from typing import Annotated, Any, Literal
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.core import max_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import message
-from jaxops._base.declare import NO_EFFECT, In, Pir, Traced, op
+from jaxops._base.declare import NO_EFFECT, In, Pir, op
 from jaxops._base.sizes import broadcast_shapes, is_less, require_equal, require_shape
 from jaxops._ops.math.factors import Input, adjoint, lu_unpack, matrices
 from jaxops._ops.math.norms import matrix_norm
@@ -101,14 +100,14 @@ def lu_solve(
     return p @ triangular_solve(lower.mT, triangular_solve(upper.mT, b, upper=False))
 
 
-def pinv(x: ArrayLike, rcond: ArrayLike = 1e-15, hermitian: bool = False) -> Array:
+def pinv(x: ArrayLike, rcond: float = 1e-15, hermitian: bool = False) -> Array:
     """The pseudo-inverse. Singular values up to `rcond` times the largest count as 0."""
     op = "pinv"
-    x, rcond = matrices(op, x), checks.array(op, "rcond", rcond)
+    x, rcond = matrices(op, x), checks.number(op, "rcond", rcond)
     if checks.flag(op, "hermitian", hermitian):
         x = matrices(op, x, square=True)
         x = jnp.tril(x) + adjoint(jnp.tril(x, -1))
-    return jnp.linalg.pinv(x, rcond.astype(x.real.dtype), hermitian)
+    return jnp.linalg.pinv(x, rcond, hermitian)
 
 
 def lstsq(
@@ -123,9 +122,9 @@ def lstsq(
     driver = checks.choice(op, "driver", driver, (None, "gels", "gelsy", "gelsd", "gelss")) or "gelsy"
     x, y = _system(op, x, y, square=False)
     dtype = x.real.dtype
-    default = (1e-7 if dtype == np.float32 else 1e-15) * jnp.asarray(max_dim(*x.shape[-2:]), dtype)
-    cutoff = default if rcond is None else checks.scalar(op, "rcond", rcond, dtype)
-    cutoff = jnp.where(cutoff < 0, jnp.finfo(dtype).eps, cutoff)
+    default = (1e-7 if dtype == np.float32 else 1e-15) * max(x.shape[-2:])
+    cutoff = default if rcond is None else checks.number(op, "rcond", rcond)
+    cutoff = float(jnp.finfo(dtype).eps) if cutoff < 0 else cutoff
     solution, values = jnp.linalg.pinv(x, 0 if driver == "gels" else cutoff) @ y, jnp.linalg.svdvals(x)
     rank, empty = (values > cutoff * values[..., :1]).sum(-1, np.int32), jnp.zeros(0, dtype)
     has_residuals = driver != "gelsy" and is_less(op, "x", x.shape[-1], x.shape[-2])
@@ -138,9 +137,7 @@ def lstsq(
 
 
 @op("lstsq", outputs="Solution Residuals Rank SingularValues", pir=Pir(operands="x y rcond"), history=[NO_EFFECT])
-def _lstsq_op(
-    x: Array, y: Array, rcond: Annotated[float, Traced()] = 0.0, driver: str = "gels"
-) -> tuple[Array, Array, Array, Array]:
+def _lstsq_op(x: Array, y: Array, rcond: float = 0.0, driver: str = "gels") -> tuple[Array, Array, Array, Array]:
     return lstsq(x, y, rcond, driver)
 
 

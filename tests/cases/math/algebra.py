@@ -85,7 +85,8 @@ _WIDE = [
 CASES = [
     *(case.full_width().within(1e-4) for case in _WIDE),
     *linalg("vector_norm", sides, 3, [0, 2]),
-    *linalg("cross vecdot", sides, sides),
+    *linalg("cross", f(2, 3, 2), f(2, 3, 2)),
+    *linalg("vecdot", sides, sides),
     *linalg("matmul", batch, sides),
     *linalg("multi_dot", [f(4), tall, f(3, 2)]),
     *linalg("corrcoef", tall),

@@ -35,7 +35,7 @@ CASES = [
     call("logit", exactly([0, 0.3, 0.5, 2]), 0.1).at_kink(),
     call("polygamma", positive, 1).within(1e-4),
     call("multigammaln", f(B, 3, low=1.2), 3),
-    *each("gammainc gammaincc", f(B, 3, low=0.2, differentiate=False), positive),
+    *each("gammainc gammaincc", f(2, 3, low=0.2, differentiate=False), positive),
     call("frexp", constant),
     *each("add subtract", x, row, alpha=2),
     *each("multiply atan2 logaddexp hypot dist kron", x, x),
@@ -91,7 +91,8 @@ CASES = [
     call("cdist", f(B, 2, 3), f(4, 3)),
     call("pdist", f(4, 2), 1.0).unexported(),  # its export selects by a mask
     call("renorm", constant, 2.0, 1, 1.5),
-    *each("dot vecdot cross inner outer", x, x),
+    *each("dot vecdot inner outer", x, x),
+    call("cross", f(2, 3), f(2, 3)),
     call("mm", x, f(3, 2)),
     call("mv", x, row),
     call("bmm", f(B, 2, 3), f(B, 3, 1)),

@@ -67,7 +67,7 @@ CASES = [
     *(op(name, near_one) for name in ("erfinv", "lgamma", "digamma", "logit")),
     *(op(name, {"x": positive}) for name in ("gammaln", "i0", "i0e", "i1", "i1e")),
     op("polygamma", {"x": positive}, n=2).within(1e-4),
-    op("gammaincc", {"x": f(B, 3, low=0.2, differentiate=False), "y": positive}),
+    op("gammaincc", {"x": f(2, 3, low=0.2, differentiate=False), "y": positive}),
     op("copysign", {"x": x, "y": f(3, differentiate=False)}),
     op("nextafter", {"x": constant, "y": constant}).within(0),
     *(op(f"bitwise_{name}_shift", {"x": i(B, 3), "y": i(3, low=0)}) for name in ("left", "right")),
