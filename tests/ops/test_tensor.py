@@ -96,6 +96,13 @@ def test_only_the_last_write_to_a_position_gets_a_gradient():
     assert [g.tolist() for g in jax.jit(jax.grad(total, (0, 1)))(np.ones(2), np.ones(3))] == [[0, 0], [0, 1, 1]]
 
 
+def test_the_last_of_many_writes_wins():
+    index = np.random.RandomState(0).randint(0, 50, 200_000)
+    last = [np.flatnonzero(index == row)[-1] for row in range(50)]
+    updates = np.arange(index.size, dtype=np.float32)
+    assert_equal(jax.jvp(lambda u: ops.scatter(np.ones(50), index, u), [updates], [updates]), [np.array(last)] * 2)
+
+
 def test_a_product_with_a_zero_has_a_finite_gradient():
     total = lambda values: ops.put_along_axis(np.array([5.0]), np.zeros(3, int), values, 0, "mul").sum()  # noqa: E731
     assert jax.jit(jax.grad(total))(np.array([0.0, 2, 3])).tolist() == [30, 0, 0]

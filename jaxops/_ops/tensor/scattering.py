@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, get_args
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.core import max_dim
 from jax.typing import ArrayLike
 
@@ -24,6 +24,7 @@ from jaxops._base.declare import (
     Integers,
     Pir,
 )
+from jaxops._base.plain import is_plain
 from jaxops._base.sizes import (
     Shape,
     broadcast_shapes,
@@ -64,17 +65,10 @@ def _put(x: Any, key: _Key, values: Array, reduce: str, include_self: bool = Tru
 
 @compiled
 def _put_on_device(x: Array, key: _Key, values: Array, *, reduce: str, include_self: bool) -> Array:
-    key, leading = tuple(jnp.broadcast_arrays(*key)), x.shape[: len(key)]
-
-    def widened(each: Array) -> Array:
-        return each.reshape(*each.shape, *[1] * (x.ndim - len(key)))
-
-    if reduce == "assign":  # as a sum onto zeros, whose result and gradient do not depend on the order of writes
-        turn = jnp.arange(key[0].size).reshape(key[0].shape)
-        last = jnp.zeros(leading, turn.dtype).at[key].max(turn, mode="drop")
-        values = jnp.where(widened(last[key] == turn), values, jnp.zeros((), x.dtype))
-    if reduce == "assign" or not include_self:  # equal values may be written in any order
-        x = x.at[key].set(_neutral(reduce, x.dtype), mode="drop", unique_indices=True)
+    key = tuple(jnp.broadcast_arrays(*key))
+    if reduce == "assign":
+        return (_last_writes if is_plain() else _assigned)(x, key, values)
+    x = x if include_self else _cleared(x, key, reduce)
     if reduce in ("amin", "amax"):
         return (x.at[key].min if reduce == "amin" else x.at[key].max)(values, mode="drop")
     if reduce in ("mul", "multiply"):
@@ -82,8 +76,41 @@ def _put_on_device(x: Array, key: _Key, values: Array, *, reduce: str, include_s
     total = x.at[key].add(values, mode="drop")
     if reduce != "mean":
         return total
-    counts = widened(jnp.maximum(jnp.full(leading, int(include_self)).at[key].add(1, mode="drop"), 1)).astype(x.dtype)
+    counts = jnp.full(x.shape[: len(key)], int(include_self)).at[key].add(1, mode="drop")
+    counts = _widened(jnp.maximum(counts, 1), x.ndim).astype(x.dtype)
     return total // counts if x.dtype.kind in "iu" else total / counts
+
+
+def _widened(x: Array, rank: int) -> Array:
+    return jnp.expand_dims(x, range(x.ndim, rank))
+
+
+def _cleared(x: Array, key: _Key, reduce: str) -> Array:
+    """Equal values may be written in any order, so the indices may count as unique, which has a cheaper derivative."""
+    return x.at[key].set(_neutral(reduce, x.dtype), mode="drop", unique_indices=True)
+
+
+def _last_writes(x: Array, key: _Key, values: Array) -> Array:
+    """An assignment as a sum onto zeros, which does not depend on the order of the writes."""
+    turn = jnp.arange(key[0].size).reshape(key[0].shape)
+    last = jnp.zeros(x.shape[: len(key)], turn.dtype).at[key].max(turn, mode="drop")
+    values = jnp.where(_widened(last[key] == turn, values.ndim), values, jnp.zeros((), x.dtype))
+    return _cleared(x, key, "add").at[key].add(values, mode="drop")
+
+
+@jax.custom_jvp
+def _assigned(x: Array, key: _Key, values: Array) -> Array:
+    """XLA's CPU kernel writes in order by itself."""
+    return lax.platform_dependent(
+        x, key, values, cpu=lambda x, key, values: x.at[key].set(values, mode="drop"), default=_last_writes
+    )
+
+
+@_assigned.defjvp
+def _assigned_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    if tangents[0].dtype == jax.dtypes.float0:
+        return _assigned(*primals), tangents[0]
+    return _assigned(*primals), _last_writes(tangents[0], primals[1], tangents[2])
 
 
 def _neutral(reduce: str, dtype: np.dtype) -> np.ndarray:
