@@ -169,7 +169,9 @@ def _quantize_by_window(
     if not is_test:
         largest = _largest(op, x).reshape(()).astype(scale.dtype)
         scale = jnp.maximum(scale, largest)
-        window = window.at[0 if iter_ is None else checks.scalar(op, "Iter", iter_, int) % window_size].set(largest)
+        window = window.at[0 if iter_ is None else checks.scalar(op, "Iter", iter_, iter_.dtype) % window_size].set(
+            largest
+        )
     return _quantised(op, x, scale, None, _levels(op, bit_length), round_type, False), scale, window
 
 

@@ -146,11 +146,11 @@ def _decoded(xp: Any, deltas: Any, anchors: Any, variances: Any, image: Any, rul
     return xp.concatenate([low, high], 1), large[:, 0] & large[:, 1]
 
 
-def _by_anchor(scores: Any, deltas: Any, anchors: Any, variances: Any, chosen: Any) -> tuple[Any, ...]:
+def _by_anchor(scores: Any, deltas: Any, anchors: Any, variances: Any, chosen: Any) -> tuple[Any, Any, Any]:
     """One image's deltas, anchors and variances at the `chosen` places, which count the anchors of a pixel together."""
     count, height, width = scores.shape
     moves = deltas.reshape(count, 4, height * width)[chosen % count, :, chosen // count]
-    return wide(moves), *(wide(x.reshape(-1, 4)[chosen]) for x in (anchors, variances))
+    return wide(moves), wide(anchors.reshape(-1, 4)[chosen]), wide(variances.reshape(-1, 4)[chosen])
 
 
 @np.errstate(all="ignore")

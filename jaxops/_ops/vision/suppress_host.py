@@ -130,7 +130,7 @@ def decayed(
         _reduce_at(np.fmax, own[start:], new, overlaps)
         _reduce_at(np.fmin, factors, new, overlap.decay(np, overlaps, own[old], sigma))
         found, values = np.concatenate([found, places]), np.concatenate([values, factors * scores[places]])
-        best = best_first(values, min(most, np.count_nonzero(values > least)))
+        best = best_first(values, min(most, int((values > least).sum())))
         found, values = found[best], values[best]
     return found, values
 
