@@ -1,14 +1,18 @@
 """Check the pretrained PP-OCR models against Paddle Inference: `python -m tests.check_ocr MODELS KEYS`.
 
-It needs Paddle and the `examples` extra. It also runs both PP-OCR examples, and has Paddle open saved models.
+It needs Paddle and the `examples` extra. It also runs both PP-OCR examples and the fine-tuning notebook, tunes the
+recogniser and any `--detector`, and has Paddle run what was saved.
 """
 
 import argparse
+import json
+import os
+import string
 import sys
 import tempfile
 from pathlib import Path
 
-import jax
+import jax.numpy as jnp
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
@@ -16,7 +20,8 @@ import jaxops
 from benchmarks.paddle_inference import predictor
 from examples import finetune, read_text
 from tests.check_exports import relative_error
-from tests.helpers import MODELS
+from tests.check_files import paddle_agrees
+from tests.helpers import MODELS, ROOT, grouped, numbered
 
 LINES = ["Paddle models run in JAX", "Invoice 20417, total 86.50"]
 SIZES = {
@@ -40,7 +45,7 @@ def agrees(label, folder, x):
     return error <= 1e-3
 
 
-def checks(models, keys, scratch):
+def reading(models, keys):
     for pattern, sizes in SIZES.items():
         folder = next(models.glob(pattern))
         for batch, height, width in sizes:
@@ -50,23 +55,74 @@ def checks(models, keys, scratch):
     print("read:", lines := read_text.read_text(models, keys, picture()))
     yield [line.replace(" ", "") for line in lines] == [line.replace(" ", "") for line in LINES]
 
-    before, after = finetune.finetune(next(models.glob("*cls_infer")), scratch / "tuned")
-    print(f"held-out accuracy: {before:.1%} before, {after:.1%} after")
-    yield after > before + 0.2
-    yield agrees("the tuned classifier, saved", scratch / "tuned", finetune.rendered(np.random.default_rng(2), 32)[0])
-    for kind in ("legacy", "pir"):
-        model = jaxops.load(MODELS / "convnet" / kind)
-        model.save(scratch / kind, *jax.tree.map(lambda value: value * 1.1, (model.params, model.state)))
-        yield agrees(f"a changed {kind} model, saved", scratch / kind, read_text.as_input(picture(), (16, 16)).copy())
+
+def notebook(source):
+    os.environ.update(CLASSIFIER=str(source), MPLBACKEND="agg")
+    names = {}
+    for cell in json.loads((ROOT / "notebooks/finetune.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    label = f"the notebook on {source.name}, {names['accuracy']:.1%} right"
+    yield paddle_agrees(label, names["tuned"], [names["held_out"][:16]])
+
+
+def example(source, scratch):
+    accuracy = finetune.finetune(source, scratch / "tuned")
+    yield accuracy > 0.8
+    images = finetune.lines(np.random.default_rng(2), 16)[0]
+    yield paddle_agrees(f"the example, {accuracy:.1%} right", jaxops.load(scratch / "tuned"), [images])
+
+
+def recogniser(source):
+    """With the ten digits as its alphabet, and its convolutional backbone frozen."""
+    rng, (model, logits) = np.random.default_rng(0), finetune.with_new_head(jaxops.load(source), 1 + len(string.digits))
+
+    def numbers(count):
+        digits = rng.integers(10, size=(count, 4))
+        return [np.stack([finetune.rendered(rng, "".join(map(str, row)), 96) for row in digits])], digits + 1
+
+    def loss(scores, labels):
+        count, steps, _ = scores.shape
+        return jaxops.nn.ctc_loss(scores.transpose(1, 0, 2), labels, jnp.full(count, steps), jnp.full(count, 4))
+
+    backbone = model.cut([tensor.name for tensor in model.tensors if tensor.op == "pool2d"][-1])
+    net, _ = finetune.trained(model.cut(logits), backbone, loss, [numbers(4) for _ in range(100)], 1e-2)
+    tuned, (inputs, truth) = model.replace(net.params, net.state), numbers(32)
+    paths = np.asarray(tuned(*inputs)).argmax(2)
+    read = [path[(path > 0) & (np.diff(path, prepend=0) != 0)].tolist() for path in paths]
+    accuracy = np.mean([a == b for a, b in zip(read, truth.tolist())])
+    yield accuracy > 0.8
+    yield paddle_agrees(f"the recogniser on digits, {accuracy:.1%} right", tuned, inputs)
+
+
+def detector(source):
+    """Cut at its last convolutions, and trained to lower what they give. `io.npz` has its inputs."""
+    whole, inputs = jaxops.load(source), numbered(grouped(source / "io.npz")[""], "x")
+    convolutions = [tensor.name for tensor in whole.tensors if tensor.op == "conv2d"]
+    net, early = whole.cut(*convolutions[-3:]), whole.cut(convolutions[len(convolutions) // 2])
+
+    def loss(maps, _):
+        return sum(jnp.mean(y**2) for y in maps)
+
+    net, losses = finetune.trained(net, early, loss, [(inputs, None)] * 3, 1e-4)
+    yield losses[-1] < losses[0]
+    yield paddle_agrees(f"{source}, cut and tuned", net, inputs)
+    yield paddle_agrees(f"{source}, whole again", whole.replace(net.params, net.state), inputs, tolerance=1e-3)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path)
     parser.add_argument("keys", type=Path)
+    parser.add_argument("--detector", type=Path, action="append", default=[], help="an export, with io.npz beside it")
+    parser.add_argument("--only", nargs="+", choices=["reading", "notebook", "example", "recogniser", "detector"])
     options = parser.parse_args()
+    classifier = next(options.models.glob("*cls_infer"))
     with tempfile.TemporaryDirectory() as scratch:
-        results = list(checks(options.models, options.keys, Path(scratch)))
+        parts = [reading(options.models, options.keys), notebook(classifier), notebook(MODELS / "convnet/pir")]
+        parts += [example(classifier, Path(scratch)), recogniser(next(options.models.glob("*v4_rec_infer")))]
+        parts += map(detector, options.detector)
+        results = [result for part in parts if part.__name__ in (options.only or [part.__name__]) for result in part]
     print(f"{sum(results)} passed, {len(results) - sum(results)} failed")
     return not all(results)
 
