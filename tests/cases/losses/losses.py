@@ -144,7 +144,7 @@ REPEATS = exactly([[1, 1, 2], [2, 2, 2]], "int32")
 CASES = [
     call("nn.cross_entropy", f(4, 3), exactly([0, -100, 2, -100], "int64")),
     call("nn.cross_entropy", f(2, 3), exactly([1, 1], "int64"), ignore_index=1),
-    call("nn.cross_entropy", f(B, 3), distributions([B, 3]), targets(3), soft_label=True, label_smoothing=0.1),
+    call("nn.cross_entropy", f(B, 3), distributions([B, 3]), targets(3), soft_label=True, label_smoothing=0.15),
     call("nn.cross_entropy", f(B, 3), classes(3, B), reduction="none", label_smoothing=0.1),
     call("nn.cross_entropy", f(B, 3, 4), classes(3, B, 4), chances(3), 2, axis=1),
     call("nn.binary_cross_entropy", *KINKS, reduction="none").at_kink(),

@@ -205,7 +205,7 @@ TRUTH = {"GTBox": exactly([[[0.3, 0.6, 0.4, 0.5], [0, 0, 0, 0], [0.4, 0.7, 0.3, 
 TRUTH |= {"GTLabel": exactly([[1, 0, 0]], "int32"), "GTScore": scores(1, 3)}
 
 CASES = [
-    op("yolov3_loss", {"X": fixed(1, 7, 2, 2)} | TRUTH, anchors=[9, 9, 25, 30], anchor_mask=[1], class_num=2),
+    op("yolov3_loss", {"X": fixed(1, 7, 2, 2, low=-3)} | TRUTH, anchors=[9, 9, 25, 30], anchor_mask=[1], class_num=2),
     op("yolo_box", {"X": fixed(B, 14, 2, 3), "ImgSize": i(B, 2, low=20, high=90)}, anchors=[5, 9, 20, 8], class_num=2),
     op("prior_box", MAPS, min_sizes=[4.0], max_sizes=[9.0], aspect_ratios=[2.0], variances=VARIANCES),
     op(
@@ -224,6 +224,7 @@ CASES = [
     call("vision.roi_align", f(1, 1, 6, 6), exactly([[0, 0, 21, 42]], differentiate=False), counts(1), 7),
     call("vision.roi_align", f(1, 1, 3, 4), exactly([[-90, -40, 70, 33]], differentiate=False), counts(1), 2),
     op("nms", {"Boxes": boxes(300, whole=True)}, iou_threshold=0.25).eagerly(),
+    program("paddle.vision.ops.box_coder(x, [0.1, 0.1, 0.2, 0.3], y, box_normalized=False)", boxes(3), boxes(2)),
     program("paddle.vision.ops.nms(x, 0.2)", boxes(9)).eagerly(),
     op("multiclass_nms3", DETECTIONS, **LIMITS | {"score_threshold": 1.0}).eagerly(),
     op("multiclass_nms3", TIES, **LIMITS | {"nms_top_k": 150, "keep_top_k": 90}, nms_threshold=0.5).eagerly(),
