@@ -4,8 +4,17 @@ import argparse
 import importlib
 import os
 import sys
+from pathlib import Path
 
-SUITES = ("core", "blocks", "costs", "scale", "sharding", "depthwise", "inference")
+OF_OPS = ("core", "blocks", "costs", "scale", "sharding", "functions", "convolutions")
+SUITES = (*OF_OPS, "inference", "training", "detection")
+FOLDERS = {
+    "--ocr": "the PP-OCRv4 models, for the inference suite",
+    "--clas": "PaddleClas exports, each in a folder of its name, for the inference suite",
+    "--clas-pdmodel": "the same as .pdmodel files, which OpenVINO needs",
+    "--detectors": "PaddleDetection exports, as NAME/pir with their inputs in io.npz, for the detection suite",
+    "--slanet": "the table recogniser SLANet+, for the detection suite",
+}
 
 # Without these, page faults on fresh outputs swamp the ops on CPU. glibc reads them at start-up only.
 ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(16 << 30), "MALLOC_ARENA_MAX": "1"}
@@ -16,8 +25,9 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: core)")
     parser.add_argument("--only", default="", help="run the cases whose name contains this")
     parser.add_argument("--dtype", default="float32", choices=("float32", "bfloat16"))
-    parser.add_argument("--ocr", metavar="FOLDER", help="the PP-OCRv4 models, for the inference suite")
-    parser.add_argument("--chart", metavar="SVG", help="draw the core suite's results")
+    for option, text in FOLDERS.items():
+        parser.add_argument(option, metavar="FOLDER", type=Path, help=text)
+    parser.add_argument("--chart", metavar="SVG", help="draw the results of the core suite, or of the inference suite")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"unknown suite {unknown.pop()}; choose from {', '.join(SUITES)}")

@@ -1,5 +1,8 @@
 """Networks that the benchmarks build with Paddle, with seeded weights."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -42,3 +45,13 @@ def exported(name: str, folder: Path, side: int) -> nn.Layer:
     network.eval()
     paddle.jit.save(network, str(folder / "inference"), [paddle.static.InputSpec([None, 3, side, side])])
     return network
+
+
+def export_as_pdmodel(name: str, folder: Path, side: int) -> None:
+    """In the old format, which OpenVINO reads. Paddle chooses its format once, on import."""
+    command = [sys.executable, "-m", __name__, name, str(folder), str(side)]
+    subprocess.run(command, env=os.environ | {"FLAGS_enable_pir_api": "0"}, check=True, capture_output=True)
+
+
+if __name__ == "__main__":
+    exported(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))

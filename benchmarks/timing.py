@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 _rng = np.random.default_rng(0)
 
 
@@ -50,13 +51,14 @@ def check(name: str, result: Any, expected: Any, tolerance: float = 0.0) -> None
         theirs = np.asarray(theirs)
         wide = np.result_type(np.float32, theirs.dtype)
         ours, theirs = np.asarray(ours, wide), theirs.astype(wide)
-        if ours.shape != theirs.shape or not np.abs(ours - theirs).max() <= tolerance * np.abs(theirs).max():
+        bound = tolerance * np.abs(theirs).max(initial=0)
+        if ours.shape != theirs.shape or not np.abs(ours - theirs).max(initial=0) <= bound:
             raise AssertionError(f"{name} gives a different result")
 
 
 def header(title: str, *columns: str) -> None:
     device = jax.devices()[0].device_kind
-    print(f"\n{title}. JAX {jax.__version__}, {device}, {os.cpu_count()} cores.\n")
+    print(f"\n{title}. JAX {jax.__version__}, {device}, {CORES} cores.\n")
     row(*columns)
     print("|---" + "|--:" * (len(columns) - 1) + "|")
 
