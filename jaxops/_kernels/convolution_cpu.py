@@ -15,8 +15,7 @@ from jaxops._base.sizes import Shape, is_static
 from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
 from jaxops._kernels import convolution_spellings as spellings
 from jaxops._kernels.convolution_spellings import Spelling, Window, by_group, has_few_pixels, padded
-from jaxops._kernels.convolution_winograd import TILE, WINOGRAD
-from jaxops._kernels.stored import stored
+from jaxops._kernels.convolution_winograd import TILE, WINOGRAD, winograd_weight_gradient
 
 _MOST_TAPS = 13 * 13  # the depthwise and grouped spellings compile one term for each
 _MOST_THIN_TERMS = 4 * 3 * 3
@@ -64,10 +63,14 @@ def _shape_last(shape: Shape, layer: Layer) -> Shape:
     return shape if layer.channels_last else (shape[0], *shape[2:], shape[1])
 
 
+def _spelling(filters: Shape, out: Shape, layer: Layer) -> Spelling | None:
+    """Winograd's filters are transformed in each call here, which takes twice the tiles to repay."""
+    return spelling_for(filters, layer.window, tile_count(out[0], out[1:-1]) // 2 if layer.winograd else 0)
+
+
 def forward(x: Array, weight: Array, shape: Shape, layer: Layer) -> Array:
     window, out = layer.window, _shape_last(shape, layer)
-    # The filters are transformed in each call, which takes twice the tiles to repay.
-    spelling = spelling_for(weight.shape, window, tile_count(out[0], out[1:-1]) // 2 if layer.winograd else 0)
+    spelling = _spelling(weight.shape, out, layer)
     assert spelling is not None
     if spelling is spellings.DEPTHWISE:
         return spellings.depthwise(x, spelling.pack(weight, window), window, layer.pads, layer.channels_last)
@@ -105,15 +108,17 @@ def _input_gradient(weight: Array, cotangent: Array, shape: Shape, layer: Layer)
 
 def _weight_gradient(x: Array, cotangent: Array, shape: Shape, layer: Layer) -> Array:
     window, x, out = layer.window, _last(x, layer), _last(cotangent, layer)
-    if window.groups > 1 and shape[1] == 1:
+    spelling = _spelling(shape, out.shape, layer)
+    if spelling is spellings.DEPTHWISE:
         return _depthwise_weight_gradient(x, out, layer).T.reshape(shape)
+    if spelling is WINOGRAD:
+        return winograd_weight_gradient(x, out, layer.pads)
     by_channel = has_few_pixels(out.shape)
     patches = spellings.patches_by_channel if by_channel else spellings.patches
 
     def product(x: Array, out: Array) -> Array:
         columns = patches(by_group(x, window.groups), window, layer.pads)
-        rows = stored(jnp.moveaxis(by_group(out, window.groups), -1, 1))  # the fast product cannot transpose this side
-        return lax.dot_general(rows, columns, ((tuple(range(2, rows.ndim)), tuple(range(1, x.ndim))), ((0,), (0,))))
+        return spellings.outer_sums(by_group(out, window.groups), columns, 1)
 
     size = math.prod((*out.shape[:-1], x.shape[-1], *window.kernel))
     if is_static([size]) and size > _MOST_PATCHES:

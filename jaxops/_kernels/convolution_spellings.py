@@ -15,6 +15,7 @@ from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
 from jaxops._kernels.stored import stored
 
 _FEW_PIXELS = 128  # up to here, a dense convolution is bound by reading its filters
+_LONGEST_RUN = 512
 
 
 class Window(NamedTuple):
@@ -81,6 +82,20 @@ def patches_by_channel(x: Array, window: Window, pads: Padding) -> Array:
 def by_group(x: Array, groups: int) -> Array:
     """With a new first axis for the groups, and each one's channels last."""
     return jnp.moveaxis(x.reshape(*x.shape[:-1], groups, x.shape[-1] // groups), -2, 0)
+
+
+def outer_sums(left: Array, right: Array, leading: int) -> Array:
+    """For each position on the `leading` axes, the sum over pixels of the outer products of the last axes.
+
+    XLA's fast product needs its left side transposed first. Runs of pixels keep that in the cache, and the cores busy.
+    """
+    pixels, batch = math.prod(left.shape[leading:-1]), tuple(range(leading))
+    if not is_static([pixels]):
+        summed = tuple(range(leading, left.ndim - 1))
+        return lax.dot_general(left, right, ((summed, summed), (batch, batch)))
+    run = next((n for n in range(_LONGEST_RUN, _LONGEST_RUN // 4, -1) if pixels % n == 0), pixels)
+    left, right = (x.reshape(*x.shape[:leading], pixels // run, run, x.shape[-1]) for x in (stored(left), right))
+    return (stored(left.swapaxes(-1, -2)) @ right).sum(leading)
 
 
 def _taps_first(weight: Array, window: Window) -> Array:

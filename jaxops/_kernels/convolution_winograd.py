@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops._base.windows import Padding, spread
-from jaxops._kernels.convolution_spellings import Spelling, Window, output_sizes, padded, shifted, total
+from jaxops._base.windows import Padding, Sizes, spread
+from jaxops._kernels.convolution_spellings import Spelling, Window, outer_sums, output_sizes, padded, shifted, total
 from jaxops._kernels.stored import stored
 
 TILE = 4
@@ -36,17 +36,32 @@ def _pack(weight: Array, window: Window) -> Array:
     return _mixed(_evaluation(3), list(stored(rows)), 0)
 
 
-def _run(x: Array, filters: Array, window: Window, pads: Padding) -> Array:
-    sizes = output_sizes(x.shape[1:3], window, pads)
+def _tiles(x: Array, matrix: np.ndarray, pads: Padding, sizes: Sizes) -> Array:
+    """`matrix` applied to both axes of each tile, for an output of `sizes`. Its two axes come first: width, height."""
     x = padded(x, (1, 2), tuple((before, after + -size % TILE) for (before, after), size in zip(pads, sizes)))
     for axis in (1, 3):
-        parts = shifted(stored(x), (axis,), (_SPAN,), (TILE,), (1,))
-        x = _mixed(np.linalg.inv(_evaluation(_SPAN)).T, list(parts), 0)
-    products = jnp.einsum("banhwi,baio->banhwo", x, filters)
+        x = _mixed(matrix, list(shifted(stored(x), (axis,), matrix.shape[1:], (TILE,), (1,))), 0)
+    return x
+
+
+def _inputs(x: Array, pads: Padding, sizes: Sizes) -> Array:
+    return _tiles(x, np.linalg.inv(_evaluation(_SPAN)).T, pads, sizes)
+
+
+def _run(x: Array, filters: Array, window: Window, pads: Padding) -> Array:
+    sizes = output_sizes(x.shape[1:3], window, pads)
+    products = jnp.einsum("banhwi,baio->banhwo", _inputs(x, pads, sizes), filters)
     rows = stored(_mixed(_evaluation(TILE).T, list(products), 4))
     out = _mixed(_evaluation(TILE).T, list(rows), 2)
     out = out.reshape(out.shape[0], out.shape[1] * TILE, out.shape[3] * TILE, out.shape[5])
     return out[:, : sizes[0], : sizes[1]]
+
+
+def winograd_weight_gradient(x: Array, cotangent: Array, pads: Padding) -> Array:
+    sizes = cotangent.shape[1:3]
+    sums = outer_sums(_tiles(cotangent, _evaluation(TILE), ((0, 0), (0, 0)), sizes), _inputs(x, pads, sizes), 2)
+    columns = stored(_mixed(_evaluation(3).T, list(sums), 1))
+    return stored(_mixed(_evaluation(3).T, list(columns), 0)).transpose(2, 3, 0, 1)
 
 
 WINOGRAD = Spelling(_pack, _run)

@@ -1,0 +1,152 @@
+"""Folding, respelling and hoisting: by the nodes that they leave, and by equal outputs with them off."""
+
+import functools
+from collections import Counter
+
+import jax
+import numpy as np
+import pytest
+
+from jaxops._graph.fold import folded
+from jaxops._graph.graph import Block, Graph, Node, Tensor, Type
+from jaxops._graph.hoist import hoisted
+from jaxops._graph.prune import pruned
+from jaxops._model import pipelines
+from jaxops._model.predictor import Predictor
+from jaxops._runtime import interpreter
+
+FLOAT = np.dtype("float32")
+
+
+@pytest.fixture(autouse=True)
+def default_precision():
+    with jax.default_matmul_precision("default"):
+        yield
+
+
+class Net:
+    """Builds a graph of one image, with random positive weights. Every layer keeps the image's shape."""
+
+    def __init__(self, shape=(2, 4, 4, 4), layout="NCHW"):
+        self.shape, self.layout, self.nodes, self.weights = shape, layout, [], {}
+        self.types, self.rng = {"x": Type(shape, FLOAT)}, np.random.default_rng(0)
+        self.x = self.rng.standard_normal(shape, np.float32)
+
+    def weight(self, *shape):
+        name = f"w{len(self.weights)}"
+        self.weights[name] = jax.device_put(np.asarray(self.rng.uniform(0.5, 1.5, shape), np.float32))
+        self.types[name] = Type(shape, FLOAT)
+        return name
+
+    def node(self, op, inputs, slot="Out", **attrs):
+        name = f"v{len(self.types)}"
+        self.types[name] = Type(self.shape, FLOAT)
+        self.nodes.append(Node(op, name, {key: [value] for key, value in inputs.items()}, {slot: [name]}, attrs))
+        return name
+
+    def conv(self, x, op="conv2d", groups=1):
+        channels = self.shape[self.layout.index("C")]
+        inputs = {"Input": x, "Filter": self.weight(channels, channels // groups, 3, 3)}
+        return self.node(op, inputs, "Output", paddings=[1, 1], groups=groups, data_format=self.layout)
+
+    def norm(self, x, **attrs):
+        channels = self.shape[self.layout.index("C")]
+        inputs = {slot: self.weight(channels) for slot in ("Scale", "Bias", "Mean", "Variance")}
+        return self.node("batch_norm", {"X": x} | inputs, "Y", **{"is_test": True, "data_layout": self.layout} | attrs)
+
+    def by(self, op, x, *shape, axis=-1):
+        return self.node(f"elementwise_{op}", {"X": x, "Y": self.weight(*shape)}, axis=axis)
+
+    def graph(self, *results):
+        weights = [Tensor(name, value.shape, FLOAT) for name, value in self.weights.items()]
+        image = [Tensor("x", self.shape, FLOAT)]
+        return Graph("test", image, image, weights, set(), Block(["x"], self.nodes, list(results)), self.types)
+
+    def outputs(self, graph):
+        return jax.jit(functools.partial(interpreter.run, graph))(self.weights, [self.x])[0]
+
+
+def assert_near(actual, expected):
+    for ours, theirs in zip(actual, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5 * np.abs(theirs).max())
+
+
+def per_call(graph):
+    return Counter(node.op for node in pruned(hoisted(pruned(graph))[1]).body.walk())
+
+
+def left_by_folding(net, *results):
+    graph = net.graph(*results)
+    assert_near(net.outputs(pruned(folded(graph))), net.outputs(graph))
+    return per_call(folded(graph))
+
+
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize(("op", "groups"), [("conv2d", 2), ("depthwise_conv2d", 4), ("conv2d_transpose", 1)])
+def test_a_chain_of_norms_scales_and_biases_becomes_one_bias(op, groups, layout):
+    net = Net(layout=layout)
+    y = net.norm(net.by("add", net.conv("x", op, groups), 4, axis=layout.index("C")))
+    y = net.node("elementwise_mul", {"X": net.weight(1), "Y": y})
+    y = net.by("mul", net.by("add", y), *((4, 1, 1) if layout == "NCHW" else (4,)))
+    assert left_by_folding(net, y) == {op: 1, "elementwise_add": 1}
+
+
+def test_a_scale_alone_leaves_no_bias():
+    net = Net()
+    assert left_by_folding(net, net.by("mul", net.conv("x"), 1, 4, 1, 1)) == {"conv2d": 1}
+
+
+UNFOLDABLE = {
+    "along the width": lambda net: [net.by("mul", net.conv("x"), 4)],
+    "along the height": lambda net: [net.by("mul", net.conv("x"), 4, axis=2)],
+    "by the input": lambda net: [net.node("elementwise_mul", {"X": net.conv("x"), "Y": "x"})],
+    "by itself": lambda net: [net.node("elementwise_mul", dict.fromkeys("XY", net.conv("x")))],
+    "of an output": lambda net: [y := net.conv("x"), net.norm(y)],
+    "of a value read twice": lambda net: [net.norm(y := net.conv("x")), net.norm(y)],
+    "by the batch's statistics": lambda net: [net.norm(net.conv("x"), is_test=False)],
+    "in another layout": lambda net: [net.norm(net.conv("x"), data_layout="NHWC")],
+    "of transposed groups": lambda net: [net.norm(net.conv("x", "conv2d_transpose", 2))],
+}
+
+
+@pytest.mark.parametrize("name", UNFOLDABLE)
+def test_what_is_not_a_fixed_function_of_each_channel_stays(name):
+    net = Net()
+    graph = net.graph(*UNFOLDABLE[name](net))
+    assert folded(graph).body == graph.body
+
+
+@pytest.mark.parametrize("groups", [1, 8, 32])
+def test_a_predictor_packs_its_filters_once(groups):
+    net = Net((1, 32, 15, 17))
+    graph = net.graph(net.norm(net.conv("x", groups=groups)))
+    left = per_call(pipelines.tuned(graph, None, "cpu"))
+    assert left == {"_channels_last": 1, "_packed_conv2d": 1, "elementwise_add": 1, "_channels_first": 1}
+    assert_near(Predictor(graph, net.weights, None)([net.x]), net.outputs(graph))
+
+
+def test_only_a_cpu_gets_packed_filters_and_only_a_predictor_folds():
+    net = Net()
+    graph = net.graph(net.norm(net.conv("x")))
+    assert {"_model_conv2d", "elementwise_add"} <= per_call(pipelines.tuned(graph, None, "gpu")).keys()
+    assert {"_model_conv2d", "batch_norm"} <= per_call(pipelines.tuned(graph, None)).keys()
+
+
+@pytest.mark.parametrize("once_on", [None, "cpu"])
+def test_the_highest_precision_rules_out_winograd(once_on):
+    net = Net((2, 32, 16, 16))
+    graph, net.x[0, 0, 5, 5] = net.graph(net.conv("x")), np.inf
+    with jax.default_matmul_precision("highest"):
+        (exact,) = net.outputs(pipelines.tuned(graph, None, once_on))
+    (fast,) = net.outputs(pipelines.tuned(graph, None, once_on))
+    assert (np.isinf(exact).sum(), np.isnan(exact).sum()) == (32 * 3 * 3, 0)
+    assert np.isnan(fast).any()
+
+
+def test_filters_inside_a_branch_are_prepared_once_too():
+    net = Net()
+    y = net.norm(net.conv("x"))
+    branches = Block([], net.nodes, [y]), Block([], [], ["x"])
+    net.weights["taken"], net.types["taken"] = jax.device_put(np.bool(True)), Type((), np.dtype(bool))
+    net.nodes, net.types["y"] = [Node("if", "if", {"Condition": ["taken"], "X": []}, {"Out": ["y"]}, blocks=branches)], Type()
+    assert left_by_folding(net, "y") == {"if": 1, "conv2d": 1, "elementwise_add": 1}
