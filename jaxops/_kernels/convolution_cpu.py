@@ -16,6 +16,7 @@ from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
 from jaxops._kernels import convolution_spellings as spellings
 from jaxops._kernels.convolution_spellings import Spelling, Window, by_group, has_few_pixels, padded
 from jaxops._kernels.convolution_winograd import TILE, WINOGRAD, winograd_weight_gradient
+from jaxops._kernels.stored import stored
 
 _MOST_TAPS = 13 * 13  # the depthwise and grouped spellings compile one term for each
 _MOST_THIN_TERMS = 4 * 3 * 3
@@ -72,11 +73,14 @@ def forward(x: Array, weight: Array, shape: Shape, layer: Layer) -> Array:
     window, out = layer.window, _shape_last(shape, layer)
     spelling = _spelling(weight.shape, out, layer)
     assert spelling is not None
-    if spelling is spellings.DEPTHWISE:
-        return spellings.depthwise(x, spelling.pack(weight, window), window, layer.pads, layer.channels_last)
     if spelling is spellings.DENSE and has_few_pixels(out):
         spelling = spellings.UNPACKED
-    return _restored(spelling.run(_last(x, layer), spelling.pack(weight, window), window, layer.pads), layer)
+    filters = spelling.pack(weight, window)
+    if spelling in (spellings.DEPTHWISE, spellings.THIN):  # or the inner loop would gather them
+        filters = stored(filters)
+    if spelling is spellings.DEPTHWISE:
+        return spellings.depthwise(x, filters, window, layer.pads, layer.channels_last)
+    return _restored(spelling.run(_last(x, layer), filters, window, layer.pads), layer)
 
 
 def _input_gradient(weight: Array, cotangent: Array, shape: Shape, layer: Layer) -> Array:

@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from jaxops._base.sizes import Shape, is_static
 from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
-from jaxops._kernels.stored import stored
+from jaxops._kernels.stored import stored, unfused
 
 _FEW_PIXELS = 128  # up to here, a dense convolution is bound by reading its filters
 _LONGEST_RUN = 512
@@ -95,7 +95,7 @@ def outer_sums(left: Array, right: Array, leading: int) -> Array:
         return lax.dot_general(left, right, ((summed, summed), (batch, batch)))
     run = next((n for n in range(_LONGEST_RUN, _LONGEST_RUN // 4, -1) if pixels % n == 0), pixels)
     left, right = (x.reshape(*x.shape[:leading], pixels // run, run, x.shape[-1]) for x in (stored(left), right))
-    return (stored(left.swapaxes(-1, -2)) @ right).sum(leading)
+    return unfused(stored(left.swapaxes(-1, -2)) @ right).sum(leading)
 
 
 def _taps_first(weight: Array, window: Window) -> Array:

@@ -148,5 +148,8 @@ def test_filters_inside_a_branch_are_prepared_once_too():
     y = net.norm(net.conv("x"))
     branches = Block([], net.nodes, [y]), Block([], [], ["x"])
     net.weights["taken"], net.types["taken"] = jax.device_put(np.bool(True)), Type((), np.dtype(bool))
-    net.nodes, net.types["y"] = [Node("if", "if", {"Condition": ["taken"], "X": []}, {"Out": ["y"]}, blocks=branches)], Type()
+    net.nodes, net.types["y"] = (
+        [Node("if", "if", {"Condition": ["taken"], "X": []}, {"Out": ["y"]}, blocks=branches)],
+        Type(),
+    )
     assert left_by_folding(net, "y") == {"if": 1, "conv2d": 1, "elementwise_add": 1}

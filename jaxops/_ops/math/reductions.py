@@ -16,20 +16,10 @@ from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Booleans, In, Pir, op
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import AlongAxis, Grows
+from jaxops._kernels.stored import unfused
 from jaxops._ops.math.operands import TERMS, LowerX, cast, hosted, inexact, is_inexact, on_sizes, power_bound
 
 Axes = tuple[int, ...] | None
-
-# From jaxlib 0.10.2, XLA's CPU compiler can give a wrong sum when it fuses a broadcast product into it
-# (compare github.com/jax-ml/jax/issues/39103 and 39257). 0.12.2 does not.
-_FUSED_SUMS_GO_WRONG = (0, 10, 2) <= jax.__version_info__ < (0, 12)
-
-
-def unfused(x: Array) -> Array:
-    """`x`, behind a selection that changes no value and that the faulty fusion does not reach through."""
-    if not (_FUSED_SUMS_GO_WRONG and jnp.issubdtype(x.dtype, jnp.floating)):
-        return x
-    return jnp.where(jnp.isnan(x), -x, x)
 
 
 def chosen_axes(op: str, name: str, axis: Any, rank: int) -> Axes:
