@@ -146,7 +146,9 @@ def layer_norm(
     x = checks.floating(name, "x", x)
     shape = checks.integers(name, "normalized_shape", normalized_shape, symbolic=True)
     require_shape(name, "normalized_shape", f"be the last sizes of {x.shape}", shape, x.shape[-len(shape) :])
-    return layer_norm_fully(x, weight, bias, epsilon, -len(shape))[0]
+    given = (("weight", weight), ("bias", bias))
+    scale, shift = (None if value is None else checks.array(name, argument, value) for argument, value in given)
+    return layer_norm_fully(x, scale, shift, epsilon, -len(shape))[0]
 
 
 @op(

@@ -40,6 +40,10 @@ def _mask_on_host(x: np.ndarray, maxlen: int, out_dtype: int) -> np.ndarray:
     return (np.arange(_mask_shape(x, maxlen)[-1]) < x[..., None]).astype(dtypes.DTYPES[out_dtype])
 
 
+def _mask_of_fixed_size(x: Array, maxlen: int, out_dtype: int) -> tuple[Array, int]:
+    return sequence_mask(x, maxlen, dtypes.dtype_of("sequence_mask", out_dtype)), 0
+
+
 def _mask_shape(x: Any, maxlen: int, **_: Any) -> tuple[int, ...]:
     return *x.shape, _longest("sequence_mask", "X", x) if surely_less(maxlen, 0) else maxlen
 
@@ -52,7 +56,7 @@ def _mask_shape(x: Any, maxlen: int, **_: Any) -> tuple[int, ...]:
         OnHost(_mask_on_host),
         Makes(_mask_shape),
         SizedByValues(
-            lambda **given: (_sequence_mask_op(**given), 0),
+            _mask_of_fixed_size,
             when=lambda attrs, ranks: attrs["maxlen"] is None or attrs["maxlen"] >= 0,
         ),
     ],

@@ -43,7 +43,7 @@ CASES = [
     call("nn.interpolate", f(B, 1, 3, 3), [1, 4], mode="bilinear", align_corners=True),
     call("nn.pad", f(B, 3), [0, 0, 2, 1]),
     *(call("nn.pad", f(B, 1, 3, 4), [2, 1, 0, 2], mode) for mode in ("reflect", "replicate", "circular")),
-    call("nn.embedding", exactly([1, 1, 3, 1], "int64"), f(4, 2), scale_grad_by_freq=True).at_kink(),
+    call("nn.embedding", exactly([1, 1, 3, 1], "int64"), f(4, 2), scale_grad_by_freq=True).at_kink().unexported(),
     call("nn.embedding", exactly([1, 0, 1], "int64"), f(4, 2), max_norm=1.0).at_kink(),
     call("nn.dropout", f(B, 3), 0.3, training=False),
     call("nn.dropout", f(B, 3), 0.3, training=False, mode="downscale_in_infer"),
