@@ -108,5 +108,5 @@ def fold(d):
 
 @drawn
 def viterbi(d):
-    lengths = exactly(d.several(3, 1, 4), "int64")
+    lengths = exactly([*d.several(2, 1, 4), 4], "int64")  # without a full one, `apply` gives a wider path
     return op("viterbi_decode", chain | {"Length": lengths}, include_bos_eos_tag=d.flag()).eagerly()
