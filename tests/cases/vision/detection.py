@@ -225,6 +225,17 @@ CASES = [
     call("vision.roi_align", f(1, 1, 3, 4), exactly([[-90, -40, 70, 33]], differentiate=False), counts(1), 2),
     op("nms", {"Boxes": boxes(300, whole=True)}, iou_threshold=0.25).eagerly(),
     program("paddle.vision.ops.box_coder(x, [0.1, 0.1, 0.2, 0.3], y, box_normalized=False)", boxes(3), boxes(2)),
+    program("paddle.vision.ops.yolo_box(x, y, [5, 9], 2, 0.4, 8)", fixed(2, 7, 2, 3), i(2, 2, low=20, high=90)),
+    program("paddle.vision.ops.prior_box(x, y, [4.0], [9.0], [2.0], steps=[5.0, 6.0])", *MAPS.values()),
+    program("paddle.vision.ops.roi_pool(x, y, z, (2, 3), 0.5)", *ROIS.values()),
+    program("paddle.vision.ops.psroi_pool(x, y, z, (2, 1), 0.5)", *ROIS.values()),
+    # These fill every row that their attributes allow, so padding adds none.
+    program("paddle._C_ops.multiclass_nms3(x, y, None, 0.2, 9, 5, 0.3, False, 1.0, 1)", *DETECTIONS.values()),
+    program("paddle.vision.ops.matrix_nms(x, y, 0.2, 0.3, 9, 5, return_index=True)", *DETECTIONS.values()),
+    program(
+        "paddle.vision.ops.generate_proposals(x, y, paddle.full([2, 2], 40.0), z, w, 9, 3, return_rois_num=True)",
+        *(scores(2, 3, 2, 2), RPN["BboxDeltas"], *RPN_ANCHORS.values()),
+    ),
     program("paddle.vision.ops.nms(x, 0.2)", boxes(9)).eagerly(),
     op("multiclass_nms3", DETECTIONS, **LIMITS | {"score_threshold": 1.0}).eagerly(),
     op("multiclass_nms3", TIES, **LIMITS | {"nms_top_k": 150, "keep_top_k": 90}, nms_threshold=0.5).eagerly(),
