@@ -76,7 +76,7 @@ class _Reader:
     def __init__(self, program: Any, types: dict[str, Type]) -> None:
         self.program, self.types = program, types
         self.versions = {pair.op: pair.version.number for pair in program.op_versions.pairs}
-        self.release = releases.of_legacy(program.version.number)
+        self.release = releases.of_legacy(program.version.number, self.versions)
         self.seen: set[int] = set()
         self.origins: dict[str, Origin] = {}
 

@@ -1,5 +1,6 @@
 """Which release of Paddle wrote a file. Some ops have changed their meaning, and a file keeps its writer's."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from jaxops._graph.graph import Node
@@ -8,8 +9,15 @@ from jaxops._registry.records import RECORDS
 Release = tuple[int, ...]
 
 
-def of_legacy(number: int) -> Release:
-    return number // 10**6, number // 1000 % 1000
+def of_legacy(number: int, versioned: Collection[str]) -> Release:
+    """From a `.pdmodel`'s version number, and the ops that its writer had versions of.
+
+    A development build stamps 0, and Paddle 3 can pass on an older number. The versioned ops are the writer's own:
+    `round` got its first version in 3.0, and 3.1 dropped `data_norm`. Nothing tells 3.1 from later releases.
+    """
+    if number < 3_000_000 and "round" in versioned:
+        return (3, 0) if "data_norm" in versioned else (3, 3)
+    return (number // 10**6, number // 1000 % 1000) if number else (2, 6)
 
 
 def of_pir(version: int) -> Release:

@@ -1,5 +1,6 @@
 """Checks an op description's attributes, and upgrades old ones."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ from jaxops._base.checks import choice, describe, message
 from jaxops._base.schema import Attribute, Schema
 from jaxops._registry.records import Record, suggestion
 
-# Attributes that cannot change a result. One written "op.name" is ignored for that op alone.
+# Attributes that cannot change a result. Those of one op alone are in its declaration.
 IGNORED = frozenset(
     """
     op_callstack op_device op_namescope op_role op_role_var with_quant_attr out_threshold name
@@ -20,10 +21,11 @@ IGNORED = frozenset(
     exhaustive_search workspace_size_MB force_cpu place_type is_test seed fix_seed infer_flags in_dtype
     is_sparse is_distributed remote_prefetch trainer_id slot epmap height_sections table_names
     x_data_format y_data_format fuse_alpha fuse_beta fuse_brelu_threshold force_fp32_output
-    softmax.data_format transpose2.data_format gather.overwrite set_value.dtype argsort.stable
-    p_norm.epsilon rnn.input_size rnn.dropout_state im2col_step repeat_interleave.output_size
+    im2col_step quantization_type skip_quant bit_length activation_bits weight_bits
     """.split()  # noqa: SIM905
 )
+# Quantisation notes on every op the range that it saw in each output.
+_CALIBRATION = re.compile(r"[A-Za-z]+\d+_(threshold|min|max)|out_(min|max)")
 
 # Attributes of fused and quantised kernels. They change results, so only these idle values are accepted.
 IDLE: dict[str, Any] = {"fuse_activation": "", "head_number": 1, "Scale_weights": (1.0,), "scale_y": (1.0,)}
@@ -57,7 +59,7 @@ def checked(record: Record, name: str, value: Any) -> Any:
     schema, op = record.schema, record.schema.name
     if name in schema.attrs:
         return _typed(op, schema.attrs[name], value)
-    if name in IGNORED or name in record.declaration.ignored or f"{op}.{name}" in IGNORED:
+    if name in IGNORED or name in record.declaration.ignored or _CALIBRATION.fullmatch(str(name)):
         return None
     if name in IDLE:
         if not np.array_equal(np.ravel(value), np.ravel(IDLE[name])):

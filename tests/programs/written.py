@@ -112,8 +112,8 @@ for t in range(paddle.shape(x)[0]):
 return x""",
     "a computed last index": "return x[paddle.shape(x)[0] - paddle.shape(x)[0] - 1]",
     "a buffer that counts": """
-paddle.assign(self.count + 1, self.count)
-return x * 0 + self.count * 0 + x""",
+count = paddle.assign(self.count + 1, self.count)
+return x + count * 0""",
     "a complex constant": """
 return paddle.as_real(paddle.as_complex(paddle.stack([x, x * 2], -1)) * paddle.to_tensor([1 + 2j], "complex64"))""",
     "sizes as one-element tensors": """

@@ -44,7 +44,7 @@ def test_schema_agrees_with_paddle(name):
     assert ours.attrs.keys() - defaults.keys() <= added
     for attr, default in defaults.items():
         if attr not in ours.attrs:
-            assert {attr, f"{name}.{attr}"} & {
+            assert attr in {
                 *attributes.IGNORED,
                 *attributes.IDLE,
                 *RECORDS[name].declaration.ignored,
