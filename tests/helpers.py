@@ -92,7 +92,7 @@ def run_export(case, path):
     model = jaxops.load(path)
     given = {f"x{n}": x for n, x in enumerate(case.arrays())}
     inputs = [given[tensor.name] for tensor in model._graph.inputs]  # an export drops unused ones
-    return model.apply(model.params, *inputs)
+    return model.apply(model.params, *inputs) if case.traceable else model.predictor()(*inputs)
 
 
 def weighted_sum(outputs):

@@ -30,6 +30,7 @@ class _Simplifier:
         self.same: dict[str, str] = {}
         self.constants: dict[str, Any] = {}
         self.elements: dict[str, list[str]] = {}
+        self.makers: dict[str, Node] = {}
         self.copies = {next(n.writes()): n.inputs["X"][0] for n in graph.body.walk() if self.is_copy(n)}
 
     def is_copy(self, node: Node) -> bool:
@@ -51,7 +52,8 @@ class _Simplifier:
             elif (name := next(node.writes())) in self.copies:
                 self.same[name] = node.inputs["X"][0]
             else:
-                nodes.append(self.op(node))
+                nodes.append(self.as_index(self.op(node)))
+                self.makers[name] = nodes[-1]
         return Block(block.arguments, nodes, [self.value(name) for name in block.results])
 
     def without_invariants(self, node: Node) -> Node:
@@ -90,6 +92,23 @@ class _Simplifier:
             if all(shape is not None and set(shape) <= {1} for shape in shapes):
                 self.elements[next(node.writes())] = node.inputs["X"]
         return node
+
+    def as_index(self, node: Node) -> Node:
+        """PIR writes `x[t, ::2]` as a slice from t to t + 1 and a squeeze, which hides that its shape is fixed."""
+        sliced = self.makers.get(node.inputs["X"][0]) if node.op == "squeeze2" else None
+        if sliced is None or sliced.op != "strided_slice" or sliced.attrs.get("decrease_axis"):
+            return node
+        bounds = (sliced.attr_inputs.get(name, ()) for name in ("starts", "ends"))
+        single = {axis for axis, start, end in zip(sliced.attrs["axes"], *bounds) if self.follows(end, start)}
+        if not set() < set(axes := node.attrs.get("axes", ())) <= single:
+            return node
+        return replace(sliced, outputs={"Out": node.outputs["Out"]}, attrs=sliced.attrs | {"decrease_axis": axes})
+
+    def follows(self, name: str, before: str) -> bool:
+        node = self.makers.get(name)
+        if node is None or node.op != "scale" or list(node.reads()) != [before]:
+            return False
+        return node.attrs.get("scale", 1) == node.attrs.get("bias") == 1
 
     def evaluate(self, node: Node) -> None:
         record = RECORDS[node.op]

@@ -1,5 +1,6 @@
 """Inference with weights that are prepared once, and with exactly Paddle's shapes."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,11 +21,25 @@ from jaxops._runtime.eager import Eager, narrowed
 
 class Predictor:
     def __init__(self, graph: Graph, weights: Mapping[str, Array], half: str | None) -> None:
-        self._plain = pipelines.prepared(graph)
+        plain = pipelines.prepared(graph)
         platform = next((device.platform for x in weights.values() for device in x.devices()), None)
-        preparing, rest = hoisted(pipelines.tuned(self._plain, half, platform))
-        self._graph = with_host_marks(pruned(rest))
-        self._weights = _prepared(with_host_marks(pruned(preparing)), weights)
+        preparing, rest = hoisted(pipelines.tuned(plain, half, platform))
+        self._tuned = _Plan(pruned(rest), _prepared(with_host_marks(pruned(preparing)), weights))
+        self._plain = functools.cache(lambda: _Plan(plain, weights))
+
+    def __call__(self, inputs: list[Any]) -> list[Any]:
+        try:
+            return self._tuned(inputs)
+        except (ValueError, TypeError):
+            pass  # refused again below, in the shapes that the file has
+        return self._plain()(inputs)
+
+
+class _Plan:
+    """A graph in stretches. A node that turns out to need values moves out of its stretch."""
+
+    def __init__(self, graph: Graph, weights: Mapping[str, Array]) -> None:
+        self._graph, self._weights = with_host_marks(graph), weights
         self._refused: set[str] = set()
         self._runner = Eager(in_stretches(self._graph))
 

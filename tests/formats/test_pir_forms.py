@@ -5,6 +5,7 @@ import re
 import pytest
 
 from jaxops._base.declare import DECLARED
+from tests import helpers
 from tests.cases import FAMILIES
 from tests.helpers import answer, assert_close, numbered, run_export
 
@@ -21,6 +22,14 @@ def test_a_program_gives_paddles_outputs(tmp_path, case):
 
 def test_every_pir_name_has_a_program():
     text = "".join(bytes(answer(case)["program"]).decode() for _, case in PROGRAMS)
+    text += "".join(bytes(group.get("inference.json", b"")).decode() for group in helpers.recorded("programs_pir").values())
     recorded = {name for found in re.findall(r'"#":"1\.(\w+)"', text) for name in (found, found.removesuffix("_"))}
     declared = {form.name or name for name, op in DECLARED.items() if name[0] != "_" for form in op.pir}
-    assert sorted(declared - recorded) == []
+    assert sorted(declared - recorded) == ["memcpy_h2d"]
+
+
+def test_a_copy_to_the_gpu_changes_no_value(tmp_path):
+    """Paddle cannot run this one op on CPU, so its program is that of the copy back."""
+    (case,) = (case for _, case in PROGRAMS if b"memcpy_d2h" in bytes(answer(case)["program"]))
+    (tmp_path / "model.json").write_bytes(bytes(answer(case)["program"]).replace(b"memcpy_d2h", b"memcpy_h2d"))
+    assert_close(run_export(case, tmp_path), case.arrays())

@@ -1,6 +1,6 @@
 """Export and run the programs of `tests/programs/`: `python -m tests.oracle.export_programs`, once with each Paddle.
 
-With `--seeds` and `--to` it serves `tests.fuzz` instead of recording for the suite.
+With `--seeds` and `--to` it serves `tests.fuzz` instead of recording for the suite. A program whose source has not changed is kept.
 """
 
 import argparse
@@ -82,6 +82,7 @@ def recording(source, folder):
         without_call_stacks(graph)
     result |= {f"{n}/{key}": y for n, x in enumerate(inputs) for key, y in by_inference(graph, x).items()}
     files = (path for path in (graph, graph.with_suffix(".pdiparams")) if path.exists())
+    result["source"] = source
     return result | {f"files/{path.name}": np.frombuffer(path.read_bytes(), np.uint8) for path in files}
 
 
@@ -109,9 +110,10 @@ def main():
     sources = {
         f"seed {seed}": generator.program(seed) for seed in range(*options.seeds or (first, first + RECORDED_SEEDS))
     }
-    table = {}
+    table, old = {}, dict(np.load(options.to)) if options.to.exists() else {}
     for name, source in (sources if options.seeds else written.WRITTEN | sources).items():
-        if not (result := apart(source, not options.seeds)):
+        result = {key.removeprefix(f"{name}/"): value for key, value in old.items() if key.startswith(f"{name}/")}
+        if result.get("source") != source and not (result := apart(source, not options.seeds)):
             print(f"Paddle {paddle.__version__} cannot export or run {name}", flush=True)
         table |= {f"{name}/{key}": value for key, value in result.items()}
     np.savez_compressed(options.to, **table)

@@ -96,6 +96,11 @@ for i in range(paddle.shape(x)[0]):
     rows.append(x[i] * 2)
 last = rows.pop()
 return paddle.concat(rows[1:3]) + last.sum(), rows[paddle.shape(x)[0] - 3]""",
+    "an array read at a computed place": """
+rows = paddle.tensor.create_array("float32")
+for i in range(paddle.shape(x)[0]):
+    paddle.tensor.array_write(x[i] * 2, paddle.tensor.array_length(rows), rows)
+return paddle.tensor.array_read(rows, x[:, 0].argmax().reshape([1]))""",
     "early returns": """
 if x.sum() > 0:
     return self.fc(x)
@@ -110,6 +115,11 @@ for t in range(paddle.shape(x)[0]):
     if x.abs().sum() > 20:
         break
 return x""",
+    "a strided read at the counter": """
+total, t = paddle.zeros([2]), paddle.zeros([], "int64")
+while paddle.logical_and(t < 3, total.abs().sum() < 1.5):
+    total, t = total + x[t, ::2], t + 1
+return total""",
     "a computed last index": "return x[paddle.shape(x)[0] - paddle.shape(x)[0] - 1]",
     "a buffer that counts": """
 count = paddle.assign(self.count + 1, self.count)

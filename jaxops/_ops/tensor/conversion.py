@@ -118,7 +118,7 @@ def clone(x: ArrayLike) -> Array:
     return operand("clone", "x", x)
 
 
-_COPIES = [Pir(name, renamed={"dst_place_type": ""}) for name in ("memcpy", "memcpy_d2h")]
+_COPIES = [Pir(name, renamed={"dst_place_type": ""}) for name in ("memcpy", "memcpy_d2h", "memcpy_h2d")]
 
 
 @op_on_host("assign", pir=[Pir(), Pir("assign_out_", "x _", writes=1), *_COPIES], traits=[Elementwise()])

@@ -16,3 +16,8 @@ UNRECORDED = {
     "op.shape64": "only PIR has it; in a program",
     "op.nanmedian": "it has no default for keepdim, unlike Paddle's; in the programs of its function",
 }
+_ARRAYS = "create_array write_to_array read_from_array slice_array slice_array_dense array_pop lod_array_length"
+UNRECORDED |= {
+    f"op.{name}": "a tensor array is no input or output of a program; in test_programs"
+    for name in (*_ARRAYS.split(), "tensor_array_to_tensor")
+}

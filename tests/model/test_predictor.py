@@ -1,0 +1,70 @@
+"""`predictor` gives what `apply` gives, and compiles for a few sizes only."""
+
+import contextlib
+import logging
+
+import jax
+import numpy as np
+import pytest
+
+import jaxops
+from jaxops._runtime import eager
+from tests.helpers import MODELS, assert_close, grouped, numbered, recorded
+from tests.programs import comparing
+
+FIXTURES = sorted(path.parent.relative_to(MODELS).as_posix() for path in MODELS.glob("*/*/answers.npz"))
+
+
+@contextlib.contextmanager
+def compilations(caplog):
+    found = []
+    caplog.clear()
+    with jax.log_compiles(), caplog.at_level(logging.WARNING):
+        yield found
+    found += [record for record in caplog.records if record.getMessage().startswith("Compiling")]
+
+
+@pytest.mark.parametrize("name", FIXTURES)
+def test_outputs_match_paddle(name):
+    sample = grouped(MODELS / name / "answers.npz")["1"]
+    outputs = jaxops.load(MODELS / name).predictor()(*numbered(sample, "x"))
+    assert all(isinstance(y, jax.Array) for y in jax.tree.leaves(outputs))
+    assert [y.dtype for y in jax.tree.leaves(outputs)] == [jax.dtypes.canonicalize_dtype(y.dtype) for y in numbered(sample, "y")]
+    assert_close(outputs, numbered(sample, "y"))
+
+
+def test_it_takes_other_weights_and_names_bad_shapes_as_the_file_has_them():
+    model, x = jaxops.load(MODELS / "convnet/pir"), grouped(MODELS / "convnet/pir/answers.npz")["0"]["x0"]
+    params, state = jax.tree.map(lambda value: value * 0.9, (model.params, model.state))
+    run = model.predictor(params, state)
+    assert_close(run(x), model.apply(params, x, state=state))
+    with pytest.raises(ValueError, match=r"node \d+ \(pool2d.*X=\[\(1, 8, 1, 1\)\]"):
+        run(np.zeros((1, 3, 2, 2), np.float32))
+
+
+def test_it_compiles_once_for_each_shape_and_keeps_a_bounded_number(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(eager, "MAX_PROGRAMS", 2)
+    run, counts = comparing.loaded(recorded("programs_pir"), "no_grad", tmp_path).predictor(), []
+    for rows in (2, 3, 2, 3, 4, 3, 2):
+        with compilations(caplog) as found:
+            run(np.ones((rows, 3), np.float32))
+        counts.append(len(found))
+    assert counts == [1, 1, 0, 0, 1, 0, 1]
+
+
+@pytest.mark.parametrize("kind", ["pir", "legacy"])
+def test_a_new_count_of_rows_compiles_nothing(tmp_path, caplog, kind):
+    model = comparing.loaded(recorded(f"programs_{kind}"), "a network on chosen rows", tmp_path)
+    run, x = model.predictor(), np.random.default_rng(0).uniform(0, 1, (16, 3)).astype(np.float32)
+
+    def with_rows(count):
+        return run(np.where(np.arange(16)[:, None] < count, x, -1))
+
+    whole = with_rows(16)
+    with compilations(caplog) as found:
+        parts = [with_rows(count) for count in range(9, 16)]
+    assert not found
+    for count, (shares, by_column, turned) in enumerate(parts, 9):
+        assert_close((shares, turned), (np.asarray(whole[0])[:count], np.asarray(whole[2])[:, :count]))
+        assert_close(by_column.sum(0), np.ones(3))
+    assert [y.shape for y in with_rows(0)] == [(0, 3), (0, 3), (3, 0)]
