@@ -1,57 +1,301 @@
 """PaddlePaddle's operators as pure JAX functions."""
 
-# ruff: noqa: F403, F405
 import importlib as _importlib
 import typing as _typing
 
 from jaxops import nn
-from jaxops._base.plain import plain as plain
-from jaxops._loading import *
+from jaxops._base.plain import plain
+from jaxops._loading import from_layer, load, load_checkpoint, save_checkpoint
 from jaxops._ops.core.complex_views import as_complex, as_real
 from jaxops._ops.core.roll import roll, roll_grad
 from jaxops._ops.core.stack import stack, stack_grad
 from jaxops._ops.core.transpose_flatten_concat import fusion_transpose_flatten_concat
 from jaxops._ops.core.unsqueeze import unsqueeze, unsqueeze_grad
-from jaxops._public_math import *
-from jaxops._public_tensor import *
+from jaxops._ops.math.arithmetic import (
+    add,
+    add_n,
+    clip,
+    divide,
+    floor_divide,
+    increment,
+    maximum,
+    minimum,
+    multiply,
+    pow as pow,
+    remainder,
+    remainder as floor_mod,
+    remainder as mod,
+    scale,
+    subtract,
+)
+from jaxops._ops.math.complex_parts import angle, complex as complex, conj, imag, polar, real
+from jaxops._ops.math.cumulative import (
+    cummax,
+    cummin,
+    cumprod,
+    cumsum,
+    cumulative_trapezoid,
+    diff,
+    logcumsumexp,
+    trapezoid,
+)
+from jaxops._ops.math.factors import cholesky
+from jaxops._ops.math.logic import (
+    allclose,
+    bitwise_and,
+    bitwise_left_shift,
+    bitwise_not,
+    bitwise_not as bitwise_invert,
+    bitwise_or,
+    bitwise_right_shift,
+    bitwise_xor,
+    equal,
+    equal_all,
+    greater_equal,
+    greater_than,
+    isclose,
+    less_equal,
+    less_than,
+    less_than as less,
+    logical_and,
+    logical_not,
+    logical_or,
+    logical_xor,
+    not_equal,
+)
+from jaxops._ops.math.norms import cdist, dist, norm, pdist, renorm
+from jaxops._ops.math.products import (
+    addmm,
+    baddbmm,
+    bmm,
+    cross,
+    dot,
+    einsum,
+    inner,
+    kron,
+    matmul,
+    mm,
+    mv,
+    outer,
+    tensordot,
+    trace,
+    vecdot,
+)
+from jaxops._ops.math.reductions import (
+    all as all,
+    any as any,
+    count_nonzero,
+    logsumexp,
+    max as amax,
+    max as max,
+    mean,
+    min as amin,
+    min as min,
+    nanmean,
+    nansum,
+    prod,
+    reduce_as,
+    std,
+    sum as sum,
+    var,
+)
+from jaxops._ops.math.solvers import inverse
+from jaxops._ops.math.special import (
+    atan2,
+    copysign,
+    deg2rad,
+    digamma,
+    erfinv,
+    fmax,
+    fmin,
+    frac,
+    frexp,
+    gammainc,
+    gammaincc,
+    gammaln,
+    gcd,
+    heaviside,
+    hypot,
+    i0,
+    i0e,
+    i1,
+    i1e,
+    isneginf,
+    isposinf,
+    isreal,
+    lcm,
+    ldexp,
+    lerp,
+    lgamma,
+    logaddexp,
+    logit,
+    multigammaln,
+    nan_to_num,
+    neg,
+    neg as negative,
+    nextafter,
+    polygamma,
+    rad2deg,
+    sgn,
+    signbit,
+    sinc,
+)
+from jaxops._ops.math.unary import (
+    abs as abs,
+    acos,
+    acosh,
+    asin,
+    asinh,
+    atan,
+    atanh,
+    ceil,
+    cos,
+    cosh,
+    erf,
+    exp,
+    expm1,
+    floor,
+    isfinite,
+    isinf,
+    isnan,
+    log,
+    log1p,
+    log2,
+    log10,
+    reciprocal,
+    round as round,
+    rsqrt,
+    sign,
+    sin,
+    sinh,
+    sqrt,
+    square,
+    tan,
+    tanh,
+    trunc,
+)
+from jaxops._ops.nn.activations import sigmoid, stanh
+from jaxops._ops.tensor.conversion import assign, cast, clone, detach, is_empty, numel, rank, shape, to_tensor
+from jaxops._ops.tensor.counting import bincount, histogram, unique, unique_consecutive
+from jaxops._ops.tensor.creation import empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like
+from jaxops._ops.tensor.indexing import gather, gather_nd, index_sample, index_select, multiplex, take, take_along_axis
+from jaxops._ops.tensor.joining import cat, chunk, concat, split, unbind, unstack
+from jaxops._ops.tensor.matrices import (
+    diag,
+    diag_embed,
+    diagflat,
+    diagonal,
+    diagonal_scatter,
+    eye,
+    fill_diagonal_tensor,
+    tril,
+    tril_indices,
+    triu,
+    triu_indices,
+)
+from jaxops._ops.tensor.pieces import (
+    as_strided,
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    column_stack,
+    dstack,
+    hstack,
+    narrow,
+    select_scatter,
+    slice_scatter,
+    tensor_split,
+    unfold,
+    view,
+    view_as,
+    vstack,
+)
+from jaxops._ops.tensor.random import (
+    bernoulli,
+    multinomial,
+    normal,
+    poisson,
+    rand,
+    rand_like,
+    randint,
+    randint_like,
+    randn,
+    randn_like,
+    randperm,
+    standard_normal,
+    uniform,
+)
+from jaxops._ops.tensor.ranges import arange, linspace, logspace
+from jaxops._ops.tensor.ranking import bucketize, kthvalue, median, mode, nanmedian, nanquantile, quantile, searchsorted
+from jaxops._ops.tensor.repeating import (
+    broadcast_shape,
+    broadcast_tensors,
+    broadcast_to,
+    expand,
+    expand_as,
+    meshgrid,
+    repeat_interleave,
+    tile,
+)
+from jaxops._ops.tensor.scattering import (
+    index_add,
+    index_fill,
+    index_put,
+    put_along_axis,
+    scatter,
+    scatter_nd,
+    scatter_nd_add,
+)
+from jaxops._ops.tensor.selecting import argwhere, masked_fill, masked_scatter, masked_select, nonzero, where
+from jaxops._ops.tensor.shapes import flatten, flip, moveaxis, reshape, rot90, squeeze, t, transpose, unflatten
+from jaxops._ops.tensor.slicing import crop, slice, strided_slice
+from jaxops._ops.tensor.sorting import argmax, argmin, argsort, sort, topk
+from jaxops._version import __version__ as __version__
+
+# `sum`, `max` and the other names of builtins stay out, so that a star import leaves Python's alone.
+__all__ = [
+    "roll", "unsqueeze", "stack", "as_complex", "as_real", "fusion_transpose_flatten_concat", "roll_grad",
+    "unsqueeze_grad", "stack_grad",
+    "nn", "plain", "load", "load_checkpoint", "save_checkpoint", "from_layer",
+    "acos", "acosh", "add", "add_n", "addmm", "allclose", "amax", "amin", "angle", "arange", "argmax", "argmin",
+    "argsort", "argwhere", "as_strided", "asin", "asinh", "assign", "atan", "atan2", "atanh", "atleast_1d",
+    "atleast_2d", "atleast_3d", "baddbmm", "bernoulli", "bincount", "bitwise_and", "bitwise_invert",
+    "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bmm", "broadcast_shape",
+    "broadcast_tensors", "broadcast_to", "bucketize", "cast", "cat", "cdist", "ceil", "cholesky", "chunk", "clip",
+    "clone", "column_stack", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero", "crop", "cross", "cummax",
+    "cummin", "cumprod", "cumsum", "cumulative_trapezoid", "deg2rad", "detach", "diag", "diag_embed", "diagflat",
+    "diagonal", "diagonal_scatter", "diff", "digamma", "dist", "divide", "dot", "dstack", "einsum", "empty",
+    "empty_like", "equal", "equal_all", "erf", "erfinv", "exp", "expand", "expand_as", "expm1", "eye",
+    "fill_diagonal_tensor", "flatten", "flip", "floor", "floor_divide", "floor_mod", "fmax", "fmin", "frac", "frexp",
+    "full", "full_like", "gammainc", "gammaincc", "gammaln", "gather", "gather_nd", "gcd", "greater_equal",
+    "greater_than", "heaviside", "histogram", "hstack", "hypot", "i0", "i0e", "i1", "i1e", "imag", "increment",
+    "index_add", "index_fill", "index_put", "index_sample", "index_select", "inner", "inverse", "is_empty", "isclose",
+    "isfinite", "isinf", "isnan", "isneginf", "isposinf", "isreal", "kron", "kthvalue", "lcm", "ldexp", "lerp", "less",
+    "less_equal", "less_than", "lgamma", "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logcumsumexp",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "logit", "logspace", "logsumexp", "masked_fill",
+    "masked_scatter", "masked_select", "matmul", "maximum", "mean", "median", "meshgrid", "minimum", "mm", "mod",
+    "mode", "moveaxis", "multigammaln", "multinomial", "multiplex", "multiply", "mv", "nan_to_num", "nanmean",
+    "nanmedian", "nanquantile", "nansum", "narrow", "neg", "negative", "nextafter", "nonzero", "norm", "normal",
+    "not_equal", "numel", "ones", "ones_like", "outer", "pdist", "poisson", "polar", "polygamma", "prod",
+    "put_along_axis", "quantile", "rad2deg", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
+    "randperm", "rank", "real", "reciprocal", "reduce_as", "remainder", "renorm", "repeat_interleave", "reshape",
+    "rot90", "rsqrt", "scale", "scatter", "scatter_nd", "scatter_nd_add", "searchsorted", "select_scatter", "sgn",
+    "shape", "sigmoid", "sign", "signbit", "sin", "sinc", "sinh", "slice", "slice_scatter", "sort", "split", "sqrt",
+    "square", "squeeze", "standard_normal", "stanh", "std", "strided_slice", "subtract", "t", "take", "take_along_axis",
+    "tan", "tanh", "tensor_split", "tensordot", "tile", "to_tensor", "topk", "trace", "transpose", "trapezoid", "tril",
+    "tril_indices", "triu", "triu_indices", "trunc", "unbind", "unflatten", "unfold", "uniform", "unique",
+    "unique_consecutive", "unstack", "var", "vecdot", "view", "view_as", "vstack", "where", "zeros", "zeros_like",
+]  # fmt: skip
 
 if _typing.TYPE_CHECKING:
-    from jaxops import registry as registry
+    from jaxops import fft as fft, linalg as linalg, registry as registry, signal as signal, vision as vision
     from jaxops._model.model import Model as Model
+else:  # out of a type checker's sight, which would take any name for one of these
 
-__all__ = [
-    "roll",
-    "unsqueeze",
-    "stack",
-    "as_complex",
-    "as_real",
-    "fusion_transpose_flatten_concat",
-    "roll_grad",
-    "unsqueeze_grad",
-    "stack_grad",
-    "reshape",
-    "flatten",
-    "squeeze",
-    "split",
-    "unstack",
-    "slice",
-    "strided_slice",
-    "expand",
-    "gather",
-    "gather_nd",
-    "index_select",
-    "scale",
-    "matmul",
-    "topk",
-    "nn",
-    "load",
-]
-
-
-def __getattr__(name: str) -> _typing.Any:
-    """The registry and the loader are imported on first use, so that users of the ops never pay for them."""
-    if name in ("registry", "fft", "linalg", "signal", "vision"):
-        return _importlib.import_module(f"jaxops.{name}")
-    if name == "Model":
-        return _importlib.import_module("jaxops._model.model").Model
-    raise AttributeError(f"module 'jaxops' has no attribute {name!r}")
+    def __getattr__(name: str) -> _typing.Any:
+        """These are imported on first use, so that other users never pay for them."""
+        if name in ("fft", "linalg", "registry", "signal", "vision"):
+            return _importlib.import_module(f"jaxops.{name}")
+        if name == "Model":
+            return _importlib.import_module("jaxops._model.model").Model
+        raise AttributeError(f"module 'jaxops' has no attribute {name!r}")

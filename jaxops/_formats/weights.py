@@ -68,6 +68,8 @@ def _decoded(file: IO[bytes], tensors: Sequence[Tensor]) -> Iterator[tuple[str, 
             )
         message = proto.TensorDesc.FromString(take(struct.unpack("<Ii", take(8, name))[1], name))
         found = declared(expected.name, list(message.dims), DTYPES[message.dtype])
+        if {found.shape, expected.shape} == {(), (1,)}:  # quantisation stores 0-d scales, and declares them (1,)
+            found = found._replace(shape=expected.shape)
         if found != expected or -1 in found.shape:
             raise ValueError(f"it holds another model's weights: the graph has {expected}, and the file {found}")
         data = take(math.prod(found.shape) * found.dtype.itemsize, name)
