@@ -40,6 +40,16 @@ def main(options: argparse.Namespace) -> None:
             blocks.head_params(rng, 128, 255, levels=3, side=1),
             [timing.random((batch, 128, s, s)) for s in (80, 40, 20)],
         ),
+        "RetinaNet head, 3x3, power-of-two maps": (
+            blocks.detection_head,
+            blocks.head_params(rng, 64, 144, levels=3),
+            [timing.random((batch, 64, s, s)) for s in (64, 32, 16)],
+        ),
+        "YOLO head, 1x1, power-of-two maps": (
+            blocks.detection_head,
+            blocks.head_params(rng, 128, 255, levels=3, side=1),
+            [timing.random((batch, 128, s, s)) for s in (64, 32, 16)],
+        ),
         "SSD head, 3x3": (
             blocks.detection_head,
             blocks.head_params(rng, 64, 84, levels=6),

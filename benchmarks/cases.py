@@ -1,4 +1,4 @@
-"""The core ops on shapes from real models, about 35 MB each at scale 1."""
+"""The core ops on shapes from real models, 20 to 60 MB each at scale 1."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -75,6 +75,7 @@ def cases(scale: int, dtype: str) -> Iterator[Case]:
     yield from _roll("swin", (32 * scale, 56, 56, 96), (-3, -3), (1, 2), dtype)
     yield from _roll("last", (2048 * scale, 4096), (1001,), (1,), dtype)
     yield from _roll("3ax", (256 * scale, 192, 192), (5, 7, 9), (0, 1, 2), dtype)
+    yield from _roll("pow2", (16 * scale, 64, 64, 128), (-4, -4), (1, 2), dtype)
     shifts = np.random.default_rng(0).integers(-224, 224, (64 * scale, 2))
     yield from _with_grad(
         "roll per-example",
@@ -91,6 +92,13 @@ def cases(scale: int, dtype: str) -> Iterator[Case]:
     yield from _fused("ssd-box", [(128 * scale, 4 * a, s, s) for a, s in ssd], dtype)
     yield from _fused("yolo", [(4 * scale, 255, s, s) for s in (80, 40, 20)], dtype)
     yield from _fused("retina", [(scale, 720, -(-100 >> i), -(-152 >> i)) for i in range(5)], dtype)
+    yield from _fused("pow2", [(8 * scale, 144, s, s) for s in (64, 32, 16)], dtype)
+    yield from _fused("pow2 yolo", [(4 * scale, 255, s, s) for s in (64, 32, 16)], dtype)
+
+
+def is_tuned(name: str) -> bool:
+    """Whether a case has a spelling of its own on CPU: the rolls, the interleaved stacks and the fused op."""
+    return name.startswith(("roll", "fused")) or "ax-1" in name
 
 
 def compiled(case: Case, ops: Any, operand: Any, x: Any, *shifts: Any) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 
 import jaxops
 from benchmarks import plain, timing
-from benchmarks.cases import Case, cases, compiled, operands
+from benchmarks.cases import Case, cases, compiled, is_tuned, operands
 
 ON_GPU = jax.default_backend() == "gpu"
 PEERS = ("jnp", "torch", "paddle")
@@ -80,10 +80,23 @@ def main(options: argparse.Namespace) -> None:
         values = ([times[column] for times in rows if column in times] for column in columns)
         means = (statistics.geometric_mean(column) if column else None for column in values)
         timing.row(f"**geometric mean, {title} ({len(rows)})**", *means, "")
+    if gains := [times["jnp"] / times["jaxops"] for name, times in scored.items() if is_tuned(name)]:
+        mean = statistics.geometric_mean(gains)
+        print(
+            f"\nSpeed over jnp's, geometric mean of {len(gains)} roll, interleaved stack and fused cases: {mean:.2f}."
+        )
+    _list("Above 3 copies", [name for name, times in results.items() if times["jaxops"] > 3])
+    _list(
+        "More than 15% behind jnp", [name for name, times in results.items() if times["jaxops"] > 1.15 * times["jnp"]]
+    )
     lost = [n for n, times in results.items() if times["jaxops"] > 1.1 * min(times.get(p, np.inf) for p in PEERS)]
-    print(f"\nMore than 10% behind the fastest peer: {', '.join(lost) or 'none'}.")
+    _list("More than 10% behind the fastest peer", lost)
     if options.chart:
         draw(scored, options.chart)
+
+
+def _list(title: str, names: list[str]) -> None:
+    print(f"\n{title}: {', '.join(names) or 'none'}.")
 
 
 def draw(results: dict[str, dict[str, float]], path: str) -> None:

@@ -1,19 +1,51 @@
-"""The ways to merge arrays as a `Fusion` says and to split them again, and the rules that choose one."""
+"""The ways to merge arrays as a `Fusion` says and to split them again, and the rules that choose one.
+
+XLA's CPU loops write in order, so they transpose by reading with a stride. That is quick while the lines read
+stay in cache. Where they would not, two passes that each stay in cache are quicker than one.
+"""
 
 import itertools
 import math
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxops._base.sizes import Shape, is_static
 from jaxops._kernels.fusion import Fusion
+from jaxops._kernels.memory import can_pin, in_memory
 from jaxops._kernels.rearrange import Target
 
-# The CPU spellings transpose by reading with a stride, which pays while the lines read stay in cache.
+_SWAPS = ((1, 0), (0, 2, 1))  # the transposes of a matrix and of a batch of them, as between NCHW and NHWC
 _CACHED_LINES = 2048
+_CACHED_BYTES = 2**22
 _LONGEST_RUN = 18  # loops up to this long are unrolled
+_LINE = 16  # the float32 values in a cache line
+_BAND = 640  # the most rows that a first pass transposes together
+_TILES_WELL = jax.__version_info__ >= (0, 12)  # there a slice and then XLA's own transpose are as quick as bands
+
+
+def merge(target: Target, fusion: Fusion, arrays: list[Array]) -> list[Array]:
+    moved = [x.transpose(fusion.trans_axis) for x in arrays]
+    if _tunable(target, fusion) and fusion.flatten_axis < len(fusion.trans_axis):
+        inner, largest = fusion.trans_axis[-1], max(arrays, key=jnp.size)
+        common = math.gcd(*(shape[inner] for shape in fusion.shapes))
+        if _strides_through_cache(largest.shape, inner, largest.itemsize, 4096):
+            if fusion.concat_axis == 1:
+                return [_joined_by_runs(fusion, moved, _divisor(common, _LONGEST_RUN))]
+        elif can_pin(target, largest.dtype) and _gains_from_groups(largest, fusion, run := _divisor(common, _LINE)):
+            moved = [
+                _by_groups(x, inner, run) if _gains_from_groups(x, fusion, run) else y for x, y in zip(arrays, moved)
+            ]
+            return [_joined_by_runs(fusion, moved, run)]
+    matrices = [x.reshape(fusion.flattened(shape)) for x, shape in zip(moved, fusion.shapes)]
+    return [lax.concatenate(matrices, fusion.concat_axis)]
+
+
+def split(target: Target, fusion: Fusion, arrays: list[Array]) -> list[Array]:
+    matrices = lax.split(arrays[0], fusion.lengths(), fusion.concat_axis)
+    return [_restored(target, fusion, matrix, shape) for matrix, shape in zip(matrices, fusion.shapes)]
 
 
 def _tunable(target: Target, fusion: Fusion) -> bool:
@@ -26,33 +58,58 @@ def _strides_through_cache(shape: Shape, axis: int, itemsize: int, conflict: int
     return shape[axis] <= 8 or (shape[axis] <= _CACHED_LINES and stride % conflict != 0)
 
 
-def merge(target: Target, fusion: Fusion, arrays: list[Array]) -> list[Array]:
-    matrices = [x.transpose(fusion.trans_axis).reshape(fusion.flattened(x.shape)) for x in arrays]
-    if _tunable(target, fusion) and fusion.concat_axis == 1 and fusion.flatten_axis < len(fusion.trans_axis):
-        inner = fusion.trans_axis[-1]
-        if _strides_through_cache(max(fusion.shapes, key=math.prod), inner, arrays[0].itemsize, 4096):
-            # XLA fuses the transposes into a concatenation, saving a pass, unless it is on the last axis.
-            common = math.gcd(*(shape[inner] for shape in fusion.shapes))
-            run = max(n for n in range(1, _LONGEST_RUN + 1) if common % n == 0)
-            runs = [matrix.reshape(len(matrix), -1, run) for matrix in matrices]
-            return [lax.concatenate(runs, 1).reshape(fusion.out_shape())]
-    return [lax.concatenate(matrices, fusion.concat_axis)]
+def _divisor(size: int, most: int) -> int:
+    return max(n for n in range(1, max(most, 1) + 1) if size % n == 0)
 
 
-def split(target: Target, fusion: Fusion, arrays: list[Array]) -> list[Array]:
-    matrices = lax.split(arrays[0], fusion.lengths(), fusion.concat_axis)
+def _joined_by_runs(fusion: Fusion, moved: list[Array], run: int) -> Array:
+    """XLA fuses the transposes into a concatenation, saving a pass, unless it is on the last axis."""
+    runs = [x.reshape(fusion.flattened(shape)[0], -1, run) for x, shape in zip(moved, fusion.shapes)]
+    return lax.concatenate(runs, fusion.concat_axis).reshape(fusion.out_shape())
+
+
+def _gains_from_groups(x: Array, fusion: Fusion, run: int) -> bool:
+    """Whether `x` is maps whose channels, being a power of two apart, all fall in one cache set."""
+    inner = fusion.trans_axis[-1]
+    others = tuple(axis for axis in range(x.ndim) if axis != inner)
+    many = 2 * _LINE < x.shape[inner] <= _CACHED_LINES and 2 * run >= _LINE
+    return many and fusion.trans_axis[:-1] == others and not _strides_through_cache(x.shape, inner, x.itemsize, 4096)
+
+
+def _by_groups(x: Array, axis: int, run: int) -> Array:
+    """Move `axis` last: interleave groups of `run` channels, then move whole runs."""
+    groups = x.reshape(math.prod(x.shape[:axis]), x.shape[axis] // run, run, -1)
+    return in_memory(groups.transpose(0, 1, 3, 2)).transpose(0, 2, 1, 3)
+
+
+def _restored(target: Target, fusion: Fusion, matrix: Array, shape: Shape) -> Array:
+    """One input's part of the merged array, in the input's `shape`."""
     inverse = tuple(np.argsort(fusion.trans_axis).tolist())
-    moves = [(fusion.transposed(shape), inverse) for shape in fusion.shapes]
     if _tunable(target, fusion) and inverse:
-        # With neighbouring axes merged, XLA fuses each slice into its transpose, saving a pass.
-        merged = [_merge_neighbours(*move) for move in moves]
-        sizes, order = max(merged, key=lambda move: math.prod(move[0]))
-        if _strides_through_cache(sizes, order[-1], arrays[0].itemsize, 1024):
-            moves = merged
-    return [
-        jnp.transpose(matrix.reshape(sizes), order).reshape(shape)
-        for matrix, (sizes, order), shape in zip(matrices, moves, fusion.shapes)
-    ]
+        sizes, order = _merge_neighbours(fusion.transposed(shape), inverse)
+        row = sizes[-1] * matrix.itemsize
+        spread = order in _SWAPS and row % 1024 != 0
+        narrow, untiled = spread and sizes[-1] < _LINE, spread and not _TILES_WELL
+        small = untiled and sizes[-2] * row <= _CACHED_BYTES
+        if narrow or small or _strides_through_cache(sizes, order[-1], matrix.itemsize, 1024):
+            # With neighbouring axes merged, XLA fuses the slice into the transpose, saving a pass.
+            return matrix.reshape(sizes).transpose(order).reshape(shape)
+        if untiled and can_pin(target, matrix.dtype) and (band := _band(sizes[-2], shape)):
+            return _by_bands(matrix.reshape(-1, *sizes[-2:]), band).reshape(shape)
+    return matrix.reshape(fusion.transposed(shape)).transpose(inverse)
+
+
+def _band(rows: int, shape: Shape) -> int | None:
+    """How many rows of a large matrix to transpose together. Whole rows of a map keep the second pass simple."""
+    width = shape[-1] if shape[-1] < rows else 1
+    band = width * _divisor(rows // width, _BAND // width)
+    return band if _BAND // 8 <= band <= _CACHED_LINES else None
+
+
+def _by_bands(x: Array, band: int) -> Array:
+    """Transpose a batch of matrices: each band of rows on its own, then move the bands' long rows into place."""
+    count, rows, columns = x.shape
+    return in_memory(x.reshape(count, rows // band, band, columns).transpose(0, 1, 3, 2)).transpose(0, 2, 1, 3)
 
 
 def _merge_neighbours(shape: Shape, order: tuple[int, ...]) -> tuple[Shape, tuple[int, ...]]:

@@ -2,56 +2,55 @@
 
 import numpy as np
 
+from tests.cases.dice import drawn
 from tests.cases.table import B, call, exactly, f, i, refused
 
 FUSED = "fusion_transpose_flatten_concat"
 NHWC = (0, 2, 3, 1)
 
 CASES = [
-    call("roll", f(B, 5), 2, axis=1),
     call("roll", f(B, 5), 1, axis=0),
-    call("roll", f(B, 3, 4), 7),
     call("roll", f(B, 3), [-4], axis=[]),
-    call("roll", f(B, 4, 5, 3), (-3, -3), axis=(1, 2)),
-    call("roll", f(B, 3, 4), [1, 2, 3], axis=[-1, 0, -2]),
     call("roll", f(B, 5), [1, 3], axis=[1, -1]),
-    call("roll", f(B, 5), [5], axis=[1]),
-    call("roll", f(B, 3), 2**32 + 1, axis=1),
+    call("roll", i(B, 3), 2**32 + 1, axis=1),
     call("roll", f(B, 5, 3), exactly([-7, 4], "int32"), axis=[1, 2]),
-    call("roll", i(B, 4), -1, axis=1),
-    call("roll", f(B, 4, dtype="complex64"), 1, axis=1),
     call("roll", f(), 3),
     call("roll", f(0, 3), 1, axis=1),
     call("roll_grad", f(B, 4, 5), [1, -2], axis=[1, 2]),
-    call("roll_grad", f(B, 3), 2),
-    *(call("unsqueeze", f(B, 3), axes) for axes in (0, -1, [0, 3], [1, 0], [-2, -1], [3, 0])),
-    *(call("unsqueeze", f(B, 3), axes, sequential=True) for axes in ([0, 3], [1, 0], [-2, -1], [0, 0], [2, -4, 1])),
-    call("unsqueeze", f(), [0, 1], inplace=True),
-    call("unsqueeze", i(B, 1), [1]),
-    call("unsqueeze_grad", f(1, 2, 1, 3), (2, 3)),
+    call("unsqueeze", f(B, 3), [-2, -1]),
+    call("unsqueeze", i(B, 3), [2, -4, 1], sequential=True),
+    call("unsqueeze", i(), [1, 0], inplace=True),
     call("unsqueeze_grad", f(1, 1, 3, 1), (1, 3)),
-    *(call("stack", [f(B, 3)] * 3, axis) for axis in (0, 1, 2, -1, -3)),
-    call("stack", [f(B, 3)]),
-    call("stack", [f(B, 3)] * 9, -1),
-    call("stack", [f(), f()], -1),
-    call("stack", [f(0, 3)] * 2, 1),
-    call("stack", (i(B, 3), i(B, 3)), -1),
-    call("stack", [f(B, 3, dtype="complex64")] * 2, -1),
-    call("stack_grad", f(B, 3, 4), 1),
+    call("stack", [f(B, 3)] * 3, 1),
+    call("stack", [i(), i()], -1),
+    call("stack", [i(0, 3)] * 2, 1),
     call("stack_grad", f(B, 8), -1),
-    call("stack_grad", f(3, B)),
     call("as_complex", f(B, 3, 2)),
-    call("as_complex", f(2)),
     call("as_real", f(B, 3, dtype="complex64")),
-    call("as_real", f(dtype="complex64")),
     call(FUSED, [f(B, 4, 3, 3), f(B, 6, 2, 2), f(B, 6, 1, 1)], NHWC, 1, 1),
-    call(FUSED, [f(3, 4, 6, 2), f(6, 2, 3, 5)], NHWC, 2, 1),
-    call(FUSED, [f(B, 3, 4), f(5, 3, 4)], (0, 2, 1), 1, 0),
-    call(FUSED, [f(B, 3), f(4, 5)], (1, 0), 0, 1),
-    call(FUSED, [f(B, 3), f(4, 5)], (1, 0), 2, 0),
-    call(FUSED, [f(B, 2, 1, 3, 2, 2)], (5, 3, 1, 0, 2, 4), 3, 0),
-    call(FUSED, [i(B, 3, 2), i(B, 2, 2)], (0, 2, 1), 1, 1),
+    call(FUSED, [i(3, 4, 6, 2), i(6, 2, 3, 5)], NHWC, 2, 1),
+    call(FUSED, [i(2, 3), i(4, 5)], (1, 0), 2, 0),
 ]
+
+
+@drawn
+def core_call(dice):
+    shape = dice.shape()
+    x, rank = f(*shape), len(shape)
+    rolled = [dice.axis(rank) for _ in range(dice.between(1, 3))]
+    inserted = [dice.axis(rank + 1 + n) for n in range(dice.between(1, 3))]
+    order = sorted(range(rank), key=lambda _: dice.random())
+    return dice.pick(
+        call("roll", x, dice.several(len(rolled), -12, 12), axis=rolled),
+        call("roll", x, dice.between(-99, 99)),
+        call("unsqueeze", x, dice.axis(rank + 1)),
+        call("unsqueeze", x, inserted, sequential=True),
+        call("stack", [x] * dice.between(1, 10), axis=dice.axis(rank + 1)),
+        call("as_complex", f(*shape[1:], 2)),
+        call("as_real", f(*shape[1:], dtype="complex64")),
+        call(FUSED, [x] * dice.between(1, 3), order, dice.between(0, rank), dice.pick(0, 1)),
+    )
+
 
 x, image = f(2, 3), f(2, 3, 4, 5)
 REFUSALS = [

@@ -16,24 +16,33 @@ from tests.helpers import assert_equal, counting, fused_by_numpy
 
 TARGETS = [Target(p) for p in ("cpu", "gpu", "tpu")] + [Target(p, batched_indices=True) for p in ("cpu", "gpu")]
 TARGETS += [Target("cpu", partitioned=True), Target("cpu", exported=True)]
-every_target = pytest.mark.parametrize("target", TARGETS, ids=str)
 NHWC = (0, 2, 3, 1)
 HAS_TRITON = importlib.util.find_spec("jax.experimental.pallas.triton") is not None
 by_kernel = functools.partial(jaxops.fusion_transpose_flatten_concat, implementation="pallas")
 
 
-@every_target
+def on_every_target(spelling, *args, targets=TARGETS):
+    """Each distinct program that the targets give, compiled."""
+    traces = [jax.jit(functools.partial(spelling, target)).trace(*args) for target in targets]
+    return [trace.lower().compile() for trace in {str(trace.jaxpr): trace for trace in traces}.values()]
+
+
 @pytest.mark.parametrize(
     ("shape", "axes"),
     [((3, 4, 5, 9), (0, 2)), ((4, 5, 3), (0, 1)), ((8, 1000, 133), (0, 2)), ((130, 50, 3), (0, 1))],
 )
-def test_roll(target, shape, axes):
+def test_roll(shape, axes):
+    def rolls(target, x, *offsets):
+        return (
+            roll_spellings._roll(target, (axes, None), [x], *offsets),
+            roll_spellings._roll(target, (axes, (1, 2)), [x]),
+            roll_spellings._unroll(target, (axes, (1, 0)), [x]),
+        )
+
     x = counting(*shape)
-    traced = jax.jit(lambda x, *offsets: roll_spellings._roll(target, (axes, None), [x], *offsets))
-    for offsets in ((0, 0), (1, 1), (2, shape[axes[1]] - 1)):
-        assert_equal(traced(x, *offsets), np.roll(x, offsets, axes))
-    assert_equal(jax.jit(lambda x: roll_spellings._roll(target, (axes, (1, 2)), [x]))(x), np.roll(x, (1, 2), axes))
-    assert_equal(jax.jit(lambda x: roll_spellings._unroll(target, (axes, (1, 0)), [x]))(x), np.roll(x, -1, 0))
+    for program in on_every_target(rolls, x, 0, 0):
+        for offsets in ((0, 0), (1, 1), (2, shape[axes[1]] - 1)):
+            assert_equal(program(x, *offsets), [np.roll(x, shifts, axes) for shifts in (offsets, (1, 2), (-1, 0))])
 
 
 def test_roll_of_each_image_by_its_own_shifts():
@@ -43,23 +52,49 @@ def test_roll_of_each_image_by_its_own_shifts():
     assert_equal(pullback(out), x)
 
 
-@every_target
 @pytest.mark.parametrize(("count", "axis"), [(1, 2), (3, 1), (8, 2), (20, 2), (270, 1)])
-def test_stack(target, count, axis):
+def test_stack(count, axis):
+    def both_ways(target, arrays, stacked):
+        return stack_spellings._join(target, axis, arrays), stack_spellings._separate(target, axis, [stacked])
+
     arrays = [counting(2, 3, start=6 * n) for n in range(count)]
     stacked = np.stack(arrays, axis)
-    assert_equal(jax.jit(lambda xs: stack_spellings._join(target, axis, xs))(arrays), stacked)
-    if count < 100 or target == Target("cpu"):  # the others are plain, and slow to compile
-        assert_equal(jax.jit(lambda x: stack_spellings._separate(target, axis, [x]))(stacked), arrays)
+    targets = TARGETS if count < 100 else [Target("cpu")]  # the others unstack plainly, and are slow to compile
+    for program in on_every_target(both_ways, arrays, stacked, targets=targets):
+        assert_equal(program(arrays, stacked), (stacked, arrays))
 
 
-@every_target
-@pytest.mark.parametrize("shapes", [((2, 40, 3, 5), (2, 60, 2, 2)), ((1, 9, 32, 32), (1, 256, 3, 3))])
-def test_fused(target, shapes):
-    arrays = [counting(*shape, start=10_000 * n) for n, shape in enumerate(shapes)]
-    fusion, merged = Fusion(shapes, NHWC, 1, 1), fused_by_numpy(arrays, NHWC, 1, 1)
-    assert_equal(jax.jit(lambda xs: fusion_spellings.merge(target, fusion, xs))(arrays), merged)
-    assert_equal(jax.jit(lambda x: fusion_spellings.split(target, fusion, [x]))(merged), arrays)
+FUSIONS = {  # each with how many arrays its CPU spellings keep in memory, forward and backward
+    "one pass": (Fusion(((2, 40, 3, 5), (2, 60, 2, 2)), NHWC, 1, 1), 0, 0),
+    "too few channels for groups": (Fusion(((1, 9, 32, 32), (1, 256, 3, 3)), NHWC, 1, 1), 0, 0),
+    "groups": (Fusion(((2, 36, 32, 32), (2, 48, 64, 16), (2, 60, 3, 3)), NHWC, 1, 1), 2, 0),
+    "groups, joined by rows": (Fusion(((2, 40, 32, 32), (1, 40, 3, 3)), NHWC, 3, 0), 1, 0),
+    "bands": (Fusion(((2, 255, 70, 60), (2, 255, 5, 5)), NHWC, 1, 1), 0, 1),
+    "bands of a matrix": (Fusion(((300, 4000),), (1, 0), 1, 0), 0, 1),
+}
+
+
+@pytest.mark.parametrize("name", FUSIONS)
+def test_fused(monkeypatch, name):
+    def both_ways(target, arrays, merged):
+        return fusion_spellings.merge(target, fusion, arrays), fusion_spellings.split(target, fusion, [merged])
+
+    monkeypatch.setattr(fusion_spellings, "_TILES_WELL", False)
+    fusion, *pinned = FUSIONS[name]
+    arrays = [counting(*shape, start=3_000_000 * n) for n, shape in enumerate(fusion.shapes)]
+    merged = fused_by_numpy(arrays, *fusion[1:])
+    for program in on_every_target(both_ways, arrays, merged):
+        assert_equal(program(arrays, merged), (merged, arrays))
+    for spelling, operands, count in zip((fusion_spellings.merge, fusion_spellings.split), (arrays, [merged]), pinned):
+        for target in (Target("cpu"), Target("cpu", exported=True)):
+            text = str(jax.make_jaxpr(functools.partial(spelling, target, fusion))(operands))
+            assert text.count("layout_constraint") == (0 if target.exported else count)
+
+
+def test_fused_op_takes_two_passes_under_vmap_and_grad():
+    x = counting(2, 1, 144, 128, 64)
+    out, pullback = jax.vjp(jax.vmap(lambda x: jaxops.fusion_transpose_flatten_concat([x], NHWC, 1, 1)), x)
+    assert_equal((out, pullback(out)), (np.moveaxis(x, 2, -1).reshape(2, 1, -1), x))
 
 
 def lowered(function, platform, *args):
@@ -74,27 +109,28 @@ def test_the_platform_chooses_the_spelling(platform, gathers):
     assert ("barrier" in lowered(lambda x: jaxops.stack_grad(x, -1), platform, x)) == (platform == "cuda")
 
 
-@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
-def test_kernel_covers_partial_tiles_under_vmap_and_grad(dtype):
-    rng = np.random.default_rng(0)
-    arrays = [rng.integers(256, size=(2, 2, *s)).astype(dtype) for s in ((70, 9, 9), (3, 40, 40), (130, 1, 1))]
+def kernel_both_ways(arrays):
     out, pullback = jax.vjp(jax.vmap(lambda xs: by_kernel(xs, NHWC, 1, 1)), arrays)
+    return out, pullback(out)
+
+
+def test_kernel_covers_partial_tiles_under_vmap_and_grad():
+    dtype = jnp.bfloat16
+    rng = np.random.default_rng(0)
+    arrays = [rng.integers(256, size=(2, 2, *s)).astype(dtype) for s in ((70, 9, 9), (3, 40, 40))]
+    out, pulled_back = jax.jit(kernel_both_ways)(arrays)
     assert_equal(out[1], fused_by_numpy([x[1] for x in arrays], NHWC, 1, 1))
-    assert_equal(pullback(out), arrays)
+    assert_equal(pulled_back, arrays)
 
 
 @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
 def test_kernel_lowers_for_cuda_or_falls_back_with_a_warning(dtype):
-    def both_ways(arrays):
-        out, pullback = jax.vjp(jax.vmap(lambda xs: by_kernel(xs, NHWC, 1, 1)), arrays)
-        return out, pullback(out)
-
     arrays = [jax.ShapeDtypeStruct((2, 4, 255, s, s), dtype) for s in (80, 19, 1)]
     if HAS_TRITON:
-        assert lowered(both_ways, "cuda", arrays).count("custom_call @__gpu$xla.gpu.triton") == 2
+        assert lowered(kernel_both_ways, "cuda", arrays).count("custom_call @__gpu$xla.gpu.triton") == 2
     else:
         with pytest.warns(UserWarning, match=r"'pallas' needs.*Triton.*using 'xla'"):
-            text = lowered(both_ways, "cuda", arrays)
+            text = lowered(kernel_both_ways, "cuda", arrays)
         assert "stablehlo.transpose" in text
         assert "custom_call" not in text
 

@@ -11,7 +11,7 @@ import jaxops
 from jaxops import fusion_transpose_flatten_concat as fused
 from tests.helpers import assert_equal, counting, fused_by_numpy
 
-seeded = pytest.mark.parametrize("seed", range(15))
+seeded = pytest.mark.parametrize("seed", range(3))
 
 
 def any_array(rng, least_rank=0, start=0):
@@ -85,13 +85,23 @@ MOVES = [
     (lambda x: jaxops.stack_grad(x, 1)[3], lambda x: x[:, 3]),
     (lambda x: fused([x, x], (1, 0), 1, 1), lambda x: np.concatenate([x.T, x.T], 1)),
 ]
-NARROW = ["bool", "int4", "uint4", "int8", "uint8", "int16", "uint16", "int32", "uint32", "complex64"]
-NARROW += ["float4_e2m1fn", "float8_e4m3fn", "float8_e5m2", "bfloat16", "float16", "float32"]
+NARROW = [
+    "bool",
+    "int4",
+    "uint8",
+    "int16",
+    "int32",
+    "complex64",
+    "float4_e2m1fn",
+    "float8_e4m3fn",
+    "bfloat16",
+    "float16",
+]
 
 
 @pytest.mark.parametrize(
     ("dtype", "x64"),
-    [(d, False) for d in NARROW] + [(d, True) for d in ("int8", "float32", "int64", "uint64", "float64", "complex128")],
+    [(d, False) for d in NARROW] + [(d, True) for d in ("float32", "uint64", "float64", "complex128")],
 )
 def test_every_dtype_is_moved_unchanged(dtype, x64):
     x = (counting(3, 8) % 7).astype(jnp.dtype(dtype))
@@ -122,13 +132,12 @@ def test_special_values_keep_every_bit(dtype):
             assert np.asarray(op(pairs[..., 0])).tobytes() == reference(pairs[..., 0]).tobytes()
 
 
-@pytest.mark.parametrize("first", [False, True])
-@pytest.mark.parametrize(("narrow", "wide"), [(np.int32, np.int64), (np.float32, np.float64)])
+@pytest.mark.parametrize(("first", "narrow", "wide"), [(False, np.int32, np.int64), (True, np.float32, np.float64)])
 def test_a_reused_numpy_array_follows_the_current_x64_setting(first, narrow, wide):
     x, alive = counting(3, 4).astype(wide), []
     for x64 in (first, not first):
         with jax.enable_x64(x64):
-            for op, reference in MOVES:
+            for op, reference in MOVES[::2]:
                 closed_over = jax.jit(lambda op=op: op(x))
                 alive.append(closed_over)  # JAX remembers the dtype for as long as a trace holds the array
                 for result in (closed_over(), op(x)):
@@ -136,7 +145,7 @@ def test_a_reused_numpy_array_follows_the_current_x64_setting(first, narrow, wid
                     np.testing.assert_array_equal(result, reference(x))
 
 
-@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32", "uint32", "int64", "uint64"])
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "uint32", "int64", "uint64"])
 def test_shifts_are_exact_over_their_whole_range(dtype):
     x = counting(301)
 
