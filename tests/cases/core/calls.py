@@ -25,7 +25,7 @@ CASES = [
     call("stack", [i(), i()], -1),
     call("stack", [i(0, 3)] * 2, 1),
     call("stack_grad", f(B, 8), -1),
-    call("as_complex", f(B, 3, 2)),
+    call("as_complex", f(B, 3, 2)).full_width(),
     call("as_real", f(B, 3, dtype="complex64")),
     call(FUSED, [f(B, 4, 3, 3), f(B, 6, 2, 2), f(B, 6, 1, 1)], NHWC, 1, 1),
     call(FUSED, [i(3, 4, 6, 2), i(6, 2, 3, 5)], NHWC, 2, 1),
@@ -46,7 +46,7 @@ def core_call(dice):
         call("unsqueeze", x, dice.axis(rank + 1)),
         call("unsqueeze", x, inserted, sequential=True),
         call("stack", [x] * dice.between(1, 10), axis=dice.axis(rank + 1)),
-        call("as_complex", f(*shape[1:], 2)),
+        call("as_complex", f(*shape[1:], 2)).full_width(),
         call("as_real", f(*shape[1:], dtype="complex64")),
         call(FUSED, [x] * dice.between(1, 3), order, dice.between(0, rank), dice.pick(0, 1)),
     )
