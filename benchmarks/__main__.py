@@ -12,7 +12,7 @@ FOLDERS = {
     "--ocr": "the PP-OCRv4 models, for the inference suite",
     "--clas": "PaddleClas exports, each in a folder of its name, for the inference suite",
     "--clas-pdmodel": "the same as .pdmodel files, which OpenVINO needs",
-    "--detectors": "PaddleDetection exports, as NAME/pir with their inputs in io.npz, for the detection suite",
+    "--detectors": "PaddleDetection exports, as NAME/legacy with their inputs in io.npz, for the detection suite",
     "--slanet": "the table recogniser SLANet+, for the detection suite",
 }
 

@@ -15,7 +15,8 @@ import jaxops
 from benchmarks import timing
 from benchmarks.paddle_inference import predictor
 
-DETECTORS = {"PP-YOLOE with its NMS": "ppyoloe/pir", "Faster R-CNN": "faster_rcnn/pir"}
+# In the old format, since Paddle cannot run the new one of these with oneDNN.
+DETECTORS = {"PP-YOLOE with its NMS": "ppyoloe/legacy", "Faster R-CNN": "faster_rcnn/legacy"}
 COUNT = 6
 Stream = list[list[np.ndarray]]
 

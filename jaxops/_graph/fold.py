@@ -1,6 +1,7 @@
 """Folds the batch norms, scales and biases that follow a convolution into its filters and one bias.
 
-New nodes compute these from the file's own weights, and `predictor` runs those once.
+Parallel convolutions of one image, as in RepVGG's blocks, become one. New nodes compute these from the file's own weights,
+and `predictor` runs those once.
 """
 
 from collections import Counter
@@ -48,13 +49,17 @@ class _Folder:
 
     def rewrite(self, node: Node) -> Iterator[Node]:
         foldable = node.op in _OUTPUT_AXES and (_OUTPUT_AXES[node.op] == 0 or attributes(node)["groups"] == 1)
-        if foldable and self.is_fixed(node.inputs["Filter"][0]):
+        if foldable and not node.attr_inputs and self.is_fixed(node.inputs["Filter"][0]):
             self.layers[next(node.writes())] = _Layer(node, {})
         image = next((name for name in node.reads() if name in self.layers and self.readers[name] == 1), None)
         if image is None or node.blocks or node.attr_inputs or len(list(node.writes())) != 1:
             yield node
         elif all(self.is_fixed(name) for name in node.reads() if name != image):
             yield from self.absorbed(node, image) or [node]
+        elif node.op == "elementwise_add" and all(
+            name in self.layers and self.readers[name] == 1 for name in node.reads()
+        ):
+            yield from self.merged(node) or [node]
         else:
             yield node
 
@@ -75,6 +80,31 @@ class _Folder:
             if self.is_per_channel(other, image, attributes(node)["axis"]):
                 return self.extended(layer, node, {"Offset" if node.op == "elementwise_add" else "Factor": [other]})
         return []
+
+    def merged(self, node: Node) -> list[Node]:
+        small, large = sorted((self.layers[name] for name in node.reads()), key=self.filter_shape)
+        inner, outer, shapes = attributes(small.conv), attributes(large.conv), [*map(self.filter_shape, (small, large))]
+        is_transposed = "conv2d_transpose" in (small.conv.op, large.conv.op)
+        if is_transposed or small.conv.inputs["Input"] != large.conv.inputs["Input"]:
+            return []
+        if len(inner["paddings"]) != 2 or len(outer["paddings"]) != 2 or outer["padding_algorithm"] != "EXPLICIT":
+            return []
+        margins = [wide - narrow for narrow, wide in zip(inner.pop("paddings"), outer.pop("paddings"))]
+        grown = (*shapes[0][:2], *(size + 2 * margin for size, margin in zip(shapes[0][2:], margins)))
+        is_nested = len(grown) == 4 and grown == shapes[1] and min(margins) >= 0
+        if inner != outer or set(outer["dilations"]) != {1} or not is_nested:
+            return []
+        filters = self.names.like(large.conv.inputs["Filter"][0])
+        inputs = {"X": large.conv.inputs["Filter"], "Y": small.conv.inputs["Filter"]}
+        conv = replace(large.conv, inputs=large.conv.inputs | {"Filter": [filters]})
+        offset = {"Offset": small.bias["X"]} if small.bias else {}
+        return [
+            Node("_summed_filters", node.label, inputs, {"Out": [filters]}),
+            *self.extended(_Layer(conv, large.bias), node, offset),
+        ]
+
+    def filter_shape(self, layer: _Layer) -> tuple[int, ...]:
+        return self.names.types[layer.conv.inputs["Filter"][0]].shape or ()
 
     def is_per_channel(self, name: str, image: str, start: int) -> bool:
         shape, of_image = self.graph.type(name).shape, self.graph.type(image).shape

@@ -44,10 +44,17 @@ class Net:
         self.nodes.append(Node(op, name, {key: [value] for key, value in inputs.items()}, {slot: [name]}, attrs))
         return name
 
-    def conv(self, x, op="conv2d", groups=1):
+    def conv(self, x, op="conv2d", groups=1, kernel=(3, 3), **attrs):
         channels = self.shape[self.layout.index("C")]
-        inputs = {"Input": x, "Filter": self.weight(channels, channels // groups, 3, 3)}
-        return self.node(op, inputs, "Output", paddings=[1, 1], groups=groups, data_format=self.layout)
+        inputs = {"Input": x, "Filter": self.weight(channels, channels // groups, *kernel)}
+        return self.node(
+            op,
+            inputs,
+            "Output",
+            **{"paddings": [k // 2 for k in kernel]} | attrs,
+            groups=groups,
+            data_format=self.layout,
+        )
 
     def norm(self, x, **attrs):
         channels = self.shape[self.layout.index("C")]
@@ -56,6 +63,9 @@ class Net:
 
     def by(self, op, x, *shape, axis=-1):
         return self.node(f"elementwise_{op}", {"X": x, "Y": self.weight(*shape)}, axis=axis)
+
+    def add(self, x, y):
+        return self.node("elementwise_add", {"X": x, "Y": y})
 
     def graph(self, *results):
         weights = [Tensor(name, value.shape, FLOAT) for name, value in self.weights.items()]
@@ -96,7 +106,18 @@ def test_a_scale_alone_leaves_no_bias():
     assert left_by_folding(net, net.by("mul", net.conv("x"), 1, 4, 1, 1)) == {"conv2d": 1}
 
 
+def test_parallel_convolutions_of_one_image_become_one():
+    net = Net()
+    y = net.add(net.norm(net.conv("x", kernel=(1, 3))), net.conv("x", kernel=(5, 3)))
+    y = net.add(y, net.norm(net.conv("x", kernel=(1, 1))))
+    assert left_by_folding(net, net.norm(y)) == {"conv2d": 1, "elementwise_add": 1}
+
+
 UNFOLDABLE = {
+    "kernels that cross": lambda net: [net.add(net.conv("x", kernel=(1, 3)), net.conv("x", kernel=(3, 1)))],
+    "other groups": lambda net: [net.add(net.conv("x"), net.conv("x", groups=2))],
+    "another image": lambda net: [net.add(net.conv("x"), net.conv(net.conv("x")))],
+    "dilated": lambda net: [net.add(net.conv("x"), net.conv("x", dilations=[2, 2], paddings=[2, 2]))],
     "along the width": lambda net: [net.by("mul", net.conv("x"), 4)],
     "along the height": lambda net: [net.by("mul", net.conv("x"), 4, axis=2)],
     "by the input": lambda net: [net.node("elementwise_mul", {"X": net.conv("x"), "Y": "x"})],

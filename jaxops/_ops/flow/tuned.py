@@ -103,6 +103,12 @@ def _scaled_filter(x: Array, factor: Array, axis: int) -> Array:
     return x * factor.reshape(spread([-1], (axis,), 1))
 
 
+@op("_summed_filters", pir=None)
+def _summed_filters(x: Array, y: Array) -> Array:
+    """With the smaller kernel `y` at the centre of `x`."""
+    return x + jnp.pad(y, [((large - small) // 2,) * 2 for large, small in zip(x.shape, y.shape)])
+
+
 @op("_scaled_bias", pir=None)
 def _scaled_bias(
     *, x: Array | None = None, factor: Array | None = None, offset: Array | None = None, axis: int
