@@ -1,13 +1,10 @@
 """A file keeps the meaning that its writer gave each op. The values are those that each release computed."""
 
-import json
 
-import numpy as np
 import pytest
 
-import jaxops
-from jaxops._formats import proto, releases
-from tests.helpers import grouped, RECORDED, assert_close, numbered
+from jaxops._formats import proto
+from tests.helpers import RECORDED, assert_close, grouped, numbered
 from tests.programs import comparing
 
 EXPORTS = grouped(RECORDED / "releases.npz")

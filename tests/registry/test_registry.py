@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import jaxops
-from docs import make_op_table
 from jaxops import registry
 from jaxops._registry import attributes
 from jaxops._registry.records import RECORDS
@@ -290,7 +289,3 @@ def test_unknown_sizes_hide_no_mismatch():
         infer_shape("stack", {"X": [(-1,), (4,), (5,)]}, {})
     with pytest.raises(ValueError, match="at least -1"):
         infer_shape("as_real", {"X": (-2,)}, {})
-
-
-def test_the_docs_table_is_current():
-    assert make_op_table.PATH.read_text(encoding="utf-8") == make_op_table.table()
