@@ -14,7 +14,7 @@ from jax import Array, lax
 from jaxops._base.sizes import Shape, is_static
 from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
 from jaxops._kernels import convolution_spellings as spellings
-from jaxops._kernels.convolution_spellings import Spelling, Window, by_group, has_few_pixels, padded
+from jaxops._kernels.convolution_spellings import Spelling, Window, by_group, padded
 from jaxops._kernels.convolution_winograd import TILE, WINOGRAD, winograd_weight_gradient
 from jaxops._kernels.stored import stored
 
@@ -69,11 +69,16 @@ def _spelling(filters: Shape, out: Shape, layer: Layer) -> Spelling | None:
     return spelling_for(filters, layer.window, tile_count(out[0], out[1:-1]) // 2 if layer.winograd else 0)
 
 
+def _keeps_filters(out: Shape, window: Window) -> bool:
+    """Whether the patches take the filters' order: they have it anyway, or are the smaller of the two."""
+    return max(window.kernel) == 1 or (is_static(out) and math.prod(out[:-1]) <= out[-1])
+
+
 def forward(x: Array, weight: Array, shape: Shape, layer: Layer) -> Array:
     window, out = layer.window, _shape_last(shape, layer)
     spelling = _spelling(weight.shape, out, layer)
     assert spelling is not None
-    if spelling is spellings.DENSE and has_few_pixels(out):
+    if spelling is spellings.DENSE and _keeps_filters(out, window):
         spelling = spellings.UNPACKED
     filters = spelling.pack(weight, window)
     if spelling in (spellings.DEPTHWISE, spellings.THIN):  # or the inner loop would gather them
@@ -88,9 +93,9 @@ def _input_gradient(weight: Array, cotangent: Array, shape: Shape, layer: Layer)
     out, image = _last(cotangent, layer), _shape_last(shape, layer)
     filters = weight.reshape(window.groups, -1, *weight.shape[1:])
     is_depthwise = window.groups > 1 and weight.shape[1] == 1
-    if not is_depthwise and (max(window.stride) > 1 or has_few_pixels(out.shape)):
+    by_channel = _keeps_filters(out.shape, window)
+    if not is_depthwise and (max(window.stride) > 1 or by_channel):
         # Each output pixel's share of its patch is added back to where the patch came from.
-        by_channel = has_few_pixels(out.shape)
         patches = spellings.patches_by_channel if by_channel else spellings.patches
         filters = lax.collapse(filters if by_channel else jnp.moveaxis(filters, 2, -1), 2)
         shares = jnp.einsum("g...o,goi->g...i", by_group(out, window.groups), filters)
@@ -117,7 +122,7 @@ def _weight_gradient(x: Array, cotangent: Array, shape: Shape, layer: Layer) -> 
         return _depthwise_weight_gradient(x, out, layer).T.reshape(shape)
     if spelling is WINOGRAD:
         return winograd_weight_gradient(x, out, layer.pads)
-    by_channel = has_few_pixels(out.shape)
+    by_channel = _keeps_filters(out.shape, window)
     patches = spellings.patches_by_channel if by_channel else spellings.patches
 
     def product(x: Array, out: Array) -> Array:

@@ -3,14 +3,13 @@
 import functools
 import itertools
 import math
-import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxops._base.sizes import Shape, is_static
+from jaxops._base.sizes import is_static
 from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
 from jaxops._kernels.stored import stored, unfused
 
@@ -31,16 +30,11 @@ class Spelling(NamedTuple):
 
 
 def total(terms: Iterable[Array]) -> Array:
-    return functools.reduce(operator.add, terms)
+    return functools.reduce(lax.add, terms)
 
 
 def padded(x: Array, axes: Sizes, pads: Padding) -> Array:
     return lax.pad(x, x.dtype.type(0), spread([(*pad, 0) for pad in pads], axes, (0, 0, 0), x.ndim))
-
-
-def has_few_pixels(out: Shape) -> bool:
-    """Whether the patches that make this channels-last output are smaller than the filters."""
-    return is_static(out) and math.prod(out[:-1]) <= out[-1]
 
 
 def shifted(x: Array, axes: Sizes, kernel: Sizes, stride: Sizes, dilation: Sizes) -> Iterator[Array]:
@@ -121,12 +115,13 @@ def _unpacked(x: Array, filters: Array, window: Window, pads: Padding) -> Array:
 def _thin(x: Array, filters: Array, window: Window, pads: Padding) -> Array:
     """For the few channels of a picture: each input value, times its row of the filters, in one pass."""
     axes = spatial_axes(x.ndim - 2, False)
-    views = list(shifted(stored(padded(jnp.moveaxis(x, -1, 1), axes, pads)), axes, *window[:3]))
-    rows = filters.reshape(len(views), *filters.shape[-2:])
+    planes = stored(padded(jnp.moveaxis(x, -1, 1), axes, pads))[..., None]
+    rows = jnp.moveaxis(filters, -2, 0).reshape(-1, *[1] * len(axes), 1, filters.shape[-1])
+    taps = iter(lax.split(rows, [1] * len(rows)))
     return total(
-        total(view[:, n, ..., None] * lax.expand_dims(row[n], range(x.ndim - 1)) for view, row in zip(views, rows))
-        for n in range(x.shape[-1])
-    )
+        total(lax.mul(view, next(taps)) for view in shifted(plane, axes, *window[:3]))
+        for plane in lax.split(planes, [1] * x.shape[-1], 1)
+    ).squeeze(1)
 
 
 def depthwise(x: Array, filters: Array, window: Window, pads: Padding, channels_last: bool = True) -> Array:
@@ -134,9 +129,10 @@ def depthwise(x: Array, filters: Array, window: Window, pads: Padding, channels_
     axes, channel = spatial_axes(x.ndim - 2, channels_last), x.ndim - 1 if channels_last else 1
     if filters.shape[-1] != window.groups:
         x = jnp.repeat(x, filters.shape[-1] // window.groups, channel)
-    taps = filters.reshape(-1, filters.shape[-1])
+    rows = filters.reshape(-1, *spread(filters.shape[-1:], (channel,), 1, x.ndim)[1:])
+    taps = lax.split(rows, [1] * len(rows))
     views = shifted(stored(padded(x, axes, pads)), axes, *window[:3])
-    terms = [view * lax.broadcast_in_dim(tap, view.shape, (channel,)) for view, tap in zip(views, taps)]
+    terms = [lax.mul(view, tap) for view, tap in zip(views, taps)]
     width = window.kernel[-1]  # a sum for each row keeps several additions in flight
     return total(total(terms[start : start + width]) for start in range(0, len(terms), width))
 
