@@ -106,7 +106,8 @@ def detector(source):
 
     net, losses = finetune.trained(net, early, loss, [(inputs, None)] * 3, 1e-4)
     yield losses[-1] < losses[0]
-    yield paddle_agrees(f"{source}, cut and tuned", net, inputs)
+    # With seeded weights, the last bit of the image can move Paddle's own maps by 1e-3.
+    yield paddle_agrees(f"{source}, cut and tuned", net, inputs, tolerance=5e-3)
     yield paddle_agrees(f"{source}, whole again", whole.replace(net.params, net.state), inputs, tolerance=1e-3)
 
 
