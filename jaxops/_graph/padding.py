@@ -38,7 +38,7 @@ def padded(graph: Graph) -> tuple[Graph, list[tuple[str, str]]]:
                 counts.update(dict.fromkeys(node.writes(), counts[read[0]]))
             else:
                 obstacles.append((node.label, "it needs to know how many rows an earlier node gave"))
-        elif sized and sized.padded:
+        elif sized and sized.padded and varying.isdisjoint(name for _, name in static_reads(node)):
             count = names.like(ROW_COUNT)
             counts.update({name: count for slot in sized.slots for name in node.outputs.get(slot, ())})
             node = replace(node, op=padded_name(node.op), outputs=node.outputs | {ROW_COUNT: [count]})

@@ -25,7 +25,7 @@ def test_every_pir_name_has_a_program():
     text += "".join(bytes(group.get("inference.json", b"")).decode() for group in helpers.recorded("programs_pir").values())
     recorded = {name for found in re.findall(r'"#":"1\.(\w+)"', text) for name in (found, found.removesuffix("_"))}
     declared = {form.name or name for name, op in DECLARED.items() if name[0] != "_" for form in op.pir}
-    assert sorted(declared - recorded) == ["memcpy_h2d"]
+    assert sorted(declared - recorded) == ["memcpy_h2d", "sync_batch_norm"]  # GPU only: below, and in test_nn.py
 
 
 def test_a_copy_to_the_gpu_changes_no_value(tmp_path):

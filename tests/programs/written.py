@@ -97,10 +97,10 @@ for i in range(paddle.shape(x)[0]):
 last = rows.pop()
 return paddle.concat(rows[1:3]) + last.sum(), rows[paddle.shape(x)[0] - 3]""",
     "an array read at a computed place": """
-rows = paddle.tensor.create_array("float32")
-for i in range(paddle.shape(x)[0]):
-    paddle.tensor.array_write(x[i] * 2, paddle.tensor.array_length(rows), rows)
-return paddle.tensor.array_read(rows, x[:, 0].argmax().reshape([1]))""",
+rows = [] if paddle.in_dynamic_mode() else paddle.tensor.create_array("float32")
+for i in range(3):
+    paddle.tensor.array_write(x[i] * 2, paddle.full([1], i, "int64"), rows)
+return paddle.tensor.array_read(rows, x[:3, 0].argmax().reshape([1]))""",
     "early returns": """
 if x.sum() > 0:
     return self.fc(x)

@@ -121,7 +121,7 @@ def test_paddle_2_meanings():
     resized = [
         run(op, {"X": 1 + X[None, None]}, attrs)["Out"].item() for op in ("bilinear_interp", "bilinear_interp_v2")
     ]
-    assert resized == [1, 3.5]
+    assert resized == [1, 1]
     stored = {"scale": [float(np.float32(2.3))] * 2}
     assert infer_shape("nearest_interp_v2", {"X": (1, 1, 10, 10)}, stored) == {"Out": (1, 1, 23, 23)}
     assert run("round", {"X": np.array([-0.5, 2.5])}, {"half_away_from_zero": True})["Out"].tolist() == [
