@@ -35,6 +35,10 @@ def bilinear(form: Form, x: Array, weight: Array) -> Array:
     return _bilinear_p.bind(x, weight, form=form, gives=_OUT)
 
 
+def bilinear_transposed(form: Form, out: Array, weight: Array) -> Array:
+    return _bilinear_p.bind(weight, out, form=form, gives=_X)
+
+
 def _shape(a: Any, b: Any, form: Form, gives: int) -> Shape:
     return form.shapes[gives] if gives == _WEIGHT else ((b if gives == _X else a).shape[0], *form.shapes[gives])
 

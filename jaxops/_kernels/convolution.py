@@ -1,5 +1,6 @@
 """Convolution over any number of axes. Arguments are already checked."""
 
+import functools
 import operator
 
 import jax
@@ -10,8 +11,8 @@ from jaxops._base import sharding
 from jaxops._base.compiled import compiled
 from jaxops._base.plain import is_plain
 from jaxops._base.sizes import is_static
-from jaxops._base.windows import Padding, Sizes, spatial_axes, spread
-from jaxops._kernels.bilinear import Form, bilinear
+from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
+from jaxops._kernels.bilinear import Form, bilinear, bilinear_transposed
 from jaxops._kernels.convolution_cpu import VIEWS, Layer, forward, spelling_for
 from jaxops._kernels.convolution_spellings import Window, output_sizes
 
@@ -23,6 +24,10 @@ def _layouts(rank: int, channels_last: bool) -> lax.ConvDimensionNumbers:
 
 def widened(x: Array) -> Array:
     return x.astype(jnp.promote_types(x.dtype, jnp.float32))
+
+
+def _is_spelled(x: Array, weight: Array, window: Window) -> bool:
+    return not is_plain() and 0 not in x.shape and spelling_for(weight.shape, window) is not None
 
 
 @compiled
@@ -57,9 +62,9 @@ def convolve(
         return bilinear(form, widened(x), widened(weight)).astype(x.dtype)
 
     def spelled(operands: tuple[Array, Array]) -> Array:
-        if is_plain() or 0 in x.shape or spelling_for(weight.shape, window) is None:
-            return general(*operands)
-        return lax.platform_dependent(*operands, cpu=on_cpu, default=general)
+        if _is_spelled(x, weight, window):
+            return lax.platform_dependent(*operands, cpu=on_cpu, default=general)
+        return general(*operands)
 
     return sharding.sharded_as(spelled, (x, weight), lambda _: sharding.spec_of(x), shape)
 
@@ -69,6 +74,26 @@ def convolve_transposed(
     x: Array, weight: Array, *, stride: Sizes, margins: Padding, dilation: Sizes, groups: int, channels_last: bool
 ) -> Array:
     """`weight` has the shape (in, out / groups, *kernel). `margins` pad `x` once the stride has spread it."""
+    window, axes = Window(weight.shape[2:], stride, dilation, groups), spatial_axes(len(stride), channels_last)
+    general = functools.partial(_transposed, window=window, margins=margins, channels_last=channels_last)
+
+    def on_cpu(x: Array, weight: Array) -> Array:
+        """The gradient of the convolution that takes the result back to the size of `x`."""
+        spans = extents(window.kernel, dilation)
+        pads = tuple((span - 1 - before, span - 1 - after) for span, (before, after) in zip(spans, margins))
+        sizes = [(x.shape[axis] - 1) * s + span - sum(pad) for axis, s, span, pad in zip(axes, stride, spans, pads)]
+        shapes = spread(sizes, axes, groups * weight.shape[1], x.ndim)[1:], weight.shape, x.shape[1:]
+        form = Form(VIEWS, shapes, Layer(window, pads, channels_last, winograd=False))
+        return bilinear_transposed(form, widened(x), widened(weight)).astype(x.dtype)
+
+    on_mesh = sharding.explicit_mesh([x, weight]) is not None or jax.sharding.get_abstract_mesh().manual_axes
+    if is_static((*x.shape[1:], *sum(margins, ()))) and not on_mesh and _is_spelled(x, weight, window):
+        return lax.platform_dependent(x, weight, cpu=on_cpu, default=general)
+    return general(x, weight)
+
+
+def _transposed(x: Array, weight: Array, window: Window, margins: Padding, channels_last: bool) -> Array:
+    _, stride, dilation, groups = window
     inputs, outputs, *kernel = weight.shape
     rank = len(stride)
     axes, ones = spatial_axes(rank, channels_last), (1,) * rank

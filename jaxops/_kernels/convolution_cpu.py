@@ -41,7 +41,7 @@ def spelling_for(shape: Shape, window: Window, tiles: int = 0) -> Spelling | Non
         return None
     if window.groups > 1:
         return spellings.DEPTHWISE if shape[1] == 1 else spellings.GROUPED
-    if window == Window((3, 3), (1, 1), (1, 1), 1) and min(shape[:2]) >= 32 and tiles >= 16:
+    if window == Window((3, 3), (1, 1), (1, 1), 1) and min(shape[:2]) >= 24 and tiles >= 16:
         return WINOGRAD
     if shape[1] <= 4 and shape[0] >= 8 and math.prod(shape[1:]) <= _MOST_THIN_TERMS:
         return spellings.THIN

@@ -9,12 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops._base.sizes import is_static
 from jaxops._base.windows import Padding, Sizes, spread
 from jaxops._kernels.convolution_spellings import Spelling, Window, outer_sums, output_sizes, padded, shifted, total
 from jaxops._kernels.stored import stored
 
 TILE = 4
 _SPAN = TILE + 2
+_BAND = 2**18  # elements of the input
 _POINTS = (0, 0.625, -0.625, 1.5, -1.5)  # and infinity; these round less than 0, ±1 and ±2
 
 
@@ -48,13 +50,29 @@ def _inputs(x: Array, pads: Padding, sizes: Sizes) -> Array:
     return _tiles(x, np.linalg.inv(_evaluation(_SPAN)).T, pads, sizes)
 
 
-def _run(x: Array, filters: Array, window: Window, pads: Padding) -> Array:
+def _at_once(x: Array, filters: Array, window: Window, pads: Padding) -> Array:
     sizes = output_sizes(x.shape[1:3], window, pads)
     products = jnp.einsum("banhwi,baio->banhwo", _inputs(x, pads, sizes), filters)
     rows = stored(_mixed(_evaluation(TILE).T, list(products), 4))
     out = _mixed(_evaluation(TILE).T, list(rows), 2)
     out = out.reshape(out.shape[0], out.shape[1] * TILE, out.shape[3] * TILE, out.shape[5])
     return out[:, : sizes[0], : sizes[1]]
+
+
+def _run(x: Array, filters: Array, window: Window, pads: Padding) -> Array:
+    """A large image goes band by band, so that the tiles stay in the cache."""
+    height, _ = output_sizes(x.shape[1:3], window, pads)
+    count = min(x.size // _BAND, -(-height // TILE)) if is_static(x.shape) else 0
+    if count < 4:
+        return _at_once(x, filters, window, pads)
+    rows = -(-height // (TILE * count)) * TILE
+    count = -(-height // rows)
+    x = padded(x, (1, 2), ((pads[0][0], pads[0][1] + count * rows - height), pads[1]))
+
+    def band(start: Array) -> Array:
+        return _at_once(lax.dynamic_slice_in_dim(x, start, rows + 2, 1), filters, window, ((0, 0), (0, 0)))
+
+    return lax.collapse(lax.map(band, rows * np.arange(count, dtype=np.int32)).swapaxes(0, 1), 1, 3)[:, :height]
 
 
 def winograd_weight_gradient(x: Array, cotangent: Array, pads: Padding) -> Array:

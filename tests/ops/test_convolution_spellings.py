@@ -10,7 +10,7 @@ import pytest
 from jax import export, lax
 
 import jaxops
-from jaxops._kernels import convolution_cpu
+from jaxops._kernels import convolution_cpu, convolution_winograd
 from jaxops._kernels import convolution_spellings as spellings
 from jaxops._kernels.convolution import convolve
 from jaxops._kernels.convolution_winograd import WINOGRAD
@@ -171,3 +171,30 @@ def test_the_public_function_is_exact_on_integers():
     x, weight = (np.round(4 * array) for array in CASES["winograd"].arrays())
     ours = jaxops.nn.conv2d(x, weight, padding=[1, 1, 0, 1], data_format="NHWC")
     np.testing.assert_array_equal(ours, CASES["winograd"].xla(x, weight))
+
+
+def test_a_large_image_goes_band_by_band(monkeypatch):
+    monkeypatch.setattr(convolution_winograd, "_BAND", 1000)
+    case = CASES["winograd"]._replace(image=(2, 21, 10, 32))
+    assert "while" in jax.jit(case.ours).lower(*case.arrays()).as_text()
+    assert_same(lambda function, *arrays: function(*arrays), case, *case.arrays())
+
+
+@pytest.mark.parametrize(
+    ("filters", "options"),
+    [
+        ((6, 5, 2, 2), {"stride": 2}),
+        ((6, 5, 3, 4), {"stride": 2, "padding": [0, 1], "output_padding": 1}),
+        ((6, 5, 3, 2), {"stride": 1, "padding": [3, 0], "dilation": 2, "output_padding": 1}),
+        ((6, 2, 3, 3), {"stride": (3, 1), "groups": 2}),
+        ((6, 1, 4, 2), {"stride": 2, "padding": 1, "groups": 6}),
+    ],
+)
+def test_transposed_convolutions(filters, options):
+    def transposed(x, weight):
+        return jaxops.nn.conv2d_transpose(x, weight, **options)
+
+    arrays = Case(None, (2, 6, 5, 4), filters).arrays()
+    with jaxops.plain():
+        expected = jax.jit(functools.partial(with_gradients, transposed))(*arrays)
+    assert_near(jax.jit(functools.partial(with_gradients, transposed))(*arrays), expected)
