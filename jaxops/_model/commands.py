@@ -71,7 +71,7 @@ def run(model: Path, inputs: Sequence[Path], output: Path) -> int:
     # NumPy's format has no bfloat16.
     arrays = {name: np.asarray(y, np.float32 if y.dtype.name == "bfloat16" else None) for name, y in arrays.items()}
     archive = io.BytesIO()
-    np.savez(archive, **arrays)  # type: ignore[arg-type]
+    np.savez(archive, **arrays)
     writing.write(output, [archive.getbuffer()])
     for name, y in arrays.items():
         print(f"{name}: {y.dtype}{list(y.shape)}", file=sys.stdout if output.is_file() else sys.stderr)
