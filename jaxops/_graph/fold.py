@@ -1,7 +1,7 @@
 """Folds the batch norms, scales and biases that follow a convolution into its filters and one bias.
 
-Parallel convolutions of one image, as in RepVGG's blocks, become one. New nodes compute these from the file's own weights,
-and `predictor` runs those once.
+Parallel convolutions of one image, as in RepVGG's blocks, become one. New nodes compute the filters from the file's
+own weights, and `predictor` runs those once.
 """
 
 from collections import Counter

@@ -14,7 +14,7 @@ def hoisted(graph: Graph) -> tuple[Graph, Graph]:
     awkward = (
         node
         for node in graph.body.walk()
-        if node.blocks or trait(node, SizedByValues) or any(name in weighted for _, name in static_reads(node))
+        if any((node.blocks, trait(node, SizedByValues))) or any(name in weighted for _, name in static_reads(node))
     )
     states = [name for node in graph.body.walk() for block in node.blocks for name in block.arguments]
     late = downstream(edges, [*graph.body.arguments, *states, *(name for node in awkward for name in node.writes())])

@@ -90,6 +90,7 @@ def forward(x: Array, weight: Array, shape: Shape, layer: Layer) -> Array:
 
 def _input_gradient(weight: Array, cotangent: Array, shape: Shape, layer: Layer) -> Array:
     window, pads, rank = layer.window, layer.pads, len(layer.pads)
+    cotangent = stored(cotangent)  # once, for both gradients
     out, image = _last(cotangent, layer), _shape_last(shape, layer)
     filters = weight.reshape(window.groups, -1, *weight.shape[1:])
     is_depthwise = window.groups > 1 and weight.shape[1] == 1
@@ -116,7 +117,7 @@ def _input_gradient(weight: Array, cotangent: Array, shape: Shape, layer: Layer)
 
 
 def _weight_gradient(x: Array, cotangent: Array, shape: Shape, layer: Layer) -> Array:
-    window, x, out = layer.window, _last(x, layer), _last(cotangent, layer)
+    window, x, out = layer.window, _last(x, layer), _last(stored(cotangent), layer)
     spelling = _spelling(shape, out.shape, layer)
     if spelling is spellings.DEPTHWISE:
         return _depthwise_weight_gradient(x, out, layer).T.reshape(shape)
@@ -125,17 +126,26 @@ def _weight_gradient(x: Array, cotangent: Array, shape: Shape, layer: Layer) -> 
     by_channel = _keeps_filters(out.shape, window)
     patches = spellings.patches_by_channel if by_channel else spellings.patches
 
-    def product(x: Array, out: Array) -> Array:
-        columns = patches(by_group(x, window.groups), window, layer.pads)
-        return spellings.outer_sums(by_group(out, window.groups), columns, 1)
+    # As in the grouped spelling, the taps along the first axis shift the other side.
+    late = 1 if by_channel or window.groups == 1 else spellings.late_taps(window)
+    early = window._replace(kernel=(window.kernel[0] // late, *window.kernel[1:]))
+    shifts = Window((late,) + (1,) * (x.ndim - 3), (1,) * (x.ndim - 2), window.dilation, 1)
+    margins = tuple((span - 1, span - 1) for span in extents(shifts.kernel, window.dilation))
 
-    size = math.prod((*out.shape[:-1], x.shape[-1], *window.kernel))
+    def product(x: Array, out: Array) -> Array:
+        rows = spellings.patches(by_group(out, window.groups), shifts, margins)
+        return spellings.outer_sums(rows, patches(by_group(x, window.groups), early, layer.pads), 1)
+
+    size = math.prod((*out.shape[:-1], x.shape[-1], *early.kernel))
     if is_static([size]) and size > _MOST_PATCHES:
-        first = jnp.zeros((window.groups, shape[0] // window.groups, math.prod(shape[1:])), x.dtype)
+        first = jnp.zeros_like(jax.eval_shape(product, x, out))
         sums, _ = lax.scan(lambda sums, pair: (sums + product(*pair), None), first, (x[:, None], out[:, None]))
     else:
         sums = product(x, out)
-    return sums.reshape(shape) if by_channel else jnp.moveaxis(sums.reshape(shape[0], *shape[2:], shape[1]), -1, 1)
+    if by_channel:
+        return sums.reshape(shape)
+    sums = sums.reshape(window.groups, late, shape[0] // window.groups, -1, shape[1])
+    return jnp.flip(sums, 1).transpose(0, 2, 4, 1, 3).reshape(shape)
 
 
 def _depthwise_weight_gradient(x: Array, cotangent: Array, layer: Layer) -> Array:

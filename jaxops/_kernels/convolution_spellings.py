@@ -88,7 +88,7 @@ def outer_sums(left: Array, right: Array, leading: int) -> Array:
         summed = tuple(range(leading, left.ndim - 1))
         return lax.dot_general(left, right, ((summed, summed), (batch, batch)))
     run = next((n for n in range(_LONGEST_RUN, _LONGEST_RUN // 4, -1) if pixels % n == 0), pixels)
-    left, right = (x.reshape(*x.shape[:leading], pixels // run, run, x.shape[-1]) for x in (stored(left), right))
+    left, right = (x.reshape(*x.shape[:leading], pixels // run, run, x.shape[-1]) for x in (left, right))
     return unfused(stored(left.swapaxes(-1, -2)) @ right).sum(leading)
 
 
@@ -137,12 +137,12 @@ def depthwise(x: Array, filters: Array, window: Window, pads: Padding, channels_
     return total(total(terms[start : start + width]) for start in range(0, len(terms), width))
 
 
-def _late_taps(window: Window) -> int:
+def late_taps(window: Window) -> int:
     return window.kernel[0] if window.stride[0] == 1 else 1
 
 
 def _pack_groups(weight: Array, window: Window) -> Array:
-    groups, late = window.groups, _late_taps(window)
+    groups, late = window.groups, late_taps(window)
     blocks = weight.reshape(groups, weight.shape[0] // groups, weight.shape[1], late, -1)
     return blocks.transpose(0, 4, 2, 3, 1).reshape(groups, -1, late * blocks.shape[1])
 
@@ -153,7 +153,7 @@ def _grouped(x: Array, filters: Array, window: Window, pads: Padding) -> Array:
     The taps along the first axis are added up after the product, where the stride allows. For 3x3 that moves three
     copies of the input and three of the output instead of nine of the input, and the product is three times as wide.
     """
-    late = _late_taps(window)
+    late = late_taps(window)
     early = window._replace(kernel=(window.kernel[0] // late, *window.kernel[1:]))
     products = jnp.einsum("g...i,gio->g...o", patches(by_group(x, window.groups), early, pads), filters)
     views = shifted(products, (2,), (late,), (1,), window.dilation[:1])

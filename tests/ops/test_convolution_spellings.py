@@ -10,8 +10,7 @@ import pytest
 from jax import export, lax
 
 import jaxops
-from jaxops._kernels import convolution_cpu, convolution_winograd
-from jaxops._kernels import convolution_spellings as spellings
+from jaxops._kernels import convolution_cpu, convolution_spellings as spellings, convolution_winograd
 from jaxops._kernels.convolution import convolve
 from jaxops._kernels.convolution_winograd import WINOGRAD
 
@@ -128,7 +127,7 @@ def test_export_with_symbolic_sizes_for_every_platform(case):
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 @over(["grouped", "winograd"])
 def test_accelerators_get_the_plain_convolution(case, platform):
-    text = jax.jit(case.ours).trace(*case.arrays()).lower(lowering_platforms=[platform]).as_text()
+    text = jax.jit(case.ours).trace(*case.arrays()).lower(lowering_platforms=(platform,)).as_text()
     assert "stablehlo.convolution" in text and "dot_general" not in text
 
 
