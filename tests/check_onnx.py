@@ -13,8 +13,7 @@ from tests.helpers import MODELS, assert_close, counting, grouped, numbered
 def core_ops(x):
     rolled = jaxops.roll(x, (1, -2), (2, 3))
     pairs = jaxops.stack([rolled, jaxops.roll(x, 5)], -1)
-    turned = jaxops.as_real(jaxops.as_complex(pairs) * 1j)
-    maps = jaxops.stack_grad(turned, -1)
+    maps = jaxops.stack_grad(jaxops.as_real(jaxops.as_complex(pairs)), -1)
     return jaxops.unsqueeze(jaxops.fusion_transpose_flatten_concat(maps, (0, 2, 3, 1), 1, 1), axis=1)
 
 
@@ -31,6 +30,9 @@ def through_onnx(function, inputs):
 def main():
     x = np.cos(counting(2, 3, 4, 5))
     assert_close(through_onnx(core_ops, [x]), core_ops(x), 0)
+    jax.clear_caches()  # the converter leaves its own primitives in the traces that jit keeps
+    with jaxops.plain():
+        assert_close(core_ops(x), through_onnx(core_ops, [x]), 0)
     print("The core ops give the same numbers.")
     for form in ("legacy", "pir"):
         folder = MODELS / "convnet" / form

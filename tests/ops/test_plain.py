@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.experimental import jet, sparse
+from jax.experimental import jet
 from jax.experimental import pallas as pl
 
 import jaxops
@@ -82,6 +82,7 @@ def test_jet(name):
 
 @pytest.mark.parametrize("name", MOVES)
 def test_sparsify(name):
+    sparse = pytest.importorskip("jax.experimental.sparse", reason="it needs SciPy")
     x = np.where(X > 0, X, 0)
     with jaxops.plain():
         result = sparse.sparsify(lambda x: MOVES[name](jaxops, x))(sparse.BCOO.fromdense(x))
