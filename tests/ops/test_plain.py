@@ -7,8 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.experimental import jet
-from jax.experimental import pallas as pl
+from jax.experimental import jet, pallas as pl
 
 import jaxops
 from benchmarks import plain as by_jnp
