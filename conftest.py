@@ -1,5 +1,6 @@
 """Test set-up that has to happen before JAX starts."""
 
+import gc
 import os
 
 import jax
@@ -8,9 +9,20 @@ import pytest
 
 # The tests' arrays are tiny, so their time goes to LLVM's optimiser.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
-jax.config.update("jax_numpy_rank_promotion", os.environ.get("JAX_NUMPY_RANK_PROMOTION", "raise"))
+jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_traceback_in_locations_limit", 0)  # pytest's deep stack would go into every operation
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_default_matmul_precision", "highest")  # a GPU's default is not float32
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="also run the tests that repeat a check on more cases")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--thorough"):
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
+    gc.freeze()  # or each collection walks the whole case table again
 
 
 @pytest.fixture(autouse=True)

@@ -24,6 +24,7 @@ from jaxops._ops.math.solvers import (
     cond,
     corrcoef,
     cov,
+    inverse as inv,
     lstsq,
     lu_solve,
     matrix_exp,
@@ -32,7 +33,6 @@ from jaxops._ops.math.solvers import (
     solve,
     triangular_solve,
 )
-from jaxops._ops.math.solvers import inverse as inv
 
 __all__ = [
     "cholesky",

@@ -11,6 +11,7 @@ from jaxops._ops.nn.activations import (
     hardtanh,
     leaky_relu,
     log_sigmoid,
+    log_sigmoid as logsigmoid,
     mish,
     prelu,
     relu,
@@ -25,7 +26,6 @@ from jaxops._ops.nn.activations import (
     tanhshrink,
     thresholded_relu,
 )
-from jaxops._ops.nn.activations import log_sigmoid as logsigmoid
 from jaxops._ops.nn.adaptive import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,

@@ -4,9 +4,7 @@ from collections.abc import Mapping as _Mapping
 from typing import Any as _Any
 
 from jaxops._base.schema import Schema
-from jaxops._registry import call as _call
-from jaxops._registry import infer as _infer
-from jaxops._registry import records as _records
+from jaxops._registry import call as _call, infer as _infer, records as _records
 
 __all__ = ["names", "schema", "run", "infer_shape", "Schema"]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 import jaxops
 from jaxops import registry
@@ -33,6 +34,16 @@ def _answers():
 def answer(case):
     """Paddle's outputs `y0`, `y1`, ..., its gradients `g0`, `g1`, ..., and for some cases their PIR `program`."""
     return _answers()[case.key]
+
+
+def thinned(rows, step, keep=lambda row: False):
+    """Parameters of a test, of which the quick suite runs every `step`th and those to `keep`, and --thorough all."""
+    return [
+        pytest.param(
+            *(row if type(row) is tuple else (row,)), marks=() if n % step == 0 or keep(row) else pytest.mark.thorough
+        )
+        for n, row in enumerate(rows)
+    ]
 
 
 def grouped(path):

@@ -173,7 +173,8 @@ def _node(index: str, op: Any, version: int) -> Node:
     target = next((names[0] for names in outputs.values()), "")
     label = f"node {index} ({printable(op.type)} -> {printable(target)})"
     name = str(op.type)
-    if trains := name in RECORDS and RECORDS[name].trait(Trains):  # its running statistics change only in training
+    trains = RECORDS[name].trait(Trains) if name in RECORDS else None
+    if trains:  # its running statistics change only in training
         outputs = {slot: names for slot, names in outputs.items() if slot not in trains.updates.values()}
     return Node(
         f"{name} (custom)" if name.startswith("_") else name, label, inputs, outputs, attrs, attr_inputs, version

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from jaxops._base.traits import Aliases
-from jaxops._graph.facts import first_slot, reached, trait, variables
+from jaxops._graph.facts import first_slot, has, reached, trait, variables
 from jaxops._graph.graph import UNDEFINED, Block, Graph, Node, unary
 
 _COUNT = "count of identities"
@@ -53,7 +53,7 @@ def with_shared_writes(graph: Graph) -> Graph:
     def op(node: Node, defined: set[str]) -> Iterator[Node]:
         yield node
         for name in filter(links.__contains__, map(variable, node.writes())):
-            if name not in defined or trait(node, Aliases):
+            if name not in defined or has(node, Aliases):
                 yield identify(name, node.label, next((source for source, _ in _shared(node)), None))
                 continue
             for other in sorted(reached(links, [name]) & defined - {name}):

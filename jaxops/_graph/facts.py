@@ -22,6 +22,10 @@ def trait(node: Node, kind: type[_T]) -> _T | None:
     return RECORDS[node.op].trait(kind) if node.op in RECORDS else None
 
 
+def has(node: Node, *kinds: type) -> bool:
+    return any(trait(node, kind) is not None for kind in kinds)
+
+
 def holding(graph: Graph, node: Node, kind: type[_T]) -> _T | None:
     """The trait, if the op has it and its condition holds for this node."""
     found = trait(node, kind)

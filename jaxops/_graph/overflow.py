@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jaxops._base.traits import Grows, ReadsShape
-from jaxops._graph.facts import data, trait
+from jaxops._graph.facts import data, has, trait
 from jaxops._graph.graph import Block, Graph, Node
 from jaxops._registry import call, host
 from jaxops._registry.records import RECORDS
@@ -34,7 +34,7 @@ def first_overflow(graph: Graph) -> Node | None:
                 magnitudes.update(dict.fromkeys(node.writes(), magnitude))
                 # A compiled loop does its counter's arithmetic on the device too.
                 on_device = in_loop or not varying.isdisjoint(node.reads())
-                if magnitude >= _LIMIT and on_device and trait(node, Grows) and _is_wide(graph, node):
+                if magnitude >= _LIMIT and on_device and has(node, Grows) and _is_wide(graph, node):
                     found.append(node)
                 continue
             for name, first in zip(node.blocks[0].arguments, node.inputs["X"]):

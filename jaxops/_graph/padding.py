@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from jaxops._base.traits import Broadcasts, SizedByValues
-from jaxops._graph.facts import data, holding, row_inputs, static_reads, trait
+from jaxops._graph.facts import data, has, holding, row_inputs, static_reads, trait
 from jaxops._graph.graph import Graph, Names, Node, printable
 from jaxops._registry.records import ROW_COUNT, padded_name
 
@@ -62,6 +62,4 @@ def _keeps(node: Node, rows: list[str]) -> bool:
     """Whether the padded values are read only as rows, and by an op whose own rows are fixed."""
     as_attribute = any(name in rows for names in node.attr_inputs.values() for name in names)
     slots = sum(name in rows for names in node.inputs.values() for name in names)
-    return not (as_attribute or trait(node, SizedByValues)) and slots <= max(
-        len(rows), 2 * bool(trait(node, Broadcasts))
-    )
+    return not (as_attribute or has(node, SizedByValues)) and slots <= max(len(rows), 2 * has(node, Broadcasts))

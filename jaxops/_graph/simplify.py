@@ -118,7 +118,7 @@ class _Simplifier:
             if math.prod(shape) > host.SMALL:
                 return
         for slot, value in (host.by_twin(record, *arguments) or {}).items():
-            if len(names := node.outputs.get(slot, ())) == 1 and host.is_small(value):
+            if len(names := node.outputs.get(slot, [])) == 1 and host.is_small(value):
                 self.constants[names[0]] = (
                     value.reshape(1) if self.graph.type(names[0]).shape == (1,) and not value.ndim else value
                 )

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from jaxops._base.traits import Broadcasts, Elementwise, OnHost, Product, SizedByValues
-from jaxops._graph.facts import data, first_slot, reached, row_inputs, sources, static_reads, trait, worked_axes
+from jaxops._graph.facts import data, first_slot, has, reached, row_inputs, sources, static_reads, trait, worked_axes
 from jaxops._graph.graph import Block, Graph, Node
 from jaxops._graph.padding import obstacle
 
@@ -34,7 +34,7 @@ def in_stretches(graph: Graph, refused: Collection[str] = ()) -> Graph:
 
 
 def _is_heavy(node: Node) -> bool:
-    return not (node.blocks or trait(node, SizedByValues)) and bool(trait(node, Product) or not trait(node, OnHost))
+    return not (node.blocks or has(node, SizedByValues)) and bool(trait(node, Product) or not trait(node, OnHost))
 
 
 def _is_fixed(graph: Graph, name: str) -> bool:
@@ -70,7 +70,7 @@ def _grouped(graph: Graph, block: Block) -> Block:
 
 def _joining(graph: Graph, node: Node, rows: set[str], made: set[str]) -> list[str] | None:
     """The further inputs to pad if the node can join an open stretch, and None if it cannot."""
-    if node.blocks or trait(node, SizedByValues) or any(static_reads(node)) or made.isdisjoint(node.reads()):
+    if node.blocks or has(node, SizedByValues) or any(static_reads(node)) or made.isdisjoint(node.reads()):
         return None
     own = row_inputs(graph, node) if rows else []
     if not all(name in own or (_is_fixed(graph, name) and name not in rows) for name in node.reads()):

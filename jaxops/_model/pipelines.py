@@ -60,7 +60,7 @@ def tuned(graph: Graph, half: str | None, once_on: str | None = None) -> Graph:
     `once_on` names the platform, if what follows from the weights alone will be computed only once.
     """
     graph = narrowed(graph, half) if half else pruned(folded(graph)) if once_on else graph
-    winograd = jax.config.jax_default_matmul_precision not in ("highest", "float32")
+    winograd = jax.config.jax_default_matmul_precision not in ("highest", "float32")  # type: ignore[attr-defined]
     return respelled(pruned(channels_last(graph)), pack=once_on == "cpu" and not half, winograd=winograd)
 
 

@@ -62,7 +62,7 @@ def while_tracing(record: Record, operands: Values, options: Values, wanted: boo
     settings = jax.tree.leaves(options)
     if any(isinstance(value, Tracer) for value in settings):
         return None
-    if not wanted and record.trait(Makes):
+    if not wanted and record.trait(Makes) is not None:
         shape = made_shape(record, operands, options)
         if shape is None or math.prod(shape) > SMALL:
             return None

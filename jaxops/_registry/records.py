@@ -90,7 +90,9 @@ def _record(declaration: Declaration) -> Record:
                 static.add(slot)
         parameters[name] = parameter.name
     outputs = [Slot(text.removesuffix("*"), False, text.endswith("*")) for text in declaration.outputs.split()]
-    schema = Schema(declaration.name, *map(_by_name, (inputs, outputs, attrs)), declaration.grad, declaration.history)
+    schema = Schema(
+        declaration.name, _by_name(inputs), _by_name(outputs), _by_name(attrs), declaration.grad, declaration.history
+    )
     return Record(schema, declaration, parameters, overrides, frozenset(static), traced, dtypes)
 
 
@@ -141,5 +143,3 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     by_lowercase = {item.lower(): item for item in known}
     nearest = difflib.get_close_matches(str(name).lower()[:100], by_lowercase, 1, 0.5)
     return f"; did you mean {by_lowercase[nearest[0]]!r}?" if nearest else ""
-
-

@@ -162,7 +162,9 @@ def _compiled(runner: Runner, node: Node, scope: Scope, condition: Any, state: l
         return _leaving(loops.while_loop(step, jnp.all(on_device(condition)), first))
     count, known = counted
     last = _leaving(lax.scan(lambda values, _: (step(values)[1], None), first, length=count)[0])
-    return [exact if isinstance(exact, np.ndarray) and exact is not UNSET else value for exact, value in zip(known, last)]
+    return [
+        exact if isinstance(exact, np.ndarray) and exact is not UNSET else value for exact, value in zip(known, last)
+    ]
 
 
 def _rehearsed(runner: Runner, node: Node, scope: Scope, state: list[Any], likes: list[Any]) -> Any:

@@ -62,7 +62,7 @@ class Eager(Interpreter):
         key = tree, tuple((x.shape, x.dtype) for x in leaves), constants
         with self.lock:
             programs = self.programs.setdefault(id(node), OrderedDict())
-            program = programs[key] = programs.pop(key, None) or self.program(node, tree, static)
+            program = programs[key] = programs.pop(key) if key in programs else self.program(node, tree, static)
             if len(programs) > MAX_PROGRAMS:
                 programs.popitem(last=False)
         results = program(leaves)

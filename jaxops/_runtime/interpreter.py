@@ -72,7 +72,9 @@ class Interpreter:
                 raise ValueError(f"it gives {len(values)} outputs, and the graph expects {len(names)}")
             for name, value in zip(names, values):
                 # Before 2.5 Paddle had no 0-d tensors, and such a file's next op counts on the axis.
-                lacks_axis = getattr(value, "ndim", None) == 0 and value is not UNSET and self.graph.type(name).shape == (1,)
+                lacks_axis = (
+                    getattr(value, "ndim", None) == 0 and value is not UNSET and self.graph.type(name).shape == (1,)
+                )
                 scope[name] = value.reshape(1) if lacks_axis else value
 
 

@@ -1,6 +1,5 @@
 """A file keeps the meaning that its writer gave each op. The values are those that each release computed."""
 
-
 import pytest
 
 from jaxops._formats import proto

@@ -29,7 +29,9 @@ def test_outputs_match_paddle(name):
     sample = grouped(MODELS / name / "answers.npz")["1"]
     outputs = jaxops.load(MODELS / name).predictor()(*numbered(sample, "x"))
     assert all(isinstance(y, jax.Array) for y in jax.tree.leaves(outputs))
-    assert [y.dtype for y in jax.tree.leaves(outputs)] == [jax.dtypes.canonicalize_dtype(y.dtype) for y in numbered(sample, "y")]
+    assert [y.dtype for y in jax.tree.leaves(outputs)] == [
+        jax.dtypes.canonicalize_dtype(y.dtype) for y in numbered(sample, "y")
+    ]
     assert_close(outputs, numbered(sample, "y"))
 
 

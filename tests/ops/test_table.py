@@ -19,6 +19,7 @@ from tests.helpers import (
     gradients_of,
     numbered,
     of_floats,
+    thinned,
     weighted_sum,
 )
 
@@ -27,8 +28,11 @@ TRACEABLE = [case for case in CALLS if case.traceable]
 FAMILY_OF = {key: family for family, cases in FAMILIES.items() for key in cases}
 
 
-def every(cases):
-    return pytest.mark.parametrize("case", cases, ids=lambda case: f"family:{FAMILY_OF[case.key]}-{case!r}"[:130])
+def every(cases, step=1):
+    """The quick suite runs each `step`th, and one case of each op of the core."""
+    core = {case.name: case for case in cases if is_core(case)}.values()
+    rows = thinned(cases, step, lambda case: case in core or not case.traceable)
+    return pytest.mark.parametrize("case", rows, ids=lambda case: f"family:{FAMILY_OF[case.key]}-{case!r}"[:130])
 
 
 def is_core(case):
@@ -87,7 +91,7 @@ def test_values_gradients_and_vmap_match_paddle_under_jit(case):
         assert_close([np.asarray(y)[1] for y in mapped], paddle_outputs(case), tolerance(case))
 
 
-@every(sampled(case for case in TRACEABLE if not case.description) + [case for case in CALLS if not case.traceable])
+@every(sampled(case for case in TRACEABLE if not case.description) + [case for case in CALLS if not case.traceable], 6)
 def test_values_match_paddle_eagerly(case):
     assert_paddles(case, function_of(case)(*case.arrays()))
     if not case.traceable and is_differentiable(case):
@@ -105,7 +109,7 @@ def test_the_host_twin_matches_paddle(case):
     assert_close(outputs, paddle_outputs(case), case.tolerance)
 
 
-@every(sampled(case for case in TRACEABLE if case.smooth and any(spec.has_gradient for spec in case.specs)))
+@every(sampled(case for case in TRACEABLE if case.smooth and any(spec.has_gradient for spec in case.specs)), 6)
 def test_forward_mode_works_and_custom_rules_match_finite_differences(case):
     """JAX's own rules need no such check, and every gradient is compared with Paddle's above."""
     with jax.enable_x64():
@@ -121,7 +125,7 @@ def test_forward_mode_works_and_custom_rules_match_finite_differences(case):
             assert [t.shape for t in tangents] == [y.shape for y in outputs]
 
 
-@every(sampled(case for case in TRACEABLE if any(isinstance(n, Batch) for spec in case.specs for n in spec.shape)))
+@every(sampled(case for case in TRACEABLE if any(isinstance(n, Batch) for spec in case.specs for n in spec.shape)), 6)
 def test_exports_with_a_symbolic_batch_and_runs_at_another(case):
     (batch,) = jax.export.symbolic_shape("batch")
     specs = [
@@ -138,7 +142,7 @@ def test_exports_with_a_symbolic_batch_and_runs_at_another(case):
     assert_close(at_other, expected, tolerance(case))
 
 
-@every(sampled(case for case in TRACEABLE if case.half))
+@every(sampled(case for case in TRACEABLE if case.half), 2)
 def test_bfloat16_stays_bfloat16(case):
     arrays = [x.astype(jnp.bfloat16) if x.dtype == np.float32 else x for x in case.arrays()]
     outputs = jax.eval_shape(function_of(case), *arrays)

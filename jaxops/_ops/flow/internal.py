@@ -21,7 +21,8 @@ def _stop_gradient(x: Array) -> Array:
 def _next_identity(count: Array, source: Array | None = None) -> tuple[Array, Array]:
     """A new tensor's number and its memory's, which is that of `source` if it has one."""
     new = count + np.int32(1)
-    return new, new * np.int32([1, 1]) if source is None else new * np.int32([1, 0]) + source * np.int32([0, 1])
+    tensor, memory = np.eye(2, dtype=np.int32)
+    return new, new * tensor + (new if source is None else source) * memory
 
 
 op("_identity", outputs="Count Out", pir=None, traits=[OnHost(_next_identity)])(_next_identity)

@@ -14,8 +14,7 @@ from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, In, Pir, Static, op
 from jaxops._base.traits import Image, Rows
 from jaxops._base.windows import format_of, image_axes, padding_of, per_axis, window_counts
-from jaxops._ops.nn import adaptive as tiled
-from jaxops._ops.nn import sliding
+from jaxops._ops.nn import adaptive as tiled, sliding
 from jaxops._ops.nn.convolution import Algorithm, Layout, VolumeLayout, described_padding
 from jaxops._ops.nn.sliding import Window
 

@@ -15,8 +15,7 @@ from jaxops._base.declare import Integers, Pir, op
 from jaxops._base.sizes import require_at_least, require_shape
 from jaxops._base.traits import Makes, Rows
 from jaxops._base.windows import FORMATS, Sizes, per_axis
-from jaxops._ops.tensor.indexing import indices as checked_indices
-from jaxops._ops.tensor.indexing import with_tangent_of
+from jaxops._ops.tensor.indexing import indices as checked_indices, with_tangent_of
 
 
 def _unpooled(
