@@ -1,4 +1,4 @@
-"""Runs a graph in stretches, on real values: each stretch as one compiled program, and what lies between on the host."""
+"""Runs a graph in stretches, on real values: each as one compiled program, and what lies between on the host."""
 
 import threading
 from collections import OrderedDict

@@ -1,6 +1,7 @@
 """Export and run the programs of `tests/programs/`: `python -m tests.oracle.export_programs`, once with each Paddle.
 
-With `--seeds` and `--to` it serves `tests.fuzz` instead of recording for the suite. A program whose source has not changed is kept.
+With `--seeds` and `--to` it serves `tests.fuzz` instead of recording for the suite.
+A program whose source has not changed is kept.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Tensor arrays: the lists that a Paddle loop appends to. Each is a repeated slot here, and is never changed in place."""
+"""Tensor arrays: the lists that a Paddle loop appends to. Here each is a repeated slot, and never changes."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any

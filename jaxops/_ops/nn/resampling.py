@@ -16,10 +16,10 @@ _MOST_READERS = 40  # each compiles a term of its own
 
 
 class Move(NamedTuple):
-    """`axis` gets `count` samples, at steps of `1 / factor` if that is given."""
+    """`axis` gets `length` samples, at steps of `1 / factor` if that is given."""
 
     axis: int
-    count: int
+    length: int
     factor: float | None
 
 

@@ -66,7 +66,7 @@ def interpolate(
     if mode == "area":
         # Paddle pools the last axes whatever the format says.
         checks.choice(name, "data_format", layout, FORMATS[x.ndim - 2][:1])
-        return adaptive.means(x.ndim - 2, x, [move.count for move in moves], layout)
+        return adaptive.means(x.ndim - 2, x, [move.length for move in moves], layout)
     return _resized(x, moves, mode, align_corners, align_mode, False, antialias)
 
 
@@ -122,7 +122,7 @@ def _resized(
     if kernel != "nearest":
         checks.floating(name, "x", x)
     centred = (checks.choice(name, "align_mode", align_mode, (0, 1)) == 0 or kernel == "cubic") and not corners
-    if all(x.shape[move.axis] == move.count for move in moves):
+    if all(x.shape[move.axis] == move.length for move in moves):
         return x
     lone_first = lone_first or (x.ndim == 4 and not antialias)
     return resample(x, moves=moves, rule=Rule(kernel, corners, centred, lone_first, antialias))
@@ -142,7 +142,7 @@ def _described_moves(
 
 
 def _described_shape(x: Any, **options: Any) -> Sizes:
-    counts = {move.axis: move.count for move in _described_moves(x, **options)}
+    counts = {move.axis: move.length for move in _described_moves(x, **options)}
     return tuple(counts.get(axis, size) for axis, size in enumerate(x.shape))
 
 

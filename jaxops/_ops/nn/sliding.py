@@ -17,13 +17,13 @@ _FEW_TAPS = 5  # from here, a tile is reduced as an axis, and beyond, a maximum 
 
 
 class Window(NamedTuple):
-    """`count` windows along `axis`, the first of which starts `before` the data."""
+    """`length` windows along `axis`, the first of which starts `before` the data."""
 
     axis: int
     kernel: int
     stride: int
     before: int
-    count: int
+    length: int
 
 
 class Span(NamedTuple):
@@ -36,7 +36,7 @@ class Span(NamedTuple):
 
 
 def span_of(window: Window) -> Span:
-    starts = jnp.arange(window.count) * window.stride - window.before
+    starts = jnp.arange(window.length) * window.stride - window.before
     return Span(window.axis, starts, starts + window.kernel, window.kernel)
 
 
@@ -51,7 +51,7 @@ def _padded_to(x: Array, window: Window, length: Any, fill: float) -> Array:
 
 
 def _is_tile(window: Window) -> bool:
-    return window.kernel >= _FEW_TAPS and (window.kernel == window.stride or window.count == 1)
+    return window.kernel >= _FEW_TAPS and (window.kernel == window.stride or window.length == 1)
 
 
 def _tiles(x: Array, window: Window, fill: float) -> Array:
