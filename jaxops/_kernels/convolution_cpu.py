@@ -1,6 +1,6 @@
 """The rules that choose a convolution's spelling on CPU, and its two gradients.
 
-XLA's own gradients are convolutions with dilated images or image-sized kernels, for which it has no fast code.
+XLA's own gradients of grouped and strided layers are convolutions for which it has no fast code.
 """
 
 import math
@@ -124,6 +124,11 @@ def _weight_gradient(x: Array, cotangent: Array, shape: Shape, layer: Layer) -> 
     if spelling is WINOGRAD:
         return winograd_weight_gradient(x, out, layer.pads)
     by_channel = _keeps_filters(out.shape, window)
+    if spelling is spellings.DENSE and not by_channel and max(window.stride) == 1:  # here XLA's own is the faster
+        like = jax.ShapeDtypeStruct(shape, x.dtype)
+        return jax.linear_transpose(lambda w: spelling.run(x, spelling.pack(w, window), window, layer.pads), like)(out)[
+            0
+        ]
     patches = spellings.patches_by_channel if by_channel else spellings.patches
 
     # As in the grouped spelling, the taps along the first axis shift the other side.

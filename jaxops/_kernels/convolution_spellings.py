@@ -11,10 +11,9 @@ from jax import Array, lax
 
 from jaxops._base.sizes import is_static
 from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
-from jaxops._kernels.stored import stored, unfused
+from jaxops._kernels.stored import stored
 
 _FEW_PIXELS = 128  # up to here, a dense convolution is bound by reading its filters
-_LONGEST_RUN = 512
 
 
 class Window(NamedTuple):
@@ -79,17 +78,11 @@ def by_group(x: Array, groups: int) -> Array:
 
 
 def outer_sums(left: Array, right: Array, leading: int) -> Array:
-    """For each position on the `leading` axes, the sum over pixels of the outer products of the last axes.
-
-    XLA's fast product needs its left side transposed first. Runs of pixels keep that in the cache, and the cores busy.
-    """
-    pixels, batch = math.prod(left.shape[leading:-1]), tuple(range(leading))
-    if not is_static([pixels]):
-        summed = tuple(range(leading, left.ndim - 1))
-        return lax.dot_general(left, right, ((summed, summed), (batch, batch)))
-    run = next((n for n in range(_LONGEST_RUN, _LONGEST_RUN // 4, -1) if pixels % n == 0), pixels)
-    left, right = (x.reshape(*x.shape[:leading], pixels // run, run, x.shape[-1]) for x in (left, right))
-    return unfused(stored(left.swapaxes(-1, -2)) @ right).sum(leading)
+    """For each position on the `leading` axes, the sum over pixels of the outer products of the last axes."""
+    pixels, batch = tuple(range(leading, left.ndim - 1)), tuple(range(leading))
+    if is_static(left.shape):  # a product of symbolic sizes may not be provably positive
+        left, right, pixels = lax.collapse(left, leading, -1), lax.collapse(right, leading, -1), (leading,)
+    return lax.dot_general(left, right, ((pixels, pixels), (batch, batch)))
 
 
 def _taps_first(weight: Array, window: Window) -> Array:
