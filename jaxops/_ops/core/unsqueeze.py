@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.export import is_symbolic_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, declare
@@ -17,7 +16,7 @@ from jaxops._base.declare import In, Pir, Static
 from jaxops._base.sizes import Shape, is_static, require_equal, require_shape
 from jaxops._base.traits import OnHost, Rows
 from jaxops._kernels.linear import with_grad_op
-from jaxops._ops.tensor.hosted import Sizes, sizes
+from jaxops._ops.tensor.hosted import is_size, sizes
 
 _MAX_RANK = 9
 
@@ -47,7 +46,7 @@ def unsqueeze(
     ((1, 1, 2, 3), (1, 2, 1, 3))
     """
     op = "unsqueeze"
-    sized = isinstance(x, Sizes) or is_symbolic_dim(x)
+    sized = is_size(x) and not isinstance(x, np.integer)
     array: Any = sizes(x) if sized else checks.array(op, "x", x)
     if axes is not None and axis is not None:
         raise TypeError(message(op, "axis", "be left out when `axes` is given", checks.describe(axis)))
