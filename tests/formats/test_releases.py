@@ -15,7 +15,7 @@ def test_halves_and_thresholds_are_as_the_writer_had_them(tmp_path, name):
     assert_close(model.apply(model.params, *numbered(io, "x")), numbered(io, "y"))
 
 
-@pytest.mark.parametrize(("name", "stamp"), [("3.3.1/legacy", 2004002), ("3.0.0/legacy", 0), ("2.6.2/legacy", 0)])
+@pytest.mark.parametrize(("name", "stamp"), [("3.2.2/legacy", 2004002), ("3.0.0/legacy", 0), ("2.6.2/legacy", 0)])
 def test_a_misleading_stamp_is_seen_through(tmp_path, name, stamp):
     files = EXPORTS[f"{name}/files"]
     program = proto.Program.FromString(bytes(files["inference.pdmodel"]))

@@ -1,6 +1,6 @@
 """Record a model whose answers depend on Paddle's release: `python -m tests.oracle.export_releases`, with each.
 
-Under Paddle 3, run it again with FLAGS_enable_pir_api=0 for the legacy format.
+Under Paddle 3.0 to 3.2, run it again with FLAGS_enable_pir_api=0 for the legacy format.
 """
 
 import tempfile

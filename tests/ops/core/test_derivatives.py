@@ -11,6 +11,8 @@ from benchmarks import plain
 from jaxops._ops.core import complex_views, roll, stack, unsqueeze
 from tests.helpers import assert_close, assert_equal, counting
 
+pytestmark = pytest.mark.thin(3)
+
 X = np.cos(counting(3, 4))
 
 # Each keeps the shape (3, 4), so that it can be iterated.
@@ -59,25 +61,19 @@ TRANSFORMATIONS = {
 }
 
 
-def chained(ops, x, shift):
-    """Every op in turn, so that one compilation checks them all."""
-    for op in OPS.values():
-        x = op(ops, x, shift)
-    return x / 4
-
-
+@pytest.mark.parametrize("op", OPS)
 @pytest.mark.parametrize("transformation", TRANSFORMATIONS)
-def test_transformations_agree_with_plain_jax(transformation):
+def test_transformations_agree_with_plain_jax(op, transformation):
     def run(ops):
-        return jax.jit(lambda x, s: TRANSFORMATIONS[transformation](lambda *a: chained(ops, *a), x, s))(X, 3)
+        return jax.jit(lambda x, s: TRANSFORMATIONS[transformation](lambda *a: OPS[op](ops, *a), x, s))(X, 3)
 
     assert_close(run(jaxops), run(plain))
 
 
 @pytest.mark.parametrize("op", sorted(set(OPS) - {"stack"}))
 def test_ops_transpose_directly(op):
-    transposes = [jax.linear_transpose(lambda x, ops=ops: OPS[op](ops, x, 3), X) for ops in (jaxops, plain)]
-    assert_close(*jax.jit(lambda g: [transpose(g) for transpose in transposes])(X))
+    ours, theirs = (jax.linear_transpose(lambda x, ops=ops: OPS[op](ops, x, 3), X)(X) for ops in (jaxops, plain))
+    assert_close(ours, theirs)
 
 
 @pytest.mark.parametrize(
@@ -92,15 +88,18 @@ def test_ops_transpose_directly(op):
 )
 def test_grad_runs_the_grad_op(monkeypatch, module, grad_op, op, x):
     gradient = jax.grad(lambda x: (op(x) ** 2).sum())
-    right, original = jax.jit(gradient)(x), getattr(module, grad_op)
+    right, original = gradient(x), getattr(module, grad_op)
     monkeypatch.setattr(module, grad_op, lambda *args: jax.tree.map(lambda g: 3 * g, original(*args)))
-    with jax.disable_jit():  # so that no trace of the right rule is reused, and none of the wrong one is kept
+    jax.clear_caches()
+    try:
         assert_equal(gradient(x), 3 * right)
+    finally:
+        jax.clear_caches()
 
 
 @pytest.mark.parametrize("op", OPS)
 def test_no_input_is_kept_for_the_backward_pass(op):
-    _, pullback = jax.jit(lambda x, shift: jax.vjp(lambda x: OPS[op](jaxops, x, shift), x))(X, 3)
+    _, pullback = jax.vjp(lambda x: OPS[op](jaxops, x, jnp.int32(3)), jnp.asarray(X))
     # Shifts are kept, and JAX keeps zeros in place of a constant operand's tangent.
     assert not any(np.size(kept) > 1 and np.any(kept) for kept in jax.tree.leaves(pullback))
 

@@ -28,27 +28,23 @@ def symbolic(*shapes, dtype=np.float32):
     return [jax.ShapeDtypeStruct(export.symbolic_shape(shape, scope=scope), dtype) for shape in shapes]
 
 
-def every_op(ops, x, shift):
-    return {name: op(ops, x, shift) for name, op in OPS.items()}
-
-
-def test_ops_and_gradients_survive_serialising():
-    def both_ways(function, x):
-        out, pullback = jax.vjp(function, x)
-        return out, pullback(out)
-
-    function = jax.jit(lambda x, shift: every_op(jaxops, x, shift))
+@pytest.mark.thin(2)
+@pytest.mark.parametrize("name", OPS)
+def test_op_and_gradient_survive_serialising(name):
+    function = jax.jit(lambda x, shift: OPS[name](jaxops, x, shift))
     exported = export.export(function, platforms=("cpu", "cuda", "tpu"))(*symbolic("b, h, w, 2"), np.int32(0))
     restored = export.deserialize(exported.serialize(vjp_order=1))
-    for shape in ((1, 1, 1, 2), (3, 4, 9, 2)):
-        sides = (lambda x: restored.call(x, np.int32(-11)), lambda x: every_op(plain, x, -11))
-        assert_equal(*(jax.jit(both_ways, static_argnums=0)(side, counting(*shape)) for side in sides))
+    for shape in ((1, 1, 1, 2), (2, 5, 3, 2), (3, 4, 9, 2)):
+        x = counting(*shape)
+        out, pullback = jax.vjp(lambda x: restored.call(x, np.int32(-11)), x)
+        expected, plain_pullback = jax.vjp(lambda x: OPS[name](plain, x, -11), x)
+        assert_equal((out, pullback(out)), (expected, plain_pullback(expected)))
 
 
-@pytest.mark.parametrize("shift", [-(2**32) - 1, 2**31])
+@pytest.mark.parametrize("shift", [2**32 + 1, -(2**63), 2**31])
 def test_a_wide_shift_is_exact_along_a_symbolic_axis(shift):
     exported = export.export(jax.jit(lambda x: jaxops.roll(x, shift, 0)))(*symbolic("n"))
-    for size in (1, 7):
+    for size in (1, 3, 7):
         assert_equal(exported.call(counting(size)), np.roll(counting(size), shift % size))
 
 

@@ -15,6 +15,8 @@ import jaxops
 from benchmarks import plain
 from tests.helpers import ROOT, assert_equal, collectives, compiled_text, counting, fused_by_numpy
 
+pytestmark = pytest.mark.thin(3)
+
 X = counting(8, 12, 4, 2)
 NHWC = (0, 2, 3, 1)
 fused = jaxops.fusion_transpose_flatten_concat
@@ -35,19 +37,18 @@ def with_gradient(op):
     return both
 
 
-def check(op, reference, mesh, spec, out_spec, allowed, *shifts, ways=("in a mesh", "from the host")):
-    """In these ways of calling. `allowed` is the set of collectives, or None where any may appear."""
+def check(op, reference, mesh, spec, out_spec, allowed, *shifts):
+    """In every way of calling. `allowed` is the set of collectives, or None where any may appear."""
     sharding = NamedSharding(mesh, spec)
     x, both = jax.device_put(X, sharding), with_gradient(op)
     expected = jax.jit(with_gradient(reference))(X, *shifts)
     placed = {"in_shardings": (sharding, *[NamedSharding(mesh, P())] * len(shifts))}
-    calls = {
-        "eagerly": (contextlib.nullcontext, None, x),
-        "in a mesh": (lambda: jax.set_mesh(mesh), {}, x),
-        "placed": (contextlib.nullcontext, placed, x),
-        "from the host": (contextlib.nullcontext, placed, X),
-    }
-    for context, options, argument in map(calls.get, ways):
+    for context, options, argument in (
+        (contextlib.nullcontext, None, x),
+        (lambda: jax.set_mesh(mesh), {}, x),
+        (contextlib.nullcontext, placed, x),
+        (contextlib.nullcontext, placed, X),
+    ):
         with context():
             if options is None:
                 out, gradient = both(argument, *shifts)
@@ -59,8 +60,7 @@ def check(op, reference, mesh, spec, out_spec, allowed, *shifts, ways=("in a mes
                     assert collectives(program.as_text()) <= allowed
         assert_equal((out, gradient), expected)
         if out_spec is not None:
-            for y, y_spec in zip(jax.tree.leaves(out), jax.tree.leaves(out_spec), strict=True):
-                assert y.sharding.is_equivalent_to(NamedSharding(mesh, y_spec), y.ndim)
+            assert out.sharding.is_equivalent_to(NamedSharding(mesh, out_spec), out.ndim)
             assert gradient.sharding.is_equivalent_to(sharding, X.ndim)
 
 
@@ -78,40 +78,25 @@ BATCHWISE = {
 }
 
 
-def batchwise(ops):
-    """All of them as one function, which is compiled once."""
-    return lambda x: [op(ops, x) for op, _ in BATCHWISE.values()]
-
-
-def batch_specs(names):
-    return [P(*[None] * batch_axis, names) for _, batch_axis in BATCHWISE.values()]
+@every_kind
+@pytest.mark.parametrize("name", BATCHWISE)
+@pytest.mark.parametrize(("sizes", "names"), [((4,), "x"), ((2, 2), ("x", "y"))])
+def test_a_sharded_batch_needs_no_communication(kind, name, sizes, names):
+    op, batch_axis = BATCHWISE[name]
+    ours, theirs = (lambda x, ops=ops: op(ops, x) for ops in (jaxops, plain))
+    check(ours, theirs, mesh_of(kind, *sizes), P(names), P(*[None] * batch_axis, names), set())
 
 
 @every_kind
-def test_a_sharded_batch_needs_no_communication(kind):
-    names = ("x", "y")
-    check(batchwise(jaxops), batchwise(plain), mesh_of(kind, 2, 2), P(names), batch_specs(names), set())
+@pytest.mark.parametrize("shift", [0, 1, 2, 3, 5, 6, 7, 9, 11, -40])
+def test_static_roll_along_a_sharded_axis_only_permutes(kind, shift):
+    ours, theirs = (lambda x, ops=ops: ops.roll(x, shift, 1) for ops in (jaxops, plain))
+    check(ours, theirs, mesh_of(kind, 4), P(None, "x"), P(None, "x"), {"collective-permute"})
 
 
 @every_kind
-def test_eager_ops_keep_the_sharding(kind):
-    def chain(ops, x):
-        pairs = ops.as_real(ops.as_complex(ops.roll(x, (3, 5), (0, 1))))
-        return ops.fusion_transpose_flatten_concat([ops.stack([ops.unsqueeze(pairs, 1)], 1)], range(6), 1, 1)
-
-    ours, theirs = (lambda x, ops=ops: chain(ops, x) for ops in (jaxops, plain))
-    check(ours, theirs, mesh_of(kind, 4), P("x"), P("x"), {"collective-permute"}, ways=("eagerly", "placed"))
-
-
-@every_kind
-def test_static_roll_along_a_sharded_axis_only_permutes(kind):
-    shifts = (1, 6, -40)
-    ours, theirs = (lambda x, ops=ops: [ops.roll(x, shift, 1) for shift in shifts] for ops in (jaxops, plain))
-    check(ours, theirs, mesh_of(kind, 4), P(None, "x"), [P(None, "x")] * len(shifts), {"collective-permute"})
-
-
-@every_kind
-@pytest.mark.parametrize(("spec", "traced"), [(P("x", "y"), False), (P(None, ("y", "x")), True)], ids=str)
+@pytest.mark.parametrize("spec", [P("x", "y"), P(None, ("y", "x")), P("y")], ids=str)
+@pytest.mark.parametrize("traced", [False, True])
 def test_roll_on_a_two_dimensional_mesh(kind, spec, traced):
     ours, theirs = (lambda x, s=(3, -5, 1), ops=ops: ops.roll(x, s, (0, 1, 2)) for ops in (jaxops, plain))
     promised = not traced or kind == AxisType.Explicit
@@ -120,8 +105,9 @@ def test_roll_on_a_two_dimensional_mesh(kind, spec, traced):
     check(ours, theirs, mesh_of(kind, 2, 2), spec, spec, allowed, *shifts)
 
 
-def test_traced_roll_on_an_explicit_mesh_is_right_for_every_shift():
-    mesh = jax.make_mesh((3,), ("x",), devices=jax.devices("cpu")[:3])
+@pytest.mark.parametrize("devices", [3, 4])
+def test_traced_roll_on_an_explicit_mesh_is_right_for_every_shift(devices):
+    mesh = jax.make_mesh((devices,), ("x",), devices=jax.devices("cpu")[:devices])
     x = jax.device_put(X, NamedSharding(mesh, P(None, "x")))
     both = jax.jit(with_gradient(lambda x, shift: jaxops.roll(x, shift, 1)))
     for shift in range(-1, 13):
@@ -151,15 +137,16 @@ MOVING = {
         lambda x: fused([x, x], NHWC, 2, 0),
         lambda x: fused_by_numpy([x, x], NHWC, 2, 0, jax.numpy),
     ),
-    "unstack": (lambda x: jaxops.stack_grad(x, 3)[1], lambda x: x[..., 1]),
+    "unstack": (lambda x: jaxops.stack_grad(x, 1)[7], lambda x: x[:, 7]),
     "as_complex": (jaxops.as_complex, plain.as_complex),
 }
 
 
 @every_kind
-def test_ops_work_where_data_has_to_move(kind):
-    ours, theirs = (lambda x, side=side: [pair[side](x) for pair in MOVING.values()] for side in (0, 1))
-    check(ours, theirs, mesh_of(kind, 2, 2), P(None, "x", None, "y"), None, None, ways=["in a mesh"])
+@pytest.mark.parametrize("name", MOVING)
+@pytest.mark.parametrize("spec", [P("x"), P(None, "x", None, "y")], ids=str)
+def test_ops_work_where_data_has_to_move(kind, name, spec):
+    check(*MOVING[name], mesh_of(kind, 2, 2), spec, None, None)
 
 
 @every_kind
@@ -173,12 +160,13 @@ def test_differently_sharded_inputs_stack(kind):
 
 
 @every_kind
-def test_ops_act_on_the_block_inside_shard_map(kind):
-    mesh = mesh_of(kind, 4)
-    mapped = jax.shard_map(batchwise(jaxops), mesh=mesh, in_specs=P("x"), out_specs=batch_specs("x"))
+@pytest.mark.parametrize("name", BATCHWISE)
+def test_ops_act_on_the_block_inside_shard_map(kind, name):
+    mesh, (op, batch_axis) = mesh_of(kind, 4), BATCHWISE[name]
+    mapped = jax.shard_map(lambda x: op(jaxops, x), mesh=mesh, in_specs=P("x"), out_specs=P(*[None] * batch_axis, "x"))
     with jax.set_mesh(mesh):
         results = jax.jit(with_gradient(mapped))(jax.device_put(X, P("x")))
-    assert_equal(results, jax.jit(with_gradient(batchwise(plain)))(X))
+    assert_equal(results, with_gradient(lambda x: op(plain, x))(X))
 
 
 def test_replicated_and_varying_operands_mix_inside_shard_map():
