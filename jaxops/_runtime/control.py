@@ -131,9 +131,17 @@ def _compiled(runner: Runner, node: Node, scope: Scope, condition: Any, state: l
     read = set(Block([], body.nodes, body.results).needs())
     unread = [name not in read for name in body.arguments]
 
+    shapes: dict[str, Any] = {}  # of what the body's own nodes make, which are the same at every step
+
     @jax.jit
     def traced(given: list[Any]) -> list[Any]:
-        return _entering(runner.block(body, _leaving(given), ChainMap({}, scope)))
+        made = ChainMap({}, scope)
+        results = runner.block(body, _leaving(given), made)
+        for name in (name for inner in body.nodes for name in inner.writes()):
+            shapes[name] = jax.tree.map(
+                lambda x: jax.ShapeDtypeStruct(x.shape, np.float32 if x.dtype == object else x.dtype), made[name]
+            )
+        return _entering(results)
 
     def as_read(values: list[Any]) -> list[Any]:
         return [None if skipped else value for skipped, value in zip(unread, values)]
@@ -157,7 +165,11 @@ def _compiled(runner: Runner, node: Node, scope: Scope, condition: Any, state: l
         go_on, *new = traced(as_read(values))
         return jnp.all(go_on), _conformed(new, first)
 
-    counted = _rehearsed(runner, node, scope, state, first) if _is_known(condition) and node.on_host else None
+    counted = (
+        _rehearsed(runner, node, ChainMap(shapes, scope), state, first)
+        if _is_known(condition) and node.on_host
+        else None
+    )
     if counted is None:
         return _leaving(loops.while_loop(step, jnp.all(on_device(condition)), first))
     count, known = counted
@@ -172,12 +184,11 @@ def _rehearsed(runner: Runner, node: Node, scope: Scope, state: list[Any], likes
     (body,) = node.blocks
     hosted = {name for inner in body.walk() if inner.on_host for name in inner.writes()}
     needed = hosted & reached(sources(body, through_shapes=False), hosted.intersection(body.results))
-    # Of the other values there is only the state's shape. A node that needs more fails, and the loop is unrolled.
-    shapes = {name: like for name, like in zip(body.results[1:], likes) if name not in scope}
+    # Of the other values there is only the shape. A node that needs more fails, and the loop is unrolled.
     body = body.rewritten(lambda inner: [] if needed.isdisjoint(inner.writes()) else [inner])
     for count in range(1, MAX_COUNTED):
         state = [value if isinstance(value, np.ndarray) else like for value, like in zip(state, likes)]
-        condition, *state = runner.block(body, state, _Rehearsal(dict(shapes), scope))
+        condition, *state = runner.block(body, state, _Rehearsal({}, scope))
         if not _is_known(condition):
             return None
         if not condition.all():

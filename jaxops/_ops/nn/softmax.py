@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
@@ -11,7 +12,7 @@ from jaxops._base import checks, dtypes
 from jaxops._base.checks import message
 from jaxops._base.declare import In, op
 from jaxops._base.sizes import divided, require_shape
-from jaxops._base.traits import AlongAxis
+from jaxops._base.traits import AlongAxis, OnHost
 from jaxops._ops.nn import sliding
 from jaxops._ops.nn.dropout import required_key
 
@@ -28,7 +29,13 @@ def softmax(x: ArrayLike, axis: int = -1, dtype: Any = None) -> Array:
     return jax.nn.softmax(*_along("softmax", x, axis, dtype))
 
 
-@op("softmax", ignored=["data_format"], traits=[AlongAxis()])
+def _softmax_on_host(x: np.ndarray, axis: int) -> np.ndarray | None:
+    """Padding cannot hide a count of boxes that the shares are taken over."""
+    powers = np.exp(x - x.max(axis, keepdims=True, initial=-np.inf))
+    return powers / powers.sum(axis, keepdims=True) if x.dtype in (np.float32, np.float64) else None
+
+
+@op("softmax", ignored=["data_format"], traits=[AlongAxis(), OnHost(_softmax_on_host)])
 def _softmax_op(x: Array, axis: int = -1) -> Array:
     return softmax(x, axis)
 
