@@ -1,7 +1,8 @@
-"""What `predictor` holds after each new input shape. It runs in a process of its own, on a model of 64x64 images."""
+"""What `predictor` holds after each new input shape. It needs Linux, and runs alone on a model of 64x64 images."""
 
 import resource
 import sys
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -11,12 +12,12 @@ from benchmarks import timing
 
 
 def _row(stage: str) -> None:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    timing.row(stage, sum(x.nbytes for x in jax.live_arrays()) / 1e6, round(peak / 1e6))
+    resident = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+    timing.row(stage, sum(x.nbytes for x in jax.live_arrays()) / 1e6, round(resident / 1e6))
 
 
 if __name__ == "__main__":
-    timing.header("Memory of ResNet-18's predictor", "After", "JAX's arrays, MB", "peak of the process, MB")
+    timing.header("Memory of ResNet-18's predictor", "After", "JAX's arrays, MB", "the process, MB")
     model = jaxops.load(sys.argv[1])
     _row("load")
     run = model.predictor()

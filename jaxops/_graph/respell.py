@@ -12,6 +12,7 @@ from jaxops._graph.graph import Graph, Names, Node, unary
 def respelled(graph: Graph, *, pack: bool = False, winograd: bool = True) -> Graph:
     """With `pack`, filters that follow from the weights alone are laid out for the CPU by nodes of their own."""
     names, varying = Names(graph), downstream(sources(graph.body), graph.body.arguments)
+    winograd = winograd and not _rounds_every_pixel(graph)
 
     def respell(node: Node) -> Iterator[Node]:
         if node.op not in ("conv2d", "depthwise_conv2d") or not _is_usual(graph, node):
@@ -30,6 +31,12 @@ def respelled(graph: Graph, *, pack: bool = False, winograd: bool = True) -> Gra
         yield replace(node, op="_packed_conv2d", inputs=inputs, attrs=attrs | rule | {"shape": declared.shape})
 
     return replace(graph, body=graph.body.rewritten(respell), types=names.types)
+
+
+def _rounds_every_pixel(graph: Graph) -> bool:
+    """In a mask, a map of labels or a quantised model, a little more rounding flips whole values."""
+    has_mask = any(len(output.shape) > 2 and output.dtype.kind in "biu" for output in graph.outputs)
+    return has_mask or any("quantize" in node.op for node in graph.body.walk())
 
 
 def _is_usual(graph: Graph, node: Node) -> bool:

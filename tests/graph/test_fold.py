@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -174,3 +175,11 @@ def test_filters_inside_a_branch_are_prepared_once_too():
         Type(),
     )
     assert left_by_folding(net, "y") == {"if": 1, "conv2d": 1, "elementwise_add": 1}
+
+
+def test_a_model_that_gives_masks_gets_no_winograd():
+    net = Net((1, 32, 16, 16))
+    graph = net.graph(net.conv("x"))
+    masks = replace(graph, outputs=[Tensor("mask", (-1, 16, 16), np.dtype("int32"))])
+    nodes = [pipelines.tuned(each, None, "cpu").body.walk() for each in (graph, masks)]
+    assert [node.attrs["sizes"] for walk in nodes for node in walk if node.op == "_packed"] == [(16, 16), ()]
