@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from jaxops._formats import proto
-from jaxops._graph.cut import Fetch
+from jaxops._graph.graph import Fetch
 
 _INT, _BLOCK, _BLOCKS = 0, 8, 10  # types of attributes
 _FETCH_HOLDER = 10

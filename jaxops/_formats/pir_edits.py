@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from jaxops._graph.cut import Fetch
+from jaxops._graph.graph import Fetch
 
 _INPUTS = ("1.data", "1.feed")
 

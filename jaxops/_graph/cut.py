@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxops._graph.aliases import with_shared_writes
 from jaxops._graph.facts import variables
-from jaxops._graph.graph import UNDEFINED, Graph, Node, Tensor, printable
+from jaxops._graph.graph import UNDEFINED, Fetch, Graph, Node, Tensor, printable
 from jaxops._graph.single_assignment import single_assignment
 
 
@@ -24,15 +24,6 @@ class TensorInfo(NamedTuple):
 
     def __str__(self) -> str:
         return str(Tensor(self.name, self.shape, self.dtype))
-
-
-class Fetch(NamedTuple):
-    """A new output: what `variable` holds after the op at `position`."""
-
-    name: str
-    variable: str
-    position: int
-    overwritten: bool  # by a later op, so it has to be copied
 
 
 def values_by_name(graph: Graph) -> dict[str, str]:

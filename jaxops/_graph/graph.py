@@ -127,6 +127,15 @@ class Graph:
         return self.types.get(name, Type())
 
 
+class Fetch(NamedTuple):
+    """A new output: what `variable` holds after the op at `position`."""
+
+    name: str
+    variable: str
+    position: int
+    overwritten: bool  # by a later op, so it has to be copied
+
+
 class Names:
     """Gives a pass names that the graph does not have yet, and collects their types."""
 

@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax import export
+from jax.errors import InconclusiveDimensionOperation
 
 from jaxops._base import checks
 from jaxops._base.checks import describe, message
@@ -75,6 +76,8 @@ def _traced(record: Record, run: Any, sizes: dict[str, list[list[str]]]) -> Any:
         inputs = {slot: [_abstract(record, slot, shape, scope) for shape in group] for slot, group in sizes.items()}
         try:
             return jax.eval_shape(lambda inputs: run(inputs), inputs)  # a new function, so traced anew
+        except InconclusiveDimensionOperation as error:  # one of JAX's own comparisons
+            raise ValueError(f"{record.schema.name}: cannot decide its shapes unless more sizes are known") from error
         except SymbolicMismatch as mismatch:
             attempts -= 1
             if not attempts or mismatch.constraint is None:

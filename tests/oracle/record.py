@@ -26,7 +26,10 @@ def schemas(names):
     """What Paddle reports of each op."""
     versions, protos, reports = core.get_op_version_map(), OpProtoHolder.instance().op_proto_map, {}
     for name in sorted(names):
-        if (proto := protos.get(name)) and name != "shape64":  # a PIR op, with no slot names of its own
+        if (proto := protos.get(name)) and name not in (
+            "shape64",
+            "interp_antialias",
+        ):  # PIR ops, with no slot names of their own
             defaults = core.get_op_attrs_default_value(name.encode())
             reports[name] = {
                 "inputs": [[slot.name, slot.dispensable, slot.duplicable] for slot in proto.inputs],

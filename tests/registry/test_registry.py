@@ -23,6 +23,7 @@ DESCRIBED = [case for case in CASES if case.description and case.traceable]
 # Ours alone: what PIR's form of the op has, what Paddle 2 meant, or what Paddle lists as an extra.
 ADDITIONS = {"dtype", "threshold", "beta", "Seed", "axis", "half_away_from_zero", "minus_one_runs_to_start"}
 ADDITIONS |= {"size_one_takes_first"}
+REQUIRED_HERE = {("group_norm", "groups"), ("nanmedian", "keepdim")}  # Paddle's default is of no use, or in doubt
 
 
 @pytest.mark.parametrize("name", REPORTED)
@@ -48,7 +49,7 @@ def test_schema_agrees_with_paddle(name):
                 *attributes.IDLE,
                 *RECORDS[name].declaration.ignored,
             }
-        elif default not in (None, "") and attr != "interp_method" and (name, attr) != ("group_norm", "groups"):
+        elif default not in (None, "") and attr != "interp_method" and (name, attr) not in REQUIRED_HERE:
             expected = tuple(default) if isinstance(default, list) else default
             assert ours.attrs[attr].default == pytest.approx(expected)
     assert ours.version >= theirs["version"]  # Paddle 3 has dropped some of Paddle 2's histories
@@ -200,6 +201,10 @@ def test_inferred_shapes_never_contradict_paddle(case):
         return
     dice = random.Random(case.key)
     hidden = shapes_of(inputs, lambda size: -1 if size > 1 and dice.random() < 0.5 else size)
+    if case.description in ("lu", "lstsq", "trace", "searchsorted"):  # JAX's own code needs some of their sizes
+        with pytest.raises(ValueError, match=f"{case.description}: cannot decide"):
+            infer_shape(case.description, hidden, attrs)
+        return
     inferred = infer_shape(case.description, hidden, attrs)
     assert jax.tree.structure(inferred) == jax.tree.structure(actual)
     assert all(size in (-1, true) for size, true in zip(jax.tree.leaves(inferred), jax.tree.leaves(actual)))

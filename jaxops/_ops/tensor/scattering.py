@@ -237,10 +237,11 @@ def _put_along(x: Array, key: _Key, axis: int, values: Array, reduce: str, inclu
     op = "put_along_axis"
     shape = broadcast_shapes(op, "indices", *(part.shape for part in key))
     if values.shape != shape:
-        if values.ndim != x.ndim or any(map(surely_less, values.shape, shape)):
-            raise ValueError(
-                message(op, "values", f"be at least as large as the indices, {shape}", f"shape {values.shape}")
-            )
+        rule, got = f"be at least as large as the indices, {shape}", f"shape {values.shape}"
+        if values.ndim != x.ndim:
+            raise ValueError(message(op, "values", rule, got))
+        for size, least in zip(values.shape, shape):
+            require_at_least(op, "values", rule, got, size, least)
         values = values[tuple(slice(size) for size in shape)]
     for a in set(range(x.ndim)) - {axis}:
         require_at_least(op, "indices", f"fit within {x.shape}", f"shape {shape}", x.shape[a], shape[a])
