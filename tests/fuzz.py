@@ -1,6 +1,7 @@
 """Compare generated programs with a live Paddle: `python -m tests.fuzz --paddle PYTHON`.
 
-Outputs are compared with Paddle Inference's run of the export, through `apply` and `predictor`.
+Outputs are compared with Paddle Inference's run of the export, through `apply` and `predictor`. Paddle 2
+loses a variable that a block writes in place, if that block does not run. Such exports are listed, but do not fail.
 """
 
 import argparse
@@ -52,17 +53,11 @@ def main():
             kind, error = "not run by Paddle", None
             if f"{name}/files" in groups:
                 kind, error = verdict(groups, name, Path(temporary, name), options.gradients)
+            if error and not all(comparing.agrees_with_itself(groups[f"{name}/{n}"]) for n in range(2)):
+                kind += " where the export differs from eager Paddle"
             counts[kind] += 1
             if error:
-                itself = (
-                    ""
-                    if all(comparing.agrees_with_itself(groups[f"{name}/{n}"]) for n in range(2))
-                    else " (not as eager)"
-                )
-                print(
-                    f"{name}{itself} {kind}: {' '.join(str(error).split())[:200]}\n{generator.program(seed)}\n",
-                    flush=True,
-                )
+                print(f"{name} {kind}: {' '.join(str(error).split())[:200]}\n{generator.program(seed)}\n", flush=True)
             jax.clear_caches() if seed % 50 == 49 else None
     print(", ".join(f"{count} {kind}" for kind, count in counts.items()))
     return bool(counts["DIFFERENT"] + counts["FAILED"])

@@ -16,7 +16,7 @@ from jaxops._graph.graph import Tensor, declared, printable
 
 
 class Loaded:
-    """Weights on the device, and the digits of those that JAX holds in a narrower dtype."""
+    """Weights on the device, and the file's own values of those that are held in another form."""
 
     def __init__(self) -> None:
         self.arrays: dict[str, Array] = {}
@@ -41,13 +41,22 @@ def read(graph: files.Entry, tensors: Sequence[Tensor], wanted: Collection[str])
     loaded = Loaded()
     for path, held in paths(graph, tensors):
         with files.reading(path) as file:
-            for name, values in _decoded(file, held):
+            for (name, shape, dtype), values in _decoded(file, held):
                 if name in wanted:
-                    loaded.add(name, values)
+                    loaded.add(name, values.astype(dtype, copy=False).reshape(shape))
+                    if (values.shape, values.dtype) != (shape, dtype):
+                        loaded.unnarrowed[name] = values
     return loaded
 
 
-def _decoded(file: IO[bytes], tensors: Sequence[Tensor]) -> Iterator[tuple[str, np.ndarray]]:
+def _stands_for(stored: Tensor, declared: Tensor) -> bool:
+    """Quantisation leaves the declarations as they were: a filter is stored as int8, and a scale of shape (1,) as 0-d."""
+    is_quantised = stored.dtype == np.int8 and declared.dtype.kind == "f"
+    same_shape = stored.shape == declared.shape or {stored.shape, declared.shape} == {(), (1,)}
+    return same_shape and (stored.dtype == declared.dtype or is_quantised)
+
+
+def _decoded(file: IO[bytes], tensors: Sequence[Tensor]) -> Iterator[tuple[Tensor, np.ndarray]]:
     length = files.size_of(file)
 
     def take(count: int, what: str) -> bytes:
@@ -68,12 +77,10 @@ def _decoded(file: IO[bytes], tensors: Sequence[Tensor]) -> Iterator[tuple[str, 
             )
         message = proto.TensorDesc.FromString(take(struct.unpack("<Ii", take(8, name))[1], name))
         found = declared(expected.name, list(message.dims), DTYPES[message.dtype])
-        if {found.shape, expected.shape} == {(), (1,)}:  # quantisation stores 0-d scales, and declares them (1,)
-            found = found._replace(shape=expected.shape)
-        if found != expected or -1 in found.shape:
+        if not _stands_for(found, expected) or -1 in found.shape:
             raise ValueError(f"it holds another model's weights: the graph has {expected}, and the file {found}")
         data = take(math.prod(found.shape) * found.dtype.itemsize, name)
-        yield found.name, np.frombuffer(data, found.dtype).reshape(found.shape)
+        yield expected, np.frombuffer(data, found.dtype).reshape(found.shape)
     if file.tell() != length:
         raise ValueError(f"it holds another model's weights: {length - file.tell()} bytes follow the graph's last")
 
@@ -91,7 +98,9 @@ def encoded(
             with np.errstate(over="ignore"):
                 loaded = original.astype(given.dtype)
             values = np.where((loaded == given) | (np.isnan(loaded) & np.isnan(given)), original, values)
-        description = proto.TensorDesc(dtype=CODES[tensor.dtype.name], dims=tensor.shape).SerializeToString()
+        if original is not None and _stands_for(Tensor("", original.shape, original.dtype), tensor):
+            values = original if np.array_equal(original.ravel(), values.ravel()) else values
+        description = proto.TensorDesc(dtype=CODES[values.dtype.name], dims=values.shape).SerializeToString()
         header = struct.pack("<IQIi", 0, 0, 0, len(description)) + description
         pieces += [header, np.ascontiguousarray(values).reshape(-1).view(np.uint8)]
     return pieces

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._formats import proto
+from jaxops._formats import proto, weights
 from tests.helpers import MODELS, assert_close, assert_equal, grouped
 
 GRAPHS = {"legacy": "inference.pdmodel", "pir": "inference.json"}
@@ -317,3 +317,17 @@ def test_settings_are_carried_over_and_edits_to_them_survive(tmp_path):
         assert (folder / "inference.yml").read_text() == "edited"
     model.save(saved, overwrite=True)
     assert contents(saved).items() > settings.items()
+
+
+def test_quantised_weights_are_stored_narrower_than_declared(tmp_path):
+    folder = copied(tmp_path, "convnet/legacy")
+    declared = jaxops.load(folder)._graph.weights
+    stored = [weight._replace(dtype=np.dtype("int8")) if len(weight.shape) == 4 else weight for weight in declared]
+    values = {weight.name: np.full(weight.shape, -3) for weight in stored}
+    (folder / WEIGHTS).write_bytes(b"".join(map(bytes, weights.encoded(stored, values, {}))))
+    model = jaxops.load(folder)
+    assert_equal(model.params["conv2d_0.w_0"], np.float32(values["conv2d_0.w_0"]))
+    model.save(tmp_path / "same")
+    assert contents(tmp_path / "same")[WEIGHTS] == contents(folder)[WEIGHTS]
+    model.save(tmp_path / "tuned", tuned := jax.tree.map(lambda value: value + 0.25, model.params))
+    assert_equal(jaxops.load(tmp_path / "tuned").params, tuned)
