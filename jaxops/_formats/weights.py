@@ -50,9 +50,10 @@ def read(graph: files.Entry, tensors: Sequence[Tensor], wanted: Collection[str])
 
 
 def _stands_for(stored: Tensor, declared: Tensor) -> bool:
-    """Quantisation leaves the declarations as they were: a filter is stored as int8, and a scale of shape (1,) as 0-d."""
+    """Quantisation keeps the declarations, but stores a filter as int8, and scales with other axes of size 1."""
     is_quantised = stored.dtype == np.int8 and declared.dtype.kind == "f"
-    same_shape = stored.shape == declared.shape or {stored.shape, declared.shape} == {(), (1,)}
+    sizes = ([size for size in tensor.shape if size != 1] for tensor in (stored, declared))
+    same_shape = stored.shape == declared.shape or (next(sizes) == next(sizes) and len(declared.shape) <= 1)
     return same_shape and (stored.dtype == declared.dtype or is_quantised)
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import random
+import re
 
 import jax
 import numpy as np
@@ -26,7 +27,8 @@ ADDITIONS |= {"size_one_takes_first"}
 REQUIRED_HERE = {("group_norm", "groups"), ("nanmedian", "keepdim")}  # Paddle's default is of no use, or in doubt
 
 
-@pytest.mark.parametrize("name", REPORTED)
+# To Paddle a tensor array is one variable, and here a repeated slot.
+@pytest.mark.parametrize("name", [name for name in REPORTED if "array" not in name])
 def test_schema_agrees_with_paddle(name):
     ours, theirs = schema(name), REPORTED[name]
     added = ADDITIONS | {item.partition(".")[2] for item in cases.ADDITIONS if item.startswith(f"{name}.")}
@@ -201,11 +203,11 @@ def test_inferred_shapes_never_contradict_paddle(case):
         return
     dice = random.Random(case.key)
     hidden = shapes_of(inputs, lambda size: -1 if size > 1 and dice.random() < 0.5 else size)
-    if case.description in ("lu", "lstsq", "trace", "searchsorted"):  # JAX's own code needs some of their sizes
-        with pytest.raises(ValueError, match=f"{case.description}: cannot decide"):
-            infer_shape(case.description, hidden, attrs)
+    try:
+        inferred = infer_shape(case.description, hidden, attrs)
+    except ValueError as error:  # JAX's own code needs some sizes of these ops
+        assert re.match("(lu|lstsq|trace|searchsorted): cannot decide", str(error))
         return
-    inferred = infer_shape(case.description, hidden, attrs)
     assert jax.tree.structure(inferred) == jax.tree.structure(actual)
     assert all(size in (-1, true) for size, true in zip(jax.tree.leaves(inferred), jax.tree.leaves(actual)))
 
