@@ -13,7 +13,7 @@ from pathlib import Path
 
 import jax
 
-from tests.helpers import ROOT, assert_close, grouped, numbered
+from tests.helpers import ROOT, grouped, numbered
 from tests.programs import comparing, generator
 
 
@@ -26,7 +26,7 @@ def verdict(groups, name, folder, gradients):
     try:
         for n, sample in enumerate(samples):
             comparing.check(model, sample, gradients and n == 0)
-        assert_close(model.predictor()(samples[0]["x"]), numbered(samples[0], "y"), comparing.TOLERANCE)
+        comparing.assert_close(model.predictor()(samples[0]["x"]), numbered(samples[0], "y"))
     except AssertionError as error:
         return "DIFFERENT", error
     except (ValueError, TypeError) as error:
