@@ -47,7 +47,8 @@ def with_shared_writes(graph: Graph) -> Graph:
         defined, nodes = outer | set(block.arguments), list[Node]()
         for node in block.nodes:
             nodes += control_flow(node, defined) if node.blocks else op(node, defined)
-            defined.update(map(variable, node.writes()))
+            inside = (inner for block in node.blocks for inner in block.walk())  # a legacy block sets outer variables
+            defined.update(variable(name) for each in (node, *inside) for name in each.writes())
         return replace(block, nodes=nodes)
 
     def op(node: Node, defined: set[str]) -> Iterator[Node]:
@@ -75,7 +76,7 @@ def with_shared_writes(graph: Graph) -> Graph:
         return graph
     given = [*graph.body.arguments, *(weight.name for weight in graph.weights)]
     start = [Node("fill_constant", "the inputs", {}, {"Out": [_COUNT]}, {"dtype": 2})]
-    start += [identify(name, "the inputs") for name in given if name in links]
+    start += [identify(name, "the inputs") for name in links]
     body = rewrite(graph.body, set(given))
     return replace(graph, body=replace(body, nodes=start + body.nodes))
 

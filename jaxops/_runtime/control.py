@@ -71,9 +71,16 @@ def _fits(value: Any, like: Any) -> bool:
     return same_kind and (value.shape == like.shape or {value.shape, like.shape} == {(), (1,)})
 
 
+def _is_lost(graph: Graph, name: str, value: Any) -> bool:
+    """A scalar that the file declares with axes follows from a variable that is not set, so any shape may take it."""
+    return getattr(value, "ndim", None) == 0 and graph.type(name).rank > 0
+
+
 def _conformed(values: list[Any], likes: list[Any]) -> list[Any]:
     def conform(value: Array, like: Any) -> Array:
-        return lax.convert_element_type(value.reshape(like.shape), like.dtype)
+        return lax.convert_element_type(
+            value.reshape(like.shape) if value.ndim else jnp.full(like.shape, value), like.dtype
+        )
 
     def zeros(like: Any) -> Array:
         return jnp.zeros(like.shape, like.dtype)
@@ -94,9 +101,11 @@ def branch(runner: Runner, node: Node, scope: Scope) -> list[Any]:
     except (ValueError, TypeError) as error:
         raise NeedsValues(node.label, f"both branches are compiled, and one of them fails ({error})") from error
     likes = []
-    for a, b in zip(first, second):
-        if a is None or b is None:
-            likes.append(b if a is None else a)
+    for a, b, a_name, b_name in zip(first, second, *(block.results for block in node.blocks)):
+        if b is None or (a is not None and _is_lost(runner.graph, b_name, b)):
+            likes.append(a)
+        elif a is None or _is_lost(runner.graph, a_name, a):
+            likes.append(b)
         elif _fits(a, b):
             likes.append(jax.tree.map(lambda x, y: x.update(dtype=jnp.promote_types(x.dtype, y.dtype)), a, b))
         else:
@@ -150,11 +159,15 @@ def _compiled(runner: Runner, node: Node, scope: Scope, condition: Any, state: l
         """The state, with zeros for each variable that only a step sets."""
         likes = traced.eval_shape(as_read(first))[1:]
         for n, (value, like) in enumerate(zip(first, likes)):
-            if _fits(value, like) or like is None:
+            if (
+                _fits(value, like)
+                or like is None
+                or (value is not None and _is_lost(runner.graph, body.results[n + 1], like))
+            ):
                 likes[n] = value
             elif value is None or (unread[n] and _is_placeholder(state[n])):
                 first[n] = None
-            else:
+            elif not _is_lost(runner.graph, body.arguments[n], value):
                 change = f"{_shown(value)} to {_shown(like)}"
                 raise NeedsValues(node.label, f"its state changes from {change}, and values decide how often")
         return _conformed(first, likes)

@@ -35,6 +35,15 @@ y = x * 2
 view = y.detach()
 y[0] = 5
 return view + y""",
+    "a detached view of what a branch chose": """
+a = x * 2
+if x.sum() > 0:
+    a = x * 3
+total = paddle.zeros_like(x)
+for t in range(paddle.shape(x)[0]):
+    total = total + a.detach() * x
+    a = a * 0.5
+return total""",
     "straight through": "return x + (paddle.floor(x) - x).detach(), x * x.detach()",
     "no_grad": """
 with paddle.no_grad():
