@@ -42,6 +42,8 @@ def compare_export(case, folder):
         return
     if case.name == "nn.batch_norm" and case.kwargs.get("training", case.args[5:6] == (True,)):
         return  # a loaded model runs in inference mode
+    if "moving_average" in case.name and not case.args[1].get("is_test"):
+        return  # likewise
     with np.load(folder / "exported.npz") as answer:
         assert_close(run_export(case, folder / "model"), numbered(answer, "y"), max(TOLERANCE, case.tolerance))
 

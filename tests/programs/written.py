@@ -42,7 +42,7 @@ if x.sum() > 0:
 total = paddle.zeros_like(x)
 for t in range(paddle.shape(x)[0]):
     total = total + a.detach() * x
-    a = a * 0.5
+    a = a * 0.5 + total * 0.1  # Paddle 2 orders the read and the write only if one depends on the other
 return total""",
     "straight through": "return x + (paddle.floor(x) - x).detach(), x * x.detach()",
     "no_grad": """
