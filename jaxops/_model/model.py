@@ -102,7 +102,9 @@ class Model:
         predictor = Predictor(graph, values, half)
 
         def run(*inputs: ArrayLike) -> Any:
-            given = arguments.inputs(op, inputs, graph.inputs)
+            # `jnp.asarray` would compile a program of its own for each shape of image.
+            placed = (jax.device_put(x) if type(x) is np.ndarray and x.dtype == np.float32 else x for x in inputs)
+            given = arguments.inputs(op, tuple(placed), graph.inputs)
             outputs = predictor([widened(x, tensor, half) for x, tensor in zip(given, graph.inputs)])
             return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
