@@ -47,6 +47,17 @@ class Input:
         return values.astype(self.dtype).reshape(shape)
 
 
+@dataclasses.dataclass
+class Tensor:
+    """One of Paddle's, in a call that was captured. NumPy has no bfloat16, so the dtype goes by name."""
+
+    values: np.ndarray
+    dtype: str
+
+    def __repr__(self):
+        return f"{self.dtype}{list(self.values.shape)}{self.values.ravel().tolist() if self.values.size < 5 else ''}"
+
+
 def f(*shape, **options):
     return Input(shape, **options)
 

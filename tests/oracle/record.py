@@ -16,7 +16,7 @@ from paddle.base import core
 from paddle.base.framework import OpProtoHolder
 
 from tests.cases import FAMILIES, UNRECORDED
-from tests.oracle import answers, blocks, programs
+from tests.oracle import answers, blocks, edges, programs
 
 RECORDED = Path(__file__).parents[1] / "recorded"
 PROGRAMS_OF_AN_OP = 2
@@ -92,6 +92,8 @@ def main():
     parser.add_argument("--all", action="store_true")
     options = parser.parse_args()
     assert paddle.__version__ == "3.3.1", paddle.__version__
+    for family in options.families or FAMILIES:  # first, as these fork, which is unsafe once Paddle has threads
+        edges.record(family, RECORDED / f"{family}_edges.json.gz", not options.all)
     failures = [line for family in options.families or FAMILIES for line in record(family, not options.all)]
     if not options.families:
         np.savez_compressed(RECORDED / "blocks.npz", **blocks.record())

@@ -1,14 +1,13 @@
 """The sweep's other half: answers pickled cases from a live Paddle, into a folder."""
 
-import os
 import pickle
-import signal
 import sys
 from pathlib import Path
 
 import numpy as np
 
 from tests.oracle import answers, programs
+from tests.oracle.forks import forked
 
 
 def _save(folder, name, compute):
@@ -29,12 +28,7 @@ def _serve(case, folder):
 
 def main(root):
     for case in pickle.loads((root / "cases.pickle").read_bytes()):
-        if child := os.fork():  # some arguments crash or hang Paddle
-            os.waitpid(child, 0)
-        else:
-            signal.alarm(10)
-            _serve(case, root / case.key)
-            os._exit(0)
+        forked(_serve, case, root / case.key)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,8 @@ class Boxes(Input):
 
     def draw(self, rng, batch=None):
         boxes = super().draw(rng, batch)
-        boxes[..., 2:] = boxes[..., :2] + (boxes[..., 2:] - self.low) / 2 + 0.01
+        if self.shape[-1:] == (4,):  # the sweep over empty and 0-d inputs has other shapes
+            boxes[..., 2:] = boxes[..., :2] + (boxes[..., 2:] - self.low) / 2 + 0.01
         return np.floor(boxes) if self.whole else boxes
 
 
