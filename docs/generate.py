@@ -3,6 +3,8 @@
 import inspect
 from pathlib import Path
 
+import numpy as np
+
 import jaxops
 from jaxops import registry
 
@@ -48,6 +50,9 @@ def reference() -> str:
 
     core = [name for name in jaxops.__all__ if "._ops.core." in getattr(getattr(jaxops, name), "__module__", "")]
     text = "# Function reference\n\nFrom `python -m docs.generate`. `help` gives a whole docstring.\n"
+    for title, kinds in (("Dtypes", np.dtype), ("Constants", float | None)):
+        names = (name for name, value in vars(jaxops).items() if name[0] != "_" and isinstance(value, kinds))
+        text += f"\n{title} in `jaxops`: {', '.join(f'`{name}`' for name in names)}.\n"
     text += _section("The core", jaxops, core)
     text += _section("`jaxops`", jaxops, [name for name in functions(jaxops) if name not in core])
     for name in ("nn", "linalg", "fft", "signal", "vision"):

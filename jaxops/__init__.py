@@ -1,7 +1,10 @@
 """PaddlePaddle's operators as pure JAX functions."""
 
 import importlib as _importlib
+import math as _math
 import typing as _typing
+
+import jax.numpy as _jnp
 
 from jaxops import nn
 from jaxops._base.plain import plain
@@ -39,7 +42,7 @@ from jaxops._ops.math.cumulative import (
     logcumsumexp,
     trapezoid,
 )
-from jaxops._ops.math.factors import cholesky
+from jaxops._ops.math.factors import cholesky, eigvalsh
 from jaxops._ops.math.logic import (
     allclose,
     bitwise_and,
@@ -175,9 +178,22 @@ from jaxops._ops.math.unary import (
     trunc,
 )
 from jaxops._ops.nn.activations import sigmoid, stanh
+from jaxops._ops.tensor.arrangements import block_diag, cartesian_prod, combinations, vander
 from jaxops._ops.tensor.conversion import assign, cast, clone, detach, is_empty, numel, rank, shape, to_tensor
 from jaxops._ops.tensor.counting import bincount, histogram, unique, unique_consecutive
 from jaxops._ops.tensor.creation import empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like
+from jaxops._ops.tensor.distributions import binomial, log_normal, standard_gamma
+from jaxops._ops.tensor.dtype_queries import (
+    finfo,
+    get_default_dtype,
+    iinfo,
+    is_complex,
+    is_floating_point,
+    is_integer,
+    is_tensor,
+)
+from jaxops._ops.tensor.histograms import histogram_bin_edges, histogramdd
+from jaxops._ops.tensor.inclusive_range import range as range
 from jaxops._ops.tensor.indexing import gather, gather_nd, index_sample, index_select, multiplex, take, take_along_axis
 from jaxops._ops.tensor.joining import cat, chunk, concat, split, unbind, unstack
 from jaxops._ops.tensor.matrices import (
@@ -193,6 +209,7 @@ from jaxops._ops.tensor.matrices import (
     triu,
     triu_indices,
 )
+from jaxops._ops.tensor.membership import isin, shard_index
 from jaxops._ops.tensor.pieces import (
     as_strided,
     atleast_1d,
@@ -209,6 +226,7 @@ from jaxops._ops.tensor.pieces import (
     view,
     view_as,
     vstack,
+    vstack as row_stack,
 )
 from jaxops._ops.tensor.random import (
     bernoulli,
@@ -247,44 +265,93 @@ from jaxops._ops.tensor.scattering import (
     scatter_nd_add,
 )
 from jaxops._ops.tensor.selecting import argwhere, masked_fill, masked_scatter, masked_select, nonzero, where
-from jaxops._ops.tensor.shapes import flatten, flip, moveaxis, reshape, rot90, squeeze, t, transpose, unflatten
+from jaxops._ops.tensor.shapes import (
+    flatten,
+    flip,
+    flip as reverse,
+    moveaxis,
+    reshape,
+    rot90,
+    squeeze,
+    t,
+    transpose,
+    unflatten,
+)
+from jaxops._ops.tensor.shorthands import (
+    broadcast_shapes,
+    dsplit,
+    hsplit,
+    matrix_transpose,
+    msort,
+    positive,
+    ravel,
+    scatter_add,
+    scatter_reduce,
+    tolist,
+    vsplit,
+)
 from jaxops._ops.tensor.slicing import crop, slice, strided_slice
 from jaxops._ops.tensor.sorting import argmax, argmin, argsort, sort, topk
 from jaxops._version import __version__ as __version__
 
-# `sum`, `max` and the other names of builtins stay out, so that a star import leaves Python's alone.
+bool = _jnp.dtype("bool")
+int8 = _jnp.dtype("int8")
+int16 = short = _jnp.dtype("int16")
+int32 = int = _jnp.dtype("int32")
+int64 = long = _jnp.dtype("int64")
+uint8 = _jnp.dtype("uint8")
+uint16 = _jnp.dtype("uint16")
+uint32 = _jnp.dtype("uint32")
+uint64 = _jnp.dtype("uint64")
+float8_e4m3fn = _jnp.dtype("float8_e4m3fn")
+float8_e5m2 = _jnp.dtype("float8_e5m2")
+bfloat16 = _jnp.dtype("bfloat16")
+float16 = half = _jnp.dtype("float16")
+float32 = float = _jnp.dtype("float32")
+float64 = double = _jnp.dtype("float64")
+complex64 = cfloat = _jnp.dtype("complex64")
+complex128 = cdouble = _jnp.dtype("complex128")
+
+e, inf, nan, pi = _math.e, _math.inf, _math.nan, _math.pi
+newaxis = None
+
+# A star import leaves alone Python's `sum`, `range` and other builtins, and a program's own dtypes and constants.
 __all__ = [
     "roll", "unsqueeze", "stack", "as_complex", "as_real", "fusion_transpose_flatten_concat", "roll_grad",
     "unsqueeze_grad", "stack_grad",
     "nn", "plain", "load", "load_checkpoint", "save_checkpoint", "from_layer",
     "acos", "acosh", "add", "add_n", "addmm", "allclose", "amax", "amin", "angle", "arange", "argmax", "argmin",
     "argsort", "argwhere", "as_strided", "asin", "asinh", "assign", "atan", "atan2", "atanh", "atleast_1d",
-    "atleast_2d", "atleast_3d", "baddbmm", "bernoulli", "bincount", "bitwise_and", "bitwise_invert",
-    "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bmm", "broadcast_shape",
-    "broadcast_tensors", "broadcast_to", "bucketize", "cast", "cat", "cdist", "ceil", "cholesky", "chunk", "clip",
-    "clone", "column_stack", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero", "crop", "cross", "cummax",
-    "cummin", "cumprod", "cumsum", "cumulative_trapezoid", "deg2rad", "detach", "diag", "diag_embed", "diagflat",
-    "diagonal", "diagonal_scatter", "diff", "digamma", "dist", "divide", "dot", "dstack", "einsum", "empty",
-    "empty_like", "equal", "equal_all", "erf", "erfinv", "exp", "expand", "expand_as", "expm1", "eye",
-    "fill_diagonal_tensor", "flatten", "flip", "floor", "floor_divide", "floor_mod", "fmax", "fmin", "frac", "frexp",
-    "full", "full_like", "gammainc", "gammaincc", "gammaln", "gather", "gather_nd", "gcd", "greater_equal",
-    "greater_than", "heaviside", "histogram", "hstack", "hypot", "i0", "i0e", "i1", "i1e", "imag", "increment",
-    "index_add", "index_fill", "index_put", "index_sample", "index_select", "inner", "inverse", "is_empty", "isclose",
-    "isfinite", "isinf", "isnan", "isneginf", "isposinf", "isreal", "kron", "kthvalue", "lcm", "ldexp", "lerp", "less",
-    "less_equal", "less_than", "lgamma", "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logcumsumexp",
-    "logical_and", "logical_not", "logical_or", "logical_xor", "logit", "logspace", "logsumexp", "masked_fill",
-    "masked_scatter", "masked_select", "matmul", "maximum", "mean", "median", "meshgrid", "minimum", "mm", "mod",
-    "mode", "moveaxis", "multigammaln", "multinomial", "multiplex", "multiply", "mv", "nan_to_num", "nanmean",
-    "nanmedian", "nanquantile", "nansum", "narrow", "neg", "negative", "nextafter", "nonzero", "norm", "normal",
-    "not_equal", "numel", "ones", "ones_like", "outer", "pdist", "poisson", "polar", "polygamma", "prod",
-    "put_along_axis", "quantile", "rad2deg", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
-    "randperm", "rank", "real", "reciprocal", "reduce_as", "remainder", "renorm", "repeat_interleave", "reshape",
-    "rot90", "rsqrt", "scale", "scatter", "scatter_nd", "scatter_nd_add", "searchsorted", "select_scatter", "sgn",
-    "shape", "sigmoid", "sign", "signbit", "sin", "sinc", "sinh", "slice", "slice_scatter", "sort", "split", "sqrt",
-    "square", "squeeze", "standard_normal", "stanh", "std", "strided_slice", "subtract", "t", "take", "take_along_axis",
-    "tan", "tanh", "tensor_split", "tensordot", "tile", "to_tensor", "topk", "trace", "transpose", "trapezoid", "tril",
-    "tril_indices", "triu", "triu_indices", "trunc", "unbind", "unflatten", "unfold", "uniform", "unique",
-    "unique_consecutive", "unstack", "var", "vecdot", "view", "view_as", "vstack", "where", "zeros", "zeros_like",
+    "atleast_2d", "atleast_3d", "baddbmm", "bernoulli", "bincount", "binomial", "bitwise_and", "bitwise_invert",
+    "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "block_diag", "bmm",
+    "broadcast_shape", "broadcast_shapes", "broadcast_tensors", "broadcast_to", "bucketize", "cartesian_prod", "cast",
+    "cat", "cdist", "ceil", "cholesky", "chunk", "clip", "clone", "column_stack", "combinations", "concat", "conj",
+    "copysign", "cos", "cosh", "count_nonzero", "crop", "cross", "cummax", "cummin", "cumprod", "cumsum",
+    "cumulative_trapezoid", "deg2rad", "detach", "diag", "diag_embed", "diagflat", "diagonal", "diagonal_scatter",
+    "diff", "digamma", "dist", "divide", "dot", "dsplit", "dstack", "eigvalsh", "einsum", "empty", "empty_like",
+    "equal", "equal_all", "erf", "erfinv", "exp", "expand", "expand_as", "expm1", "eye", "fill_diagonal_tensor",
+    "finfo", "flatten", "flip", "floor", "floor_divide", "floor_mod", "fmax", "fmin", "frac", "frexp", "full",
+    "full_like", "gammainc", "gammaincc", "gammaln", "gather", "gather_nd", "gcd", "get_default_dtype", "greater_equal",
+    "greater_than", "heaviside", "histogram", "histogram_bin_edges", "histogramdd", "hsplit", "hstack", "hypot", "i0",
+    "i0e", "i1", "i1e", "iinfo", "imag", "increment", "index_add", "index_fill", "index_put", "index_sample",
+    "index_select", "inner", "inverse", "is_complex", "is_empty", "is_floating_point", "is_integer", "is_tensor",
+    "isclose", "isfinite", "isin", "isinf", "isnan", "isneginf", "isposinf", "isreal", "kron", "kthvalue", "lcm",
+    "ldexp", "lerp", "less", "less_equal", "less_than", "lgamma", "linspace", "log", "log10", "log1p", "log2",
+    "log_normal", "logaddexp", "logcumsumexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logit",
+    "logspace", "logsumexp", "masked_fill", "masked_scatter", "masked_select", "matmul", "matrix_transpose", "maximum",
+    "mean", "median", "meshgrid", "minimum", "mm", "mod", "mode", "moveaxis", "msort", "multigammaln", "multinomial",
+    "multiplex", "multiply", "mv", "nan_to_num", "nanmean", "nanmedian", "nanquantile", "nansum", "narrow", "neg",
+    "negative", "nextafter", "nonzero", "norm", "normal", "not_equal", "numel", "ones", "ones_like", "outer", "pdist",
+    "poisson", "polar", "polygamma", "positive", "prod", "put_along_axis", "quantile", "rad2deg", "rand", "rand_like",
+    "randint", "randint_like", "randn", "randn_like", "randperm", "rank", "ravel", "real", "reciprocal", "reduce_as",
+    "remainder", "renorm", "repeat_interleave", "reshape", "reverse", "rot90", "row_stack", "rsqrt", "scale", "scatter",
+    "scatter_add", "scatter_nd", "scatter_nd_add", "scatter_reduce", "searchsorted", "select_scatter", "sgn", "shape",
+    "shard_index", "sigmoid", "sign", "signbit", "sin", "sinc", "sinh", "slice", "slice_scatter", "sort", "split",
+    "sqrt", "square", "squeeze", "standard_gamma", "standard_normal", "stanh", "std", "strided_slice", "subtract", "t",
+    "take", "take_along_axis", "tan", "tanh", "tensor_split", "tensordot", "tile", "to_tensor", "tolist", "topk",
+    "trace", "transpose", "trapezoid", "tril", "tril_indices", "triu", "triu_indices", "trunc", "unbind", "unflatten",
+    "unfold", "uniform", "unique", "unique_consecutive", "unstack", "vander", "var", "vecdot", "view", "view_as",
+    "vsplit", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 
 if _typing.TYPE_CHECKING:

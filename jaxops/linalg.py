@@ -18,6 +18,7 @@ from jaxops._ops.math.factors import (
 )
 from jaxops._ops.math.norms import matrix_norm, norm, vector_norm
 from jaxops._ops.math.products import cross, matmul, multi_dot, vecdot
+from jaxops._ops.math.projections import ormqr, pca_lowrank, svd_lowrank
 from jaxops._ops.math.solvers import (
     cholesky_inverse,
     cholesky_solve,
@@ -33,6 +34,8 @@ from jaxops._ops.math.solvers import (
     solve,
     triangular_solve,
 )
+from jaxops._ops.tensor.matrices import diagonal
+from jaxops._ops.tensor.shorthands import matrix_transpose
 
 __all__ = [
     "cholesky",
@@ -43,6 +46,7 @@ __all__ = [
     "cov",
     "cross",
     "det",
+    "diagonal",
     "eig",
     "eigh",
     "eigvals",
@@ -58,13 +62,17 @@ __all__ = [
     "matrix_norm",
     "matrix_power",
     "matrix_rank",
+    "matrix_transpose",
     "multi_dot",
     "norm",
+    "ormqr",
+    "pca_lowrank",
     "pinv",
     "qr",
     "slogdet",
     "solve",
     "svd",
+    "svd_lowrank",
     "svdvals",
     "triangular_solve",
     "vecdot",

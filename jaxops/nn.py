@@ -1,5 +1,6 @@
 """Layers and losses, with the names, arguments and defaults of `paddle.nn.functional`."""
 
+from jaxops._ops.math.norms import pdist
 from jaxops._ops.math.unary import tanh
 from jaxops._ops.nn.activations import (
     celu,
@@ -72,6 +73,13 @@ from jaxops._ops.nn.losses_margin import (
     triplet_margin_loss,
     triplet_margin_with_distance_loss,
 )
+from jaxops._ops.nn.many_classes import (
+    adaptive_log_softmax_with_loss,
+    class_center_sample,
+    hsigmoid_loss,
+    margin_cross_entropy,
+)
+from jaxops._ops.nn.masked_attention import flash_attn_qkvpacked, flashmask_attention, sparse_attention
 from jaxops._ops.nn.normalization import batch_norm, group_norm, instance_norm, layer_norm
 from jaxops._ops.nn.padding import pad, zeropad2d
 from jaxops._ops.nn.patches import fold, unfold
@@ -90,8 +98,10 @@ from jaxops._ops.nn.resizing import interpolate, upsample
 from jaxops._ops.nn.sequences import sequence_mask
 from jaxops._ops.nn.shuffles import channel_shuffle, pixel_shuffle, pixel_unshuffle, temporal_shift
 from jaxops._ops.nn.softmax import glu, gumbel_softmax, log_softmax, maxout, softmax, swiglu
+from jaxops._ops.nn.transducer import rnnt_loss
 from jaxops._ops.nn.unpooling import max_unpool1d, max_unpool2d, max_unpool3d
 from jaxops._ops.tensor.indexing import embedding, one_hot
+from jaxops._ops.tensor.matrices import diag_embed
 from jaxops._ops.tensor.ranking import gather_tree
 from jaxops._ops.vision.sampling import affine_grid, grid_sample
 
@@ -213,4 +223,14 @@ __all__ = [
     "cosine_embedding_loss",
     "triplet_margin_loss",
     "triplet_margin_with_distance_loss",
+    "adaptive_log_softmax_with_loss",
+    "class_center_sample",
+    "hsigmoid_loss",
+    "margin_cross_entropy",
+    "rnnt_loss",
+    "flash_attn_qkvpacked",
+    "flashmask_attention",
+    "sparse_attention",
+    "diag_embed",
+    "pdist",
 ]
