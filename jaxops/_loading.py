@@ -16,32 +16,40 @@ def load(
     *,
     outputs: Iterable[str] | None = None,
     checkpoint: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    prefix: str | None = None,
 ) -> "Model":
     """Read a model that Paddle exported for inference.
 
     `path` is its folder, a `.tar` or `.tar.gz` of that, its graph or weights file, or the prefix that it was saved
     under. A file that is damaged, or uses what jaxops lacks, raises a `ValueError` that says so.
 
-    `outputs` cuts the model at the named tensors, before it is checked for support. `checkpoint` is a `.pdparams`, or
-    a dict under the export's names, whose weights replace the export's.
+    `outputs` cuts the model at the named tensors, before it is checked for support.
+
+    `checkpoint` replaces the export's weights. It is a `.pdparams`, a `.safetensors`, or a dict: what
+    `load_checkpoint` returns, a Paddle `state_dict`, or arrays under the export's names. If more than one part of it
+    fits, a `ValueError` names them, and `prefix`, such as "Student.", chooses.
     """
     from jaxops._model import loading
 
-    return loading.load(path, outputs, checkpoint)
+    return loading.load(path, outputs, checkpoint, prefix)
 
 
 def load_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The NumPy arrays of a `.pdparams`, under their `state_dict` names, and nested as they were saved.
+    """The NumPy arrays of a `.pdparams`, `.pdopt` or `.safetensors`, under the names and in the nesting saved.
 
     No code from the file runs. Anything but arrays of numbers in plain containers raises a `ValueError`.
     """
     from jaxops._formats import checkpoints
 
-    return checkpoints.read(Path(path).expanduser()).contents
+    return checkpoints.read(Path(path).expanduser())
 
 
-def save_checkpoint(arrays: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
-    """Write a dict of arrays as a `.pdparams`, for `paddle.load` and `set_state_dict`. A file there is replaced."""
+def save_checkpoint(arrays: Mapping[Any, Any], path: str | os.PathLike[str]) -> None:
+    """Write a dict of arrays, or whatever `load_checkpoint` returns, for `paddle.load`. A file there is replaced.
+
+    A model's `params` and `state` are also stored under their `state_dict` names, where the model knows those. A path
+    that ends in `.safetensors` gets that format, which holds only a flat dict of arrays.
+    """
     from jaxops._formats import checkpoints
 
     checkpoints.write(arrays, Path(path).expanduser())

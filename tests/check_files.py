@@ -4,9 +4,11 @@ If this Python has Paddle too, `from_layer` and `jaxops compare` are checked as 
 """
 
 import importlib.util
+import shutil
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import jax
@@ -19,8 +21,10 @@ from tests.helpers import MODELS, RECORDED, ROOT, grouped, numbered, recorded
 from tests.programs import comparing
 
 
-def in_paddle(python, *arguments):
-    done = subprocess.run([python, "-m", "tests.oracle.files", *arguments], cwd=ROOT, capture_output=True, text=True)
+def in_paddle(python, *arguments, module="files"):
+    done = subprocess.run(
+        [python, "-m", f"tests.oracle.{module}", *arguments], cwd=ROOT, capture_output=True, text=True
+    )
     if done.returncode:
         raise RuntimeError(done.stderr[-3000:])
 
@@ -52,6 +56,31 @@ def checkpoints(python, scratch):
         ]
         print(f"checkpoint {name}, to Paddle and back: {'the same' if same else 'changed'}", flush=True)
         yield same
+
+
+def hand_back(python, kind, scratch):
+    """Paddle's `set_state_dict(paddle.load(path))` on a new layer must give the tuned model's output."""
+    parts, expected = RECORDED / "checkpoints/parts" / kind, {}
+    x = grouped(parts / "answers.npz")[""]["x"]
+    with warnings.catch_warnings(action="ignore"):
+        models = {"part": jaxops.load(parts / "inside", checkpoint=parts / "nested.pdparams", prefix="Teacher.")}
+        models["named"] = jaxops.load(parts / "alone", checkpoint=jaxops.load_checkpoint(parts / "single.pdparams"))
+    if kind == "legacy":  # only it has a .pdiparams.info, and numbers its buffers anew under a guard
+        models |= {"info": jaxops.load(parts / "reordered"), "automatic": jaxops.load(parts / "alone")}
+    for name, model in models.items():
+        params, state = jax.tree.map(lambda value: value + 0.25, (model.params, model.state))
+        files = {f"{name}.pdparams": params | state, f"{name}-nested.pdparams": {"model": params | state, "best": None}}
+        for file, arrays in (files | ({f"{name}.safetensors": params | state} if kind == "pir" else {})).items():
+            jaxops.save_checkpoint(arrays, scratch / file)
+            expected[file] = model.apply(params, x, state=state)
+    shutil.copy(parts / "single.pdopt", scratch / "theirs.pdopt")
+    jaxops.save_checkpoint(jaxops.load_checkpoint(parts / "single.pdopt"), scratch / "ours.pdopt")
+    in_paddle(python, "receive", scratch, module="parts")
+    for file, y in (expected | {"ours.pdopt": np.load(scratch / "theirs.pdopt.npy")}).items():
+        print(
+            f"{kind}, {file} handed back: error {(size := error(y, np.load(scratch / f'{file}.npy'))):.1e}", flush=True
+        )
+        yield size < 1e-5
 
 
 def edits(python, kind, scratch):
@@ -90,6 +119,13 @@ def live(scratch):
     layer.set_state_dict({name: np.asarray(value) for name, value in (model.params | model.state).items()})
     layer.eval()
     yield error(model(x), layer(paddle.to_tensor(x)).numpy()) < 1e-5
+    jaxops.save_checkpoint(model.params | model.state, scratch / "live.pdparams")
+    (fresh := Network()).set_state_dict(paddle.load(str(scratch / "live.pdparams")))
+    fresh.eval()
+    yield error(model(x), fresh(paddle.to_tensor(x)).numpy()) < 1e-5
+    with warnings.catch_warnings(action="ignore"):  # Paddle's tensors, numbered otherwise than the export's
+        again = jaxops.load(RECORDED / "checkpoints/pir", checkpoint=fresh.state_dict(), prefix="")
+    yield error(again(x), model(x)) < 1e-5
     model.save(scratch / "live")
     np.save(scratch / "x.npy", x)
     arguments = ["compare", str(scratch / "live"), str(scratch / "x.npy")]
@@ -104,7 +140,9 @@ def main(pythons):
             version = subprocess.check_output([python, "-c", "import paddle; print(paddle.__version__)"], text=True)
             print("Paddle", version.strip())
             results += checkpoints(python, Path(scratch))
-            results += edits(python, "legacy" if version.startswith("2") else "pir", Path(scratch, str(number)))
+            kind = "legacy" if version.startswith("2") else "pir"
+            results += hand_back(python, kind, Path(scratch, f"back{number}"))
+            results += edits(python, kind, Path(scratch, str(number)))
         results += live(Path(scratch)) if importlib.util.find_spec("paddle") else []
     print(f"{sum(results)} passed, {len(results) - sum(results)} failed")
     return not (results and all(results))

@@ -2,14 +2,16 @@
 
 import gzip
 import io
-import mmap
+import os
 import tarfile
+import weakref
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from jaxops._formats import damage
 from jaxops._graph.graph import printable
 
 SUFFIXES = (".tar", ".tgz", ".gz")
@@ -76,38 +78,46 @@ def stays_inside(name: str) -> bool:
 
 
 def opened(path: Path) -> Member:
-    try:
-        return _listed(path, _contents(path))
-    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, OverflowError, RecursionError) as error:
-        raise ValueError(f"cannot read {path}: it is truncated, or no tar archive ({printable(error)})") from error
-    except ValueError as error:
-        raise ValueError(f"cannot read {path}: {error}") from error
+    with damage.named(path):
+        try:
+            return _listed(path, _contents(path))
+        except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, OverflowError, RecursionError) as error:
+            raise ValueError(f"it is truncated, or no tar archive ({printable(error)})") from error
 
 
-def _contents(path: Path) -> Any:
+def _contents(path: Path) -> IO[bytes]:
     """The plain archive, as a stream on which a read of any size costs no more than the stream holds."""
-    limit = ALLOWANCE + MAX_EXPANSION * path.stat().st_size
-    with path.open("rb") as file:
-        if (start := file.read(64)).startswith(b"version https://git-lfs"):
-            raise ValueError("it is a Git LFS pointer, not the data; run `git lfs pull`")
-        if not start.startswith(b"\x1f\x8b"):
-            return _Mapped(file.fileno(), 0, access=mmap.ACCESS_READ)
-    plain = io.BytesIO()
-    with gzip.open(path) as compressed:
-        while chunk := compressed.read(2**20):
-            if plain.tell() + plain.write(chunk) > limit:
-                raise ValueError(f"it unpacks to more than {limit} bytes, the limit for its size")
+    plain: IO[bytes] = _Bounded(path)
+    if plain.read(2) == b"\x1f\x8b":
+        plain, limit = io.BytesIO(), ALLOWANCE + MAX_EXPANSION * path.stat().st_size
+        with gzip.open(path) as compressed:
+            while chunk := compressed.read(2**20):
+                if plain.tell() + plain.write(chunk) > limit:
+                    raise ValueError(f"it unpacks to more than {limit} bytes, the limit for its size")
+    plain.seek(0)
+    if not (start := plain.read(damage.START)):
+        raise ValueError("it is empty")
+    damage.refuse_failed_download(start)
     plain.seek(0)
     return plain
 
 
-class _Mapped(mmap.mmap):
-    def seekable(self) -> Any:  # which mmap has only from Python 3.13
-        return True
+class _Bounded(io.BufferedReader):
+    """A file that stays open while any member refers to it. Python's own allocates whatever `read` is asked for."""
 
-    def seek(self, position: int, whence: Any = 0) -> Any:
-        if position > len(self):
-            raise EOFError("a member ends past the end of the file")
+    def __init__(self, path: Path) -> None:
+        with path.open("rb") as file:
+            descriptor = os.dup(file.fileno())
+        weakref.finalize(self, os.close, descriptor)
+        super().__init__(io.FileIO(descriptor, closefd=False))
+        self.size = os.fstat(descriptor).st_size
+
+    def read(self, size: int | None = -1) -> bytes:
+        return super().read(self.size if size is None or size < 0 else min(size, self.size))
+
+    def seek(self, position: int, whence: int = os.SEEK_SET) -> int:
+        if not 0 <= position <= self.size:
+            raise EOFError("a member lies outside the file")
         return super().seek(position, whence)
 
 

@@ -1,11 +1,11 @@
 """Reads and writes `.pdparams`: a pickled dict of NumPy arrays, as `paddle.save` writes a `state_dict`."""
 
-import io
-import mmap
-import pickle
+import math
+import os
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,94 +14,157 @@ from jax import Array
 from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._base.dtypes import CODES
-from jaxops._formats import pickles, writing
+from jaxops._formats import damage, pickles, safe_tensors, writing
+from jaxops._formats.names import TABLE, Name
+from jaxops._formats.pickles import Stored
 from jaxops._graph.graph import printable
 
-_NAMES = "StructuredToParameterName@@"
 _SPLIT = "UnpackBigParamInfor@@"  # under protocols 2 and 3, an array of over 1 GiB is stored in slices
+_OP = "save_checkpoint"
 
 
-class Entry(NamedTuple):
-    key: str  # its name in the `state_dict`
-    variable: str | None  # its name in an export, if the file tells
-    values: np.ndarray
-
-
-class Checkpoint(NamedTuple):
-    contents: dict[str, Any]
-    entries: list[Entry]  # the arrays, from any depth
-
-
-def read(path: Path) -> Checkpoint:
-    with path.open("rb") as file:
+def read(path: Path, listed_names: bool = False) -> dict[Any, Any]:
+    """A key is a `Name` where the file tells its variable. With `listed_names`, a list's tensors are (name, array)."""
+    with path.open("rb") as file, damage.named(path):
+        damage.refuse_failed_download(start := file.read(damage.START))
+        if safe_tensors.recognised(path, start):
+            return safe_tensors.read(path)
+        if not start or start.startswith((b"\0", b"PK")):
+            raise ValueError("it is not a pickle, which a .pdparams is")
+        file.seek(0)
         try:
-            start = file.read(64)
-            if start.startswith(b"version https://git-lfs"):
-                raise ValueError("it is a Git LFS pointer, not the data; run `git lfs pull`")
-            if not start or start.startswith((b"\0", b"PK")):
-                raise ValueError("it is not a pickle, which a .pdparams is")
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as stream:  # where no read can exceed the file
-                pickled = pickles.loads(stream, len(stream))
+            pickled = pickles.load(file, os.fstat(file.fileno()).st_size)
             if not isinstance(pickled, dict):
-                raise ValueError(f"it holds a {type(pickled).__name__}, and a checkpoint is a dict")
-            entries: list[Entry] = []
-            return Checkpoint(_unpacked(pickled, "", None, entries), entries)
+                kind = "single array" if isinstance(pickled, Stored) else type(pickled).__name__
+                raise ValueError(f"it holds a {kind}, and a checkpoint is a dict")
+            return _unpacked(pickled, listed_names)
         except (LookupError, TypeError, AttributeError, OverflowError, UnicodeError, DeprecationWarning) as error:
-            raise ValueError(f"cannot read {path}: it is truncated or damaged ({type(error).__name__})") from error
+            raise ValueError(f"it is truncated or damaged ({type(error).__name__})") from error
         except ValueError as error:
-            raise ValueError(f"cannot read {path}: {printable(error)}") from error
+            raise ValueError(printable(error)) from error
 
 
-def _unpacked(value: Any, key: str, variable: Any, entries: list[Entry]) -> Any:
+def _unpacked(value: Any, listed_names: bool) -> Any:
     match value:
-        case np.ndarray():
-            value = value.view(jnp.bfloat16) if value.dtype == np.uint16 else value
-            entries.append(Entry(key, variable if isinstance(variable, str) else None, value))
-        case tuple((str() as name, np.ndarray() as array)):  # a tensor, anywhere but in a flat `state_dict`
-            return _unpacked(array, key, name, entries)
+        case Stored():
+            array = value.read()
+            return array.view(jnp.bfloat16) if array.dtype == np.uint16 else array
+        case tuple((str(), Stored() as stored)) if not listed_names:
+            return _unpacked(stored, listed_names)
         case list() | tuple():
-            return type(value)(_unpacked(item, key, None, entries) for item in value)
+            return type(value)(_unpacked(item, listed_names) for item in value)
         case dict():
-            names = value.pop(_NAMES, {})
             for whole, split in value.pop(_SPLIT, {}).items():
-                parts = [value.pop(part) for part in split["slices"]]
-                if len({id(part) for part in parts}) < len(parts) or any(type(p) is not np.ndarray for p in parts):
-                    raise ValueError(f"it is damaged: {printable(whole)} lacks a slice")
-                value[whole] = np.concatenate(parts).reshape(split["OriginShape"])
-            return {name: _unpacked(item, str(name), names.get(name), entries) for name, item in value.items()}
+                value[whole] = _joined(whole, [value.pop(part) for part in split["slices"]], split["OriginShape"])
+            return {key: _unpacked(item, listed_names) for key, item in _named(value).items()}
     return value
 
 
-def write(arrays: Mapping[str, Any], path: Path) -> None:
-    buffer = io.BytesIO()
-    _Pickler(buffer, protocol=4).dump(_packed(arrays, "arrays", 0))
-    writing.write(path, [buffer.getbuffer()])
+def _joined(key: str, parts: list[Any], shape: Any) -> Stored:
+    if len(set(map(id, parts))) < len(parts) or any(type(p) is not Stored or p.dtype != parts[0].dtype for p in parts):
+        raise ValueError(f"it is damaged: {printable(key)} lacks a slice")
+    sizes = [math.prod(part.shape) for part in parts]
+    if any(part.values is not None for part in parts):
+        raise ValueError(f"it is damaged: a slice of {printable(key)} is used twice")
+    whole = np.empty(sum(sizes), parts[0].dtype.newbyteorder("="))
+    for part, target in zip(parts, np.split(whole, np.cumsum(sizes)[:-1])):
+        part.read_into(target)
+        part.values = target
+    return Stored(shape, whole.dtype, "C", b"", whole.reshape(shape))
 
 
-def _packed(arrays: Any, title: str, depth: int) -> dict[str, Any]:
-    op = "save_checkpoint"
-    if not isinstance(arrays, Mapping) or not all(isinstance(key, str) for key in arrays):
-        raise TypeError(message(op, title, "be a dict of arrays by name", describe(arrays)))
-    if depth >= pickles.MAX_NESTING:
-        raise ValueError(message(op, "arrays", f"be nested at most {pickles.MAX_NESTING} deep", "more"))
-    packed: dict[str, Any] = {}
-    for key, given in arrays.items():
-        name, value = f"{title}[{key!r}]", checks.unwrapped(given)
-        if isinstance(value, Mapping):
-            packed[key] = _packed(value, name, depth + 1)
-        elif type(value) in (int, float, bool, str):  # such as the epoch
-            packed[key] = value
-        elif isinstance(value, Array | np.ndarray | np.generic) and value.dtype.name in CODES:
-            array = np.asarray(value, value.dtype.name, order="C")
-            packed[key] = array.view(np.uint16) if array.dtype == jnp.bfloat16 else array
-        else:
-            raise TypeError(message(op, name, "be an array of one of Paddle's dtypes", describe(value)))
-    return packed
+def _named(stored: dict[Any, Any]) -> dict[Any, Any]:
+    """The names go from the table and the tuples to the keys, and what `write` stored under several is one again."""
+    variables = dict(stored.pop(TABLE, {}))
+    for key, item in stored.items():
+        match item:
+            case tuple((str() as variable, Stored() as array)):  # a tensor, anywhere but in a flat `state_dict`
+                variables[key], stored[key] = variable, array
+    variables = {key: name for key, name in variables.items() if isinstance(key, str) and isinstance(name, str)}
+    aliases: dict[str, list[str]] = {}
+    for key, variable in variables.items():
+        if key != variable and isinstance(stored.get(key), Stored) and stored[key] is stored.get(variable):
+            aliases.setdefault(variable, []).append(key)
+            del stored[key]
+    return {Name(k, variables[k], aliases.get(k, ())) if k in variables else k: item for k, item in stored.items()}
 
 
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        """NumPy 2 would name a module that NumPy 1 lacks, and Paddle 2 runs on NumPy 1."""
-        if not isinstance(value, np.ndarray):
-            return NotImplemented
-        return np.ndarray, ((0,), "b"), (1, value.shape, value.dtype, False, value.tobytes())
+def write(arrays: Mapping[Any, Any], path: Path) -> None:
+    if not isinstance(arrays, Mapping):
+        raise TypeError(message(_OP, "arrays", "be a dict of arrays by name", describe(arrays)))
+    is_pickle = path.suffix.lower() != safe_tensors.SUFFIX
+    checked = _checked(arrays, "arrays", 0, is_pickle)
+    if not is_pickle:
+        writing.write(path, [safe_tensors.encoded(checked, _aliases(checked))])
+    else:
+        writing.write(path, pickles.dumped(_packed(checked, not any(map(_has_names, checked.values())))))
+
+
+def _checked(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
+    """Plain containers, literals and NumPy arrays."""
+    if depth > pickles.MAX_NESTING:
+        raise ValueError(message(_OP, "arrays", f"be nested at most {pickles.MAX_NESTING} deep", "more"))
+    value = checks.unwrapped(given)
+    if isinstance(value, Mapping):
+        if odd := [
+            key for key in value if not (isinstance(key, str) or (type(key) in (int, bool) and abs(key) < 2**60))
+        ]:
+            raise TypeError(message(_OP, title, "have names or integers as keys", describe(odd[0])))
+        items = {
+            key: _checked(item, f"{title}[{key!r}]", depth + 1 + (depth > 0 and isinstance(key, Name)), is_pickle)
+            for key, item in value.items()
+        }
+        # Arithmetic turns a 0-d weight into a NumPy scalar, which `set_state_dict` would not take.
+        is_weights = all(isinstance(item, np.ndarray | np.generic) for item in items.values())
+        if is_weights and any(isinstance(item, np.ndarray) for item in items.values()):
+            return {key: np.asarray(item) for key, item in items.items()}
+        return items
+    if isinstance(value, list | tuple):
+        parts = [_checked(item, f"{title}[{n}]", depth + 1, is_pickle) for n, item in enumerate(value)]
+        return parts if isinstance(value, list) else tuple(parts)
+    if value is None or type(value) in (int, float, bool, bytes):  # such as the epoch
+        return value
+    if isinstance(value, str):
+        return str(value)
+    # In a pickle, uint16 stands for bfloat16.
+    known = {*CODES, "uint32", "uint64"} - {"uint16"} if is_pickle else safe_tensors.DTYPES
+    if isinstance(value, np.generic) and value.dtype.name == "uint16":
+        return value
+    if not (isinstance(value, Array | np.ndarray | np.generic) and value.dtype.name in known):
+        rule = "be an array of one of Paddle's dtypes" if is_pickle else "be an array of a dtype that safetensors has"
+        raise TypeError(message(_OP, title, rule, describe(value)))
+    is_scalar = isinstance(value, np.generic) and value.dtype.kind != "V"
+    return value if is_scalar else np.asarray(value, value.dtype.name, order="C")
+
+
+def _has_names(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(isinstance(key, Name) or _has_names(item) for key, item in value.items())
+    return isinstance(value, list | tuple) and any(map(_has_names, value))
+
+
+def _aliases(items: dict[Any, Any]) -> dict[Any, list[str]]:
+    """The `state_dict` keys of each key, but for those that two weights claim, as when two models share a dict."""
+    listed = {key: key.aliases if isinstance(key, Name) else () for key in items}
+    claims = Counter([*items, *(alias for aliases in listed.values() for alias in aliases)])
+    return {key: [alias for alias in aliases if claims[alias] == 1] for key, aliases in listed.items()}
+
+
+def _packed(value: Any, with_table: bool = False) -> Any:
+    """As `paddle.save` has it: the variables' names in a table if only the top has any, and else beside each array."""
+    if isinstance(value, np.ndarray):
+        return value.view(np.uint16) if value.dtype == jnp.bfloat16 else value
+    if isinstance(value, list | tuple):
+        return type(value)(map(_packed, value))
+    if not isinstance(value, dict):
+        return value
+    packed, table, has_names = {}, {}, any(isinstance(key, Name) for key in value)
+    for key, aliases in _aliases(value).items():
+        item = _packed(value[key])
+        for name in (str(key) if isinstance(key, str) else key, *(aliases if isinstance(item, np.ndarray) else ())):
+            packed[name] = item
+            if has_names and isinstance(key, str) and isinstance(item, np.ndarray):
+                table[name] = key.variable if isinstance(key, Name) else name
+    if with_table and table:
+        return packed | {TABLE: table}
+    return packed | {name: (variable, packed[name]) for name, variable in table.items()}

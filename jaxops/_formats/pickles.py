@@ -1,15 +1,19 @@
-"""An unpickler for arrays in plain containers.
+"""Pickles of arrays in plain containers, read and written without a second copy of the arrays.
 
 `pickletools` parses the stream, and the opcodes are carried out here. Python's own unpickler, even with its globals
 restricted, lets a file allocate any size, hash a tuple of any depth, and hand NumPy a dtype that holds pointers.
 """
 
+import codecs
 import math
+import os
+import pickle
 import pickletools
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+import struct
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import IO, Any
 
 import numpy as np
 
@@ -22,24 +26,103 @@ _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": (
 _LITERALS = {"BININT", "BININT1", "BININT2", "INT", "LONG1", "BINFLOAT", "BYTEARRAY8", "BINSTRING", "SHORT_BINSTRING"}
 _LITERALS |= {"LONG", "FLOAT", "STRING", "UNICODE"}
 _LITERALS |= {form.format(kind) for form in ("SHORT_BIN{}", "BIN{}", "BIN{}8") for kind in ("UNICODE", "BYTES")}
+_OPCODES = {opcode.code.encode("latin1"): opcode for opcode in pickletools.opcodes}
+_LENGTH_BYTES = {"BINBYTES": 4, "BINBYTES8": 8, "BYTEARRAY8": 8, "BINSTRING": 4, "BINUNICODE": 4, "BINUNICODE8": 8}
+_LENGTH_BYTES |= {"LONG4": 4}
+_CHUNK = 2**16
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, slots=True)
+class _Span:
+    """Bytes or text, left in the file until it is known whether an array wants them."""
+
+    stream: IO[bytes]
+    start: int
+    size: int
+    encoding: str | None  # of the file's bytes, where they spell text
+    is_text: bool  # or else bytes, which protocol 2 spells as text
+
+    def chunks(self) -> Iterator[bytes]:
+        self.stream.seek(self.start)
+        for done in range(0, self.size, _CHUNK):
+            wanted = min(_CHUNK, self.size - done)
+            if len(chunk := self.stream.read(wanted)) < wanted:
+                raise ValueError("it was truncated while it was being read")
+            yield chunk
+
+    def data(self) -> Iterator[bytes]:
+        if self.encoding != "utf-8":
+            return self.chunks()
+        return (text.encode("latin1") for text in codecs.iterdecode(self.chunks(), "utf-8"))
+
+    def value(self) -> str | bytes:
+        position = self.stream.tell()
+        whole = b"".join(self.chunks() if self.is_text else self.data())
+        self.stream.seek(position)
+        return whole.decode(str(self.encoding), "surrogatepass") if self.is_text else whole
+
+
+@dataclass(eq=False, slots=True)
+class Stored:
+    """An array that is still in the file, which must stay open."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    order: Any
+    data: _Span | bytes
+    values: np.ndarray | None = None
+
+    def read(self) -> np.ndarray:
+        if self.values is None:
+            self.values = np.empty(self.shape, self.dtype.newbyteorder("="), self.order)
+            self.read_into(self.values.reshape(-1, order=self.order))
+        return self.values
+
+    def read_into(self, flat: np.ndarray) -> None:
+        target, filled = flat.view(np.uint8).data, 0
+        for chunk in self.data.data() if isinstance(self.data, _Span) else [self.data]:
+            if (filled := filled + len(chunk)) <= len(target):
+                target[filled - len(chunk) : filled] = chunk
+        if filled != len(target):
+            raise ValueError("it is damaged: an array's shape does not match its data")
+        if not self.dtype.isnative:
+            flat.byteswap(inplace=True)
+
+
+@dataclass(eq=False, slots=True)
 class _Pending:
     """A dtype or an array, which NumPy pickles as an empty object and then its state."""
 
     value: Any = None
 
 
-def loads(stream: Any, size: int) -> Any:
-    """`stream` has `size` bytes. Damage raises a ValueError, a TypeError, a LookupError or an AttributeError."""
+def load(stream: IO[bytes], size: int) -> Any:
+    """The value in `stream`, of `size` bytes, with a `Stored` for each array.
+
+    Damage raises a ValueError, a TypeError, a LookupError or an AttributeError.
+    """
     machine = _Machine(size)
-    for count, (opcode, argument, _) in enumerate(pickletools.genops(stream)):
-        if count == MAX_OPCODES:
-            raise ValueError(f"it has more than {MAX_OPCODES} opcodes")
-        machine.step(opcode.name, argument)
-    (result,) = machine.stack
-    return machine.finished(result, 0)
+    for _ in range(MAX_OPCODES):
+        if (opcode := _OPCODES.get(code := stream.read(1))) is None:
+            raise ValueError(f"it is damaged, or no pickle (opcode {code!r})" if code else "it is truncated")
+        if opcode.name == "STOP":
+            (result,) = machine.stack
+            return machine.finished(result, 0)
+        if opcode.name in _LENGTH_BYTES:
+            machine.step(opcode.name, _skipped(stream, size, opcode.name))
+        else:
+            machine.step(opcode.name, opcode.arg and opcode.arg.reader(stream))
+    raise ValueError(f"it has more than {MAX_OPCODES} opcodes")
+
+
+def _skipped(stream: IO[bytes], size: int, opcode: str) -> _Span | str | bytes:
+    length, start = int.from_bytes(stream.read(_LENGTH_BYTES[opcode]), "little"), stream.tell()
+    if length > size - start:
+        raise ValueError(f"it is truncated or damaged: a value needs {length} bytes, but only {size - start} remain")
+    stream.seek(length, os.SEEK_CUR)
+    encoding = "utf-8" if "UNICODE" in opcode else "latin1" if opcode == "BINSTRING" else None
+    span = _Span(stream, start, length, encoding, encoding is not None)
+    return span if length > 255 else span.value()
 
 
 class _Machine:
@@ -47,13 +130,14 @@ class _Machine:
         self.stack: list[Any] = []
         self.marked: list[list[Any]] = []
         self.memo: dict[int, Any] = {}
+        self.literals: dict[_Span, str | bytes] = {}
         # A file may refer to a part of itself again and again, so each copy and each visit is counted.
         self.room, self.visits = 4 * size + 2**20, min(MAX_OPCODES, 4 * size + 2**10)
 
     def step(self, name: str, argument: Any) -> None:
         stack = self.stack
         match name:
-            case "PROTO" | "FRAME" | "STOP":
+            case "PROTO" | "FRAME":
                 pass
             case _ if name in _LITERALS or name in _CONSTANTS:
                 stack.append(_CONSTANTS.get(name, argument))
@@ -71,13 +155,13 @@ class _Machine:
                 self.stack.append(tuple(items))
             case "DICT" | "LIST":
                 items = self.taken(0)
-                self.stack.append(items if name == "LIST" else _keyed(zip(items[::2], items[1::2], strict=True)))
+                self.stack.append(items if name == "LIST" else self.keyed(zip(items[::2], items[1::2], strict=True)))
             case "APPEND" | "APPENDS":
                 items = self.taken(name == "APPEND")
                 list.extend(self.stack[-1], items)
             case "SETITEM" | "SETITEMS":
                 items = self.taken(2 * (name == "SETITEM"))
-                dict.update(self.stack[-1], _keyed(zip(items[::2], items[1::2], strict=True)))
+                dict.update(self.stack[-1], self.keyed(zip(items[::2], items[1::2], strict=True)))
             case "GLOBAL" | "INST" | "STACK_GLOBAL":
                 function = self.allowed(*(self.taken(2) if argument is None else argument.split(" ", 1)))
                 if name == "INST":
@@ -113,13 +197,15 @@ class _Machine:
             case "numpy", "dtype":
                 return _dtype
             case "numpy.core.multiarray", "scalar":
-                return lambda dtype, data: self.array((), dtype, "C", data)[()]
+                return lambda dtype, data: self.array((), dtype, "C", self.resolved(data)).read()[()]
             case "numpy.core.numeric", "_frombuffer":
                 return lambda data, dtype, shape, order: self.array(shape, dtype, order, data)
             case "collections", "OrderedDict":
-                return lambda pairs=(): _keyed(self.copied(pairs))
+                return lambda pairs=(): self.keyed(self.copied(pairs))
             case "builtins", "tuple":
                 return self.copied
+            case "builtins", "str":  # as `Name` pickles
+                return lambda text: str.__str__(self.resolved(text))
             case ("_codecs", "encode") | ("builtins", "bytes"):  # protocol 2 spells bytes as Latin-1 text
                 return lambda text="", encoding="latin1": self.encoded(text)
         raise ValueError(f"it refers to {printable(module)}.{printable(name)}, and only arrays and containers may load")
@@ -128,7 +214,28 @@ class _Machine:
         self.spend(8 * len(items))
         return tuple(items)
 
-    def encoded(self, text: str) -> bytes:
+    def resolved(self, value: Any) -> Any:
+        if not isinstance(value, _Span):
+            return value
+        if value not in self.literals:
+            self.spend(value.size)
+            self.literals[value] = value.value()
+        return self.literals[value]
+
+    def keyed(self, pairs: Any) -> dict[Any, Any]:
+        result = {}
+        for stored, value in pairs:
+            key = self.resolved(stored)
+            # Large integers can be chosen to have one hash.
+            if not (isinstance(key, str) or (isinstance(key, int) and abs(key) < 2**60)):
+                raise ValueError("it is damaged, or has a key that is neither text nor an integer")
+            result[key] = value
+        return result
+
+    def encoded(self, text: str | _Span) -> bytes | _Span:
+        if isinstance(text, _Span):
+            self.spend(text.size)
+            return replace(text, is_text=False)
         self.spend(len(text))
         return str.encode(text, "latin1")
 
@@ -141,13 +248,16 @@ class _Machine:
         else:
             raise ValueError("it is damaged, or sets the state of something other than an array")
 
-    def array(self, shape: Any, pending: _Pending, order: str, data: Any) -> np.ndarray:
+    def array(self, shape: Any, pending: _Pending, order: str, data: Any) -> Stored:
         data, dtype = self.encoded(data) if isinstance(data, str) else data, pending.value
         sized = len(shape) <= MAX_RANK and all(type(size) is int and 0 <= size < 2**63 for size in shape)
-        if not (sized and isinstance(dtype, np.dtype) and math.prod(shape) * dtype.itemsize == len(data)):
+        if not (sized and isinstance(dtype, np.dtype) and isinstance(data, _Span | bytes) and order in ("C", "F")):
+            raise ValueError("it is damaged: an array has no proper shape, dtype or data")
+        needed = math.prod(shape) * dtype.itemsize
+        if needed > (data.size if isinstance(data, _Span) else len(data)):  # reading checks the exact size
             raise ValueError("it is damaged: an array's shape does not match its data")
-        self.spend(len(data))
-        return np.frombuffer(data, dtype).reshape(shape, order=order).astype(dtype.newbyteorder("="))  # type: ignore[call-overload]
+        self.spend(data.size if isinstance(data, _Span) else needed)
+        return Stored(tuple(shape), dtype, order, data)
 
     def finished(self, value: Any, depth: int) -> Any:
         self.visits -= 1
@@ -157,9 +267,9 @@ class _Machine:
             return {key: self.finished(item, depth + 1) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(self.finished(item, depth + 1) for item in value)
-        if callable(value) or (isinstance(value, _Pending) and not isinstance(value.value, np.ndarray)):
+        if callable(value) or (isinstance(value, _Pending) and not isinstance(value.value, Stored)):
             raise ValueError("it is damaged, or holds more than arrays and plain containers")
-        return value.value if isinstance(value, _Pending) else value
+        return value.value if isinstance(value, _Pending) else self.resolved(value)
 
 
 def _dtype(code: str, *_: Any) -> _Pending:
@@ -169,11 +279,38 @@ def _dtype(code: str, *_: Any) -> _Pending:
     return _Pending(np.dtype(code))
 
 
-def _keyed(pairs: Any) -> dict[Any, Any]:
-    result = {}
-    for key, value in pairs:
-        # Large integers can be chosen to have one hash.
-        if not (isinstance(key, str) or (isinstance(key, int) and abs(key) < 2**60)):
-            raise ValueError("it is damaged, or has a key that is neither text nor an integer")
-        result[key] = value
-    return result
+def dumped(value: Any) -> Iterator[Any]:
+    """The pieces of a pickle of plain containers, literals, and arrays in C order.
+
+    Python's pickler would copy each array, and name a module of NumPy 2 that is not in the NumPy 1 of Paddle 2.
+    """
+    seen: dict[int, int] = {}
+
+    def literal(item: Any) -> bytes:
+        return pickle.dumps(item, 3)[2:-1]  # without its PROTO and STOP
+
+    def pieces(item: Any) -> Iterator[Any]:
+        if isinstance(item, dict):
+            yield pickle.EMPTY_DICT + pickle.MARK
+            yield from (piece for pair in item.items() for part in pair for piece in pieces(part))
+            yield pickle.SETITEMS
+        elif isinstance(item, list | tuple):
+            yield pickle.MARK
+            yield from (piece for part in item for piece in pieces(part))
+            yield pickle.LIST if isinstance(item, list) else pickle.TUPLE
+        elif isinstance(item, np.generic):
+            yield b"cnumpy.core.multiarray\nscalar\n" + literal((item.dtype, item.tobytes())) + pickle.REDUCE
+        elif not isinstance(item, np.ndarray):
+            yield literal(item)
+        elif id(item) in seen:
+            yield pickle.LONG_BINGET + struct.pack("<I", seen[id(item)])
+        else:
+            seen[id(item)] = slot = 256 + len(seen)  # the literals use the first few
+            yield literal(np.ndarray) + literal(((0,), "b")) + pickle.REDUCE + pickle.MARK + literal(1)
+            yield literal(item.shape) + literal(item.dtype) + pickle.NEWFALSE
+            yield from (pickle.BINBYTES8 + struct.pack("<Q", item.nbytes), item.reshape(-1).view(np.uint8))
+            yield pickle.TUPLE + pickle.BUILD + pickle.LONG_BINPUT + struct.pack("<I", slot)
+
+    yield pickle.PROTO + b"\4"
+    yield from pieces(value)
+    yield pickle.STOP

@@ -1,53 +1,193 @@
-"""Finds each weight of an export in a training checkpoint, by name alone."""
+"""Finds the one part of a training checkpoint that holds an export's weights, or says why there is none."""
 
-import re
+import itertools
 import warnings
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxops._formats.checkpoints import Entry
+from jaxops._base.checks import describe, message
+from jaxops._formats.pickles import MAX_NESTING
 from jaxops._graph.graph import Tensor, printable
-from jaxops._model.arguments import kind
+from jaxops._model import entries, pairing
+from jaxops._model.entries import Entry
+from jaxops._model.pairing import Pairs, suits
+
+_NO_TABLE = (
+    "The checkpoint has no table of variable names, and the export no readable .pdiparams.info, so only the export's "
+    "own names can match. Set the checkpoint in the Paddle layer, and pass that layer's state_dict()."
+)
 
 
-def matched(
-    entries: Sequence[Entry], weights: Sequence[Tensor], wanted: Collection[str], optional: Collection[str]
-) -> dict[str, np.ndarray]:
-    """The values of the `wanted` weights. Only the `optional` ones may be absent: a `state_dict` lacks some buffers."""
-    known = defaultdict(list)
-    for entry in entries:
-        for name in {entry.variable, entry.key}:
-            known[name].append(entry)
-    found = {w.name: next((name for name in _spellings(w.name) if name in known), None) for w in weights}
-    claims = Counter(found.values())
-    values, problems, notes = {}, list[str](), list[str]()
-    for weight in (weight for weight in weights if weight.name in wanted):
-        if (name := found[weight.name]) is None:
-            (notes if weight.name in optional else problems).append(f"{weight} is not in the checkpoint")
-            continue
-        first, *others = known[name]  # tied weights are stored once for each name
-        stored = Tensor(first.key, first.values.shape, first.values.dtype)
-        if claims[name] > 1 or any(other.values.tobytes() != first.values.tobytes() for other in others):
-            problems.append(f"{weight} is ambiguous, as several weights go by {printable(name)}")
-        elif stored.shape != weight.shape or kind(stored.dtype) != kind(weight.dtype):
-            problems.append(f"{weight} does not match the checkpoint's {stored}")
-        else:
-            values[weight.name] = first.values if weight.dtype.kind in "iu" else first.values.astype(weight.dtype)
-    used = {id(entry) for name in found.values() if name is not None for entry in known[name]}
-    for entry in (entry for entry in entries if id(entry) not in used):
-        variable = f" ({printable(entry.variable)})" if entry.variable else ""
-        notes.append(f"the checkpoint's {printable(entry.key)}{variable} is not in the export")
-    if problems:
-        raise ValueError("\n  ".join(["load: the checkpoint does not match the export:", *problems, *notes]))
-    if notes:
-        warnings.warn("\n  ".join(["load: these are left as they are:", *notes]), stacklevel=5)
-    return values
+class Matched(NamedTuple):
+    values: dict[str, np.ndarray]
+    keys: dict[str, tuple[str, ...]]  # each weight's names in the `state_dict`
 
 
-def _spellings(name: str) -> Iterator[str]:
-    """Each `copy.deepcopy` of a layer adds a suffix to its weights' names."""
-    yield name
-    while match := re.fullmatch(r"(.+)_deepcopy_\d+", name):
-        yield (name := match[1])
+class _Attempt(NamedTuple):
+    prefix: str
+    pairs: Pairs
+    problems: list[str]
+    doubts: list[str]  # it may well be the part, but cannot be loaded
+    is_renumbered: bool = False
+
+
+@dataclass(frozen=True)
+class Matcher:
+    weights: Sequence[Tensor]  # of the whole export
+    wanted: Collection[str]  # those that a cut leaves
+    optional: Collection[str]  # a `state_dict` lacks some buffers
+    keys: Mapping[str, str]  # from the `.pdiparams.info`
+
+    def matched(self, listed: Sequence[Entry], prefix: str | None) -> Matched:
+        every = entries.parts(listed)
+        roots = [""] if prefix is None else _roots(every, prefix)
+        required = [w for w in self.weights if w.name in self.wanted and w.name not in self.optional]
+        parts = {
+            name: part
+            for name, part in every.items()
+            if name in roots or (name.startswith(tuple(roots)) and len(part) >= max(len(required), 1))
+        }
+        failures: list[_Attempt] = []
+        for attempts in self._rounds(parts):
+            if fits := [attempt for attempt in attempts if not attempt.problems]:
+                break
+            failures += [attempt for attempt in attempts if prefix is not None or not attempt.is_renumbered]
+        chosen = self._chosen(fits, roots if prefix is not None else []) if fits else min(failures, key=_distance)
+        root = next(root for root in roots if chosen.prefix.startswith(root))
+        problems, notes = chosen.problems + chosen.doubts, self._notes(chosen.pairs, every[root])
+        if chosen.is_renumbered and prefix is None and len(every[chosen.prefix]) == len(listed):
+            problems.append('its layers have other numbers; to pair them in the order they were built, pass prefix=""')
+        if problems:
+            hint = [] if self.keys or any(entry.variable for entry in listed) or chosen.pairs else [_NO_TABLE]
+            raise ValueError("\n  ".join(["load: the checkpoint does not match the export:", *hint, *problems, *notes]))
+        if notes:
+            warnings.warn("\n  ".join(["load: the checkpoint and the export differ:", *notes]), stacklevel=6)
+        paired = [weight for weight in self.weights if weight.name in self.wanted and weight.name in chosen.pairs]
+        return Matched(
+            {weight.name: pairing.stored(chosen.pairs[weight.name][0], weight) for weight in paired},
+            {weight.name: _keys(weight.name, chosen.pairs[weight.name], root) for weight in paired},
+        )
+
+    def _rounds(self, parts: Mapping[str, list[Entry]]) -> Iterator[list[_Attempt]]:
+        """An attempt at every part, for each kind of name. The surer kinds come first."""
+        layouts = list(self._layouts())
+        for keys in layouts:
+            yield [self._attempt(name, pairing.by_key(self.weights, name, part, keys)) for name, part in parts.items()]
+        attempts, buffers = [], [weight for weight in self.weights if weight.name in self.optional]
+        for name, part in parts.items():
+            pairs = pairing.with_buffers(pairing.by_name(self.weights, name, part), buffers, part)
+            attempts.append(self._attempt(name, pairs))
+            if attempts[-1].problems:
+                attempts.append(self._attempt(name, *pairing.by_order(self.weights, name, part), is_renumbered=True))
+        for attempt in (attempt for attempt in attempts if not attempt.problems):
+            attempt.doubts.extend(self._contradictions(attempt, parts, layouts))
+        yield attempts
+
+    def _layouts(self) -> Iterator[dict[str, str]]:
+        """The keys, and then without each level that all share: toolkits wrap a network to export it."""
+        keys = {weight.name: self.keys[weight.name] for weight in self.weights if weight.name in self.keys}
+        levels = zip(*(key.split(".", MAX_NESTING)[:-1] for name, key in keys.items() if name not in self.optional))
+        shared = (f"{steps[0]}." for steps in itertools.takewhile(lambda steps: len(set(steps)) == 1, levels))
+        for wrapper in itertools.accumulate(shared, initial="") if keys else ():
+            yield {name: key.removeprefix(wrapper) for name, key in keys.items()}
+
+    def _attempt(
+        self, prefix: str, pairs: Pairs, doubtful: Collection[str] = (), is_renumbered: bool = False
+    ) -> _Attempt:
+        claims = Counter(found[0].path for found in pairs.values())
+        problems, doubts = [], []
+        for weight in (weight for weight in self.weights if weight.name in self.wanted):
+            if weight.name not in pairs:
+                if weight.name not in self.optional:
+                    problems.append(f"{weight} is not in the checkpoint")
+                continue
+            first, *others = pairs[weight.name]
+            if claims[first.path] > 1 or not all(pairing.same(other.values, first.values) for other in others):
+                problems.append(f"{weight} is ambiguous, as several go by {printable(first.variable or first.key)}")
+            elif not suits(first, weight):
+                stored = Tensor(first.path, first.values.shape, first.values.dtype)
+                problems.append(f"{weight} does not match the checkpoint's {stored}")
+            elif weight.name in doubtful:
+                doubts.append(f"{weight} is ambiguous, as the checkpoint has more layers like it than the export")
+        return _Attempt(prefix, pairs, problems, doubts, is_renumbered)
+
+    def _contradictions(
+        self, attempt: _Attempt, parts: Mapping[str, list[Entry]], layouts: Sequence[Mapping[str, str]]
+    ) -> Iterator[str]:
+        """Where some keys have changed since the export, the others must agree with the automatic names."""
+        at = {entry.path: entry for entry in parts[attempt.prefix]}
+        for weight in (w for w in self.weights if w.name in self.wanted and w.name in attempt.pairs):
+            ours = attempt.pairs[weight.name][0]
+            named = (at.get(attempt.prefix + keys[weight.name]) for keys in layouts if weight.name in keys)
+            other = next((entry for entry in named if entry and suits(entry, weight)), None)
+            if other and not pairing.same(other.values, ours.values):
+                yield (
+                    f"{weight} is ambiguous: {printable(other.path)} by the .pdiparams.info, "
+                    f"but {printable(ours.path)} by its automatic name"
+                )
+
+    def _chosen(self, fits: list[_Attempt], named: Sequence[str]) -> _Attempt:
+        """Parts that hold one another give the same pairs, and the innermost speaks for them."""
+        distinct: dict[frozenset[tuple[str, str]], _Attempt] = {}
+        for fit in fits:
+            paired = (w for w in self.weights if w.name in fit.pairs and w.name not in self.optional)
+            used = frozenset((w.name, fit.pairs[w.name][0].path) for w in paired if suits(fit.pairs[w.name][0], w))
+            distinct[used] = max(
+                fit, distinct.get(used, fit), key=lambda fit: len(fit.pairs)
+            )  # buffers may lie outside
+        # Any one block may fit a cut, but it is no rival to the model around it, which fits more of the whole export.
+        rivals = [
+            fit
+            for used, fit in distinct.items()
+            if not any(
+                fit.prefix.startswith(outer.prefix) and len(more) > len(used) for more, outer in distinct.items()
+            )
+        ]
+        rivals = [fit for fit in rivals if fit.prefix in named] or rivals
+        if all(self._agree(rivals[0].pairs, rival.pairs) for rival in rivals[1:]):
+            return rivals[0]
+        names = ", ".join(repr(printable(rival.prefix)) for rival in rivals[:20]) + ", ..." * (len(rivals) > 20)
+        raise ValueError(
+            f"load: {len(rivals)} parts of the checkpoint fit the export: {names}; choose one with prefix="
+        )
+
+    def _agree(self, a: Pairs, b: Pairs) -> bool:
+        shared = (name for name in self.wanted if name in a and name in b)
+        return all(pairing.same(a[name][0].values, b[name][0].values) for name in shared)
+
+    def _notes(self, pairs: Pairs, part: Sequence[Entry]) -> list[str]:
+        notes = []
+        for weight in (w for w in self.weights if w.name in self.wanted and w.name in self.optional):
+            if weight.name not in pairs:
+                notes.append(f"{weight} is not in the checkpoint, and keeps the export's value")
+            elif weight.name not in self.keys and not pairing.is_named(pairs[weight.name][0], weight):
+                notes.append(f"{weight} is taken from {printable(pairs[weight.name][0].path)}, by shape and order")
+        used = {id(entry.values) for found in pairs.values() for entry in found}
+        for entry in (entry for entry in part if id(entry.values) not in used):
+            variable = f" ({printable(entry.variable)})" if entry.variable not in (None, entry.key) else ""
+            notes.append(f"the checkpoint's {printable(entry.path)}{variable} is not in the export")
+        return notes
+
+
+def _distance(attempt: _Attempt) -> tuple[int, int]:
+    return len(attempt.problems), -len(attempt.pairs)
+
+
+def _roots(parts: Mapping[str, list[Entry]], prefix: str) -> list[str]:
+    """The part of that name, or else those that end in it, as `model.Student.` does in `Student.`."""
+    dotted = prefix if prefix.endswith(".") or not prefix else f"{prefix}."
+    if roots := [dotted] if dotted in parts else [name for name in parts if name.endswith(f".{dotted}")]:
+        return roots
+    outer = [printable(name) for name in parts if name.count(".") == 1]
+    rule = f"name a part of the checkpoint, such as one of {describe(outer)}"
+    raise ValueError(message("load", "prefix", rule, describe(prefix)))
+
+
+def _keys(name: str, found: Sequence[Entry], root: str) -> tuple[str, ...]:
+    """As the layer that the user chose has them: within their own dict, and without the prefix."""
+    keys = (min(entry.key, entry.path.removeprefix(root), key=len) for entry in found if entry.key != entry.variable)
+    return tuple(key for key in keys if key not in pairing.spellings(name) and key != found[0].variable)

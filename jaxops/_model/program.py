@@ -12,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxops._formats import legacy, legacy_edits, pir, pir_edits
+from jaxops._formats import damage, files, legacy, legacy_edits, pir, pir_edits
+from jaxops._formats.names import Name
 from jaxops._graph import cut, support, training
 from jaxops._graph.graph import Graph, Tensor
 from jaxops._model import pipelines, shapes
@@ -29,10 +30,30 @@ class Export:
     data: bytes = field(repr=False)
     settings: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
     folder: str | None = field(default=None, compare=False)  # where it was found, unless in an archive
+    # Neither changes what runs, so models that differ in these are one pytree structure.
+    info: bytes | None = field(default=None, compare=False, repr=False)  # its `.pdiparams.info`
+    keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict, compare=False, repr=False)  # in its checkpoint
+    # By folder, the time of the weights file that `save` last wrote there. Cuts and replacements share this dict.
+    saves: dict[str, int] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def is_pir(self) -> bool:
         return Path(self.name).suffix == ".json"
+
+    @functools.cached_property
+    def structured_names(self) -> tuple[dict[str, str], str]:
+        """Each weight's key by the `.pdiparams.info`, and what is wrong with that file, which no model needs to run."""
+        try:
+            title = Path(self.name).stem + files.INFO_SUFFIX
+            return {} if self.info is None else files.structured_names(self.info, title), ""
+        except damage.Unreadable as error:
+            return {}, str(error)
+
+    def named(self, weight: str) -> str:
+        """The name, carrying the weight's keys in a `state_dict` to `save_checkpoint` if any is known."""
+        structured = self.structured_names[0]
+        keys = (*self.keys.get(weight, ()), *([structured[weight]] if weight in structured else ()))
+        return Name(weight, weight, keys) if keys else weight
 
     def read(self) -> Graph:
         return (pir if self.is_pir else legacy).read(self.data)
@@ -49,7 +70,8 @@ class Export:
         return replace(self, data=(pir_edits if self.is_pir else legacy_edits).reshaped(self.data, merged))
 
     def renamed(self, weights: Mapping[str, str]) -> "Export":
-        return replace(self, data=(pir_edits if self.is_pir else legacy_edits).renamed(self.data, weights))
+        data = (pir_edits if self.is_pir else legacy_edits).renamed(self.data, weights)
+        return replace(self, data=data, info=None, keys={})
 
 
 def state_names(graph: Graph) -> set[str]:
@@ -78,8 +100,9 @@ class Program:
 
     @functools.cached_property
     def declared(self) -> dict[str, dict[str, Tensor]]:
+        named = self.export.named
         return {
-            title: {weight.name: weight for weight in self.graph.weights if (weight.name in self.state) == wanted}
+            title: {named(w.name): w for w in self.graph.weights if (w.name in self.state) == wanted}
             for title, wanted in (("params", False), ("state", True))
         }
 

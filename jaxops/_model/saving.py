@@ -1,32 +1,105 @@
 """Decides which files of a folder a model's `save` writes and removes."""
 
+import itertools
 import os
+import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxops._formats import files, writing
+from jaxops._formats import damage, files, writing
+from jaxops._graph.graph import Graph
 from jaxops._model.program import Export
 
 
 def save(export: Export, weights: Sequence[Any], folder: Path, overwrite: bool) -> None:
     has_old_names = export.name in files.OLD_GRAPHS
-    graph = folder / ("inference.pdmodel" if has_old_names else export.name)
-    paths = [graph.with_suffix(suffix) for suffix in (files.WEIGHTS_SUFFIX, *files.GRAPH_SUFFIXES)]
-    paths += [folder / name for name in (*files.OLD_GRAPHS, *files.OLD_WEIGHTS) if has_old_names]
+    name = Path("inference.pdmodel" if has_old_names else export.name)
+    suffixes = (files.WEIGHTS_SUFFIX, *files.GRAPH_SUFFIXES, files.INFO_SUFFIX)
+    spelled = {suffix: _spellings(folder, name.stem, suffix) for suffix in suffixes}
+    graph, stored, infos = spelled[name.suffix][0], spelled[files.WEIGHTS_SUFFIX][0], spelled.pop(files.INFO_SUFFIX)
+    paths = [path for paths in spelled.values() for path in paths]
+    paths += [folder / old for old in (*files.OLD_GRAPHS, *files.OLD_WEIGHTS) if has_old_names]
     existing = [path for path in paths if os.path.lexists(path) and not (path.is_dir() and not path.suffix)]
     if existing and not overwrite:
         raise FileExistsError(f"save: {existing[0]} exists; pass overwrite=True to replace that model")
     contents: dict[str, Any] = {}
-    is_other = not graph.is_file() or graph.read_bytes() != export.data
-    if is_other:
-        # Another model's graph, left in the other format, would be paired with these weights.
-        contents = dict.fromkeys(path.name for path in existing) | {graph.name: [export.data]}
+    is_same = _holds(graph, export.data)
+    if not is_same:
+        # Another model's graph, left in the other format, would be paired with these weights, and so would its names.
+        stale = [*existing, *(path for path in infos if path.is_file() and not _holds(path, export.info))]
+        contents = dict.fromkeys(path.name for path in stale) | {graph.name: [export.data]}
     if weights:
-        contents[paths[0].name] = weights
-    # Settings that are there already may have been edited for this model, so only another model's are replaced.
-    replaces = is_other and bool(existing) and os.path.realpath(folder) != export.folder
-    for name, text in export.settings:
-        if name not in contents and (replaces or not os.path.lexists(folder / name)):
+        contents[stored.name] = weights
+    if export.info is not None and not _holds(infos[0], export.info):
+        contents[infos[0].name] = [export.info]
+    graphs = [path for path in existing if files.suffix(path) in files.GRAPH_SUFFIXES or path.name in files.OLD_GRAPHS]
+    is_kin = is_same or any(_is_kin(export, path) for path in graphs if path.is_file())
+    place = os.path.realpath(folder)
+    is_ours = stored.is_file() and export.saves.get(place) == stored.stat().st_mtime_ns
+    is_home = (is_ours or place == export.folder) and (is_kin or not graphs)
+    settings, notes = _settings(export, graph, bool(graphs), is_kin, is_home)
+    writing.replace(folder, settings | contents)
+    if weights:
+        export.saves[place] = stored.stat().st_mtime_ns
+    if notes:
+        warnings.warn("\n  ".join([f"save: check the settings in {folder}:", *notes]), stacklevel=3)
+
+
+def _spellings(folder: Path, stem: str, suffix: str) -> list[Path]:
+    """A file that is there keeps the case of its suffix."""
+    usual = folder / (stem + suffix)
+    return [folder / path.name for path in files.siblings(usual, stem, suffix)] or [usual]
+
+
+def _holds(path: Path, data: bytes | None) -> bool:
+    return data is not None and path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data
+
+
+def _settings(
+    export: Export, graph: Path, replaces: bool, is_kin: bool, is_home: bool
+) -> tuple[dict[str, Any], list[str]]:
+    """What to write, and what to tell. A file that differs may hold the user's edits, so none is ever dropped.
+
+    The folder `is_home` if the model there is the one that was loaded, or that it last saved.
+    """
+    folder, ours = graph.parent, dict(export.settings)
+    contents: dict[str, Any] = {}
+    notes = []
+    for name, text in ours.items():
+        if not os.path.lexists(path := folder / name):
             contents[name] = [text]
-    writing.replace(folder, contents)
+        elif is_home or _holds(path, text):
+            continue
+        elif is_kin or not replaces or not path.is_file():
+            notes.append(f"{name} is left as it is, though it differs from this model's; delete it to get the model's")
+        else:
+            backups = (f"{name}.old{number or ''}" for number in itertools.count())
+            backup = next(backup for backup in backups if not os.path.lexists(folder / backup))
+            contents |= {backup: [path.read_bytes()], name: [text]}
+            notes.append(f"{name} was another model's, and is now {backup}")
+    if replaces and not is_home:
+        others = (path.name for path in files.find_settings(graph) if path.name not in ours)
+        notes += [f"{name} is left as it is, though it did not come with this model" for name in others]
+    return contents, notes
+
+
+def _is_kin(export: Export, path: Path) -> bool:
+    """Whether `cut` and `replace` could have made both graphs from one: they agree on each tensor that they share."""
+    try:
+        with files.reading(path) as file:
+            other = Export(path.stem + files.suffix(path), file.read()).read()
+    except damage.Unreadable:
+        return False
+    ours, theirs = _makers(export.read()), _makers(other)
+    shared = ours.keys() & theirs.keys()
+    return bool(shared) and all(ours[name] & theirs[name] for name in shared)
+
+
+def _makers(graph: Graph) -> dict[str, set[Any]]:
+    makers = defaultdict(set)
+    for node in (node for node in graph.body.nodes if node.op != "assign"):  # a cut adds copies
+        for name in node.writes():
+            makers[name].add((node.op, *node.reads()))
+    return makers

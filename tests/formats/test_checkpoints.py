@@ -4,12 +4,17 @@ import os
 import pickle
 import pickletools
 import random
+import sys
+import tracemalloc
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import jaxops
+from jaxops._formats import pickles
 from tests.helpers import RECORDED, assert_close, assert_equal, grouped
 
 FOLDER = RECORDED / "checkpoints"
@@ -48,7 +53,8 @@ def test_every_dtype_comes_and_goes(tmp_path, kind):
     jaxops.save_checkpoint(arrays, path := tmp_path / "new/a.pdparams")
     assert bits(jaxops.load_checkpoint(path)) == bits(arrays)
     paddles = pickle.loads((FOLDER / kind / "dtypes.pdparams").read_bytes())
-    assert bits(pickle.loads(path.read_bytes())) == bits({name: paddles[name] for name in arrays})
+    ours = pickle.loads(path.read_bytes())
+    assert ours.pop(NAMES) == paddles.pop(NAMES) and bits(ours) == bits(paddles)
     assert not any("core" in str(text) for _, text, _ in pickletools.genops(path.read_bytes()))  # NumPy 1 reads it
 
 
@@ -62,7 +68,100 @@ def test_whatever_numpy_pickles_comes_back(tmp_path, protocol):
     assert_equal(pickle.loads((tmp_path / "b").read_bytes()), {"model": arrays | {"jax": np.ones(2)}, "epoch": 1})
 
 
-@pytest.mark.parametrize("arrays", [[np.ones(1)], {1: np.ones(1)}, {"a": np.array([None])}, {"a": np.ones(1, "u2")}])
+def described(value):
+    if isinstance(value, np.ndarray | np.generic):
+        return type(value), value.dtype, value.shape, value.tobytes()
+    if isinstance(value, dict):
+        return [(key, described(item)) for key, item in value.items()]
+    return type(value), list(map(described, value)) if isinstance(value, list | tuple) else value
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+def test_whatever_is_loaded_can_be_saved(tmp_path, protocol):
+    x = np.random.default_rng(0).normal(size=(9, 11))  # too long for a short string
+    value = {"none": None, "tuple": (1, (), [x, None]), 7: {-1: True}, "scalars": [np.float32(2), np.bool_(1), 2**70]}
+    value |= {"é" * 300: "模型\ud800" * 200, "bytes": [b"\xff", b"\xff" * 300], "wide": np.uint64([2**63]), "tied": x}
+    value |= {"fortran": x.T, "empty": {}, "best": np.float64(0.5), "0-d": np.array(1, np.int8)}
+    loaded = jaxops.load_checkpoint(stored(tmp_path, value, protocol))
+    assert described(loaded) == described(value)
+    jaxops.save_checkpoint(loaded, path := tmp_path / "b.pdparams")
+    assert described(pickle.loads(path.read_bytes())) == described(jaxops.load_checkpoint(path)) == described(value)
+
+
+@every_format
+@pytest.mark.parametrize("name", ["single.pdopt", "single.pdparams", "ema.pdparams", "nested.pdparams"])
+def test_paddles_files_are_saved_as_paddle_wrote_them(tmp_path, kind, name):
+    jaxops.save_checkpoint(jaxops.load_checkpoint(source := FOLDER / "parts" / kind / name), tmp_path / name)
+    assert described(pickle.loads((tmp_path / name).read_bytes())) == described(pickle.loads(source.read_bytes()))
+
+
+def test_what_is_loaded_is_a_plain_tree_that_pickles_without_us(tmp_path):
+    arrays = jaxops.load_checkpoint(FOLDER / "pir/flat.pdparams")
+    assert jax.tree.structure(arrays) == jax.tree.structure(expected("pir")["weights"])
+    assert b"jaxops" not in pickle.dumps(arrays)
+    assert bits(jaxops.load_checkpoint(stored(tmp_path, arrays))) == bits(arrays)
+
+
+def test_safetensors_come_and_go(tmp_path):
+    paddles = [jaxops.load_checkpoint(FOLDER / f"parts/pir/single.{s}") for s in ("safetensors", "pdparams")]
+    assert bits(paddles[0]) == bits(paddles[1])
+    arrays = jaxops.load_checkpoint(FOLDER / "pir/dtypes.pdparams") | {"transposed": np.arange(6).reshape(2, 3).T}
+    for extra in ({}, {"a_complex128": 1}, {"a_complex128": {"a": np.ones(1)}}):
+        with pytest.raises(TypeError, match=r"a_complex128.*safetensors|safetensors.*a_complex128"):
+            jaxops.save_checkpoint(arrays | extra, tmp_path / "a.safetensors")
+    del arrays["a_complex128"]
+    jaxops.save_checkpoint(arrays, path := tmp_path / "a.SAFETENSORS")
+    assert bits(safetensors.numpy.load_file(path)) == bits(jaxops.load_checkpoint(path)) == bits(arrays)
+    assert bits(jaxops.load_checkpoint(path.rename(tmp_path / "download"))) == bits(arrays)
+    assert bits(jaxops.load_checkpoint(stored(tmp_path, {"a": arrays["scalar"]}).rename(path))).keys() == {"a"}
+
+
+def test_bad_safetensors_name_their_cause(tmp_path, monkeypatch):
+    whole, path = safetensors.numpy.save({"a": np.ones(9)}), tmp_path / "a.safetensors"
+    for data, pattern in (
+        (whole[:-1], "truncated or damaged"),
+        (b"", "truncated or damaged"),
+        ((2**50).to_bytes(8, "little") + whole[8:], "truncated or damaged"),
+        (safetensors.numpy.save({"a": np.ones(9)}, {"jaxops.names": "[]"}), "truncated or damaged"),
+        (safetensors.numpy.save({"a": np.ones(1, jnp.float8_e4m3fn)}), "fewer than 16 bits"),
+        (b"<!DOCTYPE html>", "web page"),
+    ):
+        path.write_bytes(data)
+        with pytest.raises(ValueError, match=rf"a\.safetensors.*{pattern}"):
+            jaxops.load_checkpoint(path)
+    path.write_bytes(whole)
+    monkeypatch.setitem(sys.modules, "safetensors.numpy", None)
+    with pytest.raises(ImportError, match="pip install 'safetensors"):
+        jaxops.load_checkpoint(path)
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4])
+@pytest.mark.parametrize(("count", "sliced"), [(1, False), (100, False), (2, True)])
+def test_reading_takes_little_more_memory_than_the_arrays(tmp_path, protocol, count, sliced):
+    whole = np.random.default_rng(0).random(500_000, np.float32)
+    arrays = {str(n): part for n, part in enumerate(np.split(whole, count))}
+    split = {"UnpackBigParamInfor@@": {"big": {"OriginShape": whole.shape, "slices": list(arrays)}}} if sliced else {}
+    path, read = stored(tmp_path, arrays | split, protocol), jaxops.load_checkpoint
+    read(FOLDER / "pir/flat.pdparams")  # imports the reader
+    tracemalloc.start()
+    try:
+        loaded, (_, peak) = read(path), tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert whole.nbytes < peak < 1.3 * whole.nbytes
+    assert_equal(np.concatenate(list(loaded.values())), whole)
+
+
+def test_a_checkpoint_that_shrinks_while_it_is_read_is_refused(tmp_path, monkeypatch):
+    path, parse = stored(tmp_path, {"a": np.ones(100_000)}), pickles.load
+    monkeypatch.setattr(pickles, "load", lambda *arguments: (parse(*arguments), os.truncate(path, 100))[0])
+    with pytest.raises(ValueError, match=r"a\.pdparams.*truncated"):
+        jaxops.load_checkpoint(path)
+
+
+@pytest.mark.parametrize(
+    "arrays", [[np.ones(1)], {1.5: np.ones(1)}, {"a": [{1}]}, {"a": np.array([None])}, {"a": np.ones(1, "u2")}]
+)
 def test_save_checkpoint_refuses_what_paddle_would_not_read(tmp_path, arrays):
     with pytest.raises(TypeError, match="save_checkpoint: `arrays"):
         jaxops.save_checkpoint(arrays, tmp_path / "a.pdparams")
@@ -89,6 +188,7 @@ def test_no_code_runs(tmp_path, protocol):
         ([np.ones(1)], "holds a list"),
         ({(1, 2): 3}, "neither text"),
         (b"", "not a pickle"),
+        (b"\n<!doctype html><html>", "web page"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (b"\x80\4\x8e" + (2**50).to_bytes(8, "little") + b".", "only 1 remain"),
         (b"\x80\4}K\1)" + b"\x85" * 10**4 + b"s.", "nested more than 32"),

@@ -133,6 +133,8 @@ class Explosive:
         ("weights", lambda data: b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS"),
         ("weights", lambda data: pickle.dumps(Explosive()), "paddle.jit.save"),
         ("graph", lambda data: data[: len(data) // 2], "truncated"),
+        ("weights", lambda data: b'<?xml version="1.0"?><Error>AccessDenied</Error>', "web page"),
+        ("graph", lambda data: b"\xef\xbb\xbf\r\n\n<!DOCTYPE html>\n<html>", "web page"),
         ("graph", lambda data: b"", "truncated|no program"),
         ("graph", lambda data: b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS"),
     ],
@@ -144,9 +146,18 @@ def test_bad_files_name_their_cause(tmp_path, kind, which, change, pattern):
         jaxops.load(path.parent)
 
 
+@pytest.mark.parametrize("name", ["m.json", "m.pdmodel", "m.pdiparams", "m.pdparams", "m.zip", "m.tar.gz", "download"])
+def test_a_web_page_alone_is_called_that(tmp_path, name):
+    (tmp_path / name).write_text("<html><body>Sign in</body></html>")
+    for path in (tmp_path / name, *([tmp_path] if name.startswith(("m.json", "m.pd")) else [])):
+        with pytest.raises(ValueError, match=f"{name}: it is a web page"):
+            jaxops.load(path)
+
+
 def test_a_checkpoint_is_explained_and_never_opened(tmp_path):
-    (tmp_path / "best.pdparams").write_bytes(pickle.dumps(Explosive()))
-    for path in (tmp_path, tmp_path / "best", tmp_path / "best.pdparams"):
+    for name in ("best.pdparams", "last.PDPARAMS", "m.safetensors"):
+        (tmp_path / name).write_bytes(pickle.dumps(Explosive()))
+    for path in (tmp_path, tmp_path / "best", tmp_path / "last", *tmp_path.iterdir()):
         with pytest.raises(ValueError, match=r"training checkpoint.*paddle\.jit\.save"):
             jaxops.load(path)
 
@@ -300,23 +311,6 @@ def test_save_keeps_a_files_mode_and_never_replaces_a_link(tmp_path):
     with pytest.raises(FileExistsError, match="is a link"):
         jaxops.load(MODELS / "convnet/pir").save(folder, overwrite=True)
     assert contents(folder) == before and (folder / WEIGHTS).is_symlink()
-
-
-def test_settings_are_carried_over_and_edits_to_them_survive(tmp_path):
-    source, saved = copied(tmp_path, "convnet/pir"), tmp_path / "saved"
-    settings = {"inference.yml": b"labels: [a]", "infer_cfg.yml": b"arch: YOLO", "config.json": b"{}"}
-    for name, text in settings.items():
-        (source / name).write_bytes(text)
-    model = jaxops.load(source)
-    cut = model.cut(model.tensors[0].name)
-    cut.save(saved)
-    assert contents(saved).keys() == {*settings, WEIGHTS, GRAPHS["pir"]} and contents(saved).items() > settings.items()
-    for folder in (saved, source):
-        (folder / "inference.yml").write_text("edited")
-        cut.save(folder, overwrite=True)
-        assert (folder / "inference.yml").read_text() == "edited"
-    model.save(saved, overwrite=True)
-    assert contents(saved).items() > settings.items()
 
 
 def test_quantised_weights_are_stored_narrower_than_declared(tmp_path):

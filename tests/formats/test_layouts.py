@@ -6,10 +6,11 @@ import os
 import random
 import tarfile
 
+import numpy as np
 import pytest
 
 import jaxops
-from jaxops._formats import archives, legacy, legacy_edits, weights
+from jaxops._formats import archives, files as finding, legacy, legacy_edits, weights
 from tests.formats.test_files import WEIGHTS, contents
 from tests.helpers import MODELS, assert_equal
 
@@ -40,7 +41,7 @@ def written(folder, files):
 
 def packed(path, files):
     """A value is a file's bytes, or the fields of some other member."""
-    with tarfile.open(path, "w" if path.suffix == ".tar" else "w:gz") as tar:
+    with tarfile.open(path, "w" if path.suffix.lower() == ".tar" else "w:gz") as tar:
         for name, data in files.items():
             member = tarfile.TarInfo(name)
             for field, value in ({"size": len(data)} if isinstance(data, bytes) else data).items():
@@ -64,6 +65,33 @@ def test_each_layout_loads_and_saves_under_todays_names(tmp_path, model, separat
     jaxops.load(path).save(tmp_path / "saved")
     assert contents(tmp_path / "saved") == {"inference.pdmodel": GRAPH, WEIGHTS: STORED, "infer_cfg.yml": b"arch: SSD"}
     assert sorted(os.listdir(tmp_path)) == [path.name, "saved"]
+
+
+@pytest.mark.parametrize("archive", [None, "M.TAR", "M.Tar.GZ", "M.TGZ"])
+@pytest.mark.parametrize(("kind", "suffix"), [("legacy", "pdmodel"), ("pir", "json")])
+def test_suffixes_may_be_in_upper_case(tmp_path, model, archive, kind, suffix):
+    graph = (MODELS / f"convnet/{kind}/inference.{suffix}").read_bytes()
+    files = {f"M.{suffix.upper()}": graph, "M.PDIPARAMS": STORED, "M.YML": b"size: 3"}
+    path = packed(tmp_path / archive, files) if archive else written(tmp_path / "m", files)
+    for given in (path, *([] if archive else [path / "M", path / "M.PDIPARAMS", path / f"M.{suffix.upper()}"])):
+        assert_equal((loaded := jaxops.load(given)).params, model.params)
+    loaded.save(tmp_path / "saved")
+    assert contents(tmp_path / "saved") == {f"M.{suffix}": graph, "M.pdiparams": STORED, "M.YML": b"size: 3"}
+    with pytest.raises(FileExistsError, match=r"M\.PDIPARAMS"):
+        loaded.save(home := written(tmp_path / "m", files))
+    loaded.save(home, doubled := {name: 2 * np.asarray(value) for name, value in loaded.params.items()}, overwrite=True)
+    assert contents(home).keys() == files.keys()
+    assert_equal(jaxops.load(home).params, doubled)
+
+
+def test_an_archive_that_shrinks_while_it_is_read_is_refused(tmp_path, monkeypatch):
+    path, find = (
+        packed(tmp_path / "m.tar", {"__model__": GRAPH, "padding": bytes(2**18), "__params__": STORED}),
+        finding.find_weights,
+    )
+    monkeypatch.setattr(finding, "find_weights", lambda graph: (find(graph), os.truncate(path, 0))[0])
+    with pytest.raises(ValueError, match=r"m\.tar.*truncated"):
+        jaxops.load(path)
 
 
 def test_saving_over_old_names_leaves_no_stale_model(tmp_path):
@@ -122,7 +150,9 @@ def test_bad_archives_name_their_cause(tmp_path, monkeypatch):
         (gzip.compress(whole)[:-900], "truncated"),
         (huge.tobuf(tarfile.GNU_FORMAT) + whole, "truncated"),
         (gzip.compress(whole + bytes(2**23)), "unpacks to more than"),
-        (b"<html>Not found</html>", "no tar archive"),
+        (b"Not found", "no tar archive"),
+        (b"<html>Not found</html>", "web page"),
+        (gzip.compress(b"<html>Not found</html>"), "web page"),
         (b"", "empty"),
     ):
         with pytest.raises(ValueError, match=rf"m\.tar.*({pattern})"):
