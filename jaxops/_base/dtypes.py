@@ -32,12 +32,16 @@ def named(op: str, dtype: Any, otherwise: Any = None) -> np.dtype:
     if dtype is None and otherwise is not None:
         dtype = otherwise
     try:
-        result = None if dtype is None else jnp.dtype(dtype)
+        result = jnp.dtype(dtype)
     except TypeError:
-        result = None
-    if result is None or not (result.kind == "b" or jnp.issubdtype(result, jnp.number)):
-        raise TypeError(message(op, "dtype", f"be a dtype or one of {', '.join(CODES)}", describe(dtype)))
+        raise _no_dtype(op, dtype) from None
+    if dtype is None or not (result.kind == "b" or jnp.issubdtype(result, jnp.number)):
+        raise _no_dtype(op, dtype)
     return jax.dtypes.canonicalize_dtype(result)
+
+
+def _no_dtype(op: str, given: Any) -> TypeError:
+    return TypeError(message(op, "dtype", f"be a dtype or one of {', '.join(CODES)}", describe(given)))
 
 
 def declared(op: str, code: int, otherwise: Any = None) -> np.dtype:

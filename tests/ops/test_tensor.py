@@ -169,9 +169,37 @@ def test_int64_constants_stay_exact():
         assert ops.to_tensor(0.5).dtype == ops.where(True, 1.0, 0.0).dtype == np.float32
 
 
+def test_a_float_tensor_may_be_a_count():
+    assert ops.eye(jnp.array(2.0)).tolist() == [[1, 0], [0, 1]]
+    assert ops.topk(VALUES, jnp.array(2.0))[0].tolist() == [3, 3]
+
+
 def test_complex_constants():
     assert registry.run("fill_constant", {}, {"value": 1 + 2j, "dtype": 23})["Out"] == 1 + 2j
     assert registry.run("assign_value", {}, {"values": [1j, 2], "shape": [2], "dtype": 23})["Out"].tolist() == [1j, 2]
+
+
+def test_before_paddle_3_1_a_zero_copied_a_size_of_an_empty_array():
+    (meaning,), empty = RECORDS["reshape2"].declaration.meanings, {"X": np.zeros((1, 0, 4))}
+    assert meaning.release == (3, 1)
+    assert registry.run("reshape2", empty, {"shape": [0, -1, 4], **meaning.attrs})["Out"].shape == (1, 0, 4)
+    assert registry.run("reshape2", empty, {"shape": [0, -1, 4]})["Out"].shape == (0, 1, 4)
+
+
+def test_twins_decline_what_numpy_cannot_do():
+    (n,), index = jax.export.symbolic_shape("n"), np.zeros((1, 1, 1), int)
+    calls = {
+        "gather": {"x": X, "index": np.array([n - 1], object), "axis": 0},
+        "scatter": {"x": X, "ids": np.array([n - 1], object), "updates": X[:1], "overwrite": True},
+        "put_along_axis": {"input": X, "index": index, "value": X, "Axis": 0, "Reduce": "mul", "Include_self": True},
+        "expand_v2": {"x": X, "shape": (n, 2, 4, 3)},
+        "slice": {"input": X, "axes": (0,), "starts": (0,), "ends": (n,), "decrease_axis": ()},
+        "fill_any_like": {"x": jax.ShapeDtypeStruct((n,), np.float32), "value": 1.0, "dtype": -1},
+        "eye": {"num_rows": n, "num_columns": -1, "dtype": 5},
+        "clip": {"x": X, "min": 0.0, "max": n},
+        "pow": {"x": index + 2, "factor": -1.0},
+    }
+    assert [name for name, given in calls.items() if RECORDS[name].trait(OnHost).twin(**given) is not None] == []
 
 
 DESCRIBED = [case for case in FAMILIES["tensor"].values() if case.description]

@@ -36,6 +36,31 @@ def test_moments(name):
     assert values.var() == pytest.approx(variance, rel=0.05)
 
 
+# Each with the mean and the variance of either part, as Paddle draws them.
+COMPLEX_SAMPLES = {
+    "rand": (lambda key: ops.rand([COUNT], "complex64", key=key), 1 / 2, 1 / 12),
+    "uniform": (lambda key: ops.uniform([COUNT], "complex64", 1, 3, key=key), 2, 1 / 3),
+    "randn_like": (lambda key: ops.randn_like(LIKE + 0j, key=key), 0, 1 / 2),
+    "normal": (lambda key: ops.normal(1 + 1j, 2.0, [COUNT], key=key), 1, 2),
+    "normal of a deviation": (lambda key: ops.normal(1 + 1j, LIKE + 2, key=key), 1, 2),
+    "normal of a mean": (lambda key: ops.normal(LIKE - 1 - 1j, 4.0, key=key), -1, 8),
+}
+
+
+@pytest.mark.parametrize("name", COMPLEX_SAMPLES)
+def test_both_parts_of_a_complex_number_are_drawn(name):
+    draw, mean, variance = COMPLEX_SAMPLES[name]
+    sample = np.asarray(jax.jit(draw)(KEY))
+    assert (sample.shape, sample.dtype) == ((COUNT,), "complex64")
+    parts = np.array([sample.real, sample.imag], float)
+    assert abs(parts.mean(1) - mean).max() < 4 * np.sqrt(variance / COUNT)
+    assert np.cov(parts) == pytest.approx(variance * np.eye(2), abs=0.05 * variance)
+
+
+def test_a_rate_below_zero_or_nan_draws_zero():
+    assert ops.poisson(np.array([0, -1, np.nan]), key=KEY).tolist() == [0, 0, 0]
+
+
 def test_draws_without_replacement_do_not_repeat():
     order = ops.randperm(50, key=KEY).tolist()
     assert sorted(order) == list(range(50)) != order

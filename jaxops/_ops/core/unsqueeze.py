@@ -87,15 +87,16 @@ def _in_the_result(name: str, axes: tuple[int, ...], rank: int) -> tuple[int, ..
 
 def _in_both_readings(axes: tuple[int, ...], shape: Shape) -> tuple[int, ...]:
     """The keyword `axis` marks code ported from Paddle, which must not silently get another shape."""
+    rank = len(shape) + len(axes)
 
-    def result(reading: Callable[..., tuple[int, ...]]) -> Shape | str:
-        try:
-            positions, rest = reading("axis", axes, len(shape)), iter(shape)
-        except ValueError:
-            return "an error"
-        return tuple(1 if n in positions else next(rest) for n in range(len(shape) + len(axes)))
+    def result(reading: Callable[..., tuple[int, ...]]) -> Shape:
+        positions, rest = reading("axis", axes, len(shape)), iter(shape)
+        return tuple(1 if n in positions else next(rest) for n in range(rank))
 
-    if (paddles := result(_one_at_a_time)) != (ours := result(_in_the_result)):
+    each_fits = all(-count <= axis < count for count, axis in enumerate(axes, len(shape) + 1))
+    distinct = len({axis % rank for axis in axes if -rank <= axis < rank}) == len(axes)
+    paddles = result(_one_at_a_time) if each_fits else "an error"
+    if paddles != (ours := result(_in_the_result) if distinct else "an error"):
         rule = "come with sequential=True where Paddle's reading and that of `axes` differ"
         got = f"{axes}, which for shape {shape} gives {paddles} in Paddle and {ours} as `axes`"
         raise ValueError(message("unsqueeze", "axis", rule, got))

@@ -1,6 +1,7 @@
 """Elementwise arithmetic. Operands broadcast, and either may be a Python number."""
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
@@ -13,8 +14,8 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import message
-from jaxops._base.declare import NO_EFFECT, Added, Before, Pir, Traced, op
-from jaxops._base.sizes import require_shape
+from jaxops._base.declare import DECLARED, NO_EFFECT, Added, Before, Pir, Traced, op
+from jaxops._base.sizes import is_static, require_shape
 from jaxops._base.traits import Broadcasts, Elementwise, Grows
 from jaxops._ops.math.operands import (
     aligned,
@@ -29,13 +30,6 @@ from jaxops._ops.math.operands import (
 from jaxops._ops.tensor.shapes import of_one_kind
 
 _LARGEST = float(np.finfo(np.float32).max)
-_ACTIVATIONS: dict[str | None, Callable[[Array], Array]] = {
-    None: lambda x: x,
-    "relu": jax.nn.relu,
-    "sigmoid": jax.nn.sigmoid,
-    "softmax": jax.nn.softmax,
-    "tanh": jnp.tanh,
-}
 
 _arithmetic = functools.partial(binary_op, history=[NO_EFFECT])
 _ADDS = Grows(lambda x, y, **_: x + y)
@@ -145,7 +139,9 @@ def _remainder(x: Array, y: Array) -> Array:
 
 @_arithmetic("elementwise_mod", _remainder_on_host, "iufO", pir=Pir("remainder"))
 def remainder(x: ArrayLike, y: ArrayLike) -> Array:
-    """`x % y`, which has the sign of `y`."""
+    """`x % y`, which has the sign of `y`. A Python float for `y` is first converted to the dtype of `x`."""
+    if isinstance(y, float) and not isinstance(x, float):
+        y = checks.scalar("remainder", "y", y, checks.array("remainder", "x", x).dtype)
     return _apply("remainder", _remainder, _remainder_on_host, x, y)
 
 
@@ -190,12 +186,18 @@ def _power(x: Any, y: Any) -> Array:
     return jnp.where((y < 0) & (jnp.abs(x) != 1), 0, x ** jnp.abs(y))
 
 
+def _pow_on_host(x: np.ndarray, factor: Any) -> Any:
+    if not isinstance(factor, int | float):  # a symbolic size
+        return None
+    return x**factor if x.dtype.kind == "f" else x ** int(factor) if 0 <= factor <= 64 else None
+
+
 @op(
     "pow",
     pir=Pir(operands="x", renamed={"y": "factor"}),
     traits=[
         Elementwise(),
-        hosted(lambda x, factor: x ** (factor if x.dtype.kind == "f" else int(factor)), "ifO"),
+        hosted(_pow_on_host, "ifO"),
         Grows(lambda x, factor: power_bound(x, factor)),
     ],
 )
@@ -223,9 +225,21 @@ def scale(
     op = "scale"
     x = checks.array(op, "x", x)
     factor, offset = checks.scalar(op, "scale", scale, x.dtype), checks.scalar(op, "bias", bias, x.dtype)
-    activation = _ACTIVATIONS[checks.choice(op, "act", act, tuple(_ACTIVATIONS))]
     after = checks.flag(op, "bias_after_scale", bias_after_scale)
-    return activation(x * factor + offset if after else (x + offset) * factor)
+    out = x * factor + offset if after else (x + offset) * factor
+    return out if act is None else _activation(act)(out)
+
+
+def _activation(name: Any) -> Callable[..., Array]:
+    """Paddle runs the op of that name, with its defaults."""
+    if name == "softmax":
+        return jax.nn.softmax
+    if found := isinstance(name, str) and DECLARED.get(name):
+        attributes = list(inspect.signature(found.function).parameters.values())[1:]
+        elementwise = found.outputs == "Out" and any(isinstance(trait, Elementwise) for trait in found.traits)
+        if elementwise and all(a.default is not a.empty for a in attributes):
+            return found.function
+    raise ValueError(message("scale", "act", "name an activation, such as 'relu'", checks.describe(name)))
 
 
 def _scale_on_host(x: np.ndarray, scale: Any, bias: Any, bias_after_scale: bool) -> Any:
@@ -295,6 +309,8 @@ def _held(value: Any, dtype: np.dtype) -> Any:
 
 
 def _clip_on_host(x: np.ndarray, min: Any, max: Any) -> Any:
+    if not is_static([min, max]):
+        return None
     low, high = (_held(v, np.dtype(np.int64) if x.dtype == object else x.dtype) for v in (min, max))
     if x.dtype == object and high >= 2**62:  # JAX cannot tell that a symbolic size is below it
         return _maximum_on_host(x, np.array(low, object))

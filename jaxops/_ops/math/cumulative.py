@@ -14,6 +14,7 @@ from jaxops._base.declare import Added, Pir, op
 from jaxops._base.traits import AlongAxis, Grows
 from jaxops._ops.math.operands import TERMS, LowerX, cast, hosted, power_bound, promoted, real_valued
 from jaxops._ops.math.reductions import unfused
+from jaxops._ops.tensor.hosted import whole
 from jaxops._ops.tensor.joining import concat
 
 _UNLESS_FLATTENED = AlongAxis(when=lambda attrs, _: not attrs["flatten"])
@@ -23,7 +24,7 @@ def _along(op: str, x: Any, axis: int | None) -> tuple[Any, int, tuple[int, ...]
     """The values to scan, their axis, and the result's shape."""
     if axis is None:
         return x.ravel(), 0, (x.size,)
-    return x if x.ndim else x.ravel(), checks.axis(op, "axis", axis, max(x.ndim, 1)), x.shape
+    return x if x.ndim else x.ravel(), checks.axis(op, "axis", whole(axis), max(x.ndim, 1)), x.shape
 
 
 def _scanned(
@@ -143,7 +144,7 @@ def diff(
     op = "diff"
     parts = checks.arrays(op, "prepend, x and append", [part for part in (prepend, x, append) if part is not None])
     axis = checks.axis(op, "axis", axis, parts[0].ndim)
-    return jnp.diff(concat(parts, axis), checks.at_least(op, "n", n, 1), axis)
+    return jnp.diff(concat(parts, axis), checks.at_least(op, "n", whole(n), 1), axis)
 
 
 def _trapezia(op: str, y: Any, x: Any, dx: Any, axis: int) -> Array:

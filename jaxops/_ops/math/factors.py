@@ -11,7 +11,8 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import In, Pir, op
-from jaxops._base.sizes import require_equal, require_shape
+from jaxops._base.sizes import require_at_least, require_equal, require_shape
+from jaxops._ops.math.factor_rules import adjoint, eigenpairs, full_svd, precise_qr, reflections
 from jaxops._ops.math.operands import LowerX, is_inexact, of_one_rank
 
 Input = Annotated[ArrayLike, In("Input")]
@@ -28,11 +29,7 @@ def matrices(op: str, x: Any, name: str = "x", square: bool = False) -> Array:
     return x.astype(jnp.promote_types(x.dtype, np.float32))
 
 
-def adjoint(x: Array) -> Array:
-    return x.mT.conj()
-
-
-def _hermitian(op: str, x: Any, upper: bool) -> Array:
+def hermitian_of(op: str, x: Any, upper: bool) -> Array:
     """The matrices that one triangle of `x` stands for. As in Paddle, both triangles share the gradient."""
     x = matrices(op, x, square=True)
     lower = lax.stop_gradient(adjoint(x) if upper else x)
@@ -45,13 +42,13 @@ def _hermitian(op: str, x: Any, upper: bool) -> Array:
 def cholesky(x: ArrayLike, upper: bool = False) -> Array:
     """The lower triangular `L` with `L @ L.mT == x`, or its transpose. It is NaN if `x` is not positive definite."""
     upper = checks.flag("cholesky", "upper", upper)
-    factor = lax.linalg.cholesky(_hermitian("cholesky", x, upper), symmetrize_input=False)
+    factor = lax.linalg.cholesky(hermitian_of("cholesky", x, upper), symmetrize_input=False)
     return adjoint(factor) if upper else factor
 
 
 def _eigh(op: str, x: Any, triangle: str) -> tuple[Array, Array]:
     upper = checks.choice(op, "UPLO", triangle, ("L", "U")) == "U"
-    vectors, values = lax.linalg.eigh(_hermitian(op, x, upper), lower=not upper, symmetrize_input=False)
+    vectors, values = lax.linalg.eigh(hermitian_of(op, x, upper), lower=not upper, symmetrize_input=False)
     return values, vectors
 
 
@@ -73,9 +70,11 @@ def _eigvalsh_op(x: Array, UPLO: Literal["L", "U"] = "L") -> tuple[Array, Array]
 
 @op("eig", outputs="Eigenvalues Eigenvectors")
 def eig(x: ArrayLike) -> tuple[Array, Array]:
-    """The complex eigenvalues and right eigenvectors. JAX cannot differentiate the vectors, nor run it on a TPU."""
-    values, vectors = jnp.linalg.eig(matrices("eig", x, square=True))
-    return values, vectors
+    """The complex eigenvalues and right eigenvectors. JAX cannot run it on a TPU.
+
+    The vectors' gradient needs distinct eigenvalues, and a loss that does not depend on a complex vector's phase.
+    """
+    return eigenpairs(matrices("eig", x, square=True))
 
 
 @op("eigvals")
@@ -87,7 +86,8 @@ def eigvals(x: ArrayLike) -> Array:
 @op("svd", outputs="U S VH")
 def svd(x: ArrayLike, full_matrices: bool = False) -> tuple[Array, Array, Array]:
     """`U`, the descending singular values `S`, and `VH`. Unlike NumPy's, they are reduced by default."""
-    u, s, vh = jnp.linalg.svd(matrices("svd", x), checks.flag("svd", "full_matrices", full_matrices))
+    x = matrices("svd", x)
+    u, s, vh = full_svd(x) if checks.flag("svd", "full_matrices", full_matrices) else jnp.linalg.svd(x, False)
     return u, s, vh
 
 
@@ -105,7 +105,7 @@ def qr(x: ArrayLike, mode: str = "reduced") -> Array | tuple[Array, Array]:
 
 @op("qr", outputs="Q R")
 def _qr_op(x: Array, mode: Literal["reduced", "complete", "r"] = "reduced") -> tuple[Array, Array]:
-    q, r = lax.linalg.qr(matrices("qr", x), full_matrices=mode == "complete")
+    q, r = precise_qr(matrices("qr", x), mode == "complete")
     return jnp.zeros(0, q.dtype) if mode == "r" else q, r
 
 
@@ -113,7 +113,12 @@ def householder_product(x: ArrayLike, tau: ArrayLike) -> Array:
     """The first columns of the product of the reflections that `x` and `tau` hold."""
     op = "householder_product"
     x = matrices(op, x)
-    return lax.linalg.householder_product(x, checks.of_rank(op, "tau", tau, x.ndim - 1).astype(x.dtype))
+    tau, (*batch, rows, columns) = checks.of_rank(op, "tau", tau, x.ndim - 1).astype(x.dtype), x.shape
+    require_at_least(op, "x", "have at least as many rows as columns", f"shape {x.shape}", rows, columns)
+    rule = f"have at most a factor for each column of x, {x.shape}"
+    require_shape(op, "tau", rule, tau.shape, (*batch, tau.shape[-1]))
+    require_at_least(op, "tau", rule, f"shape {tau.shape}", columns, tau.shape[-1])
+    return reflections(x, tau)
 
 
 def lu(x: ArrayLike, pivot: bool = True, get_infos: bool = False) -> tuple[Array, ...]:
@@ -193,7 +198,7 @@ def matrix_rank(
 def _matrix_rank_op(
     x: Array, tol_tensor: Array | None = None, tol: float = 0.0, hermitian: bool = False, use_default_tol: bool = True
 ) -> Array:
-    return matrix_rank(x, None if use_default_tol else tol if tol_tensor is None else tol_tensor, hermitian)
+    return matrix_rank(x, (None if use_default_tol else tol) if tol_tensor is None else tol_tensor, hermitian)
 
 
 @op("matrix_rank_atol_rtol", outputs="out")

@@ -18,6 +18,7 @@ from jaxops._base.declare import Complexes, op
 from jaxops._base.sizes import require_at_least
 from jaxops._base.traits import AlongAxis
 from jaxops._ops.math.operands import inexact, real_valued
+from jaxops._ops.tensor.hosted import whole
 
 _OPPOSITE = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 
@@ -160,7 +161,8 @@ def ihfftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: 
 def _frequencies(op: str, function: Any, n: int, d: float, dtype: Any) -> Array:
     if not checks.number(op, "d", d):
         raise ValueError(message(op, "d", "not be 0", d))
-    return function(checks.at_least(op, "n", n, 1), d).astype(dtypes.named(op, dtype, np.float32))
+    dtype = dtypes.named(op, dtype, np.float32)
+    return function(checks.at_least(op, "n", whole(n), 1), d).astype(dtype if dtype.kind not in "iu" else np.float32)
 
 
 def fftfreq(n: int, d: float = 1.0, dtype: DTypeLike | None = None) -> Array:

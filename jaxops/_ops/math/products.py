@@ -2,20 +2,22 @@
 
 import itertools
 import math
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import Ints, message
 from jaxops._base.declare import NO_EFFECT, In, Pir, op
 from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
 from jaxops._base.traits import Grows, Product, Rows
 from jaxops._ops.math.operands import TERMS, of_one_rank, promoted
-from jaxops._ops.math.reductions import unfused
+from jaxops._ops.math.reductions import chosen_axes, unfused
+from jaxops._ops.tensor.creation import new_shape
 from jaxops._ops.tensor.shapes import of_one_kind
 
 _SUMS_PRODUCTS = Grows(lambda x, y, **_: x * y * TERMS)
@@ -110,11 +112,11 @@ def dot(x: ArrayLike, y: ArrayLike) -> Array:
     return unfused(x * y).sum(-1).astype(x.dtype)
 
 
-def vecdot(x: ArrayLike, y: ArrayLike, axis: int = -1) -> Array:
+def vecdot(x: ArrayLike, y: ArrayLike, axis: Ints | None = -1) -> Array:
     """The sum of `conj(x) * y` along `axis`."""
     x, y = promoted("vecdot", x, y)
     terms = x.conj() * y
-    return unfused(terms).sum(checks.axis("vecdot", "axis", axis, terms.ndim))
+    return unfused(terms).sum(chosen_axes("vecdot", "axis", axis, terms.ndim))
 
 
 def _added(op: str, input: Any, product: Array, beta: Any, alpha: Any) -> Array:
@@ -166,22 +168,45 @@ def multi_dot(x: Sequence[ArrayLike]) -> Array:
 
 
 def einsum(equation: str, *operands: ArrayLike) -> Array:
-    """Sums of products, in Einstein's notation. An axis of size 1 broadcasts."""
+    """Sums of products, in Einstein's notation. An axis of size 1 broadcasts.
+
+    A label that the result repeats is put on a diagonal.
+
+    >>> einsum("i->ii", jnp.array([1, 2])).tolist()
+    [[1, 0], [0, 2]]
+    """
     op = "einsum"
     if not isinstance(equation, str):
         raise TypeError(message(op, "equation", "be a string", checks.describe(equation)))
     arrays = [checks.array(op, "operands", x) for x in operands]
-    terms = equation.replace(" ", "").partition("->")[0].split(",")
+    if not arrays:
+        raise ValueError(message(op, "operands", "hold at least one array", operands))
+    terms, arrow, result = equation.replace(" ", "").partition("->")
+    labels = re.findall(r"\.\.\.|.", result)
     sizes: dict[str, Any] = {}
-    for term, x in zip(terms, arrays):
+    for term, x in zip(terms.split(","), arrays):
         before, _, after = term.partition("...")
         for label, size in (*zip(before, x.shape), *zip(after[::-1], x.shape[::-1])):
             (sizes[label],) = broadcast_shapes(op, f"the axes {label}", (sizes.get(label, 1),), (size,))
+    arrays = of_one_kind(op, "operands", arrays)
     try:
-        return jnp.einsum(equation, *of_one_kind(op, "operands", arrays))
-    except ValueError as error:
+        distinct = [label for n, label in enumerate(labels) if not (label.isalpha() and label in labels[:n])]
+        out = jnp.einsum(terms + arrow + "".join(distinct), *arrays)
+    except (ValueError, TypeError, IndexError) as error:
         shapes = [x.shape for x in arrays]
         raise ValueError(message(op, "equation", f"suit the shapes {shapes}", repr(equation))) from error
+    return out if distinct == labels else _on_diagonals(out, labels, out.ndim - len(distinct) + 1)
+
+
+def _on_diagonals(x: Array, labels: Sequence[str], elided: int) -> Array:
+    """`x` has an axis for each distinct label and `elided` for the dots. Each repeat of a label adds one."""
+    names = [name for label in labels for name in (range(elided) if label == "..." else [label])]
+    for axis, name in enumerate(names):
+        if (first := names.index(name)) < axis:
+            shape = new_shape("einsum", (*x.shape[:axis], x.shape[first], *x.shape[axis:]), "equation")
+            diagonal = lax.broadcasted_iota(int, shape, first) == lax.broadcasted_iota(int, shape, axis)
+            x = jnp.where(diagonal, jnp.expand_dims(x, axis), jnp.zeros((), x.dtype))
+    return x
 
 
 @op("einsum", pir=Pir(results="Out _ _"), traits=[Product(), Grows(lambda operands, **_: math.prod(operands) * TERMS)])

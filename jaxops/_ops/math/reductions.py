@@ -18,6 +18,7 @@ from jaxops._base.sizes import require_equal
 from jaxops._base.traits import AlongAxis, Grows
 from jaxops._kernels.stored import unfused
 from jaxops._ops.math.operands import TERMS, LowerX, cast, hosted, inexact, is_inexact, on_sizes, power_bound
+from jaxops._ops.tensor.hosted import names_no_axis
 
 Axes = tuple[int, ...] | None
 
@@ -125,6 +126,8 @@ def _prod_on_host(x: np.ndarray, axes: Axes, keep: bool) -> Any:
 
 def prod(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Array:
     """The product, after conversion to `dtype`. Integers keep their width."""
+    if names_no_axis(axis):
+        return reduced("prod", lambda x, axes, keep: x, x, axis, keepdim, dtype)
     if dtype is None and (out := _of_sizes("prod", _prod_on_host, x, axis, keepdim)) is not None:
         return out
     return reduced("prod", _prod, x, axis, keepdim, dtype)
@@ -202,7 +205,8 @@ def _variance(op: str, x: Any, axis: Any, keepdim: bool, correction: float) -> A
     def variance(x: Array, axes: Axes, keep: bool) -> Array:
         wide = x.astype(jnp.promote_types(x.dtype, np.float32))
         squares = _sum(jnp.square(wide - _mean(wide, axes, True)), axes, keep)
-        return (squares / jnp.maximum(jnp.asarray(_count(x, axes), wide.dtype) - correction, 0)).astype(x.dtype)
+        count = jnp.asarray(_count(x, axes), wide.dtype)
+        return (squares / jnp.where(count == 0, 0, jnp.maximum(count - correction, 0))).astype(x.dtype)
 
     return reduced(op, variance, checks.floating(op, "x", x), axis, keepdim)
 

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -11,9 +12,11 @@ from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import NO_EFFECT, In, Pir, op
 from jaxops._base.sizes import broadcast_shapes, is_less, require_equal, require_shape
-from jaxops._ops.math.factors import Input, adjoint, lu_unpack, matrices
+from jaxops._ops.math.factor_rules import adjoint, product
+from jaxops._ops.math.factors import Input, hermitian_of, lu_unpack, matrices
 from jaxops._ops.math.norms import matrix_norm
 from jaxops._ops.math.operands import inexact
+from jaxops._ops.tensor.conversion import array_or_data
 
 
 def _system(op: str, a: Any, b: Any, names: tuple[str, str] = ("x", "y"), square: bool = True) -> list[Array]:
@@ -78,7 +81,7 @@ def cholesky_inverse(x: ArrayLike, upper: bool = False) -> Array:
     """The inverse of the matrix whose Cholesky factor is `x`."""
     op = "cholesky_inverse"
     x = matrices(op, x, square=True)
-    return inverse(x.mT @ x if checks.flag(op, "upper", upper) else x @ x.mT)
+    return inverse(product(x.mT, x) if checks.flag(op, "upper", upper) else product(x, x.mT))
 
 
 @op("lu_solve", outputs="out")
@@ -96,8 +99,8 @@ def lu_solve(
         lu, jnp.broadcast_to(pivots, broadcast_shapes(op, "pivots", pivots.shape, lu.shape[:-1]))
     )
     if checks.choice(op, "trans", trans, ("N", "T", "C")) == "N":
-        return triangular_solve(upper, triangular_solve(lower, p.mT @ b, upper=False))
-    return p @ triangular_solve(lower.mT, triangular_solve(upper.mT, b, upper=False))
+        return triangular_solve(upper, triangular_solve(lower, product(p.mT, b), upper=False))
+    return product(p, triangular_solve(lower.mT, triangular_solve(upper.mT, b, upper=False)))
 
 
 def pinv(x: ArrayLike, rcond: float = 1e-15, hermitian: bool = False) -> Array:
@@ -105,8 +108,7 @@ def pinv(x: ArrayLike, rcond: float = 1e-15, hermitian: bool = False) -> Array:
     op = "pinv"
     x, rcond = matrices(op, x), checks.number(op, "rcond", rcond)
     if checks.flag(op, "hermitian", hermitian):
-        x = matrices(op, x, square=True)
-        x = jnp.tril(x) + adjoint(jnp.tril(x, -1))
+        x = hermitian_of(op, x, upper=False)
     return jnp.linalg.pinv(x, rcond, hermitian)
 
 
@@ -125,12 +127,12 @@ def lstsq(
     default = (1e-7 if dtype == np.float32 else 1e-15) * max(x.shape[-2:])
     cutoff = default if rcond is None else checks.number(op, "rcond", rcond)
     cutoff = float(jnp.finfo(dtype).eps) if cutoff < 0 else cutoff
-    solution, values = jnp.linalg.pinv(x, 0 if driver == "gels" else cutoff) @ y, jnp.linalg.svdvals(x)
+    solution, values = product(jnp.linalg.pinv(x, 0 if driver == "gels" else cutoff), y), jnp.linalg.svdvals(x)
     rank, empty = (values > cutoff * values[..., :1]).sum(-1, np.int32), jnp.zeros(0, dtype)
     has_residuals = driver != "gelsy" and is_less(op, "x", x.shape[-1], x.shape[-2])
     return (
         solution,
-        jnp.square(jnp.abs(x @ solution - y)).sum(-2) if has_residuals else empty,
+        jnp.square(jnp.abs(product(x, solution) - y)).sum(-2) if has_residuals else empty,
         empty.astype(int) if driver == "gels" else rank,
         values if driver in ("gelsd", "gelss") else empty,
     )
@@ -144,21 +146,30 @@ def _lstsq_op(x: Array, y: Array, rcond: float = 0.0, driver: str = "gels") -> t
 @op("matrix_power")
 def matrix_power(x: ArrayLike, n: int) -> Array:
     """Each matrix multiplied by itself `n` times, or its inverse `-n` times."""
-    return jnp.linalg.matrix_power(matrices("matrix_power", x, square=True), checks.integer("matrix_power", "n", n))
+    x, n = matrices("matrix_power", x, square=True), checks.integer("matrix_power", "n", n)
+    with jax.default_matmul_precision("highest"):
+        return jnp.linalg.matrix_power(x, n)
 
 
 def matrix_exp(x: ArrayLike) -> Array:
     """The exponential of each matrix."""
     from jax.scipy.linalg import expm  # slow to import
 
-    return expm(matrices("matrix_exp", x, square=True), max_squarings=32)
+    x = array_or_data("matrix_exp", "x", x)
+    matrix = matrices("matrix_exp", x if x.ndim else x.reshape(1, 1), square=True)
+    if matrix.size == 0 or matrix.shape[-1] == 1:
+        return jnp.exp(matrix).reshape(x.shape)
+    with jax.default_matmul_precision("highest"):
+        return expm(matrix, max_squarings=32)
 
 
 def cond(x: ArrayLike, p: float | str | None = None) -> Array:
-    """The condition number in a norm that `matrix_norm` takes, by default 2."""
+    """The condition number in a norm that `matrix_norm` takes, by default 2. That of an empty matrix is 0."""
     op = "cond"
     p = checks.choice(op, "p", 2 if p is None else p, ("fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf))
     x = matrices(op, x, square=p not in (2, -2))
+    if 0 in x.shape:
+        return jnp.zeros(x.shape[:-2], x.real.dtype)
     if p in (2, -2):
         return matrix_norm(x, p) / matrix_norm(x, -float(p))
     return matrix_norm(x, p) * matrix_norm(inverse(x), p)
@@ -175,7 +186,7 @@ def _observations(op: str, x: Any, rowvar: bool) -> Array:
 def cov(
     x: ArrayLike,
     rowvar: bool = True,
-    ddof: bool = True,
+    ddof: bool | int = True,
     fweights: ArrayLike | None = None,
     aweights: ArrayLike | None = None,
 ) -> Array:
@@ -187,11 +198,14 @@ def cov(
         require_shape(op, name, "have one weight for each observation", w.shape, x.shape[1:])
     counts, trust = (w[None].astype(x.real.dtype) for w in weights)
     w = counts * trust
-    centred = x - (x @ w.T) / w.sum()
-    freedom = w.sum() - checks.flag(op, "ddof", ddof) * (w * trust).sum() / w.sum()
-    return (centred @ adjoint(centred * w) / jnp.maximum(freedom, 0)).squeeze()
+    centred = x - product(x, w.T) / w.sum()
+    lost = ddof if isinstance(ddof, int) else checks.flag(op, "ddof", ddof)
+    freedom = w.sum() - (lost if aweights is None else bool(lost) * (w * trust).sum() / w.sum())
+    return (product(centred, adjoint(centred * w)) / jnp.maximum(freedom, 0)).squeeze()
 
 
 def corrcoef(x: ArrayLike, rowvar: bool = True) -> Array:
     """Pearson's correlations of the rows of `x`, or of its columns."""
-    return jnp.corrcoef(_observations("corrcoef", x, rowvar))
+    x = _observations("corrcoef", x, rowvar)
+    with jax.default_matmul_precision("highest"):
+        return jnp.corrcoef(x)

@@ -3,6 +3,7 @@
 import math
 from typing import Annotated, Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -12,6 +13,7 @@ from jaxops._base import checks
 from jaxops._base.declare import In, Pir, op
 from jaxops._base.traits import Broadcasts
 from jaxops._ops.math import unary
+from jaxops._ops.math.gamma import log_gamma, psi
 from jaxops._ops.math.operands import (
     LowerX,
     LowerY,
@@ -22,6 +24,7 @@ from jaxops._ops.math.operands import (
     real_valued,
     unary_op,
 )
+from jaxops._ops.tensor.hosted import whole
 
 
 def _reals(op: str, x: Any, y: Any) -> list[Array]:
@@ -86,8 +89,17 @@ def logit(x: ArrayLike, eps: float | None = None) -> Array:
     """`log(x / (1 - x))`, after clipping `x` to `[eps, 1 - eps]` if `eps` is given."""
     x = real_valued("logit", x)
     if eps is not None and (margin := checks.number("logit", "eps", eps)):
-        x = jnp.where(x < margin, margin, jnp.where(x > 1 - margin, 1 - margin, x))
+        x = jnp.where(x > 1 - margin, 1 - margin, x)
+        x = jnp.where(x < margin, margin, x)
+    return _log_odds(x)
+
+
+@jax.custom_jvp
+def _log_odds(x: Array) -> Array:
     return jnp.log(x / (1 - x))
+
+
+_log_odds.defjvps(lambda tangent, out, x: tangent / jnp.where(jnp.isnan(out), out, x * (1 - x)))
 
 
 @unary_op("logit")
@@ -97,51 +109,54 @@ def _logit_op(x: Array, eps: float = 1e-6) -> Array:
 
 @unary_op("erfinv")
 def erfinv(x: ArrayLike) -> Array:
-    """The inverse of `erf`."""
-    return lax.erf_inv(real_valued("erfinv", x))
+    """The inverse of `erf`. It is infinite at -1 and 1, and beyond them."""
+    x = real_valued("erfinv", x)
+    return lax.erf_inv(jnp.where(jnp.abs(x) > 1, jnp.sign(x), x))
 
 
 @unary_op("lgamma")
 def lgamma(x: ArrayLike) -> Array:
     """The logarithm of the gamma function's magnitude."""
-    return lax.lgamma(real_valued("lgamma", x))
+    return log_gamma(real_valued("lgamma", x))
 
 
 @unary_op("gammaln", outputs="out")
 def gammaln(x: LowerX) -> Array:
     """As `lgamma`."""
-    return lax.lgamma(real_valued("gammaln", x))
+    return log_gamma(real_valued("gammaln", x))
 
 
 def multigammaln(x: ArrayLike, p: int) -> Array:
     """The logarithm of the multivariate gamma function of dimension `p`."""
-    x, p = real_valued("multigammaln", x), checks.at_least("multigammaln", "p", p, 1)
+    x, p = real_valued("multigammaln", x), checks.at_least("multigammaln", "p", whole(p), 1)
     halves = lax.broadcasted_iota(x.dtype, (*x.shape, p), x.ndim) / 2
-    return lax.lgamma(x[..., None] - halves).sum(-1) + p * (p - 1) * math.log(math.pi) / 4
+    return log_gamma(x[..., None] - halves).sum(-1) + p * (p - 1) * math.log(math.pi) / 4
 
 
 @unary_op("digamma")
 def digamma(x: ArrayLike) -> Array:
     """The derivative of `lgamma`."""
-    return lax.digamma(real_valued("digamma", x))
+    return psi(0, real_valued("digamma", x))
 
 
 @unary_op("polygamma", outputs="out")
 def polygamma(x: LowerX, n: int) -> Array:
     """The `n`th derivative of `digamma`."""
     x, n = real_valued("polygamma", x), checks.at_least("polygamma", "n", n, 0)
-    return lax.polygamma(jnp.full_like(x, n), x)
+    return psi(n, x)
 
 
 def gammainc(x: ArrayLike, y: ArrayLike) -> Array:
-    """The regularised lower incomplete gamma function of shape `x`, up to `y`."""
-    return lax.igamma(*jnp.broadcast_arrays(*_reals("gammainc", x, y)))
+    """The regularised lower incomplete gamma function of shape `x`, up to `y`. It is 0 where `x` is."""
+    x, y = jnp.broadcast_arrays(*_reals("gammainc", x, y))
+    return jnp.where(x == 0, 0, lax.igamma(jnp.where(x == 0, 1, x), y))
 
 
 @op("gammaincc", outputs="out", traits=[Broadcasts()])
 def gammaincc(x: LowerX, y: LowerY) -> Array:
     """`1 - gammainc(x, y)`."""
-    return lax.igammac(*jnp.broadcast_arrays(*_reals("gammaincc", x, y)))
+    x, y = jnp.broadcast_arrays(*_reals("gammaincc", x, y))
+    return jnp.where(x == 0, 1, lax.igammac(jnp.where(x == 0, 1, x), y))
 
 
 @unary_op("i0e", outputs="out")
@@ -159,7 +174,15 @@ def i1e(x: LowerX) -> Array:
 @unary_op("i0", outputs="out")
 def i0(x: LowerX) -> Array:
     """The modified Bessel function of the first kind and order 0."""
-    return jnp.i0(real_valued("i0", x))
+    return _i0(real_valued("i0", x))
+
+
+@jax.custom_jvp
+def _i0(x: Array) -> Array:
+    return jnp.i0(x)
+
+
+_i0.defjvps(lambda tangent, out, x: tangent * i1(x))  # JAX's rule cancels near 0
 
 
 @unary_op("i1", outputs="out")
@@ -170,8 +193,13 @@ def i1(x: LowerX) -> Array:
 
 
 def sinc(x: ArrayLike) -> Array:
-    """`sin(pi * x) / (pi * x)`, and 1 at 0."""
-    return jnp.sinc(real_valued("sinc", x))
+    """`sin(pi * x) / (pi * x)`, and 1 where that is NaN: at 0, and as in Paddle at NaN and the infinities."""
+    angle = real_valued("sinc", x) * np.pi
+    angle = jnp.where(jnp.isfinite(angle), angle, 0)
+    small = jnp.abs(angle) < 0.1  # there the quotient's derivative cancels, so the series takes over
+    square, large = jnp.square(jnp.where(small, angle, 0)), jnp.where(small, 1, angle)
+    series = 1 - square / 6 * (1 - square / 20 * (1 - square / 42 * (1 - square / 72)))
+    return jnp.where(small, series, jnp.sin(large) / large)
 
 
 def neg(x: ArrayLike) -> Array:
@@ -188,7 +216,10 @@ def frac(x: ArrayLike) -> Array:
 def sgn(x: ArrayLike) -> Array:
     """As `sign`, but a complex number's direction has a gradient."""
     x = checks.array("sgn", "x", x)
-    return x / jnp.abs(jnp.where(x == 0, 1, x)) if jnp.iscomplexobj(x) else unary.sign(x)
+    if not jnp.iscomplexobj(x):
+        return unary.sign(x)
+    length = jnp.abs(jnp.where(x == 0, 1, x))
+    return lax.complex(*(jnp.where(jnp.isnan(part), 0, part) for part in (x.real / length, x.imag / length)))
 
 
 def signbit(x: ArrayLike) -> Array:
@@ -238,16 +269,17 @@ def hypot(x: ArrayLike, y: ArrayLike) -> Array:
 
 def ldexp(x: ArrayLike, y: ArrayLike) -> Array:
     """`x * 2**y`, in float32 unless either is float64."""
-    x, y = promoted("ldexp", real_valued("ldexp", x), real_valued("ldexp", y, "y"))
-    dtype = jnp.promote_types(x.dtype, np.float32)
-    return x.astype(dtype) * 2 ** y.astype(dtype)
+    x, y = real_valued("ldexp", x), real_valued("ldexp", y, "y")
+    dtype = jnp.promote_types(jnp.result_type(x, y), np.float32)
+    x, y = of_one_rank("ldexp", "x and y", x.astype(dtype), y.astype(dtype))
+    return x * 2**y
 
 
 def frexp(x: ArrayLike) -> tuple[Array, Array]:
     """A mantissa of magnitude in `[0.5, 1)` and an exponent of 2, both in the dtype of `x`."""
     x = checks.floating("frexp", "x", x)
     mantissa, exponent = jnp.frexp(x)
-    return mantissa, exponent.astype(x.dtype)
+    return mantissa, jnp.where(jnp.isnan(x), np.nan, jnp.where(jnp.isinf(x), 1, exponent)).astype(x.dtype)
 
 
 def gcd(x: ArrayLike, y: ArrayLike) -> Array:

@@ -89,6 +89,12 @@ def _from_data(op: str, name: str, data: Any, dtype: DTypeLike | None) -> Array:
     return placed(op, name, host if dtype is None else converted(host, _host_dtype(op, dtype)))
 
 
+def array_or_data(op: str, name: str, value: Any) -> Array:
+    """An argument that Paddle passes through `to_tensor` if it is a number or a list."""
+    listed = isinstance(value, list | tuple) or type(value) in (float, complex)
+    return checks.array(op, name, _from_data(op, name, value, None) if listed else value)
+
+
 def _host_dtype(op: str, dtype: DTypeLike) -> np.dtype:
     """Not narrowed yet, so that an int64 that int32 cannot hold is refused."""
     dtypes.named(op, dtype)

@@ -29,6 +29,7 @@ from jaxops._ops.tensor.creation import new_shape
 from jaxops._ops.tensor.hosted import (
     index_dtype,
     namespace,
+    whole,
 )
 from jaxops._ops.tensor.selecting import first_true, known_values, padded_size
 
@@ -98,9 +99,12 @@ def unique(
     op, axes = "unique", () if axis is None else (axis,)
     checks.flag(op, "sorted", sorted)
     array = checks.array(op, "x", x)
-    if size is None:
+    if size is None and array.size == 0:
+        _entries(op, array, axes)
+        results: list[Any] = [array, (), (), ()]
+    elif size is None:
         out, *others = _unique_on_host(known_values(op, "x", x), axes, 3, True)
-        results: list[Any] = [jnp.asarray(out), *others]
+        results = [jnp.asarray(out), *others]
     else:
         results = _unique_padded(*_entries(op, lax.stop_gradient(array), axes), padded_size(op, size), fill_value)
     return _asked(
@@ -154,6 +158,8 @@ def unique_consecutive(
     op, axes = "unique_consecutive", () if axis is None else (axis,)
     values = known_values(op, "x", x) if size is None else lax.stop_gradient(checks.array(op, "x", x))
     out, *others = _first_of_runs(values, axes, None if size is None else padded_size(op, size))
+    if size is None and values.size == 0 and axes:
+        out, others = values, [(), ()]
     return _asked(op, [jnp.asarray(out), *others], dtype, return_inverse=return_inverse, return_counts=return_counts)
 
 
@@ -179,7 +185,9 @@ def _bins(x: np.ndarray, minlength: int) -> int:
     if x.min(initial=0) < 0:
         raise ValueError(message(op, "x", "not be negative", x.min()))
     return new_shape(
-        op, max(int(x.max(initial=-1)) + 1, checks.at_least(op, "minlength", minlength, 0)), "x and minlength"
+        op,
+        max(int(x.max(initial=-1)) + 1, checks.at_least(op, "minlength", whole(minlength, truncate=True), 0)),
+        "x and minlength",
     )[0]
 
 
@@ -246,7 +254,7 @@ def histogram(
     x = x if x.itemsize >= 4 else x.astype(np.int32 if x.dtype.kind in "iub" else np.float32)
     low, high = (checks.scalar(op, "min and max", np.float32(bound), x.dtype) for bound in (min, max))
     if x.size != 0:
-        low, high = jnp.where(low == high, x.min(), low), jnp.where(low == high, x.max(), high)
+        low, high = jnp.where(low == high, jnp.nanmin(x), low), jnp.where(low == high, jnp.nanmax(x), high)
     low, high = low - (low == high), high + (low == high)
     # The barrier keeps a division, where XLA would multiply by a rounded reciprocal and miss a bin's edge.
     found = lax.div((x - low) * bins, lax.optimization_barrier(jnp.broadcast_to(high - low, x.shape)))

@@ -16,7 +16,7 @@ from jaxops._base.checks import Ints, describe, message
 from jaxops._base.declare import NO_EFFECT, Added, Pir, Renamed, Static, Traced, op
 from jaxops._base.dtypes import declared, dtype_of
 from jaxops._base.plain import is_plain
-from jaxops._base.sizes import Shape, require_at_least, require_within_limit
+from jaxops._base.sizes import Shape, is_static, require_at_least, require_within_limit
 from jaxops._base.traits import Makes, OnHost, ReadsShape
 from jaxops._ops.tensor.hosted import MOST_SIZES, is_known, is_size, sizes
 
@@ -46,6 +46,8 @@ def filled(op: str, shape: Any, value: Any, dtype: np.dtype, name: str = "value"
 
 def _filled_on_host(op: str, shape: Any, value: Any, dtype: np.dtype) -> np.ndarray | None:
     shape = new_shape(op, shape)
+    if not is_static(shape):
+        return None
     if is_symbolic_dim(value):
         return np.full(shape, value, object) if dtype.kind == "i" else None
     with np.errstate(over="ignore"):
@@ -93,11 +95,11 @@ def empty(shape: Ints, dtype: DTypeLike | None = None) -> Array:
 
 
 def _like(op: str, x: ArrayLike, value: Any, dtype: DTypeLike | None) -> Array:
-    x = checks.array(op, "x", x)
+    x, value = checks.array(op, "x", x), _number(op, "fill_value", value) if isinstance(value, str) else value
     return jnp.full_like(x, checks.scalar(op, "fill_value", value, dtype := dtypes.named(op, dtype, x.dtype)), dtype)
 
 
-def full_like(x: ArrayLike, fill_value: ArrayLike, dtype: DTypeLike | None = None) -> Array:
+def full_like(x: ArrayLike, fill_value: ArrayLike | str, dtype: DTypeLike | None = None) -> Array:
     """`fill_value` in the shape of `x`, and by default in its dtype."""
     return _like("full_like", x, fill_value, dtype)
 

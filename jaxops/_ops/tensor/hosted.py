@@ -1,5 +1,6 @@
 """What lets one body serve both JAX's arrays and NumPy's, which hold sizes while tracing."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from jax.export import is_symbolic_dim
 
 from jaxops._base import checks
 from jaxops._base.declare import op
+from jaxops._base.sizes import is_static
 from jaxops._base.traits import OnHost
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -61,6 +63,20 @@ def is_known(value: Any) -> bool:
     return not isinstance(checks.unwrapped(value), Tracer)
 
 
+def whole(value: Any, *, truncate: bool = False) -> Any:
+    """A known float as an int, where Paddle takes one for a count: if it is whole, or any with `truncate`."""
+    number = checks.unwrapped(value)
+    if isinstance(number, np.ndarray | np.generic | Array) and is_known(number) and number.size == 1:
+        number = number.item()
+    takes = isinstance(number, float) and (math.isfinite(number) if truncate else number.is_integer())
+    return int(number) if takes else value
+
+
+def names_no_axis(axis: Any) -> bool:
+    """To `squeeze` and `prod` an empty list means all axes, but an empty tensor none."""
+    return isinstance(axis, Array | np.ndarray) and axis.size == 0
+
+
 def operand(op: str, name: str, value: Any) -> Any:
     """As `checks.array`, but sizes stay on the host, so that the result can still be a shape."""
     return sizes(value) if is_size(value) else checks.array(op, name, value)
@@ -70,12 +86,19 @@ def namespace(x: Any) -> Any:
     return np if isinstance(x, np.ndarray | np.generic) else jnp
 
 
-def op_on_host(name: str, *, traits: Sequence[Any] = (), **options: Any) -> Callable[[_F], _F]:
-    """`@op`, for a function that gives NumPy arrays when it gets them, and so is its own twin."""
+def _has_plain_sizes(arguments: Any) -> bool:
+    """NumPy's arrays can hold symbolic sizes, but not have them, or be cut at them."""
+    return all(is_static([leaf, *getattr(leaf, "shape", ())]) for leaf in jax.tree.leaves(arguments, is_size))
+
+
+def op_on_host(
+    name: str, *, traits: Sequence[Any] = (), when: Callable[..., bool] = lambda **_: True, **options: Any
+) -> Callable[[_F], _F]:
+    """`@op`, for a function that gives NumPy arrays when it gets them, and so is its own twin `when` it can be."""
 
     def declare(function: _F) -> _F:
         def twin(**arguments: Any) -> Any:
-            results = function(**arguments)
+            results = function(**arguments) if _has_plain_sizes(arguments) and when(**arguments) else None
             return None if isinstance(results, Array) else jax.tree.map(settled, results)
 
         return op(name, traits=[OnHost(twin), *traits], **options)(function)

@@ -42,6 +42,7 @@ from jaxops._ops.tensor.hosted import (
     namespace,
     op_on_host,
     operand,
+    whole,
 )
 
 
@@ -59,6 +60,11 @@ def indices(op: str, name: str, index: Any, sizes: Any, *, negative: bool = True
             rule = f"lie in [{f'-{sizes}' if negative else 0}, {sizes})"
             raise ValueError(message(op, name, rule, values[wrong][0]))
     return result.astype(np.int32) if result.itemsize < 4 else result
+
+
+def has_plain_index(index: Any, **_: Any) -> bool:
+    """NumPy cannot index by a symbolic size, so there a twin leaves the call to the device."""
+    return all(part.dtype != object for part in jax.tree.leaves(index))
 
 
 def _taken(op: str, x: Array, index: Any, axis: Any, least_rank: int) -> Array:
@@ -81,7 +87,9 @@ def gather(x: ArrayLike, index: ArrayLike, axis: int | None = None) -> Array:
     return _taken("gather", x, index, 0 if axis is None else axis, 0)
 
 
-@op_on_host("gather", pir=Pir(operands="x index axis"), history=[Added("Axis")], ignored=["overwrite"])
+@op_on_host(
+    "gather", pir=Pir(operands="x index axis"), history=[Added("Axis")], ignored=["overwrite"], when=has_plain_index
+)
 def _gather(x: Array, index: Integers, axis: Annotated[int, Static("Axis")] = 0) -> Array:
     return _taken("gather", x, index, axis, 0)
 
@@ -95,7 +103,7 @@ def index_select(x: ArrayLike, index: ArrayLike, axis: int = 0) -> Array:
     return _taken("index_select", checks.array("index_select", "x", x), index, axis, 1)
 
 
-@op_on_host("index_select", pir=Pir(renamed={"axis": "dim"}))
+@op_on_host("index_select", pir=Pir(renamed={"axis": "dim"}), when=has_plain_index)
 def _index_select(x: Array, index: Integers, dim: int = 0) -> Array:
     return _taken("index_select", x, index, dim, 1)
 
@@ -124,7 +132,7 @@ def gather_nd(x: ArrayLike, index: ArrayLike) -> Array:
     return _gather_nd(checks.array("gather_nd", "x", x), index)
 
 
-@op_on_host("gather_nd")
+@op_on_host("gather_nd", when=has_plain_index)
 def _gather_nd(x: Array, index: Annotated[ArrayLike, In(dtype="int32")]) -> Array:
     index, key = coordinates("gather_nd", x, index)
     return picked(x, key) if key else namespace(x).broadcast_to(x, index.shape[:-1] + x.shape)
@@ -170,7 +178,7 @@ def _taken_along(x: Array, key: tuple[Array, ...], axis: int) -> Array:
     return jnp.take_along_axis(corner, key[axis], axis, mode="fill")
 
 
-@op_on_host("take_along_axis", outputs="Result", pir=Pir(renamed={"axis": "Axis"}))
+@op_on_host("take_along_axis", outputs="Result", pir=Pir(renamed={"axis": "Axis"}), when=has_plain_index)
 def _take_along_axis(input: Array, index: Integers, Axis: int) -> Array:
     axis = checks.axis("take_along_axis", "Axis", Axis, input.ndim)
     return _taken_along(input, along_axis("take_along_axis", input, index, axis, False), axis)
@@ -181,7 +189,7 @@ def index_sample(x: ArrayLike, index: ArrayLike) -> Array:
     return _index_sample(checks.array("index_sample", "x", x), index)
 
 
-@op_on_host("index_sample", traits=[Rows(("X", "Index"))])
+@op_on_host("index_sample", traits=[Rows(("X", "Index"))], when=has_plain_index)
 def _index_sample(x: Array, index: Annotated[ArrayLike, In(dtype="int32")]) -> Array:
     op, xp = "index_sample", namespace(x)
     if x.ndim != 2:
@@ -230,7 +238,7 @@ def one_hot(x: ArrayLike, num_classes: int = -1) -> Array:
     [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
     """
     op = "one_hot"
-    depth = checks.integer(op, "num_classes", num_classes, symbolic=True)
+    depth = checks.integer(op, "num_classes", whole(num_classes, truncate=True), symbolic=True)
     if depth == -1 and is_known(x):
         depth = int(np.asarray(indices(op, "x", x, 2**31, negative=False, xp=np)).max(initial=0)) + 1
     require_at_least(op, "num_classes", "be at least 1, or -1 where x is not traced", depth, depth, 1)
@@ -246,6 +254,7 @@ def _hot(op: str, ids: Array, depth: int, dtype: np.dtype) -> Array:
 @op_on_host(
     "one_hot_v2",
     pir=Pir("one_hot", "x depth"),
+    when=lambda x, **_: has_plain_index(x),
     traits=[Makes(lambda x, depth, **_: (*x.shape, depth)), Rows(when=lambda attrs, ranks: ranks["X"] > 0)],
 )
 def _one_hot(

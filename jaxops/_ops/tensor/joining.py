@@ -35,6 +35,7 @@ from jaxops._ops.tensor.hosted import (
     op_on_host,
     operand,
     sizes,
+    whole,
 )
 from jaxops._ops.tensor.shapes import of_one_kind
 
@@ -70,7 +71,7 @@ def _concat(x: Sequence[Array], axis: Annotated[int, Static("AxisTensor")] = 0) 
     if xp is jnp or not all(item.dtype.kind in "iO" for item in arrays):
         arrays = of_one_kind(op, "x", arrays)
     first = arrays[0].shape
-    axis = checks.axis(op, "axis", axis, len(first))
+    axis = checks.axis(op, "axis", whole(axis), len(first))
     for i, item in enumerate(arrays):
         expected = (*first[:axis], *item.shape[axis : axis + 1], *first[axis + 1 :])
         rule = f"have the shape of x[0], {first}, except along axis {axis}"

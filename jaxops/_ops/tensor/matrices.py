@@ -18,6 +18,7 @@ from jaxops._base.declare import (
 from jaxops._base.dtypes import declared, dtype_of
 from jaxops._base.sizes import (
     Shape,
+    is_static,
     require_shape,
     require_within_limit,
 )
@@ -26,16 +27,19 @@ from jaxops._base.traits import (
     OnHost,
     Rows,
 )
+from jaxops._ops.tensor.conversion import array_or_data
 from jaxops._ops.tensor.creation import new_shape
 from jaxops._ops.tensor.hosted import (
     namespace,
     op_on_host,
+    whole,
 )
 
 
 def eye(num_rows: int, num_columns: int | None = None, dtype: DTypeLike | None = None) -> Array:
     """A matrix with ones on its diagonal: square and float32 by default."""
-    shape = new_shape("eye", [num_rows, num_rows if num_columns is None else num_columns], "num_rows and num_columns")
+    sizes = [whole(num_rows), whole(num_rows if num_columns is None else num_columns)]
+    shape = new_shape("eye", sizes, "num_rows and num_columns")
     return jnp.eye(shape[0], shape[1], dtype=dtypes.named("eye", dtype, "float32"))
 
 
@@ -43,13 +47,15 @@ def _eye_shape(num_rows: int, num_columns: int, dtype: int) -> Shape:
     return new_shape("eye", [num_rows, num_rows if num_columns == -1 else num_columns], "num_rows and num_columns")
 
 
+def _eye_on_host(**given: Any) -> np.ndarray | None:
+    rows, columns = _eye_shape(**given)
+    return np.eye(rows, columns, dtype=declared("eye", given["dtype"])) if is_static([rows, columns]) else None
+
+
 @op(
     "eye",
     pir=Pir(operands="num_rows num_columns"),
-    traits=[
-        Makes(_eye_shape),
-        OnHost(lambda **given: np.eye(*_eye_shape(**given), dtype=declared("eye", given["dtype"]))),
-    ],
+    traits=[Makes(_eye_shape), OnHost(_eye_on_host)],
 )
 def _eye(num_rows: int, num_columns: int = -1, dtype: int = 5) -> Array:
     return eye(num_rows, None if num_columns == -1 else num_columns, dtype_of("eye", dtype))
@@ -140,7 +146,7 @@ def _embedded(op: str, x: Array, offset: int, padding: Any) -> Array:
 def diag_embed(input: ArrayLike, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Array:
     """Matrices, in the axes `dim1` and `dim2`, that have the last axis of `input` on a diagonal."""
     op = "diag_embed"
-    input = checks.array(op, "input", input)
+    input = array_or_data(op, "input", input)
     plane = checks.axes(op, "dim1 and dim2", (dim1, dim2), input.ndim + 1)
     return jnp.moveaxis(
         _embedded(op, input, checks.integer(op, "offset", offset), jnp.zeros((), input.dtype)), (-2, -1), plane

@@ -18,6 +18,7 @@ from jaxops._base.sizes import (
     surely_less,
 )
 from jaxops._ops.tensor import joining, shapes, slicing
+from jaxops._ops.tensor.conversion import array_or_data
 from jaxops._ops.tensor.creation import new_shape
 from jaxops._ops.tensor.hosted import (
     is_known,
@@ -25,7 +26,11 @@ from jaxops._ops.tensor.hosted import (
 
 
 def _each(op: str, inputs: Sequence[Any], widen: Any) -> Any:
-    results = [widen(checks.array(op, f"inputs[{i}]", item)) for i, item in enumerate(inputs)]
+    if len(inputs) == 1 and isinstance(inputs[0], list | tuple):
+        inputs = (
+            inputs[0] if any(isinstance(checks.unwrapped(item), Array | np.ndarray) for item in inputs[0]) else inputs
+        )
+    results = [widen(array_or_data(op, f"inputs[{i}]", item)) for i, item in enumerate(inputs)]
     return results[0] if len(results) == 1 else results
 
 

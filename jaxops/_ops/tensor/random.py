@@ -20,6 +20,7 @@ from jaxops._base.sizes import (
 from jaxops._ops.tensor.creation import new_shape
 from jaxops._ops.tensor.hosted import (
     is_known,
+    whole,
 )
 
 
@@ -33,14 +34,20 @@ def _key(op: str, key: Any) -> Array:
 
 def _float_dtype(op: str, dtype: Any, otherwise: Any = "float32") -> np.dtype:
     result = dtypes.named(op, dtype, otherwise)
-    if not jnp.issubdtype(result, jnp.floating):
-        raise TypeError(message(op, "dtype", "be a floating dtype", result))
+    if not jnp.issubdtype(result, jnp.inexact):
+        raise TypeError(message(op, "dtype", "be a floating or complex dtype", result))
     return result
 
 
+def _uniform(key: Array, shape: Shape, dtype: np.dtype, low: Any = 0.0, high: Any = 1.0) -> Array:
+    if dtype.kind != "c":
+        return jax.random.uniform(key, shape, dtype, low, high)
+    return lax.complex(*(_uniform(part, shape, jnp.finfo(dtype).dtype, low, high) for part in jax.random.split(key)))
+
+
 def rand(shape: Ints, dtype: DTypeLike | None = None, *, key: Array) -> Array:
-    """Uniform in [0, 1), and float32 by default."""
-    return jax.random.uniform(_key("rand", key), new_shape("rand", shape), _float_dtype("rand", dtype))
+    """Uniform in [0, 1), and float32 by default. Each part of a complex number is drawn apart."""
+    return _uniform(_key("rand", key), new_shape("rand", shape), _float_dtype("rand", dtype))
 
 
 def rand_like(input: ArrayLike, *, dtype: DTypeLike | None = None, key: Array) -> Array:
@@ -59,12 +66,13 @@ def uniform(
     dtype = _float_dtype(op, dtype)
     if is_known(min) and is_known(max) and checks.number(op, "min", min) > checks.number(op, "max", max):
         raise ValueError(message(op, "min", f"not exceed max={max}", min))
-    low, high = checks.scalar(op, "min", min, dtype), checks.scalar(op, "max", max, dtype)
-    return jax.random.uniform(_key(op, key), new_shape(op, shape), dtype, low, high)
+    real = jnp.finfo(dtype).dtype
+    low, high = checks.scalar(op, "min", min, real), checks.scalar(op, "max", max, real)
+    return _uniform(_key(op, key), new_shape(op, shape), dtype, low, high)
 
 
 def randn(shape: Ints, dtype: DTypeLike | None = None, *, key: Array) -> Array:
-    """Normal with mean 0 and variance 1, and float32 by default."""
+    """Normal with mean 0 and variance 1, and float32 by default. Complex parts have half the variance each."""
     return jax.random.normal(_key("randn", key), new_shape("randn", shape), _float_dtype("randn", dtype))
 
 
@@ -80,16 +88,21 @@ def randn_like(x: ArrayLike, dtype: DTypeLike | None = None, *, key: Array) -> A
 
 
 def normal(mean: ArrayLike = 0.0, std: ArrayLike = 1.0, shape: Ints | None = None, *, key: Array) -> Array:
-    """Normal with this mean and standard deviation. If either is an array, it gives the shape, and gets a gradient."""
+    """Normal with this mean and standard deviation. If either is an array, it gives the shape, and gets a gradient.
+
+    A complex mean gives complex noise, with half the variance in each part.
+    """
     op = "normal"
     given = {
         name: checks.array(op, name, v)
         for name, v in (("mean", mean), ("std", std))
-        if not isinstance(v, int | float | np.generic)
+        if not isinstance(v, int | float | complex | np.generic)
     }
     # Under jit a number arrives as a 0-d array, which must not override `shape`.
     like = next((value for value in given.values() if value.ndim or shape is None), None)
     dtype = np.dtype(np.float32) if like is None else _float_dtype(op, like.dtype)
+    if jnp.iscomplexobj(given.get("mean", mean)):
+        dtype = jnp.promote_types(dtype, np.complex64)
     shape = new_shape(op, shape) if like is None else like.shape
     mean, std = (
         given[name].astype(dtype) if name in given else checks.scalar(op, name, v, dtype)
@@ -154,13 +167,14 @@ def bernoulli(x: ArrayLike, p: float | None = None, *, key: Array) -> Array:
 def poisson(x: ArrayLike, *, key: Array) -> Array:
     """Poisson counts with the rates in `x`, in its dtype."""
     x = lax.stop_gradient(checks.floating("poisson", "x", x))
-    return jax.random.poisson(_key("poisson", key), x.astype(np.float32)).astype(x.dtype)
+    rates = jnp.where(x > 0, x, 0).astype(np.float32)  # JAX draws -1 for a negative rate or NaN
+    return jax.random.poisson(_key("poisson", key), rates).astype(x.dtype)
 
 
 def multinomial(x: ArrayLike, num_samples: int = 1, replacement: bool = False, *, key: Array) -> Array:
     """For a vector of weights, or each row of a matrix, `num_samples` indices drawn in proportion to them."""
     op, given = "multinomial", checks.unwrapped(x)
-    x, count = checks.floating(op, "x", x), checks.at_least(op, "num_samples", num_samples, 1)
+    x, count = checks.floating(op, "x", x), checks.at_least(op, "num_samples", whole(num_samples, truncate=True), 1)
     if x.ndim not in (1, 2):
         raise ValueError(message(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}"))
     needed = 1 if checks.flag(op, "replacement", replacement) else count

@@ -19,7 +19,7 @@ from jaxops._base.sizes import is_static, require_within_limit
 from jaxops._base.traits import Makes, OnHost
 from jaxops._ops.tensor.conversion import converted
 from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.hosted import index_dtype, is_known, settled
+from jaxops._ops.tensor.hosted import index_dtype, is_known, settled, whole
 
 _Known = Annotated[Array | None, In(known=True)]
 
@@ -39,13 +39,13 @@ def _steps(op: str, bounds: dict[str, Any], dtype: np.dtype) -> tuple[Any, Any, 
         raise ValueError(message(op, names, "be finite", tuple(values)))
     if dtype.kind not in "iu" and not is_static(values) and any(is_static([v]) and v % 1 for v in values):
         raise ValueError(message(op, names, "be whole beside a symbolic size", tuple(values)))
-    whole = dtype.kind in "iu" or not is_static(values)
-    number = int if whole else np.float64 if dtype == np.float64 else np.float32
+    exact = dtype.kind in "iu" or not is_static(values)
+    number = int if exact else np.float64 if dtype == np.float64 else np.float32
     start, end, step = (value if is_symbolic_dim(value) else number(value) for value in values)
     if step == 0:
         raise ValueError(message(op, list(bounds)[2], f"not be 0 in {dtype}", values[2]))
     with np.errstate(over="ignore"):
-        count = max_dim(-((start - end) // step), 0) if whole else math.ceil(np.clip((end - start) / step, 0, 2.0**62))
+        count = max_dim(-((start - end) // step), 0) if exact else math.ceil(np.clip((end - start) / step, 0, 2.0**62))
     require_within_limit(op, names, (count,))
     return start, step, count
 
@@ -87,8 +87,8 @@ def arange(
     (25,)
     """
     bounds = dict(zip(("start", "end", "step"), (0, start, step) if end is None else (start, end, step)))
-    whole = not any(isinstance(_bound("arange", *item), float) for item in bounds.items())
-    return _stepped("arange", bounds, _host_dtype("arange", dtype, "int64" if whole else "float32"))
+    integral = not any(isinstance(_bound("arange", *item), float) for item in bounds.items())
+    return _stepped("arange", bounds, _host_dtype("arange", dtype, "int64" if integral else "float32"))
 
 
 def _described(start: Any, end: Any, step: Any, dtype: int) -> tuple[str, dict[str, Any], np.dtype]:
@@ -123,7 +123,7 @@ def _spaced_on_host(start: Any, stop: Any, count: int, dtype: np.dtype) -> np.nd
 
 def _spaced(op: str, start: Any, stop: Any, count: Any, dtype: np.dtype) -> Any:
     """On the host if it can be, and not yet in `dtype`."""
-    (count,) = new_shape(op, checks.integer(op, "num", count, symbolic=True), "num")
+    (count,) = new_shape(op, checks.integer(op, "num", whole(count, truncate=True), symbolic=True), "num")
     ends = {"start": start, "stop": stop}
     if all(map(is_known, ends.values())) and is_static([count, *(_bound(op, *item) for item in ends.items())]):
         return _spaced_on_host(checks.number(op, "start", start), checks.number(op, "stop", stop), count, dtype)
@@ -174,6 +174,8 @@ _Count = Annotated[Sequence[int] | None, Static("Num", attribute=False)]
 
 
 def _linspace_on_host(start: Any, stop: Any, count: Any, dtype: int) -> np.ndarray | None:
+    if "c" in (start.dtype.kind, stop.dtype.kind):
+        return None
     values = _spaced("linspace", start, stop, count, declared("linspace", dtype))
     return converted(values, declared("linspace", dtype)) if isinstance(values, np.ndarray) else None
 

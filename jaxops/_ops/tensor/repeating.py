@@ -60,6 +60,8 @@ def expand_as(x: ArrayLike, y: ArrayLike) -> Array:
 
 def _expanded(x: Array, shape: Any, op: str = "expand") -> Shape:
     shape = checks.integers(op, "shape", shape, symbolic=True)
+    if not shape and op in ("expand", "broadcast_to"):
+        return x.shape
     added = len(shape) - x.ndim
     if added < 0 or -1 in shape[:added] or any(surely_less(size, -1) for size in shape):
         rule = f"have at least the {x.ndim} dimensions of x, with -1 only for one of those"
@@ -118,7 +120,7 @@ def _broadcast_tensors(x: Sequence[Array]) -> list[Array]:
     return [namespace(item).broadcast_to(item, shape) for item in x]
 
 
-def meshgrid(*args: ArrayLike | Sequence[ArrayLike], indexing: Literal["ij", "xy"] = "ij") -> list[Array]:
+def meshgrid(*args: ArrayLike | Sequence[ArrayLike], indexing: Literal["ij", "xy"] | None = "ij") -> list[Array]:
     """A grid for each of the vectors, which may come in one list. Unlike in `jnp`, vector `n` runs along axis `n`.
 
     >>> [grid.shape for grid in meshgrid(jnp.arange(2), jnp.arange(3))]
@@ -126,7 +128,7 @@ def meshgrid(*args: ArrayLike | Sequence[ArrayLike], indexing: Literal["ij", "xy
     """
     vectors = _listed("meshgrid", "args", args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args)
     grids = _meshgrid(vectors)
-    swapped = checks.choice("meshgrid", "indexing", indexing, ("ij", "xy")) == "xy" and len(grids) > 1
+    swapped = checks.choice("meshgrid", "indexing", indexing, ("ij", "xy", None)) == "xy" and len(grids) > 1
     return [grid.swapaxes(0, 1) for grid in grids] if swapped else grids
 
 

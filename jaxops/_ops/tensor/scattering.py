@@ -38,7 +38,7 @@ from jaxops._ops.tensor.hosted import (
     namespace,
     op_on_host,
 )
-from jaxops._ops.tensor.indexing import along_axis, coordinates, indices
+from jaxops._ops.tensor.indexing import along_axis, coordinates, has_plain_index, indices
 from jaxops._ops.tensor.selecting import first_true
 
 _Key = tuple[Any, ...]
@@ -53,8 +53,6 @@ def _put(x: Any, key: _Key, values: Array, reduce: str, include_self: bool = Tru
         return x
     if namespace(x) is jnp:
         return _put_on_device(x, key, values, reduce=reduce, include_self=include_self)
-    if reduce not in ("assign", "add"):
-        raise ValueError(message("put_along_axis", "reduce", "be 'assign' or 'add' on the host", reduce))
     x = x.copy()
     if reduce == "assign" or not include_self:
         x[key] = values if reduce == "assign" else 0
@@ -86,8 +84,9 @@ def _widened(x: Array, rank: int) -> Array:
 
 
 def _cleared(x: Array, key: _Key, reduce: str) -> Array:
-    """Equal values may be written in any order, so the indices may count as unique, which has a cheaper derivative."""
-    return x.at[key].set(_neutral(reduce, x.dtype), mode="drop", unique_indices=True)
+    """By a mask, which has a cheaper derivative than a write at indices that may repeat."""
+    written = jnp.zeros(x.shape[: len(key)], np.int32).at[key].set(1, mode="drop") > 0
+    return jnp.where(_widened(written, x.ndim), _neutral(reduce, x.dtype), x)
 
 
 def _last_writes(x: Array, key: _Key, values: Array) -> Array:
@@ -162,7 +161,7 @@ def scatter(x: ArrayLike, index: ArrayLike, updates: ArrayLike, overwrite: bool 
     )
 
 
-@op_on_host("scatter")
+@op_on_host("scatter", when=lambda ids, **_: has_plain_index(ids))
 def _scatter(x: Array, ids: _Index, updates: Array, overwrite: bool = True) -> Array:
     op = "scatter"
     if not x.ndim:
@@ -192,7 +191,7 @@ def scatter_nd(index: ArrayLike, updates: ArrayLike, shape: Ints) -> Array:
     return _scatter_nd_add(jnp.zeros(new_shape("scatter_nd", shape), updates.dtype), index, updates)
 
 
-@op_on_host("scatter_nd_add")
+@op_on_host("scatter_nd_add", when=has_plain_index)
 def _scatter_nd_add(x: Array, index: _Index, updates: Array) -> Array:
     op = "scatter_nd_add"
     index, key = coordinates(op, x, index)
@@ -252,6 +251,7 @@ def _put_along(x: Array, key: _Key, axis: int, values: Array, reduce: str, inclu
     "put_along_axis",
     outputs="Result",
     pir=Pir(renamed={"axis": "Axis", "reduce": "Reduce", "include_self": "Include_self"}),
+    when=lambda index, Reduce, **_: has_plain_index(index) and Reduce in ("assign", "add"),
 )
 def _put_along_axis(
     input: Array, index: Integers, value: Array, Axis: int, Reduce: _Reduce = "assign", Include_self: bool = True
@@ -275,7 +275,7 @@ def index_add(x: ArrayLike, index: ArrayLike, axis: int, value: ArrayLike, alpha
     return _index_add(x, index, value * checks.scalar(op, "alpha", alpha, value.dtype), axis)
 
 
-@op_on_host("index_add")
+@op_on_host("index_add", when=has_plain_index)
 def _index_add(x: Array, index: _Index, add_value: Array, axis: int = 0) -> Array:
     op, xp = "index_add", namespace(x)
     axis = checks.axis(op, "axis", axis, x.ndim)
@@ -312,7 +312,7 @@ def index_put(x: ArrayLike, indices: Sequence[ArrayLike], value: ArrayLike, accu
     return _index_put(x, given, _value(op, "value", value, x), checks.flag(op, "accumulate", accumulate))
 
 
-@op_on_host("index_put", outputs="out")
+@op_on_host("index_put", outputs="out", when=has_plain_index)
 def _index_put(
     x: Annotated[Array, In("x")],
     index: Sequence[Annotated[Array, In("indices", "int32")]],

@@ -11,11 +11,13 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import (
+    Before,
     Pir,
     Renamed,
     Static,
 )
 from jaxops._base.sizes import (
+    Shape,
     divided,
     is_static,
     require_at_least,
@@ -27,9 +29,11 @@ from jaxops._base.traits import (
     Rows,
 )
 from jaxops._ops.tensor.hosted import (
+    names_no_axis,
     namespace,
     op_on_host,
     operand,
+    whole,
     with_x_shape,
 )
 
@@ -43,13 +47,13 @@ def reshape(x: ArrayLike, shape: Ints) -> Array:
     return _reshaped(operand("reshape", "x", x), shape)
 
 
-def _reshaped(x: Array, shape: Any) -> Array:
+def _reshaped(x: Array, shape: Any, zeros_always_copy: bool = False) -> Array:
     op = "reshape"
     shape = checks.integers(op, "shape", shape, symbolic=True)
     if shape.count(-1) > 1 or any(surely_less(size, -1) for size in shape):
         raise ValueError(message(op, "shape", "have at most one -1, and no size below that", shape))
-    if 0 in x.shape:  # there, as in Paddle, a 0 is a size
-        sizes = list(shape) if -1 not in shape else [n or m for n, m in zip(shape, x.shape + shape)]
+    if 0 in x.shape:
+        sizes = _sizes_of_empty(x.shape, shape, zeros_always_copy)
     elif 0 in shape[x.ndim :]:
         raise ValueError(message(op, "shape", f"have a 0 only within the {x.ndim} dimensions of x", shape))
     else:
@@ -64,14 +68,28 @@ def _reshaped(x: Array, shape: Any) -> Array:
     return x.reshape(sizes)
 
 
+def _sizes_of_empty(old: Shape, shape: Shape, zeros_always_copy: bool) -> list[int]:
+    """A 0 is a size here. A -1 beside as many zeros as `old` has takes what its other sizes leave."""
+    if -1 not in shape or 0 not in shape:
+        return list(shape)
+    copied = [size or (old[axis] if axis < len(old) else 0) for axis, size in enumerate(shape)]
+    total, known = (math.prod(size for size in sizes if size not in (0, -1)) for sizes in (old, shape))
+    if shape.count(0) != old.count(0) or total % known != 0 or (zeros_always_copy and 0 not in copied):
+        return copied
+    return [total // known if size == -1 else size for size in shape]
+
+
 @op_on_host(
     "reshape2",
     outputs="Out XShape",
     pir=Pir("reshape", "x shape"),
+    meanings=[Before((3, 1), {"zeros_always_copy": True})],
     traits=[Rows(when=lambda attrs, ranks: (attrs["shape"] or [None])[0] == 0)],
 )
-def _reshape2(x: Array, shape: Annotated[Sequence[int], Static("ShapeTensor*", "Shape")] = ()) -> tuple[Array, Array]:
-    return with_x_shape(_reshaped(x, shape), x)
+def _reshape2(
+    x: Array, shape: Annotated[Sequence[int], Static("ShapeTensor*", "Shape")] = (), zeros_always_copy: bool = False
+) -> tuple[Array, Array]:
+    return with_x_shape(_reshaped(x, shape, zeros_always_copy), x)
 
 
 def flatten(x: ArrayLike, start_axis: int = 0, stop_axis: int = -1) -> Array:
@@ -109,7 +127,8 @@ def _flatten_range(x: Array, start_axis: int = 1, stop_axis: int = 1) -> tuple[A
 @op_on_host("flatten2", outputs="Out XShape", pir=None, traits=[Rows(when=lambda attrs, ranks: attrs["axis"] == 1)])
 def _flatten2(x: Array, axis: int = 1) -> tuple[Array, Array]:
     axis = checks.axis("flatten2", "axis", axis, x.ndim + 1)
-    return with_x_shape(x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:])), x)
+    shape = (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])) if x.ndim else (1,)
+    return with_x_shape(x.reshape(shape), x)
 
 
 def unflatten(x: ArrayLike, axis: int, shape: Ints) -> Array:
@@ -130,7 +149,8 @@ def squeeze(x: ArrayLike, axis: Ints | None = None) -> Array:
     >>> squeeze(jnp.zeros((1, 3, 1)), [0, 1]).shape
     (3, 1)
     """
-    return _squeezed(operand("squeeze", "x", x), axis)
+    array = operand("squeeze", "x", x)
+    return array if names_no_axis(axis) else _squeezed(array, axis)
 
 
 def _squeezed(x: Array, axis: Any) -> Array:
@@ -220,7 +240,7 @@ def rot90(x: ArrayLike, k: int = 1, axes: Ints = (0, 1)) -> Array:
     plane = checks.axes("rot90", "axes", axes, x.ndim)
     if len(plane) != 2:
         raise ValueError(message("rot90", "axes", "name two axes", axes))
-    return jnp.rot90(x, checks.integer("rot90", "k", k), plane)
+    return jnp.rot90(x, checks.integer("rot90", "k", whole(k)), plane)
 
 
 def of_one_kind(op: str, name: str, arrays: Sequence[Array]) -> list[Array]:
@@ -237,7 +257,7 @@ def of_one_kind(op: str, name: str, arrays: Sequence[Array]) -> list[Array]:
 
 @op_on_host("reshape", pir=None)
 def _reshape(x: Array, shape: Annotated[Sequence[int], Static("ShapeTensor*", "Shape")] = ()) -> Array:
-    return _reshaped(x, shape)
+    return _reshaped(x, shape, zeros_always_copy=True)
 
 
 @op_on_host("transpose", pir=None, ignored=["data_format"])

@@ -26,6 +26,7 @@ from jaxops._ops.tensor.hosted import (
     index_dtype,
     namespace,
     op_on_host,
+    whole,
 )
 
 
@@ -83,7 +84,7 @@ def _position(op: str, find: str, x: Array, axis: Any, keepdim: bool, dtype: Any
 def _public_position(op: str, x: Any, axis: Any, keepdim: Any, dtype: Any) -> Array:
     if dtypes.named(op, dtype).name not in ("int32", "int64"):
         raise ValueError(message(op, "dtype", "be int32 or int64", describe(dtype)))
-    return _position(op, op, checks.array(op, "x", x), axis, checks.flag(op, "keepdim", keepdim), dtype)
+    return _position(op, op, checks.array(op, "x", x), whole(axis), checks.flag(op, "keepdim", keepdim), dtype)
 
 
 def argmax(x: ArrayLike, axis: int | None = None, keepdim: bool = False, dtype: DTypeLike = "int64") -> Array:
@@ -120,7 +121,7 @@ def topk(
     [[1, 1], [1, 3]]
     """
     op = "topk"
-    k, largest = checks.integer(op, "k", k, symbolic=True), checks.flag(op, "largest", largest)
+    k, largest = checks.integer(op, "k", whole(k, truncate=True), symbolic=True), checks.flag(op, "largest", largest)
     return _top_k_v2(
         checks.array(op, "x", x), k, -1 if axis is None else axis, largest, checks.flag(op, "sorted", sorted)
     )

@@ -10,6 +10,7 @@ truths, integers = f(2, 3, dtype="bool"), i(2, 3)
 complexes = f(2, 3, dtype="complex64")
 halves = exactly([-1.5, -0.5, 0, 0.5, 1, 2.5])
 special = exactly([nan, inf, -inf, -0.0, 1], differentiate=False)
+poles = exactly([0, -0.0, -1, -2, 1, 2, inf, -inf, nan], differentiate=False)
 tied = exactly([[1, 3, 3], [1, 1, 2]])
 dividends, divisors = exactly([7, -7, 7, -7], "int32"), exactly([2, 2, -2, -2], "int32")
 
@@ -36,7 +37,6 @@ CASES = [
     call("polygamma", positive, 1).within(1e-4),
     call("multigammaln", f(B, 3, low=1.2), 3),
     *each("gammainc gammaincc", f(2, 3, low=0.2, differentiate=False), positive),
-    call("frexp", constant),
     *each("add subtract", x, row, alpha=2),
     *each("multiply atan2 logaddexp hypot dist kron", x, x),
     call("add", integers, exactly(1.5)).full_width(),
@@ -90,7 +90,6 @@ CASES = [
     call("norm", exactly([[0, 0], [0, 0]]), "fro", [0, 1]).at_kink(),
     call("cdist", f(B, 2, 3), f(4, 3)),
     call("pdist", f(4, 2), 1.0).unexported(),  # its export selects by a mask
-    call("renorm", constant, 2.0, 1, 1.5),
     *each("dot vecdot inner outer", x, x),
     call("cross", f(2, 3), f(2, 3)),
     call("mm", x, f(3, 2)),
@@ -101,6 +100,35 @@ CASES = [
     call("einsum", "...i,ji->j...", x, f(4, 3)),
     call("tensordot", f(2, 3, 4), f(4, 1, 2), [[2, 1], [0]]),
     call("trace", f(3, 4), 1),
+    # Gradients of what the rows above call with integers, empty arrays or NaN
+    *each("exp log mean prod logsumexp nan_to_num frexp", f(3, low=0.2)),
+    *each("divide mod floor_mod", f(3), f(3, low=0.5)),
+    call("floor_divide", f(3), f(3, low=0.5)),
+    call("clip", x, -1.0, 0.5),
+    call("increment", f(1), 2.0),
+    call("renorm", x, 2.0, 1, 1.5),
+    *each("cummax cummin", f(2, 5), 1),
+    # Poles, and the ends of domains
+    *(case.at_kink() for case in each("lgamma gammaln digamma", exactly([0, 1, 2, -0.5]))),
+    *each("digamma sinc frexp erfinv", poles),
+    *(call("polygamma", poles, n).within(1e-4) for n in range(4)),
+    *(call("polygamma", exactly([-9.4, -12.2, -20.3, -100.25]), n).within(1e-4) for n in (1, 2)),
+    call("sinc", exactly([0, 0.02, 0.04, 0.5])).within(1e-4),
+    call("logit", exactly([0, 0.5, 1], differentiate=False), 0.7),
+    call("logit", exactly([0, 1, 2, 0.5])).at_kink(),
+    *each("gammainc gammaincc", *(exactly(v, differentiate=False) for v in ([0, 0, 1], [0, 2, 0]))),
+    call("sgn", exactly([0, inf, nan, 1j], "complex64", differentiate=False)),
+    # What Paddle's Python functions do before their op
+    call("remainder", dividends, 2.5),
+    call("scale", x, 4.0, act="relu6").unexported(),
+    call("var", f(2, 0), 1, correction=-1).unexported(),
+    call("vecdot", x, row, [0, 1]),
+    call("multigammaln", f(3, low=1.2), 2.0),
+    call("diff", x, 1.0),
+    call("cumsum", x, 1.0).unexported(),
+    call("prod", x, i(0, dtype="int64")).eagerly().unexported(),
+    call("einsum", "i->ii", row).unexported(),
+    call("einsum", "...i,j->ij...ji", x, f(2)).unexported(),
     program("paddle._C_ops.var(x, [1], False, False, 0.0), paddle._C_ops.std(x, [], True, True, 1.0)", x),
     program("paddle._C_ops.nansum(x, [1], None, False)", exactly([[1, nan], [2, 3]])),
     program("paddle._C_ops.increment(x, 2.0)", f(1)),
@@ -111,7 +139,11 @@ CASES = [
 
 
 REFUSALS = [
-    refused(call("scale", x, act="swish"), ValueError, "`act`", "swish"),
+    refused(call("scale", x, act="rleu"), ValueError, "`act`", "rleu"),
+    refused(call("scale", x, act="matmul"), ValueError, "`act`", "matmul"),
+    refused(call("einsum", "i->jj", row), ValueError, "`equation`", "i->jj"),
+    refused(call("einsum", "i"), ValueError, "`operands`"),
+    refused(call("diff", x, 1.5), TypeError, "`n`", "1.5"),
     refused(call("matmul", x, x), ValueError, "`y`", "(2, 3)"),
     refused(call("matmul", x, i(3, 2)), TypeError, "int32"),
     refused(call("matmul", f(2, 1, 1), f(3, 1, 1)), ValueError, "broadcast"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.cases.table import B, call, exactly, f, i, program, refused
+from tests.cases.table import B, call, exactly, f, i, op, program, refused
 
 x = f(2, 3)
 batch = f(B, 3)
@@ -101,6 +101,34 @@ CASES = [
     call("nanquantile", gaps, 0.4, 1, True),
     call("searchsorted", exactly([[1, 3, 3], [0, 2, 4]], "int32"), i(2, 4, low=0, high=5), right=True),
     call("bucketize", batch, exactly([-1, 0, 1])),
+    # Gradients of what the rows above call with integers, NaN or constants
+    call("cast", x, "complex64").full_width(),
+    call("diag_embed", x),
+    call("index_select", x, pair, 1),
+    call("mode", f(2, 3)),
+    call("nanquantile", f(2, 4), 0.4, 1),
+    # Floats as counts
+    *(call(name, 0, 1, count).unexported() for name in ("linspace", "logspace") for count in (5.0, 3.5)),
+    call("topk", x, 2.0).unexported(),
+    call("nn.one_hot", pair, 3.0).unexported(),
+    call("bincount", pair, minlength=5.0).eagerly().unexported(),
+    call("rot90", x, 1.0),
+    call("concat", [x, x], 1.0).unexported(),
+    call("argmax", x, 1.0).unexported(),
+    # What Paddle's Python functions do before their op
+    *(call("reshape", f(0, 4), shape) for shape in ([0, -1], [-1, 0], [0, 2, -1], [-1, 3])),
+    call("reshape", f(2, 0, 6), [0, -1]),
+    call("reshape", f(0, 0, 6), [0, 3, -1, 0]),
+    call("atleast_1d", [f(), f(2)]),
+    call("atleast_3d", 1.5, [[1, 2]]),
+    call("expand", x, []).unexported(),
+    call("squeeze", f(1, 3), i(0, dtype="int64")).eagerly().unexported(),
+    call("meshgrid", f(2), f(3), indexing=None),
+    call("full_like", x, "-inf").unexported(),
+    call("histogram", exactly([1, np.nan, 2], differentiate=False), 2),
+    call("unique", f(2, 0), True, True, True, 0).eagerly().unexported(),
+    call("unique_consecutive", f(2, 0), True, True, 0).eagerly().unexported(),
+    op("flatten2", f(differentiate=False), axis=0),
     # PIR ops that no call reaches
     program("paddle.assign(x * 2, x + 1)", x),
     program("paddle._C_ops.assign_value_(x + 1, [2], paddle.float32, [1.5, 2.5], paddle.CPUPlace())", f(2)),
@@ -133,6 +161,7 @@ def _method(name):
     return lambda x, *args: getattr(x, name)(*args)
 
 
+ADDITIONS = {"reshape2.zeros_always_copy"}
 SUBSTITUTES = {name: _method(name) for name in ("detach", "fill_diagonal_tensor")}
 
 REFUSALS = [
@@ -140,6 +169,9 @@ REFUSALS = [
     refused(call("reshape", x, [4, -1]), ValueError, "`shape`", "6 elements", "(4, -1)"),
     refused(call("reshape", x, [7]), ValueError, "`shape`", "6 elements"),
     refused(call("reshape", x, [2, 3, 0]), ValueError, "`shape`", "a 0 only"),
+    refused(call("reshape", f(0, 4), [0, -1, 3]), ValueError, "`shape`", "(0, -1, 3)"),
+    refused(call("reshape", f(0), [-1, 0, 0]), ValueError, "`shape`", "(-1, 0, 0)"),
+    refused(call("linspace", 0, 1, np.nan), TypeError, "`num`", "nan"),
     refused(call("flatten", x, 1, 0), ValueError, "`stop_axis`"),
     refused(call("squeeze", x, 2), ValueError, "`axis`", "got 2"),
     refused(call("split", x, 2, 1), ValueError, "`num_or_sections`", "divide"),
