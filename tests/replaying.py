@@ -38,8 +38,9 @@ def replayed(name, args, kwargs):
 def is_random(name, args, kwargs):
     parameters = inspect.signature(operator.attrgetter(name)(jaxops)).parameters
     given = {key: parameter.default for key, parameter in parameters.items()} | dict(zip(parameters, args)) | kwargs
-    draws = given["dropout_p"] if "dropout_key" in parameters else "key" in parameters
-    return bool(draws and given.get("training", True))
+    if "query" in parameters or "dropout_key" in parameters:  # attention's `key` is no random one
+        return bool(given.get("dropout_p", given.get("dropout")) and given.get("training", True))
+    return "key" in parameters and bool(given.get("training", True)) and not given.get("random_u")
 
 
 def raised(error):

@@ -8,7 +8,7 @@ from jax.core import max_dim
 
 from jaxops._base import checks
 from jaxops._base.checks import message
-from jaxops._base.sizes import require_at_least, require_shape
+from jaxops._base.sizes import require_at_least, require_shape, surely_less
 
 Pair = tuple[int, int]
 Sizes = tuple[int, ...]  # one for each spatial axis
@@ -60,7 +60,23 @@ def per_axis(op: str, name: str, value: Any, rank: int, least: int = 1) -> Sizes
     return tuple(checks.at_least(op, name, item, least) for item in values) * (rank // len(values))
 
 
+def _overhangs(room: Any, extent: int, step: int) -> bool:
+    """Paddle's count of windows rounds toward zero, so one that is too large by less than the stride still counts."""
+    return surely_less(room, extent) and surely_less(extent - room, step)
+
+
 def padding_of(op: str, padding: Any, x: Array, axes: Sizes, kernel: Sizes, stride: Sizes) -> Padding:
+    """The stated padding, with more after the data where the only window overhangs it."""
+    pads = []
+    for axis, extent, step, (before, after) in zip(
+        axes, kernel, stride, stated_padding(op, padding, x, axes, kernel, stride)
+    ):
+        room = before + x.shape[axis] + after
+        pads.append((before, after + extent - room if _overhangs(room, extent, step) else after))
+    return tuple(pads)
+
+
+def stated_padding(op: str, padding: Any, x: Array, axes: Sizes, kernel: Sizes, stride: Sizes) -> Padding:
     """Any of Paddle's forms: "SAME", "VALID", p, one or two for each spatial axis, or a pair for every axis."""
     rank = len(axes)
     if isinstance(padding, str):
@@ -84,13 +100,18 @@ def padding_of(op: str, padding: Any, x: Array, axes: Sizes, kernel: Sizes, stri
 def window_counts(
     op: str, x: Any, axes: Sizes, kernel: Sizes, stride: Sizes, pads: Padding, ceil_mode: bool = False
 ) -> Sizes:
-    """How many windows fit along each of `axes`, each at least 1."""
+    """How many windows there are along each of `axes`: at least 1, unless the axis is empty."""
     counts = []
     for axis, extent, step, padding in zip(axes, kernel, stride, pads):
         room = x.shape[axis] + sum(padding) + (step - 1) * ceil_mode
-        got = f"size {x.shape[axis]} with padding {padding}"
-        require_at_least(op, "x", f"be at least as large as the window of {extent}", got, room, extent)
-        counts.append((room - extent) // step + 1)
+        if _overhangs(room, extent, step):
+            counts.append(1)
+        elif x.shape[axis] == 0 and surely_less(room, extent):
+            counts.append(0)
+        else:
+            rule = f"fall short of the window of {extent} by less than the stride of {step}"
+            require_at_least(op, "x", rule, f"size {x.shape[axis]} with padding {padding}", room, extent)
+            counts.append((room - extent) // step + 1)
     return tuple(counts)
 
 

@@ -6,6 +6,7 @@ import operator
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.core import max_dim
 
 from jaxops._base import sharding
 from jaxops._base.compiled import compiled
@@ -53,6 +54,8 @@ def convolve(
 
     sizes = output_sizes(tuple(x.shape[axis] for axis in axes), window, pads)
     shape = (x.shape[0], *spread(sizes, axes, weight.shape[0], x.ndim)[1:])
+    if 0 in (*x.shape[1:], *weight.shape):  # XLA takes no empty window
+        return jnp.zeros(tuple(max_dim(size, 0) for size in shape), x.dtype)
     layer = Layer(window, pads, channels_last, winograd)
 
     def on_cpu(x: Array, weight: Array) -> Array:
@@ -76,14 +79,16 @@ def convolve_transposed(
     """`weight` has the shape (in, out / groups, *kernel). `margins` pad `x` once the stride has spread it."""
     window, axes = Window(weight.shape[2:], stride, dilation, groups), spatial_axes(len(stride), channels_last)
     general = functools.partial(_transposed, window=window, margins=margins, channels_last=channels_last)
+    spans = extents(window.kernel, dilation)
+    pads = tuple((span - 1 - before, span - 1 - after) for span, (before, after) in zip(spans, margins))
+    sizes = [(x.shape[axis] - 1) * s + span - sum(pad) for axis, s, span, pad in zip(axes, stride, spans, pads)]
+    image = spread(sizes, axes, groups * weight.shape[1], x.ndim)[1:]
+    if 0 in (*x.shape[1:], *weight.shape):
+        return jnp.zeros((x.shape[0], *image), x.dtype)
 
     def on_cpu(x: Array, weight: Array) -> Array:
         """The gradient of the convolution that takes the result back to the size of `x`."""
-        spans = extents(window.kernel, dilation)
-        pads = tuple((span - 1 - before, span - 1 - after) for span, (before, after) in zip(spans, margins))
-        sizes = [(x.shape[axis] - 1) * s + span - sum(pad) for axis, s, span, pad in zip(axes, stride, spans, pads)]
-        shapes = spread(sizes, axes, groups * weight.shape[1], x.ndim)[1:], weight.shape, x.shape[1:]
-        form = Form(VIEWS, shapes, Layer(window, pads, channels_last, winograd=False))
+        form = Form(VIEWS, (image, weight.shape, x.shape[1:]), Layer(window, pads, channels_last, winograd=False))
         return bilinear_transposed(form, widened(x), widened(weight)).astype(x.dtype)
 
     on_mesh = sharding.explicit_mesh([x, weight]) is not None or jax.sharding.get_abstract_mesh().manual_axes

@@ -43,6 +43,14 @@ def test_losses_stay_finite_at_extremes():
     x, label = jnp.array([-200.0, 200.0, 200.0]), jnp.array([0.0, 1.0, 0.0])
     assert_close(jax.value_and_grad(nn.sigmoid_focal_loss)(x, label, gamma=0.5), (150.0, np.array([0, 0, 0.75])))
     assert_close(nn.cross_entropy(jnp.array([[-jnp.inf, 0, 100]]), jnp.array([1])), np.array(100.0))
+    ignored = jax.value_and_grad(nn.sigmoid_focal_loss)(jnp.array([-3.0]), jnp.array([-100.0]), gamma=1.5)
+    assert_equal(ignored, (np.zeros(()), np.zeros(1)))
+
+
+def test_an_empty_batch_leaves_a_moving_scale_as_it_is():
+    stored = {"InScale": np.float32([3]), "InAccum": np.float32([6]), "InState": np.float32([2])}
+    out = registry.run("fake_quantize_dequantize_moving_average_abs_max", {"X": jnp.ones((0, 2))} | stored, {})
+    assert_equal([out[slot.replace("In", "Out")] for slot in stored], list(stored.values()))
 
 
 @pytest.mark.parametrize(("rounding", "levels"), [(0, [-8, -2, 0, 2, 7]), (1, [-7, -3, 1, 2, 7])])

@@ -9,10 +9,12 @@ import pytest
 from jax.experimental import checkify
 from numpy.lib.stride_tricks import sliding_window_view
 
+import jaxops
 from jaxops import nn, registry
 from jaxops._registry.records import RECORDS
 from tests.cases import CASES
-from tests.helpers import answer, assert_close, assert_equal, counting, numbered, run_export
+from tests.cases.nn import sizes
+from tests.helpers import MODELS, answer, assert_close, assert_equal, counting, grouped, numbered, run_export, thinned
 
 KEY = jax.random.key(0)
 
@@ -108,6 +110,49 @@ def test_a_size_of_one_was_sampled_at_the_start_before_paddle_3_3(name, shape, l
     }
     for op, given in ((f"{name}_interp", attrs), (f"{name}_interp_v2", attrs | earlier)):
         assert registry.run(op, {"X": counting(1, 1, *shape)}, given)["Out"].item() == pytest.approx(lone)
+
+
+@pytest.mark.parametrize("name", ["nearest_interp", "bilinear_interp", "nearest_interp_v2", "bicubic_interp_v2"])
+@pytest.mark.parametrize(("release", "expected"), [((2, 6), 7), ((3, 2), 7), ((3, 3), 6)])
+def test_a_size_was_scaled_in_float32_before_paddle_3_3(name, release, expected):
+    """As Paddle 2.6.2, 3.2.2 and 3.3.1 give."""
+    (meaning,) = RECORDS[name].declaration.meanings
+    attrs = {"scale": [0.7] * 2 if "v2" in name else 0.7} | (meaning.attrs if release < meaning.release else {})
+    out = jax.eval_shape(lambda x: registry.run(name, {"X": x}, attrs)["Out"], counting(1, 1, 10, 10))
+    assert out.shape[2:] == (expected, expected)
+
+
+@pytest.mark.parametrize("scale", [np.float32(0.7), [np.float32(0.7)] * 2, np.array(0.7, "float32"), "arrays"])
+def test_a_float32_scale_is_taken_at_its_own_value(scale):
+    scale = [jnp.float32(0.7)] * 2 if isinstance(scale, str) else scale
+    assert jax.eval_shape(lambda x: nn.interpolate(x, None, scale), counting(1, 1, 10, 10)).shape == (1, 1, 6, 6)
+
+
+def test_a_predictor_runs_windows_that_overhang(tmp_path):
+    recorded = answer(sizes.OVERHANGING)
+    (tmp_path / "model.json").write_bytes(bytes(recorded["program"]))
+    assert_close(jaxops.load(tmp_path).predictor()(*sizes.OVERHANGING.arrays()), numbered(recorded, "p"))
+
+
+@pytest.mark.parametrize("kind", thinned(["pir", "legacy"], 2))
+def test_training_on_an_empty_batch_changes_nothing(kind):
+    model, x = jaxops.load(MODELS / "convnet" / kind), grouped(MODELS / "convnet" / kind / "answers.npz")["0"]["x0"]
+
+    def total(params):
+        outputs, state = model.apply_train(params, model.state, x[:0], key=KEY)
+        return sum(y.sum() for y in jax.tree.leaves(outputs)), state
+
+    gradients, state = jax.jit(jax.grad(total, has_aux=True))(model.params)
+    assert model.state
+    assert_equal(state, model.state)
+    assert not any(np.any(gradient) for gradient in gradients.values())
+
+
+@pytest.mark.parametrize(
+    "norm", [lambda x, w: nn.group_norm(x, 1, 1e-5, w), lambda x, w: nn.instance_norm(x, weight=w)]
+)
+def test_a_norm_over_nothing_gives_its_weight_no_gradient(norm):
+    assert_equal(jax.grad(lambda w: norm(jnp.ones((2, 3, 0)), w).sum())(jnp.ones(3)), np.zeros(3))
 
 
 @pytest.mark.parametrize(("release", "expected"), [((2, 6, 2), 0), ((3, 0, 0), 0), ((3, 1, 1), 0.5)])

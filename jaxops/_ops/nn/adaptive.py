@@ -33,9 +33,15 @@ def _tiling(name: str, rank: int, x: Any, output_size: Any, data_format: str) ->
         for axis, n in zip(axes, wanted)
     )
     for axis, n in zip(axes, counts):
-        require_at_least(name, "output_size", "be at least 1", output_size, n, 1)
-        require_at_least(name, "x", "not be an empty image", f"shape {x.shape}", x.shape[axis], 1)
+        require_at_least(name, "output_size", "be at least 1", output_size, n, int(x.shape[axis] != 0))
+    if 0 not in _pooled_shape(x, axes, counts):
+        for axis in axes:
+            require_at_least(name, "x", "not be an empty image", f"shape {x.shape}", x.shape[axis], 1)
     return x, axes, counts
+
+
+def _pooled_shape(x: Array, axes: Sizes, counts: Sizes) -> Sizes:
+    return tuple(dict(zip(axes, counts)).get(axis, size) for axis, size in enumerate(x.shape))
 
 
 def _span(axis: int, size: Any, count: Any) -> Span:
@@ -50,6 +56,8 @@ def means(rank: int, x: Any, output_size: Any, data_format: str) -> Array:
 
 @compiled
 def _adaptive_avg_pool(x: Array, *, axes: Sizes, counts: Sizes) -> Array:
+    if 0 in x.shape:
+        return x.reshape(_pooled_shape(x, axes, counts))
     out = unfused(x.astype(jnp.promote_types(x.dtype, jnp.float32)))
     if all(count == 1 for count in counts):
         return out.mean(axes, keepdims=True).astype(x.dtype)
@@ -93,6 +101,9 @@ def maxima(rank: int, x: Any, output_size: Any, return_mask: bool, data_format: 
 
 @compiled
 def _adaptive_max_pool(x: Array, *, axes: Sizes, counts: Sizes, with_mask: bool) -> Any:
+    if 0 in x.shape:
+        out = x.reshape(_pooled_shape(x, axes, counts))
+        return (out, out.astype(np.int32)) if with_mask else out
     tiles = [(axis, x.shape[axis], count) for axis, count in zip(axes, counts)]
     if not with_mask and all(is_static((size, n)) and size % n == 0 for _, size, n in tiles):
         return sliding.maxima(x, [Window(axis, size // n, size // n, 0, n) for axis, size, n in tiles])
@@ -123,6 +134,8 @@ def _fractional(rank: int, x: Any, output_size: Any, kernel_size: Any, random_u:
     name = f"fractional_max_pool{rank}d"
     x, axes, counts = _tiling(name, rank, x, output_size, FORMATS[rank][0])
     kernel = per_axis(name, "kernel_size", 0 if kernel_size is None else kernel_size, rank, 0)
+    if 0 in x.shape:
+        return maxima(rank, x, counts, with_mask, FORMATS[rank][0])
     for axis, count, k in zip(axes, counts, kernel):
         rule = f"leave room in {x.shape} for windows of {k or 1}"
         require_at_least(name, "output_size", rule, output_size, x.shape[axis], count + max(k - 1, 0))

@@ -11,7 +11,17 @@ from jaxops._base.checks import Ints, message
 from jaxops._base.declare import NO_EFFECT, Added, Pir, op
 from jaxops._base.sizes import divided, require_at_least, require_equal
 from jaxops._base.traits import Image, Product
-from jaxops._base.windows import Sizes, extents, format_of, image_axes, padding_of, per_axis, per_channel, window_counts
+from jaxops._base.windows import (
+    Sizes,
+    extents,
+    format_of,
+    image_axes,
+    padding_of,
+    per_axis,
+    per_channel,
+    stated_padding,
+    window_counts,
+)
 from jaxops._kernels.convolution import convolve, convolve_transposed
 from jaxops._ops.tensor.shapes import of_one_kind
 
@@ -39,7 +49,13 @@ def _dilation(name: str, dilation: Any, padding: Any, rank: int) -> Sizes:
 
 
 def _biased(name: str, out: Array, bias: Any, data_format: str) -> Array:
-    return out if bias is None else out + per_channel(name, "bias", bias, out, data_format.index("C"))
+    if bias is None:
+        return out
+    bias, axis = checks.floating(name, "bias", bias), data_format.index("C")
+    if bias.size == 1 and bias.ndim <= out.ndim:  # Paddle broadcasts it
+        return out + bias.reshape(())
+    is_shaped = bias.ndim == out.ndim and bias.size == bias.shape[axis]
+    return out + per_channel(name, "bias", bias.ravel() if is_shaped else bias, out, axis)
 
 
 def _conv(
@@ -160,7 +176,7 @@ def _transposed(
     require_equal(name, "weight", f"take the {channels} channels of x", weight.shape, channels, weight.shape[0])
     divided(name, "groups", f"divide the {channels} channels of x", groups, channels, groups)
     kernel = extents(weight.shape[2:], dilation)
-    pads = padding_of(name, padding, x, axes, kernel, stride)
+    pads = stated_padding(name, padding, x, axes, kernel, stride)
     least = [(x.shape[a] - 1) * s + k - sum(p) for a, s, k, p in zip(axes, stride, kernel, pads)]
     extra = per_axis(name, "output_padding", output_padding, rank, 0)
     if any(e >= max(s, d) for e, s, d in zip(extra, stride, dilation)):
@@ -169,8 +185,8 @@ def _transposed(
         if any(extra):
             raise ValueError(message(name, "output_padding", "be 0 when output_size is given", output_padding))
         extra = _beyond(name, output_size, least, stride)
-    for size, more in zip(least, extra):
-        require_at_least(name, "padding", "leave an output", pads, size + more, 1)
+    for axis, size, more in zip(axes, least, extra):
+        require_at_least(name, "padding", "leave an output", pads, size + more, int(x.shape[axis] != 0))
     margins = tuple((k - 1 - p[0], k - 1 - p[1] + e) for k, p, e in zip(kernel, pads, extra))
     out = convolve_transposed(
         x, weight, stride=stride, margins=margins, dilation=dilation, groups=groups, channels_last=axes[0] == 1

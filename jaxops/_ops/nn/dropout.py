@@ -31,7 +31,8 @@ def key_of(seed: Array | None) -> Array | None:
 
 def require_seed(name: str, seed: Array | None) -> None:
     if seed is None:
-        raise ValueError(f"{name}: missing input 'Seed', an integer or a jax.random key, as this call is random")
+        text = f"{name}: missing input 'Seed', an integer or a jax.random key, as this call is random"
+        raise ValueError(checks.Refusal(text))
 
 
 def probability(name: str, argument: str, value: Any) -> float:

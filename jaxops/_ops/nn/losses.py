@@ -16,6 +16,8 @@ from jaxops._base.declare import Added, In, op
 from jaxops._base.sizes import broadcast_shapes, require_shape
 from jaxops._ops.vision.arguments import wide
 
+_IGNORED = -100  # the label that Paddle's losses of logits pass over
+
 
 def operands(op: str, *, same: int = 0, **given: Any) -> tuple[Any, ...]:
     """The result's dtype, then each array in at least float32 and broadcast, or 1 for None.
@@ -115,10 +117,10 @@ def _bce_loss_op(x: Array, label: Array) -> Array:
     return _bce(x, label).astype(dtype)
 
 
-def _sigmoid_cross_entropy(x: Array, label: Array, extra: Any = 0) -> Array:
+def _sigmoid_cross_entropy(x: Array, label: Array, extra: Any = 0, ignored: int = _IGNORED) -> Array:
     """`extra` is more weight for the term that a label of 1 has."""
     (label, extra), (if_false, if_true) = lax.stop_gradient((label, extra)), softplus_pair(x)
-    return (1 - label) * if_false + (label + extra) * if_true
+    return jnp.where(jnp.trunc(label) == ignored, 0, (1 - label) * if_false + (label + extra) * if_true)
 
 
 def binary_cross_entropy_with_logits(
@@ -128,7 +130,10 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: ArrayLike | None = None,
 ) -> Array:
-    """`binary_cross_entropy` of `sigmoid(logit)`, without its loss of precision. `pos_weight` scales the positives."""
+    """`binary_cross_entropy` of `sigmoid(logit)`, without its loss of precision. `pos_weight` scales the positives.
+
+    A label of -100 has a loss of 0, which counts in a mean.
+    """
     op = "binary_cross_entropy_with_logits"
     dtype, x, y, scale, positive = operands(op, same=2, logit=logit, label=label, weight=weight, pos_weight=pos_weight)
     return reduced(op, _sigmoid_cross_entropy(x, y, y * (positive - 1)) * scale, reduction, dtype)
@@ -145,8 +150,7 @@ def _sigmoid_cross_entropy_op(
     dtype, x, label, factor = operands(
         "sigmoid_cross_entropy_with_logits", same=2, X=x, Label=label, pos_weight=pos_weight
     )
-    counts = jnp.trunc(label) != ignore_index
-    loss = jnp.where(counts, _sigmoid_cross_entropy(x, label, factor - 1), 0)
+    loss, counts = _sigmoid_cross_entropy(x, label, factor - 1, ignore_index), jnp.trunc(label) != ignore_index
     return (loss / jnp.maximum(counts.sum(), 1) if normalize else loss).astype(dtype)
 
 
@@ -160,12 +164,13 @@ def sigmoid_focal_loss(
 ) -> Array:
     """The cross entropy of logits, times the probability of the wrong answer to the power `gamma`.
 
-    Positives count `alpha` times and negatives `1 - alpha` times, and all is divided by `normalizer`.
+    Positives count `alpha` times and negatives `1 - alpha` times, and all is divided by `normalizer`. A label of -100
+    has a loss of 0.
     """
     op = "sigmoid_focal_loss"
     dtype, x, y, divisor = operands(op, same=2, logit=logit, label=label, normalizer=normalizer)
     alpha, gamma = checks.number(op, "alpha", alpha), checks.number(op, "gamma", gamma)
-    wrong = lax.logistic(x) * (1 - y) + lax.logistic(-x) * y
+    wrong = jnp.where(jnp.trunc(y) == _IGNORED, 1, lax.logistic(x) * (1 - y) + lax.logistic(-x) * y)
     focus = jnp.where(wrong == 0, 0.0**gamma, jnp.where(wrong == 0, 1, wrong) ** gamma)  # no NaN in the gradient
     loss = (alpha * y + (1 - alpha) * (1 - y)) * focus * _sigmoid_cross_entropy(x, y)
     return reduced(op, loss / divisor, reduction, dtype)

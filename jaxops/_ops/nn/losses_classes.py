@@ -45,7 +45,8 @@ def _labelled(op: str, x: Any, label: Any, soft: bool, axis: Any, ignored: int |
     """The scores; the labels, at the scores' rank; and the axis of the classes."""
     x = checks.floating(op, "input", x)
     axis = checks.axis(op, "axis", axis, x.ndim)
-    require_at_least(op, "input", "have a class", f"shape {x.shape}", x.shape[axis], 1)
+    if 0 not in (*x.shape[:axis], *x.shape[axis + 1 :]):
+        require_at_least(op, "input", "have a class", f"shape {x.shape}", x.shape[axis], 1)
     if soft:
         label, expected = lax.stop_gradient(checks.array(op, "label", label)).astype(wide(x).dtype), x.shape
     else:
@@ -64,7 +65,7 @@ def _entropy(x: Array, label: Array, *, axis: int, ignored: int, from_logits: bo
     """The losses, with size 1 along `axis`, and the probabilities."""
     x, is_soft = wide(x), jnp.issubdtype(label.dtype, jnp.floating)
     if from_logits:
-        top = lax.stop_gradient(x.max(axis, keepdims=True))
+        top = lax.stop_gradient(x.max(axis, keepdims=True, initial=-np.inf))
         total = jnp.log(jnp.exp(x - top).sum(axis, keepdims=True))
 
     def log_probability(scores: Array) -> Array:
@@ -227,12 +228,12 @@ def label_smooth(label: ArrayLike, prior_dist: ArrayLike | None = None, epsilon:
     """Mix a share `epsilon` of `prior_dist`, which is uniform by default, into distributions along the last axis."""
     op = "label_smooth"
     x, epsilon = checks.floating(op, "label", label), _fraction(op, "epsilon", epsilon)
-    classes = x.shape[checks.axis(op, "label", -1, x.ndim)]
-    if prior_dist is None:
-        return (1 - epsilon) * x + (epsilon / jnp.asarray(classes)).astype(x.dtype)
+    classes = x.shape[-1] if x.ndim else 1
+    if prior_dist is None:  # Paddle adds no share to a 0-d label
+        return (1 - epsilon) * x + (epsilon * bool(x.ndim) / jnp.asarray(classes)).astype(x.dtype)
     prior = lax.stop_gradient(checks.floating(op, "prior_dist", prior_dist)).astype(x.dtype)
     require_equal(op, "prior_dist", f"have {classes} entries", f"shape {prior.shape}", prior.size, classes)
-    return (1 - epsilon) * x + epsilon * prior.reshape(*[1] * (x.ndim - 1), classes)
+    return (1 - epsilon) * x + epsilon * prior.reshape((1,) * (x.ndim - 1) + x.shape[-1:])
 
 
 @op("label_smooth")

@@ -63,7 +63,7 @@ def multi_label_soft_margin_loss(
     op = "multi_label_soft_margin_loss"
     dtype, x, y, scale = operands(op, same=2, input=input, label=label, weight=weight)
     if_false, if_true = softplus_pair(x)
-    return reduced(op, ((y * if_true + (1 - y) * if_false) * scale).mean(-1), reduction, dtype)
+    return reduced(op, jnp.atleast_1d((y * if_true + (1 - y) * if_false) * scale).mean(-1), reduction, dtype)
 
 
 def multi_margin_loss(
@@ -78,8 +78,10 @@ def multi_margin_loss(
     op, x = "multi_margin_loss", checks.floating("multi_margin_loss", "input", input, 2)
     target = class_labels(op, "label", label, x.shape[1]).reshape(-1, 1)
     require_shape(op, "label", "have one entry for each sample", target.shape[:1], x.shape[:1])
-    lack = _clipped(checks.number(op, "margin", margin) - picked(wide(x), target, 1) + x) ** checks.number(op, "p", p)
-    loss = jnp.where(jnp.arange(x.shape[1])[None] == target, 0, lack).mean(1)
+    margin, p = checks.number(op, "margin", margin), checks.number(op, "p", p)
+    lack = _clipped(margin - picked(wide(x), target, 1) + x) ** p
+    own = 0 if margin >= 0 else -(jnp.asarray(margin, lack.dtype) ** p)  # Paddle takes this off, though it was clipped
+    loss = jnp.where(jnp.arange(x.shape[1])[None] == target, own, lack).mean(1)
     if weight is not None:
         scale = checks.floating(op, "weight", weight)
         require_shape(op, "weight", "have one entry for each class", scale.shape, x.shape[1:])
@@ -94,7 +96,7 @@ def multi_label_margin_loss(input: ArrayLike, label: ArrayLike, reduction: str =
     require_shape(op, "label", f"have the shape of input, {x.shape}", target.shape, x.shape)
     listed = (jnp.cumsum(target == -1, 1) == 0)[:, :, None]
     is_other = ~(listed & (target[:, :, None] == jnp.arange(x.shape[1])[None, None])).any(1, keepdims=True)
-    lack = _relu(1 - picked(wide(x), target, 1)[:, :, None] + x[:, None])
+    lack = jnp.maximum(1 - picked(wide(x), target, 1)[:, :, None] + x[:, None], 0)  # half the slope at 0, as in Paddle
     return reduced(op, jnp.where(listed & is_other, lack, 0).sum(1).mean(1), reduction, x.dtype)
 
 
@@ -113,9 +115,15 @@ def cosine_embedding_loss(
 
 
 def _distance(a: Array, b: Array, p: float = 2, epsilon: float = 1e-6) -> Array:
-    sizes = magnitude(a - b + epsilon)
+    sizes = jnp.atleast_1d(magnitude(a - b + epsilon))
     if p == 0 or math.isinf(p):
-        return jnp.sign(sizes).sum(-1) if p == 0 else sizes.max(-1) if p > 0 else sizes.min(-1)
+        return (
+            jnp.sign(sizes).sum(-1)
+            if p == 0
+            else sizes.max(-1, initial=0)
+            if p > 0
+            else sizes.min(-1, initial=math.inf)
+        )
     total = (sizes**p).sum(-1)
     return jnp.where(total == 0, 0, jnp.where(total == 0, 1, total) ** (1 / p))
 

@@ -17,6 +17,7 @@ from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import divided, require_equal, require_shape
 from jaxops._base.traits import Image, Rows, Trains
 from jaxops._base.windows import channel_axis, format_of, per_channel
+from jaxops._ops.tensor.hosted import whole
 
 Normalized = tuple[Array, Array, Array]  # the result, and the mean and variance that it used
 
@@ -25,6 +26,8 @@ Normalized = tuple[Array, Array, Array]  # the result, and the mean and variance
 def _normalize(x: Array, weight: Any, bias: Any, given: Any = None, *, axes: Any, epsilon: float) -> Normalized:
     wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
     weight, bias = (jnp.asarray(idle if v is None else v, wide.dtype) for v, idle in ((weight, 1), (bias, 0)))
+    if given is None and 0 in x.shape:  # a mean of nothing is NaN, which would reach the weight's gradient
+        given = [jnp.full([1 if a in axes else n for a, n in enumerate(x.shape)], value) for value in (0, 1)]
     if given is None:
         out, mean, variance = _standardized(axes, epsilon, wide, weight, bias)
     else:
@@ -117,7 +120,7 @@ def batch_norm_fully(
         per_channel(name, argument, v, x, axis) for argument, v in (("running_mean", mean), ("running_var", variance))
     ]
     axes = tuple(a for a in range(x.ndim) if a != axis)
-    affine = _affine(name, x, axis, weight, bias)
+    affine, frozen = _affine(name, x, axis, weight, bias), frozen or 0 in x.shape  # an empty batch has no statistics
     out, *used = _normalize(x, *affine, running if frozen else None, axes=axes, epsilon=epsilon)
     # Paddle leaves a batch of one value per channel as it is, and its statistics too.
     if not frozen and all(x.shape[a] == 1 for a in axes):
@@ -144,7 +147,8 @@ def layer_norm(
     """
     name = "layer_norm"
     x = checks.floating(name, "x", x)
-    shape = checks.integers(name, "normalized_shape", normalized_shape, symbolic=True)
+    sizes = list(map(whole, normalized_shape)) if isinstance(normalized_shape, list | tuple) else normalized_shape
+    shape = checks.integers(name, "normalized_shape", sizes, symbolic=True)
     require_shape(name, "normalized_shape", f"be the last sizes of {x.shape}", shape, x.shape[-len(shape) :])
     given = (("weight", weight), ("bias", bias))
     scale, shift = (None if value is None else checks.array(name, argument, value) for argument, value in given)
@@ -199,8 +203,11 @@ def group_norm_fully(
     x = checks.floating(name, "x", x)
     axis = channel_axis(name, x, data_format)
     channels = x.shape[axis]
-    groups = channels if groups is None else checks.at_least(name, "groups", groups, 1)
-    size = divided(name, "num_groups", f"divide the {channels} channels", groups, channels, groups)
+    if groups is None:
+        groups, size = channels, 1
+    else:
+        groups = checks.at_least(name, "groups", groups, 1)
+        size = divided(name, "num_groups", f"divide the {channels} channels", groups, channels, groups)
     grouped = [
         None if value is None else value.reshape(*value.shape[:axis], groups, size, *value.shape[axis + 1 :])
         for value in (x, *_affine(name, x, axis, weight, bias))

@@ -22,7 +22,7 @@ def _blocks(name: str, image: Any, kernel_sizes: Any, strides: Any, paddings: An
     """The arguments of `_unfold`, and the number of blocks."""
     kernel, stride = checks.pair(name, "kernel_sizes", kernel_sizes), checks.pair(name, "strides", strides)
     dilation, sides = checks.pair(name, "dilations", dilations), checks.integers(name, "paddings", paddings)
-    pads = padding_of(name, sides[::2] + sides[1::2], image, (2, 3), kernel, stride)
+    pads = padding_of(name, sides[::2] + sides[1::2], image, (2, 3), extents(kernel, dilation), stride)
     counts = window_counts(name, image, (2, 3), extents(kernel, dilation), stride, pads)
     return {"kernel": kernel, "stride": stride, "pads": pads, "dilation": dilation}, math.prod(counts)
 
@@ -36,7 +36,10 @@ def unfold(x: ArrayLike, kernel_sizes: Ints, strides: Ints = 1, paddings: Ints =
     (1, 12, 4)
     """
     x = checks.of_rank("unfold", "x", x, 4)
-    return _unfold(x, **_blocks("unfold", x, kernel_sizes, strides, paddings, dilations)[0])
+    options, count = _blocks("unfold", x, kernel_sizes, strides, paddings, dilations)
+    if count == 0:
+        return x.reshape(x.shape[0], x.shape[1] * math.prod(options["kernel"]), 0)
+    return _unfold(x, **options)
 
 
 @compiled

@@ -37,8 +37,25 @@ def _windows(
     return name, x, tuple(map(Window, axes, kernel, stride, (before for before, _ in pads), counts))
 
 
+def _of_no_pixels(x: Array, windows: Windows, fill: float) -> Array | None:
+    """What Paddle gives if the image is empty, and else None."""
+    lengths = {window.axis: window.length for window in windows}
+    if all(x.shape[axis] != 0 for axis in lengths):
+        return None
+    return jnp.full([lengths.get(axis, size) for axis, size in enumerate(x.shape)], fill, x.dtype)
+
+
 def _maxima(name: str, x: Array, windows: Windows, return_mask: bool = False) -> Any:
-    return _max_pool(x, windows=windows, with_mask=checks.flag(name, "return_mask", return_mask))
+    with_mask = checks.flag(name, "return_mask", return_mask)
+    if (out := _of_no_pixels(x, windows, math.nan if with_mask else 0)) is not None:
+        return (out, jnp.zeros(out.shape, jnp.int32)) if with_mask else out
+    return _max_pool(x, windows=windows, with_mask=with_mask)
+
+
+def _max_pooled(rank: int, x: Any, kernel_size: Any, stride: Any, padding: Any, return_mask: Any, *rest: Any) -> Any:
+    if return_mask is True and isinstance(padding, str) and padding.upper() == "SAME":
+        padding = 0  # Paddle's op with a mask has no such option
+    return _maxima(*_windows("max", rank, x, kernel_size, stride, padding, *rest), return_mask)
 
 
 @compiled
@@ -55,7 +72,7 @@ def max_pool1d(
     ceil_mode: bool = False,
 ) -> Any:
     """`max_pool2d` along the last axis of NCL sequences."""
-    return _maxima(*_windows("max", 1, x, kernel_size, stride, padding, ceil_mode, "NCL"), return_mask)
+    return _max_pooled(1, x, kernel_size, stride, padding, return_mask, ceil_mode, "NCL")
 
 
 def max_pool2d(
@@ -69,12 +86,13 @@ def max_pool2d(
 ) -> Any:
     """The maximum of each window. With `return_mask`, also its flat position within the image.
 
-    `stride` defaults to `kernel_size`, and `padding` takes the forms of `conv2d`.
+    `stride` defaults to `kernel_size`, and `padding` takes the forms of `conv2d`. As in Paddle, "SAME" pads nothing
+    with `return_mask`.
 
     >>> max_pool2d(jnp.arange(9.0).reshape(1, 1, 3, 3), 2, ceil_mode=True).tolist()
     [[[[4.0, 5.0], [7.0, 8.0]]]]
     """
-    return _maxima(*_windows("max", 2, x, kernel_size, stride, padding, ceil_mode, data_format), return_mask)
+    return _max_pooled(2, x, kernel_size, stride, padding, return_mask, ceil_mode, data_format)
 
 
 def max_pool3d(
@@ -87,11 +105,13 @@ def max_pool3d(
     data_format: str = "NCDHW",
 ) -> Any:
     """`max_pool2d` over volumes."""
-    return _maxima(*_windows("max", 3, x, kernel_size, stride, padding, ceil_mode, data_format), return_mask)
+    return _max_pooled(3, x, kernel_size, stride, padding, return_mask, ceil_mode, data_format)
 
 
 def _means(name: str, x: Array, windows: Windows, exclusive: bool, divisor_override: Any = None) -> Array:
-    out = _avg_pool(x, windows=windows, exclusive=checks.flag(name, "exclusive", exclusive))
+    exclusive = checks.flag(name, "exclusive", exclusive)
+    if (out := _of_no_pixels(x, windows, math.nan if len(windows) < 3 else 0)) is None:
+        out = _avg_pool(x, windows=windows, exclusive=exclusive)
     if divisor_override is None:
         return out
     divisor = checks.number(name, "divisor_override", divisor_override)
@@ -108,7 +128,7 @@ def _avg_pool(x: Array, *, windows: Windows, exclusive: bool) -> Array:
         axis, starts, ends, _ = sliding.span_of(window)
         margin = 0 if exclusive else window.before  # Paddle takes the leading padding for both sides
         lengths = jnp.minimum(ends, x.shape[axis] + margin) - jnp.maximum(starts, -margin)
-        area = area * sliding.along(jnp.maximum(lengths, 0).astype(wide), axis, x.ndim)
+        area = area * sliding.along(lengths.astype(wide), axis, x.ndim)  # negative past the end, so the mean is 0
     return (sliding.sums(x.astype(wide), windows) / area).astype(x.dtype)
 
 
@@ -163,7 +183,10 @@ def avg_pool3d(
 def _norms(name: str, x: Array, windows: Windows, norm_type: float) -> Array:
     if (order := checks.number(name, "norm_type", norm_type)) == 0:
         raise ValueError(message(name, "norm_type", "not be 0", order))
-    return _lp_pool(x, windows=windows, order=float(order))
+    if order == math.inf:
+        return _maxima(name, x, windows)
+    out = _of_no_pixels(x, windows, 0)
+    return _lp_pool(x, windows=windows, order=float(order)) if out is None else out
 
 
 @compiled
@@ -194,7 +217,7 @@ def lp_pool2d(
     ceil_mode: bool = False,
     data_format: str = "NCHW",
 ) -> Array:
-    """`sum(x ** norm_type) ** (1 / norm_type)` of each window. As in Paddle, no magnitude is taken."""
+    """`sum(x ** norm_type) ** (1 / norm_type)` of each window, or at infinity its maximum. No magnitude is taken."""
     return _norms(*_windows("lp", 2, x, kernel_size, stride, padding, ceil_mode, data_format), norm_type)
 
 

@@ -1,8 +1,9 @@
 """Interpolation of sequences, images and volumes."""
 
+import functools
 import math
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 import numpy as np
 from jax import Array
@@ -16,6 +17,9 @@ from jaxops._base.traits import Image, Makes
 from jaxops._base.windows import FORMATS, Sizes, format_of, image_axes, layout_of
 from jaxops._ops.nn import adaptive
 from jaxops._ops.nn.resampling import Move, Rule, resample
+from jaxops._ops.tensor.hosted import is_known, whole
+
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 # Each mode's kernel, and the ranks that it takes.
 _MODES = {
@@ -28,6 +32,19 @@ _MODES = {
 }
 
 
+def _or_in_pytorchs_order(function: _F) -> _F:
+    """To Paddle, a flag or None in the sixth place is `recompute_scale_factor`, and `antialias` follows it."""
+
+    @functools.wraps(function)
+    def reordered(*args: Any, **kwargs: Any) -> Any:
+        if len(args) > 5 and isinstance(args[5], bool | None):
+            return function(*args[:5], **dict(zip(("recompute_scale_factor", "antialias"), args[5:])), **kwargs)
+        return function(*args, **kwargs)
+
+    return cast(_F, reordered)
+
+
+@_or_in_pytorchs_order
 def interpolate(
     x: ArrayLike,
     size: Ints | None = None,
@@ -43,7 +60,8 @@ def interpolate(
 
     Samples are at pixel centres; in the linear modes with `align_mode=1` at top left corners; and with
     `align_corners` the corner pixels coincide. Unlike `jax.image.resize`, shrinking smooths only with `antialias`.
-    As in Paddle, an image's side that shrinks to 1 is sampled at its first pixel.
+    As in Paddle, an image's side that shrinks to 1 is sampled at its first pixel, and sizes are rounded down: 10 by a
+    Python 0.7 is 7, but by a float32 0.7, which is a little less, it is 6.
 
     >>> interpolate(jnp.array([[[[0.0, 4.0]]]]), (1, 4), mode="bilinear").tolist()
     [[[[0.0, 1.0, 3.0, 4.0]]]]
@@ -62,7 +80,7 @@ def interpolate(
     recompute = recompute and checks.flag(name, "recompute_scale_factor", recompute_scale_factor)
     if recompute and size is not None:
         raise ValueError(message(name, "recompute_scale_factor", "not be set beside size", recompute))
-    moves = _moves(x, layout, size, scale_factor, recompute)
+    moves = _moves(x, layout, _truncated(size), scale_factor, recompute)
     if mode == "area":
         # Paddle pools the last axes whatever the format says.
         checks.choice(name, "data_format", layout, FORMATS[x.ndim - 2][:1])
@@ -80,10 +98,18 @@ def upsample(
     data_format: str | None = None,
 ) -> Array:
     """Another name for `interpolate`."""
-    return interpolate(x, size, scale_factor, mode, align_corners, align_mode, data_format)
+    return interpolate(x, size, scale_factor, mode, align_corners, align_mode=align_mode, data_format=data_format)
 
 
-def _moves(x: Any, layout: str, size: Any, scale: Any, recompute: bool) -> tuple[Move, ...]:
+def _truncated(size: Any) -> Any:
+    """Paddle takes floats for the sizes, as in `[height / 2, width / 2]`."""
+    is_vector = isinstance(size, np.ndarray | Array) and size.ndim == 1 and is_known(size)
+    if is_vector or isinstance(size, list | tuple):
+        return [whole(length, truncate=True) for length in (size.tolist() if is_vector else size)]
+    return whole(size, truncate=True)
+
+
+def _moves(x: Any, layout: str, size: Any, scale: Any, recompute: bool, in_float32: bool = False) -> tuple[Move, ...]:
     """`size` wins over `scale` for the sizes. With `recompute`, the scale does not place the samples."""
     name = "interpolate"
     axes = image_axes(name, layout, len(x.shape) - 2)
@@ -94,7 +120,7 @@ def _moves(x: Any, layout: str, size: Any, scale: Any, recompute: bool) -> tuple
         if len(factors) != len(axes) or not all(0 < factor < math.inf for factor in factors):
             raise ValueError(message(name, "scale_factor", f"be one positive number or {len(axes)}", scale))
     if size is None:
-        size = [_scaled(x.shape[axis], factor) for axis, factor in zip(axes, factors)]
+        size = [_scaled(x.shape[axis], factor, in_float32) for axis, factor in zip(axes, factors)]
     sizes = checks.integers(name, "size", size, symbolic=True)
     sizes = sizes * len(axes) if isinstance(size, int) else sizes
     if len(sizes) != len(axes):
@@ -104,10 +130,9 @@ def _moves(x: Any, layout: str, size: Any, scale: Any, recompute: bool) -> tuple
     return tuple(map(Move, axes, sizes, [None] * len(axes) if recompute else factors))
 
 
-def _scaled(size: Any, factor: float) -> Any:
+def _scaled(size: Any, factor: float, in_float32: bool) -> Any:
     if is_static([size]):
-        # A factor that a file stored as float32 is multiplied as one: 10 times 2.3 is then 23, not 22.
-        return int(np.float32(size * factor) if float(np.float32(factor)) == factor else size * factor)
+        return int(np.float32(size) * np.float32(factor) if in_float32 else size * factor)
     numerator, denominator = float(factor).as_integer_ratio()
     if denominator > 1024:
         got = f"{factor}; cannot decide how it rounds"
@@ -129,7 +154,7 @@ def _resized(
 
 
 def _described_moves(
-    x: Any, size_tensor: Any, out_size: Any, data_layout: str, out_d: int, out_h: int, out_w: int, scale: Any, **_: Any
+    x: Any, size_tensor: Any, out_size: Any, data_layout: str, out: Sizes, scale: Any, scale_precision: str
 ) -> tuple[Move, ...]:
     """A list of sizes wins over the scale. A tensor of sizes wins too, but the scale still places the samples."""
     rank, first_version = len(x.shape) - 2, not isinstance(scale, list | tuple)
@@ -137,26 +162,36 @@ def _described_moves(
     factors = (factors * rank)[:rank] if rank == 1 or len(factors) == 1 else factors
     if size_tensor or not (factors and all(checks.number("interpolate", "scale", n) > 0 for n in factors)):
         factors = None
-    size = size_tensor or out_size or (None if factors else (out_d, out_h, out_w)[-rank:])
-    return _moves(x, format_of(data_layout, rank), size, factors, first_version)
+    elif scale_precision != "float64":
+        factors = np.array(factors, np.float32).tolist()
+    size = size_tensor or out_size or (None if factors else out[-rank:])
+    return _moves(x, format_of(data_layout, rank), size, factors, first_version, scale_precision == "float32")
 
 
-def _described_shape(x: Any, **options: Any) -> Sizes:
-    counts = {move.axis: move.length for move in _described_moves(x, **options)}
+def _described_shape(x: Any, size_tensor: Any, out_size: Any, data_layout: str, scale: Any, **attrs: Any) -> Sizes:
+    out = attrs["out_d"], attrs["out_h"], attrs["out_w"]
+    moves = _described_moves(x, size_tensor, out_size, data_layout, out, scale, attrs["scale_precision"])
+    counts = {move.axis: move.length for move in moves}
     return tuple(counts.get(axis, size) for axis, size in enumerate(x.shape))
 
 
 def _declare(name: str, pir_name: str | None, *methods: str, antialias: bool = False) -> None:
-    """Paddle has an op for each method. Those without a PIR form are its first versions, with one number as scale."""
+    """Paddle has an op for each method. Those without a PIR form are its first versions, with one number as scale.
+
+    `scale_precision` decides a size at a rounding edge. A description's scale is float32, and from Paddle 3.3 its
+    product with the size is float64: "mixed". PIR then keeps the scale in float64 too.
+    """
     first_version = pir_name is None
-    pir = Pir(pir_name or "", "x out_size size_tensor scale", renamed={"data_format": "data_layout"})
-    changed = methods[0] in ("linear", "trilinear") and not first_version
+    implied = {"scale_precision": "float64"}
+    pir = Pir(pir_name or "", "x out_size size_tensor scale", renamed={"data_format": "data_layout"}, implied=implied)
+    earlier: dict[str, Any] = {"scale_precision": "float32"}
+    earlier |= {"size_one_takes_first": True} if methods[0] in ("linear", "trilinear") else {}
     Scale: Any = float if first_version else Sequence[float]
 
     @op(
         name,
         pir=None if first_version else pir,
-        meanings=[Before((3, 3), {"size_one_takes_first": True})] if changed else [],
+        meanings=[Before((3, 3), earlier)],
         traits=[Image("data_layout"), Makes(_described_shape)],
     )
     def interpolation(
@@ -172,9 +207,10 @@ def _declare(name: str, pir_name: str | None, *methods: str, antialias: bool = F
         align_corners: bool = True,
         align_mode: Literal[1, 0] = 1,
         size_one_takes_first: bool = first_version,
+        scale_precision: Literal["mixed", "float32", "float64"] = "mixed",
     ) -> Array:
         layout_of(name, x, None, _MODES[interp_method][1])
-        moves = _described_moves(x, size_tensor, out_size, data_layout, out_d, out_h, out_w, scale)
+        moves = _described_moves(x, size_tensor, out_size, data_layout, (out_d, out_h, out_w), scale, scale_precision)
         return _resized(x, moves, interp_method, align_corners, align_mode, size_one_takes_first, antialias)
 
 

@@ -14,6 +14,7 @@ from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, Static, op
 from jaxops._base.sizes import require_at_least, require_shape, surely_less
 from jaxops._base.traits import Makes, OnHost, SizedByValues
+from jaxops._ops.tensor.hosted import whole
 
 
 def _longest(name: str, argument: str, lengths: Any) -> int:
@@ -30,7 +31,7 @@ def sequence_mask(x: ArrayLike, maxlen: int | None = None, dtype: Any = "int64")
     """
     name = "sequence_mask"
     lengths = checks.array(name, "x", x)
-    count = -1 if maxlen is None else checks.integer(name, "maxlen", maxlen, symbolic=True)
+    count = -1 if maxlen is None else checks.integer(name, "maxlen", whole(maxlen, truncate=True), symbolic=True)
     count = _longest(name, "x", x) if surely_less(count, 0) else count
     steps = lax.broadcast_to_rank(jnp.arange(count), lengths.ndim + 1)
     return (steps < lengths[..., None]).astype(dtypes.named(name, dtype))

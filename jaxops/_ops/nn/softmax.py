@@ -61,7 +61,7 @@ def gumbel_softmax(
     x, along = _along(name, x, axis, None)
     if not (temperature := checks.number(name, "temperature", temperature)) > 0:
         raise ValueError(message(name, "temperature", "be positive", temperature))
-    if along is None:
+    if along is None or 0 in x.shape:
         return softmax(x)
     wide = jnp.promote_types(x.dtype, jnp.float32)
     noisy = (x.astype(wide) + jax.random.gumbel(required_key(name, key), x.shape, wide)) / temperature

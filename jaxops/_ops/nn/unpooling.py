@@ -37,7 +37,7 @@ def _unpooled(
             require_at_least(name, "output_size", rule, size, wanted, usual - s + 1)
             require_at_least(name, "output_size", rule, size, usual + s - 1, wanted)
     for length in size:
-        require_at_least(name, "padding", "leave an output", padding, length, 1)
+        require_at_least(name, "padding", "leave an output", padding, length, int(0 not in x.shape))
     positions = checked_indices(name, "indices", indices, math.prod(size), negative=False)
     require_shape(name, "indices", f"have the shape of x, {x.shape}", positions.shape, x.shape)
     return _max_unpool(x, positions, size=size)
@@ -49,6 +49,8 @@ def _natural_size(x: Any, kernel: Sequence[int], stride: Sequence[int], pads: Se
 
 @compiled
 def _max_unpool(x: Array, positions: Array, *, size: Sizes) -> Array:
+    if 0 in x.shape:
+        return jnp.zeros((*x.shape[:2], *size), x.dtype)
     images, pixels = math.prod(x.shape[:2]), math.prod(x.shape[2:])
     values, positions = (part.reshape(images, pixels) for part in (x, positions))
     image, shape = jnp.arange(images)[:, None], (images, math.prod(size))

@@ -37,7 +37,8 @@ def numbers(op: str, name: str, value: Any, count: int | None = None) -> tuple[f
 
 
 def counts_of(op: str, name: str, value: Any) -> Array:
-    counts = checks.of_rank(op, name, value, 1)
+    counts = checks.array(op, name, value)
+    counts = checks.of_rank(op, name, counts, 1) if counts.ndim else counts[None]
     if not jnp.issubdtype(counts.dtype, jnp.integer):
         raise TypeError(message(op, name, "hold integers", counts.dtype))
     return counts

@@ -173,8 +173,11 @@ def _linear_loop(add: Callable[..., Array], transposed: Callable[..., Array], st
     def backward(_: Any, pair: Any) -> tuple[Array, Array]:
         return lax.fori_loop(jnp.int32(0), steps, lambda n, x: transposed(n, pair[1], x), pair[0]), pair[1]
 
-    y = jnp.where(False, x.ravel()[0], y)  # the solve's rule needs a tangent for every operand or for none
-    return lax.custom_linear_solve(lambda pair: pair, (x, y), forward, backward)[1]
+    def tied(x: Array, y: Array) -> Array:
+        """The solve's rule needs a tangent for every operand or for none, and so does its transpose's."""
+        return jnp.where(False, x.ravel()[0], y)
+
+    return tied(*lax.custom_linear_solve(lambda pair: pair, (x, tied(x, y)), forward, backward))
 
 
 @op("roi_align", history=[*_HISTORY, Added("aligned")], traits=_TRAITS)

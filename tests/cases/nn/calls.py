@@ -70,7 +70,7 @@ REFUSALS = [
     refused(call("nn.conv2d_transpose", image, f(4, 1, 2, 2), output_padding=1), ValueError, "`output_padding`"),
     refused(call("nn.conv2d_transpose", image, f(4, 1, 2, 2), output_size=7), ValueError, "`output_size`"),
     refused(call("nn.max_pool2d", image, 2, padding="VALID", ceil_mode=True), ValueError, "`ceil_mode`"),
-    refused(call("nn.avg_pool2d", image, 6), ValueError, "`x`", "window of 6"),
+    refused(call("nn.avg_pool2d", image, 7, 2), ValueError, "`x`", "window of 7", "stride of 2"),
     refused(call("nn.adaptive_avg_pool2d", image, [0, 1]), ValueError, "`output_size`"),
     refused(call("nn.max_unpool2d", image, i(1, 4, 2, 2, low=0), 2), ValueError, "`indices`"),
     refused(call("nn.batch_norm", image, f(3), f(4)), ValueError, "`running_mean`", "4 channels"),

@@ -18,5 +18,9 @@ UNRECORDED["nn.rms_norm"] = "Paddle cannot run it on CPU; in test_nn.py"
 _INTERPOLATIONS = [
     f"{mode}_interp{v}" for mode in ("nearest", "linear", "bilinear", "trilinear", "bicubic") for v in ("", "_v2")
 ]
-ADDITIONS = {f"{name}.size_one_takes_first" for name in (*_INTERPOLATIONS, "interp_antialias")}
+ADDITIONS = {
+    f"{name}.{attribute}"
+    for name in (*_INTERPOLATIONS, "interp_antialias")
+    for attribute in ("size_one_takes_first", "scale_precision")
+}
 ADDITIONS |= {"hard_shrink.zero_at_threshold", "rrelu.Seed"}
