@@ -14,7 +14,7 @@ import jax
 import numpy as np
 
 import jaxops
-from jaxops._runtime.control import NeedsValues
+from jaxops._runtime.errors import NeedsValues
 from tests.helpers import numbered, weighted_sum
 
 

@@ -26,8 +26,16 @@ def describe(value: Any) -> str:
     return reprlib.repr(value)
 
 
-def message(op: str, name: str, rule: str, got: object) -> str:
-    return f"{op}: `{name}` must {rule}, got {got}"
+class Refusal(str):
+    """The text of an error that blames the input. Any other error is taken for a fault of ours."""
+
+
+def message(op: str, name: str, rule: str, got: object) -> Refusal:
+    return Refusal(f"{op}: `{name}` must {rule}, got {got}")
+
+
+def is_refusal(error: Exception) -> bool:
+    return any(isinstance(text, Refusal) for text in error.args)
 
 
 def _is_object_array(value: Any) -> bool:
@@ -56,8 +64,9 @@ def array(op: str, name: str, value: Any) -> Array:
     if not (jnp.issubdtype(host.dtype, jnp.number) or host.dtype == bool):
         raise TypeError(message(op, name, "hold numbers or booleans", describe(value)))
     fits(op, name, host, jax.dtypes.canonicalize_dtype(host.dtype))
-    if isinstance(value, np.ndarray) and (value.itemsize >= 8 or host is not value):
-        value = host.view()  # JAX remembers by identity the dtype it gave an array, even after x64 is switched
+    if isinstance(value, np.ndarray):
+        # JAX may read the memory after we return, and remembers by identity the dtype that it gave an array.
+        value = host.copy()
     try:
         return jnp.asarray(value)
     except TypeError:

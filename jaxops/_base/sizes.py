@@ -8,7 +8,7 @@ from typing import Any
 from jax.errors import InconclusiveDimensionOperation
 from jax.export import is_symbolic_dim
 
-from jaxops._base.checks import message
+from jaxops._base.checks import Refusal, message
 
 Shape = tuple[int, ...]
 
@@ -42,7 +42,7 @@ def require_equal(op: str, name: str, rule: str, got: object, left: Any, right: 
     if is_static((left, right)):
         raise ValueError(text)
     if not (surely_less(left, right) or surely_less(right, left)):
-        text += f"; cannot decide whether the symbolic size {left} equals {right}"
+        text = Refusal(f"{text}; cannot decide whether the symbolic size {left} equals {right}")
     raise SymbolicMismatch(text, (left, "==", right))
 
 
@@ -61,7 +61,7 @@ def is_less(op: str, name: str, left: Any, right: Any) -> bool:
     try:
         return bool(left < right)
     except InconclusiveDimensionOperation:
-        text = f"{op}: cannot decide whether {left} < {right} for `{name}`; constrain the symbolic size"
+        text = Refusal(f"{op}: cannot decide whether {left} < {right} for `{name}`; constrain the symbolic size")
         raise SymbolicMismatch(text, (left, ">=", right)) from None
 
 

@@ -42,14 +42,14 @@ def first_slot(node: Node) -> str:
     return next(iter(RECORDS[node.op].schema.inputs))
 
 
-def worked_axes(graph: Graph, node: Node) -> set[int] | None:
+def worked_axes(graph: Graph, node: Node) -> tuple[int, ...] | None:
     """The axes of its first input that an `AlongAxis` op works along, if they are known."""
     along = holding(graph, node, AlongAxis)
     if along is None or len(node.inputs) > 1:
         return None
     rank, given = graph.type(node.inputs[first_slot(node)][0]).rank, attributes(node)[along.attribute]
     axes = (given,) if isinstance(given, int) else given
-    return {axis % rank for axis in axes} if axes and all(-rank <= axis < rank for axis in axes) else None
+    return tuple(axis % rank for axis in axes) if axes and all(-rank <= axis < rank for axis in axes) else None
 
 
 def row_inputs(graph: Graph, node: Node) -> list[str]:
@@ -66,7 +66,7 @@ def row_inputs(graph: Graph, node: Node) -> list[str]:
         return [name for name, shape in shapes.items() if shape and len(shape) == rank and shape[0] != 1]
     image = holding(graph, node, Image)
     whole_images = image and set(node.outputs) <= set(list(RECORDS[node.op].schema.outputs)[: image.outputs])
-    if trait(node, Elementwise) or whole_images or 0 not in (worked_axes(graph, node) or {0}):
+    if trait(node, Elementwise) or whole_images or 0 not in (worked_axes(graph, node) or (0,)):
         return node.inputs[first_slot(node)]
     return []
 

@@ -122,6 +122,7 @@ class Graph:
     types: Mapping[str, Type]
     updates: Mapping[str, str] = field(default_factory=dict)  # the last value of each weight that it writes
     origins: Mapping[str, Origin] = field(default_factory=dict)  # by a node's label
+    skipped_updates: frozenset[str] = frozenset()  # the weights that it writes by what jaxops does not support
 
     def type(self, name: str) -> Type:
         return self.types.get(name, Type())
@@ -161,6 +162,10 @@ def renamed(slots: Mapping[str, list[str]], rename: Callable[[str], str]) -> dic
     return {slot: [rename(name) for name in names] for slot, names in slots.items()}
 
 
+def fits(shape: tuple[int, ...], declared: tuple[int, ...]) -> bool:
+    return len(shape) == len(declared) and all(fixed in (-1, size) for size, fixed in zip(shape, declared))
+
+
 def checked_shape(name: Any, shape: Any) -> tuple[int, ...]:
     if not isinstance(name, str) or len(shape) > MAX_RANK or any(type(n) is not int for n in shape):
         raise ValueError(f"it declares a tensor {printable(name)} of shape {printable(shape)}")
@@ -168,9 +173,7 @@ def checked_shape(name: Any, shape: Any) -> tuple[int, ...]:
 
 
 def declared(name: Any, shape: Any, dtype: np.dtype) -> Tensor:
-    if checked_shape(name, shape) != tuple(shape):
-        raise ValueError(f"it declares a tensor {printable(name)} of shape {printable(shape)}")
-    return Tensor(name, tuple(shape), dtype)
+    return Tensor(name, checked_shape(name, shape), dtype)
 
 
 def printable(name: Any) -> str:

@@ -67,7 +67,7 @@ def _plan(graph: Graph, node: Node, reads_channels_last: bool) -> _Plan | None:
         every_rank_fits = all(graph.type(name).rank == 4 for name in node.writes())
         return (list(node.inputs), outputs, {"axis": -1} if "axis" in attrs else {}) if every_rank_fits else None
     elif (along := trait(node, AlongAxis)) and (axes := worked_axes(graph, node)) and max(axes) < 4:
-        positions = tuple(_POSITIONS[axis] for axis in axes)
+        positions = tuple(_POSITIONS[axis] for axis in axes)  # in their order, which other attributes follow
         plan = (
             [first],
             outputs,

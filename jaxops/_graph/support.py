@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from jaxops._graph.facts import downstream, sources
 from jaxops._graph.graph import UNDEFINED, Block, Graph, Node, printable
 from jaxops._registry import attributes, call
 from jaxops._registry.records import RECORDS, Record
@@ -29,6 +30,25 @@ def checked(graph: Graph) -> tuple[Graph, Problems]:
         yield node
 
     return replace(graph, body=graph.body.rewritten(check)), problems
+
+
+def without_unsupported_updates(graph: Graph) -> Graph:
+    """A write to a weight that cannot be computed, such as an RNN's `DropoutState`, is no reason to refuse a model."""
+
+    def unsupported(node: Node) -> Iterator[str]:
+        if node.op not in RECORDS:
+            return node.writes()
+        known = {slot: names for slot, names in node.outputs.items() if slot in RECORDS[node.op].schema.outputs}
+        if _op(RECORDS[node.op], replace(node, outputs=known))[1]:
+            return node.writes()
+        return (name for slot, names in node.outputs.items() if slot not in known for name in names)
+
+    if not graph.updates:
+        return graph
+    roots = (name for node in graph.body.walk() if not node.blocks for name in unsupported(node))
+    lost = downstream(sources(graph.body), roots)
+    kept = {name: value for name, value in graph.updates.items() if value not in lost}
+    return replace(graph, updates=kept, skipped_updates=frozenset(graph.updates.keys() - kept))
 
 
 def _absence(op: str) -> str:

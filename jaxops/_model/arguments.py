@@ -1,7 +1,8 @@
 """Checks the weights and inputs that a model is given."""
 
+import contextlib
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -12,7 +13,8 @@ from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._base.sizes import require_shape
 from jaxops._graph import cut
-from jaxops._graph.graph import Graph, Tensor, printable
+from jaxops._graph.graph import Graph, Tensor, fits, printable
+from jaxops._runtime.errors import NeedsValues
 
 
 def weights(op: str, title: str, given: Any, declared: Mapping[str, Tensor]) -> dict[str, Any]:
@@ -42,8 +44,28 @@ def inputs(op: str, given: Sequence[Any], declared: Sequence[Tensor]) -> list[Ar
     if len(given) != len(declared):
         rule = f"be the model's {len(declared)} ({', '.join(map(str, declared))})"
         raise TypeError(message(op, "inputs", rule, len(given)))
-    names = [printable(tensor.name) for tensor in declared]
-    return [_like(op, name, checks.array(op, name, x), tensor) for name, x, tensor in zip(names, given, declared)]
+    return [_input(op, printable(tensor.name), x, tensor) for x, tensor in zip(given, declared)]
+
+
+def _input(op: str, name: str, given: Any, tensor: Tensor) -> Array:
+    """Of any sizes, as in Paddle. A `.pdmodel` even declares an input that a loop extends with its later size."""
+    x = _of_kind(op, name, checks.array(op, name, given), tensor)
+    if x.ndim != len(tensor.shape):
+        raise ValueError(message(op, name, f"match {tensor}", f"shape {x.shape}"))
+    return x
+
+
+@contextlib.contextmanager
+def blaming_sizes(given: Sequence[Array], declared: Sequence[Tensor]) -> Iterator[None]:
+    """Adds to a node's error each input whose sizes are not the declared ones."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        for x, tensor in zip(given, declared):
+            if not (fits(x.shape, tensor.shape) or isinstance(error, NeedsValues)):
+                rule = f"must match the export's {tensor}, got shape {x.shape}"
+                error.args = (f"{error}. Perhaps `{printable(tensor.name)}` {rule}",)
+        raise
 
 
 def outputs(op: str, given: Any, graph: Graph) -> dict[str, str]:

@@ -16,7 +16,7 @@ from jaxops._graph.cut import TensorInfo
 from jaxops._graph.graph import Graph, printable
 from jaxops._model import comparing, loading, pipelines, shapes
 from jaxops._model.model import summary
-from jaxops._runtime.control import NeedsValues
+from jaxops._runtime.errors import InputsRefused, NeedsValues
 
 
 def inspect(model: Path, tensors: bool) -> int:
@@ -53,7 +53,7 @@ def _met_while_tracing(graph: Graph) -> list[tuple[str, str]]:
             jax.eval_shape(pipelines.traced(graph, None, None), values, inputs)
         except NeedsValues as error:
             return [(error.label, error.reason)]
-        except (ValueError, TypeError):
+        except InputsRefused:
             continue  # these sizes do not suit the model
         break
     return []

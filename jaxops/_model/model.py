@@ -20,11 +20,12 @@ from jaxops._base.checks import describe, message
 from jaxops._formats import weights
 from jaxops._graph.cut import TensorInfo
 from jaxops._graph.graph import Graph, printable
-from jaxops._model import arguments, saving
+from jaxops._model import arguments, pipelines, saving
 from jaxops._model.predictor import Predictor
 from jaxops._model.program import Export, Program, Weights, half_of, widened
 
 Arrays = Mapping[str, ArrayLike]
+PICKLE_VERSION = 2  # the first version had no number
 
 
 class Model:
@@ -86,6 +87,7 @@ class Model:
         if getattr(key, "shape", None) != key_shape:
             raise TypeError(message(op, "key", "be one jax.random key", describe(key)))
         still = arguments.frozen(frozen, self._program.freezable, self._program.declared["params"])
+        pipelines.warn_of_skipped_updates(self._graph)
         outputs, updated = self._call(op, params, state, inputs, key, still)
         kept = {name: checks.array(op, name, value) for name, value in (state or self.state).items()}
         return outputs, kept | {name: value for name, value in updated.items() if name in kept and name not in still}
@@ -103,9 +105,11 @@ class Model:
 
         def run(*inputs: ArrayLike) -> Any:
             # `jnp.asarray` would compile a program of its own for each shape of image.
-            placed = (jax.device_put(x) if type(x) is np.ndarray and x.dtype == np.float32 else x for x in inputs)
-            given = arguments.inputs(op, tuple(placed), graph.inputs)
-            outputs = predictor([widened(x, tensor, half) for x, tensor in zip(given, graph.inputs)])
+            # `device_put` shares the memory, which the caller may fill again while the model still runs.
+            placed = [jax.device_put(x.copy()) if type(x) is np.ndarray and x.dtype == "f4" else x for x in inputs]
+            given = arguments.inputs(op, placed, graph.inputs)
+            with arguments.blaming_sizes(given, graph.inputs):
+                outputs = predictor([widened(x, tensor, half) for x, tensor in zip(given, graph.inputs)])
             return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
         return run
@@ -156,10 +160,13 @@ class Model:
         """Paddle's file and NumPy arrays, which later releases of jaxops and of JAX can read."""
         export, trees = self._program.export, {"params": self.params, "state": self.state}
         stored = jax.tree.map(lambda x: np.asarray(x) if isinstance(x, Array) else x, trees)
-        stored |= {"name": export.name, "graph": export.data, "settings": export.settings}
+        stored |= {"version": PICKLE_VERSION, "name": export.name, "graph": export.data, "settings": export.settings}
         return stored | {"state_names": sorted(self._program.state), "unnarrowed": dict(self._program.unnarrowed)}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
+        if (version := stored.get("version", 1)) > PICKLE_VERSION:
+            known = f"this jaxops reads up to {PICKLE_VERSION}; upgrade jaxops"
+            raise ValueError(f"the pickled Model has format version {version}, and {known}")
         export = Export(stored["name"], stored["graph"], stored["settings"])
         self._program = Program.of(export, stored["state_names"], stored["unnarrowed"])
         self.params, self.state = jax.tree.map(
@@ -177,7 +184,8 @@ class Model:
     ) -> tuple[Any, Weights]:
         values = {name: checks.array(op, name, value) for name, value in self._weights(op, params, state).items()}
         given = arguments.inputs(op, inputs, self._graph.inputs)
-        outputs, updated = self._program.run(values, given, key, frozen=frozen)
+        with arguments.blaming_sizes(given, self._graph.inputs):
+            outputs, updated = self._program.run(values, given, key, frozen=frozen)
         return outputs[0] if len(outputs) == 1 else tuple(outputs), updated
 
 

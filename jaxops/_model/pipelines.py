@@ -11,7 +11,7 @@ import numpy as np
 from jaxops._graph import overflow, support
 from jaxops._graph.aliases import with_shared_writes
 from jaxops._graph.fold import folded
-from jaxops._graph.graph import Graph
+from jaxops._graph.graph import Graph, printable
 from jaxops._graph.hosting import with_host_marks
 from jaxops._graph.layout import channels_last
 from jaxops._graph.padding import padded
@@ -23,12 +23,12 @@ from jaxops._graph.single_assignment import single_assignment
 from jaxops._graph.stops import with_stops
 from jaxops._graph.training import for_inference, for_training
 from jaxops._runtime import interpreter
-from jaxops._runtime.control import NeedsValues
+from jaxops._runtime.errors import NeedsValues, in_the_files_terms
 
 
 def assigned(read: Graph) -> Graph:
     """A reader's graph with each name written once, and without dead nodes."""
-    return pruned(single_assignment(with_shared_writes(read)))
+    return pruned(support.without_unsupported_updates(single_assignment(with_shared_writes(read))))
 
 
 def checked(graph: Graph) -> tuple[Graph, support.Problems]:
@@ -45,6 +45,13 @@ def warn_of_overflow(source: Path, graph: Graph) -> None:
             "numbers, call jax.config.update('jax_enable_x64', True) before loading, or set JAX_ENABLE_X64=1",
             stacklevel=5,
         )
+
+
+def warn_of_skipped_updates(graph: Graph) -> None:
+    """Only those matter that the model reads too."""
+    if graph.skipped_updates and (stale := sorted(graph.skipped_updates.intersection(graph.body.needs()))):
+        text = f"apply_train: {printable(stale)} will not be updated, as that takes ops that jaxops does not support"
+        warnings.warn(text, stacklevel=3)
 
 
 def prepared(graph: Graph, frozen: Collection[str] | None = None) -> Graph:
@@ -77,10 +84,9 @@ def traced(graph: Graph, frozen: Collection[str] | None, half: str | None) -> Ca
     fast = with_host_marks(tuned(plain, half))
 
     def run(weights: dict[str, Any], arguments: list[Any]) -> Any:
-        try:
-            return interpreter.run(fast, weights, arguments)
-        except (ValueError, TypeError):
-            pass  # refused again below, in the shapes that the file has
-        return interpreter.run(with_host_marks(plain), weights, arguments)
+        return in_the_files_terms(
+            lambda: interpreter.run(fast, weights, arguments),
+            lambda: interpreter.run(with_host_marks(plain), weights, arguments),
+        )
 
     return run

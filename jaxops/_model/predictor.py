@@ -15,8 +15,8 @@ from jaxops._graph.prune import pruned
 from jaxops._graph.stretches import in_stretches
 from jaxops._model import pipelines
 from jaxops._runtime import interpreter
-from jaxops._runtime.control import NeedsValues
 from jaxops._runtime.eager import Eager, narrowed
+from jaxops._runtime.errors import NeedsValues, in_the_files_terms
 
 
 class Predictor:
@@ -28,11 +28,7 @@ class Predictor:
         self._plain = functools.cache(lambda: _Plan(plain, weights))
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
-        try:
-            return self._tuned(inputs)
-        except (ValueError, TypeError):
-            pass  # refused again below, in the shapes that the file has
-        return self._plain()(inputs)
+        return in_the_files_terms(lambda: self._tuned(inputs), lambda: self._plain()(inputs))
 
 
 class _Plan:

@@ -13,7 +13,8 @@ from jaxops._graph.facts import downstream, sources, trait
 from jaxops._graph.graph import Block, Graph, Node, Tensor
 from jaxops._graph.hosting import with_host_marks
 from jaxops._graph.training import for_inference
-from jaxops._runtime.control import NeedsValues, Scope
+from jaxops._runtime.control import Scope
+from jaxops._runtime.errors import Declined, NeedsValues
 from jaxops._runtime.interpreter import Interpreter
 
 Shape = tuple[int, ...]
@@ -99,7 +100,7 @@ class _Trace(Interpreter):
         for node in self.graph.body.nodes:
             try:
                 self.block(Block([], [node], []), [], scope)
-            except (ValueError, TypeError) as error:
+            except Declined as error:
                 self.failures[node.label] = error
                 for name in node.writes():
                     shape, dtype, *_ = self.graph.type(name)

@@ -5,6 +5,7 @@ symbolic sizes, its dtype is object.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -12,6 +13,7 @@ import numpy as np
 from jax.core import Tracer
 from jax.errors import InconclusiveDimensionOperation
 
+from jaxops._base.checks import is_refusal
 from jaxops._base.sizes import is_static, require_within_limit
 from jaxops._base.traits import Makes, OnHost, ReadsShape
 from jaxops._registry import call
@@ -19,20 +21,40 @@ from jaxops._registry.call import Values
 from jaxops._registry.records import Record
 
 SMALL = 64  # more elements than any shape has; larger constants are left to XLA
-_REFUSALS = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, InconclusiveDimensionOperation)
 
 
 def is_small(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.size <= SMALL
 
 
+def _answer(function: Callable[..., Any], record: Record, operands: Values, options: Values) -> Any:
+    """What a trait's function gives. None for symbolic sizes that it cannot compare, and for a call that is refused."""
+    try:
+        with np.errstate(all="ignore"):
+            return function(**call.bound(record, operands, options))
+    except InconclusiveDimensionOperation:
+        return None
+    except Exception:
+        if _is_refused(record, operands, options):
+            return None
+        raise
+
+
+def _is_refused(record: Record, operands: Values, options: Values) -> bool:
+    try:
+        with jax.ensure_compile_time_eval():  # some checks need the values
+            call.apply(record, operands, options)
+    except Exception as error:
+        if is_refusal(error):
+            return True
+        raise
+    return False
+
+
 def made_shape(record: Record, operands: Values, options: Values) -> tuple[int, ...] | None:
     """The shape that a `Makes` op would give, if its sizes are plain numbers."""
     makes = record.trait(Makes)
-    try:
-        shape = tuple(makes.shape(**call.bound(record, operands, options))) if makes else None
-    except _REFUSALS:
-        return None
+    shape = _answer(makes.shape, record, operands, options) if makes else None
     return tuple(map(int, shape)) if shape is not None and is_static(shape) else None
 
 
@@ -42,11 +64,7 @@ def by_twin(record: Record, operands: Values, options: Values) -> Values | None:
     if on_host is None:
         return None
     require_within_limit(record.schema.name, "shape", made_shape(record, operands, options) or ())
-    try:
-        with np.errstate(all="ignore"):
-            results = on_host.twin(**call.bound(record, operands, options))
-    except _REFUSALS:
-        return None
+    results = _answer(on_host.twin, record, operands, options)
     if results is None:
         return None
     return jax.tree.map(lambda y: np.asarray(y) if isinstance(y, np.generic) else y, call.by_slot(record, results))

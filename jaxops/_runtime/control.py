@@ -18,9 +18,12 @@ from jaxops._graph.facts import reached, sources
 from jaxops._graph.graph import Block, Graph, Node
 from jaxops._registry import call
 from jaxops._runtime import loops
+from jaxops._runtime.errors import Declined, InputsRefused, NeedsValues
 
 Scope = MutableMapping[str, Any]
 MAX_UNROLLED = 4096
+# The first steps often change a shape, as by broadcasting, where no later one does.
+_COMPILE_AFTER = (0, 1, 16, 256)
 MAX_COUNTED = 2**16  # a longer loop finds its count on the device
 
 
@@ -29,14 +32,6 @@ class Runner(Protocol):
     def graph(self) -> Graph: ...
 
     def block(self, block: Block, arguments: list[Any], scope: Scope) -> list[Any]: ...
-
-
-class NeedsValues(ValueError):
-    """A node that cannot be part of one compiled program."""
-
-    def __init__(self, label: str, reason: str) -> None:
-        super().__init__(f"`apply` cannot run {label}: {reason}. Use `model.predictor()`, which runs any shapes")
-        self.label, self.reason = label, reason
 
 
 def on_device(values: Any) -> Any:
@@ -96,9 +91,7 @@ def branch(runner: Runner, node: Node, scope: Scope) -> list[Any]:
     branches = [jax.jit(lambda b=block: _entering(runner.block(b, [], ChainMap({}, scope)))) for block in node.blocks]
     try:
         first, second = (traced.eval_shape() for traced in branches)
-    except NeedsValues:
-        raise
-    except (ValueError, TypeError) as error:
+    except InputsRefused as error:
         raise NeedsValues(node.label, f"both branches are compiled, and one of them fails ({error})") from error
     likes = []
     for a, b, a_name, b_name in zip(first, second, *(block.results for block in node.blocks)):
@@ -125,12 +118,11 @@ def loop(runner: Runner, node: Node, scope: Scope) -> list[Any]:
             return _compiled(runner, node, scope, condition, state)
         if not condition.all():
             return state
-        # The first step often changes a shape, as by broadcasting, where no later one does.
-        if steps < 2 and not isinstance(scope, _Rehearsal):
+        if steps in _COMPILE_AFTER and not isinstance(scope, _Rehearsal):
             try:
                 return _compiled(runner, node, scope, condition, state)
-            except (ValueError, TypeError):
-                pass  # unrolling lets shapes change, and meets any real error again
+            except Declined:
+                pass  # unrolling lets shapes change, and meets any real refusal again
         condition, *state = runner.block(node.blocks[0], state, scope)
     raise NeedsValues(node.label, f"its shapes change from step to step, and it has more than {MAX_UNROLLED} steps")
 

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from jaxops._base import checks
-from jaxops._graph.graph import Node
+from jaxops._graph.graph import Node, fits
 from jaxops._registry import call, host
 from jaxops._registry.records import RECORDS
 from jaxops._runtime.control import Scope
@@ -53,7 +53,7 @@ class Eager(Interpreter):
     def stretch(self, node: Node, scope: Scope) -> list[Any]:
         values = {name: scope[name] for name in node.inputs["X"]}
         static = {name: self.fetched(name, values.pop(name)) for name in node.attrs["static"]}
-        sizes = _sizes(values, node.attrs["padded"])
+        sizes = _sizes(values, node.attrs["padded"]) if node.attrs["padded"] and self.as_declared(values) else {}
         for name in node.attrs["padded"] if sizes else ():
             values[name] = _padded(np.asarray(values[name]), sizes)
         leaves, tree = jax.tree.flatten(values)
@@ -69,6 +69,11 @@ class Eager(Interpreter):
         if not sizes:
             return results
         return [np.asarray(y)[tuple(slice(sizes.get(axis)) for axis in range(y.ndim))] for y in results]
+
+    def as_declared(self, values: dict[str, Any]) -> bool:
+        """The declared shapes decided what may be padded, and inputs of other sizes void them."""
+        shapes = ((getattr(x, "shape", None), self.graph.type(name).shape) for name, x in values.items())
+        return all(fits(shape, declared) for shape, declared in shapes if shape and declared is not None)
 
     def program(self, node: Node, tree: Any, static: dict[str, Any]) -> Callable[..., list[Any]]:
         known: dict[int, np.ndarray] = {}  # results that follow from the shapes, and stay on the host

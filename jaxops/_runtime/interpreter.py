@@ -4,19 +4,21 @@ from collections.abc import Mapping, MutableMapping
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 from jax import Array
 from jax.core import Tracer
+from jax.errors import InconclusiveDimensionOperation
 
+from jaxops._base.checks import Refusal, is_refusal
 from jaxops._base.dtypes import UNSET
 from jaxops._graph.facts import static_reads
 from jaxops._graph.graph import UNDEFINED, Block, Graph, Node
 from jaxops._registry import call, host
 from jaxops._registry.records import RECORDS
 from jaxops._runtime import control
-from jaxops._runtime.control import NeedsValues, Scope
+from jaxops._runtime.control import Scope
+from jaxops._runtime.errors import InputsRefused, NeedsValues
 
-_FAILURES = (ValueError, TypeError, IndexError, ArithmeticError, jax.errors.InconclusiveDimensionOperation)
+_FAILURES = (ValueError, TypeError, IndexError, ArithmeticError, InconclusiveDimensionOperation)
 
 
 def run(graph: Graph, weights: Mapping[str, Any], arguments: list[Any]) -> tuple[list[Any], dict[str, Array]]:
@@ -38,9 +40,11 @@ class Interpreter:
         for node in block.nodes:
             try:
                 self.store(node, self.structure(node, scope) if node.blocks else self.op(node, scope), scope)
-            except NeedsValues:
-                raise
             except _FAILURES as error:
+                if is_refusal(error) or isinstance(error, InconclusiveDimensionOperation):
+                    raise InputsRefused(f"{_described(node, scope)}: {error}") from error
+                if node.blocks or isinstance(error, NeedsValues):  # it names the node that failed already
+                    raise
                 kind = TypeError if isinstance(error, TypeError) else ValueError
                 raise kind(f"{_described(node, scope)}: {error}") from error
         return [scope[name] for name in block.results]
@@ -58,7 +62,7 @@ class Interpreter:
     def arguments(self, node: Node, values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         record = RECORDS[node.op]
         if any(values[name] is None for name in node.reads()):
-            raise ValueError("it reads a variable that no branch or step has written")
+            raise ValueError(Refusal("it reads a variable that no branch or step has written"))
         computed = {
             key: call.computed(record, key, [values[n] for n in names]) for key, names in node.attr_inputs.items()
         }
@@ -69,7 +73,7 @@ class Interpreter:
             is_one = not node.blocks and (self.graph.type(names[0]).is_array or not isinstance(results[slot], list))
             values = [results[slot]] if is_one else results[slot]
             if len(values) != len(names):
-                raise ValueError(f"it gives {len(values)} outputs, and the graph expects {len(names)}")
+                raise ValueError(Refusal(f"it gives {len(values)} outputs, and the graph expects {len(names)}"))
             for name, value in zip(names, values):
                 # Before 2.5 Paddle had no 0-d tensors, and such a file's next op counts on the axis.
                 lacks_axis = (

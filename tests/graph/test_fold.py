@@ -102,6 +102,15 @@ def test_a_chain_of_norms_scales_and_biases_becomes_one_bias(op, groups, layout)
     assert left_by_folding(net, y) == {op: 1, "elementwise_add": 1}
 
 
+@pytest.mark.parametrize("attrs", [{}, {"epsilon": 1e-3}, {"epsilon": 0.5}])
+def test_a_folded_norm_keeps_its_epsilon(attrs):
+    """It shows only where the variance is as small."""
+    net = Net()
+    y = net.norm(net.conv("x"), **attrs)
+    net.weights[net.nodes[-1].inputs["Variance"][0]] *= 1e-5
+    assert left_by_folding(net, y) == {"conv2d": 1, "elementwise_add": 1}
+
+
 def test_a_scale_alone_leaves_no_bias():
     net = Net()
     assert left_by_folding(net, net.by("mul", net.conv("x"), 1, 4, 1, 1)) == {"conv2d": 1}

@@ -1,5 +1,6 @@
 """Each pass, by the nodes that it leaves and by equal outputs with it off."""
 
+import contextlib
 import functools
 from collections import Counter
 from dataclasses import replace
@@ -243,3 +244,17 @@ def test_stretches(kind, tmp_path):
     )
     assert list(network.attrs["padded"].values()) == [(0,)]
     assert [node.op for node in network.blocks[0].nodes].count("matmul_v2") == 2
+
+
+@pytest.mark.parametrize("is_read", [False, True])
+def test_a_write_to_a_weight_is_skipped_if_only_it_is_unsupported(is_read):
+    nodes = [
+        Node("elementwise_mul", "", {"X": ["x"], "Y": ["noise" if is_read else "count"]}, {"Out": ["y"]}),
+        Node("no_such_op", "", {}, {"Out": ["noise"]}),
+        unary("increment", "", "count", "count"),
+    ]
+    weights = [Tensor(name, (1,), FLOAT) for name in ("count", "noise")]
+    graph, problems = pipelines.checked(pipelines.assigned(replace(built(nodes, ["y"], x=(1,)), weights=weights)))
+    assert not problems and list(graph.updates) == ["count"]
+    with pytest.warns(match=r"'noise'\] will not be updated") if is_read else contextlib.nullcontext():
+        pipelines.warn_of_skipped_updates(graph)

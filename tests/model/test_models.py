@@ -156,8 +156,10 @@ def test_bad_inputs_are_refused_by_name(inputs, error, pattern):
 @pytest.mark.parametrize("kind", FORMATS)
 def test_errors_name_the_input_or_the_node(kind):
     model = fixture(f"convnet/{kind}")[0]
-    with pytest.raises(ValueError, match=r"`image` must match .* got shape \(1, 4, 8, 8\)"):
-        model.apply(model.params, np.zeros((1, 4, 8, 8)))
+    declared = r"`image` must match the export's image: float32\[\?, 3, \?, \?\], got shape \(1, 4, 8, 8\)"
+    for run in (model, model.predictor()):
+        with pytest.raises(ValueError, match=rf"^node \d+ \(conv2d.*Input=\[\(1, 4, 8, 8\)\].*{declared}"):
+            run(np.zeros((1, 4, 8, 8)))
     with pytest.raises(ValueError, match=r"node \d+ \(pool2d.*X=\[\(1, 8, 1, 1\)\].*window of 2"):
         model.apply(model.params, np.zeros((1, 3, 2, 2)))
     with pytest.raises(ValueError, match=r"`params` must have the names.*'conv2d_0.w_0'"):

@@ -40,7 +40,7 @@ def test_it_takes_other_weights_and_names_bad_shapes_as_the_file_has_them():
     params, state = jax.tree.map(lambda value: value * 0.9, (model.params, model.state))
     run = model.predictor(params, state)
     assert_close(run(x), model.apply(params, x, state=state))
-    with pytest.raises(ValueError, match=r"node \d+ \(pool2d.*X=\[\(1, 8, 1, 1\)\]"):
+    with pytest.raises(ValueError, match=r"^node \d+ \(pool2d.*X=\[\(1, 8, 1, 1\)\]"):
         run(np.zeros((1, 3, 2, 2), np.float32))
 
 
