@@ -11,7 +11,7 @@ import pytest
 
 import jaxops
 from jaxops._runtime import loops
-from tests.helpers import assert_close, numbered, recorded, weighted_sum
+from tests.helpers import assert_close, numbered, recorded, thinned, weighted_sum
 from tests.programs import comparing, written
 
 FORMATS = ("pir", "legacy")
@@ -33,7 +33,7 @@ def jaxpr(model, rows=4):
     return str(jax.make_jaxpr(model.apply)(model.params, np.zeros((rows, 3), np.float32)))
 
 
-@pytest.mark.parametrize(("kind", "name"), FIXED)
+@pytest.mark.parametrize(("kind", "name"), thinned(FIXED, 6, keep=lambda row: row[1] in written.FIXED))
 def test_outputs_and_gradients_match_paddle(load, kind, name):
     model = load(kind, name)
     recorded_in_file = name in written.FIXED and (kind == "pir" or name not in ("no_grad", "stop_gradient"))

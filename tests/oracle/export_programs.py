@@ -35,6 +35,12 @@ class Program(paddle.nn.Layer):
         super().__init__()
         self.fc = paddle.nn.Linear(3, 3)
         self.register_buffer("count", paddle.zeros([1]))
+        self.spread = paddle.nn.Linear(3, 120)
+        self.conv = paddle.nn.Conv2D(4, 4, 3, padding=1)
+        self.pointwise = paddle.nn.Conv2D(4, 4, 1)
+        self.depthwise = paddle.nn.Conv2D(4, 4, [3, 5], padding=[1, 2], groups=4)
+        self.transposed = paddle.nn.Conv2DTranspose(4, 4, 3, padding=1)
+        self.norm = paddle.nn.BatchNorm2D(4, epsilon=0.3 if paddle.__version__ > "3" else 1e-3)  # Paddle 2's most
 
     def forward(self, x):
 {}
@@ -72,6 +78,9 @@ def recording(source, folder):
         weight.set_value(rng.uniform(-0.8, 0.8, weight.shape).astype("float32"))
     layer.eval()
     inputs = [(rng.uniform(-1, 1, (rows, 3)) + shift).astype("float32") for rows, shift in ((4, 0.3), (3, -0.3))]
+    for weight in layer.parameters()[2:]:
+        values = rng.uniform(-0.3, 0.3, weight.shape) + (weight is layer.norm.weight or weight is layer.norm._variance)
+        weight.set_value(values.astype("float32"))
     result = {
         f"{n}/{key}": value for n, x in enumerate(inputs) for key, value in (eagerly(layer, x) | {"x": x}).items()
     }

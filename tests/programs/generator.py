@@ -1,6 +1,8 @@
-"""Seeded programs that mix branches, loops, slices, in-place writes, `detach` and casts."""
+"""Seeded programs that mix branches, loops, slices, in-place writes, `detach`, casts and images."""
 
 import random
+
+from tests.programs import images
 
 NAMES = ("a", "b", "c")
 
@@ -8,6 +10,7 @@ NAMES = ("a", "b", "c")
 class _Writer:
     def __init__(self, seed):
         self.dice, self.lines, self.loops = random.Random(f"program {seed}"), [], 0
+        self.images = images.Images(seed)
 
     def pick(self, *options):
         return options[int(self.dice.random() * len(options))]  # Python keeps only `random()` stable
@@ -72,6 +75,8 @@ class _Writer:
     def block(self, depth, counters, in_loop=False):
         indent = "    " * depth
         for _ in range(self.pick(1, 2, 3) if depth else self.pick(3, 4, 5)):
+            if self.images.pick(False, False, True):
+                self.lines.append(indent + self.images.statement(NAMES))
             kind = self.pick(*["simple"] * (3 + 3 * depth), "no_grad", *["if", "if", "for", "while"] * (depth < 2))
             if kind == "simple":
                 self.lines.append(indent + self.simple(counters))
@@ -105,4 +110,5 @@ class _Writer:
 def program(seed):
     writer = _Writer(seed)
     writer.block(0, ())
-    return "\n".join(["a, b, c = x * 1.5, self.fc(x), paddle.tanh(x)", *writer.lines, "return a + 0.5, b * 2, c - x"])
+    start = ["a, b, c = x * 1.5, self.fc(x), paddle.tanh(x)", images.START]
+    return "\n".join([*start, *writer.lines, *writer.images.ending(), "return a + 0.5, b * 2, c - x, p - q * 0.5, r"])

@@ -89,6 +89,19 @@ return paddle.ones([count]) * x.sum()""",
 for t in range(paddle.shape(x)[0]):
     x = paddle.concat([x, self.fc(x[-1:])])
 return x""",
+    "an input that grows": """
+for t in range(paddle.shape(x)[0]):
+    x = paddle.concat([x, self.fc(x[:, -3:]).max(1, keepdim=True)], 1)
+return x""",
+    "state that grows at first, in a long loop": """
+for t in range(paddle.shape(x)[0] * 1500):
+    x = paddle.concat([x[-7:], paddle.tanh(self.fc(x[-1:]))])
+return x""",
+    "sums over the whole batch": "return paddle.cumsum(x), paddle.logcumsumexp(x), paddle.cumsum(x).reshape([-1, 3])",
+    "axes in another order, after a convolution": """
+y = self.conv(self.spread(x).reshape([-1, 4, 6, 5]))
+cut, strided = paddle.slice(y, [3, 2], [0, 2], [4, 6]), paddle.strided_slice(y, [3, 1], [0, 1], [4, 3], [2, 1])
+return cut, strided, paddle.as_real(paddle.fft.rfft2(y, axes=(3, 2)))""",
     "a variable first set in a loop": """
 while x.abs().sum() < 50:
     y = self.fc(x)
