@@ -3,18 +3,22 @@
 import dataclasses
 import inspect
 import json
+import pickle
 import re
 import sys
 from pathlib import Path
 
 import jax
 import numpy as np
+import orbax.checkpoint as ocp
 
 import jaxops
 from jaxops import registry
 
 HERE = Path(__file__).parent
 MODELS = HERE.parent / "models"
+MODULES = ("nn", "registry", "linalg", "fft", "signal", "vision")
+SAVED = ("convnet/legacy", "convnet/pir")
 
 
 def parameters(function):
@@ -38,19 +42,39 @@ def outputs(model, folder):
     return jax.tree.leaves((model.apply(model.params, *inputs), trained))
 
 
+def doubled(model):
+    """What is stored differs from the fixture, so that a test can tell which it got."""
+    return jax.tree.map(lambda value: 2 * value, model)
+
+
+def store(model, folder):
+    model.save(folder)
+    jaxops.save_checkpoint(model.params | model.state, folder / "weights.pdparams")
+    (folder / "model.pickle").write_bytes(pickle.dumps(model))
+    with ocp.StandardCheckpointer() as checkpointer:
+        checkpointer.save(folder.absolute() / "orbax", model)
+    for marker in folder.glob("orbax/commit_success.txt"):
+        marker.write_text("")  # it holds this machine's path
+
+
+def public(owner):
+    return {name: value for name, value in vars(owner).items() if name[0] != "_" and not inspect.ismodule(value)}
+
+
 def main(release):
-    functions = {name: getattr(jaxops, name) for name in jaxops.__all__}
-    functions |= {f"{m.__name__[7:]}.{name}": getattr(m, name) for m in (jaxops.nn, registry) for name in m.__all__}
-    functions |= {f"Model.{name}": value for name, value in vars(jaxops.Model).items() if name[0] != "_"}
-    record = {"signatures": {name: parameters(f) for name, f in functions.items() if inspect.isfunction(f)}}
+    members = public(jaxops) | {f"Model.{name}": value for name, value in public(jaxops.Model).items()}
+    members |= {f"{m}.{name}": value for m in MODULES for name, value in public(getattr(jaxops, m)).items()}
+    functions = {name: f for name, f in members.items() if inspect.isfunction(f) and f.__module__.startswith("jaxops")}
+    record = {"signatures": {name: parameters(function) for name, function in functions.items()}}
+    record["exported"] = jaxops.__all__ + [f"{m}.{name}" for m in MODULES for name in getattr(jaxops, m).__all__]
     record |= {"schemas": {name: schema(name) for name in registry.names()}, "weights": {}}
     folder, arrays = HERE / release, {}
     for answers in sorted(MODELS.glob("*/*/answers.npz")):
         name, model = answers.parent.relative_to(MODELS).as_posix(), jaxops.load(answers.parent)
         record["weights"][name] = [list(model.params), list(model.state)]
         arrays |= {f"{name}/y{n}": y for n, y in enumerate(outputs(model, answers.parent))}
-        if name.startswith("convnet"):
-            model.save(folder / name, *jax.tree.map(lambda value: 2 * value, (model.params, model.state)))
+        if name in SAVED:
+            store(doubled(model), folder / name)
     np.savez_compressed(folder / "outputs.npz", **arrays)
     text = json.dumps(record, separators=(",", ":")).replace(']],"', ']],\n"').replace('},"', '},\n"')
     (folder / "public.json").write_text(text + "\n")

@@ -1,21 +1,43 @@
 """A program written against a release keeps working, and what it stored keeps opening."""
 
+import functools
 import json
 import operator
+import pickle
+import pickletools
 
 import jax
+import orbax.checkpoint as ocp
 import pytest
 
 import jaxops
 from tests.helpers import MODELS, assert_close, assert_equal, grouped, numbered
 from tests.released import snapshot
 
-RELEASE = snapshot.HERE / "fbed7e2"
-PUBLIC = json.loads((RELEASE / "public.json").read_text())
+PUBLIC = {path.parent.name: json.loads(path.read_text()) for path in sorted(snapshot.HERE.glob("*/public.json"))}
+STORED = sorted(path.parent.relative_to(snapshot.HERE) for path in snapshot.HERE.glob("*/*/*/model.pickle"))
+every_release = pytest.mark.parametrize("release", PUBLIC)
 
 
-def test_signatures_only_gain_optional_arguments():
-    for name, old in PUBLIC["signatures"].items():
+def every(part):
+    return pytest.mark.parametrize(("release", "name"), [(r, name) for r in PUBLIC for name in PUBLIC[r][part]])
+
+
+@functools.cache
+def fixture(name):
+    model = jaxops.load(MODELS / name)
+    return model, snapshot.outputs(model, MODELS / name)
+
+
+def assert_doubled(model, name):
+    expected = snapshot.doubled(fixture(name)[0])
+    assert [sorted(model.params), sorted(model.state)] == [sorted(expected.params), sorted(expected.state)]
+    assert_equal((model.params, model.state), (expected.params, expected.state))
+
+
+@every_release
+def test_signatures_only_gain_optional_arguments(release):
+    for name, old in PUBLIC[release]["signatures"].items():
         new = snapshot.parameters(operator.attrgetter(name)(jaxops))
         positional = [[p[:2] for p in side if p[1] != "KEYWORD_ONLY"] for side in (old, new)]
         assert positional[1][: len(positional[0])] == positional[0], name
@@ -24,15 +46,16 @@ def test_signatures_only_gain_optional_arguments():
         assert all(after[key] for key in after.keys() - before.keys()), name
 
 
-def test_star_imports_keep_their_names():
-    for name in PUBLIC["signatures"]:
+@every_release
+def test_star_imports_keep_their_names(release):
+    for name in PUBLIC[release].get("exported", PUBLIC[release]["signatures"]):
         module, _, member = name.rpartition(".")
         assert module == "Model" or member in (getattr(jaxops, module) if module else jaxops).__all__
 
 
-@pytest.mark.parametrize("name", PUBLIC["schemas"])
-def test_schemas_only_gain_what_is_optional(name):
-    old, new = PUBLIC["schemas"][name], snapshot.schema(name)
+@every("schemas")
+def test_schemas_only_gain_what_is_optional(release, name):
+    old, new = PUBLIC[release]["schemas"][name], snapshot.schema(name)
     assert (new["outputs"], new["grad"]) == (old["outputs"], old["grad"])
     assert new["checkpoints"][: len(old["checkpoints"])] == old["checkpoints"]
     assert [slot for slot in new["inputs"] if slot in old["inputs"] or not slot[1]] == old["inputs"]
@@ -42,14 +65,46 @@ def test_schemas_only_gain_what_is_optional(name):
     assert all(not attr[3] or set(attr[3]) >= set(known[attr[0]][3]) > set() for attr in kept)
 
 
-@pytest.mark.parametrize("name", PUBLIC["weights"])
-def test_fixtures_keep_their_names_and_outputs(name):
-    model = jaxops.load(MODELS / name)
-    assert [list(model.params), list(model.state)] == PUBLIC["weights"][name]
-    assert_close(snapshot.outputs(model, MODELS / name), numbered(grouped(RELEASE / "outputs.npz")[name], "y"), 2e-5)
+@every("weights")
+def test_fixtures_keep_their_names_and_outputs(release, name):
+    model, outputs = fixture(name)
+    assert [list(model.params), list(model.state)] == PUBLIC[release]["weights"][name]
+    assert_close(outputs, numbered(grouped(snapshot.HERE / release / "outputs.npz")[name], "y"), 2e-5)
 
 
-@pytest.mark.parametrize("name", ["convnet/legacy", "convnet/pir"])
-def test_a_model_saved_by_the_release_loads(name):
-    saved, source = jaxops.load(RELEASE / name), jaxops.load(MODELS / name)
-    assert_equal((saved.params, saved.state), jax.tree.map(lambda value: 2 * value, (source.params, source.state)))
+@every_release
+@pytest.mark.parametrize("name", snapshot.SAVED)
+def test_a_model_saved_by_a_release_loads(release, name):
+    assert_doubled(jaxops.load(snapshot.HERE / release / name), name)
+
+
+@pytest.mark.parametrize("stored", STORED, ids=str)
+def test_a_releases_pickle_and_checkpoints_open(stored, tmp_path):
+    folder, name = snapshot.HERE / stored, "/".join(stored.parts[1:])
+    with ocp.StandardCheckpointer() as checkpointer:
+        assert_doubled(checkpointer.restore(folder / "orbax", fixture(name)[0]), name)
+    assert_doubled(jaxops.load(MODELS / name, checkpoint=folder / "weights.pdparams"), name)
+    model = pickle.loads((folder / "model.pickle").read_bytes())
+    assert_doubled(model, name)
+    halved = jax.tree.map(lambda value: value / 2, model)
+    assert_close(snapshot.outputs(halved, MODELS / name), fixture(name)[1])
+    model.save(tmp_path)
+    assert all(path.read_bytes() == (tmp_path / path.name).read_bytes() for path in folder.glob("inference.*"))
+
+
+def test_a_new_pickle_names_the_public_class_and_has_a_version():
+    pickled = pickle.dumps(fixture("convnet/pir")[0], 2)
+    arguments = [argument for opcode, argument, _ in pickletools.genops(pickled) if "PUT" not in opcode.name]
+    assert [name for name in arguments if isinstance(name, str) and name.startswith("jaxops")] == ["jaxops Model"]
+    assert arguments[arguments.index("version") + 1] == 2
+
+
+def test_a_pickle_that_names_the_classs_private_module_opens():
+    pickled = pickle.dumps(snapshot.doubled(fixture("convnet/pir")[0]), 2)
+    assert_doubled(pickle.loads(pickled.replace(b"cjaxops\nModel", b"cjaxops._model.model\nModel")), "convnet/pir")
+
+
+def test_a_pickle_of_a_later_format_is_refused():
+    state = fixture("convnet/pir")[0].__getstate__() | {"version": 3}
+    with pytest.raises(ValueError, match=r"format version 3.*upgrade jaxops"):
+        object.__new__(jaxops.Model).__setstate__(state)
