@@ -1,6 +1,5 @@
 """Test set-up that has to happen before JAX starts."""
 
-import collections
 import gc
 import os
 
@@ -21,15 +20,8 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    seen = collections.Counter()
-
-    def is_quick(item):
-        mark, test = item.get_closest_marker("thin"), item.nodeid.partition("[")[0]
-        seen[test] += 1
-        return not item.get_closest_marker("thorough") and not (mark and (seen[test] - 1) % mark.args[0])
-
     if not config.getoption("--thorough"):
-        items[:] = filter(is_quick, list(items))
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
     gc.freeze()  # or each collection walks the whole case table again
 
 

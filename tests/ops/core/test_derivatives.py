@@ -1,5 +1,7 @@
 """The grad ops are what JAX differentiates with, and no transformation is lost to them."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,9 +11,7 @@ from jax import lax
 import jaxops
 from benchmarks import plain
 from jaxops._ops.core import complex_views, roll, stack, unsqueeze
-from tests.helpers import assert_close, assert_equal, counting
-
-pytestmark = pytest.mark.thin(3)
+from tests.helpers import assert_close, assert_equal, counting, thinned
 
 X = np.cos(counting(3, 4))
 
@@ -61,8 +61,7 @@ TRANSFORMATIONS = {
 }
 
 
-@pytest.mark.parametrize("op", OPS)
-@pytest.mark.parametrize("transformation", TRANSFORMATIONS)
+@pytest.mark.parametrize(("transformation", "op"), thinned(itertools.product(TRANSFORMATIONS, OPS), 5))
 def test_transformations_agree_with_plain_jax(op, transformation):
     def run(ops):
         return jax.jit(lambda x, s: TRANSFORMATIONS[transformation](lambda *a: OPS[op](ops, *a), x, s))(X, 3)

@@ -7,7 +7,7 @@ from jax import export
 
 import jaxops
 from benchmarks import plain
-from tests.helpers import assert_equal, counting
+from tests.helpers import assert_equal, counting, thinned
 
 NHWC = (0, 2, 3, 1)
 OPS = {
@@ -28,8 +28,7 @@ def symbolic(*shapes, dtype=np.float32):
     return [jax.ShapeDtypeStruct(export.symbolic_shape(shape, scope=scope), dtype) for shape in shapes]
 
 
-@pytest.mark.thin(2)
-@pytest.mark.parametrize("name", OPS)
+@pytest.mark.parametrize("name", thinned(OPS, 2))
 def test_op_and_gradient_survive_serialising(name):
     function = jax.jit(lambda x, shift: OPS[name](jaxops, x, shift))
     exported = export.export(function, platforms=("cpu", "cuda", "tpu"))(*symbolic("b, h, w, 2"), np.int32(0))

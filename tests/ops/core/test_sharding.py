@@ -13,9 +13,7 @@ from jax.sharding import AxisType
 
 import jaxops
 from benchmarks import plain
-from tests.helpers import ROOT, assert_equal, collectives, compiled_text, counting, fused_by_numpy
-
-pytestmark = pytest.mark.thin(3)
+from tests.helpers import ROOT, assert_equal, collectives, compiled_text, counting, fused_by_numpy, thinned
 
 X = counting(8, 12, 4, 2)
 NHWC = (0, 2, 3, 1)
@@ -79,7 +77,7 @@ BATCHWISE = {
 
 
 @every_kind
-@pytest.mark.parametrize("name", BATCHWISE)
+@pytest.mark.parametrize("name", thinned(BATCHWISE, 3))
 @pytest.mark.parametrize(("sizes", "names"), [((4,), "x"), ((2, 2), ("x", "y"))])
 def test_a_sharded_batch_needs_no_communication(kind, name, sizes, names):
     op, batch_axis = BATCHWISE[name]
@@ -88,14 +86,14 @@ def test_a_sharded_batch_needs_no_communication(kind, name, sizes, names):
 
 
 @every_kind
-@pytest.mark.parametrize("shift", [0, 1, 2, 3, 5, 6, 7, 9, 11, -40])
+@pytest.mark.parametrize("shift", thinned([0, 1, 2, 3, 5, 6, 7, 9, 11, -40], 3))
 def test_static_roll_along_a_sharded_axis_only_permutes(kind, shift):
     ours, theirs = (lambda x, ops=ops: ops.roll(x, shift, 1) for ops in (jaxops, plain))
     check(ours, theirs, mesh_of(kind, 4), P(None, "x"), P(None, "x"), {"collective-permute"})
 
 
 @every_kind
-@pytest.mark.parametrize("spec", [P("x", "y"), P(None, ("y", "x")), P("y")], ids=str)
+@pytest.mark.parametrize("spec", thinned([P("x", "y"), P(None, ("y", "x")), P("y")], 3), ids=str)
 @pytest.mark.parametrize("traced", [False, True])
 def test_roll_on_a_two_dimensional_mesh(kind, spec, traced):
     ours, theirs = (lambda x, s=(3, -5, 1), ops=ops: ops.roll(x, s, (0, 1, 2)) for ops in (jaxops, plain))
@@ -105,7 +103,7 @@ def test_roll_on_a_two_dimensional_mesh(kind, spec, traced):
     check(ours, theirs, mesh_of(kind, 2, 2), spec, spec, allowed, *shifts)
 
 
-@pytest.mark.parametrize("devices", [3, 4])
+@pytest.mark.parametrize("devices", thinned([3, 4], 2))
 def test_traced_roll_on_an_explicit_mesh_is_right_for_every_shift(devices):
     mesh = jax.make_mesh((devices,), ("x",), devices=jax.devices("cpu")[:devices])
     x = jax.device_put(X, NamedSharding(mesh, P(None, "x")))
@@ -143,7 +141,7 @@ MOVING = {
 
 
 @every_kind
-@pytest.mark.parametrize("name", MOVING)
+@pytest.mark.parametrize("name", thinned(MOVING, 3))
 @pytest.mark.parametrize("spec", [P("x"), P(None, "x", None, "y")], ids=str)
 def test_ops_work_where_data_has_to_move(kind, name, spec):
     check(*MOVING[name], mesh_of(kind, 2, 2), spec, None, None)
@@ -160,7 +158,7 @@ def test_differently_sharded_inputs_stack(kind):
 
 
 @every_kind
-@pytest.mark.parametrize("name", BATCHWISE)
+@pytest.mark.parametrize("name", thinned(BATCHWISE, 3))
 def test_ops_act_on_the_block_inside_shard_map(kind, name):
     mesh, (op, batch_axis) = mesh_of(kind, 4), BATCHWISE[name]
     mapped = jax.shard_map(lambda x: op(jaxops, x), mesh=mesh, in_specs=P("x"), out_specs=P(*[None] * batch_axis, "x"))
