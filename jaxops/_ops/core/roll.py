@@ -66,7 +66,7 @@ def _roll_op(x: Array, *, shifts: _Shifts = (), axis: Sequence[int] = ()) -> Arr
     return roll(x, shifts, axis)
 
 
-@declare.op("roll_grad", outputs="X@GRAD", pir=None, history=_HISTORY)
+@declare.op("roll_grad", outputs="X@GRAD", pir=Pir(operands="x out_grad shifts"), history=_HISTORY)
 def _roll_grad_op(
     x: Array | None, out_grad: Annotated[Array, In("Out@GRAD")], *, shifts: _Shifts = (), axis: Sequence[int] = ()
 ) -> Array:

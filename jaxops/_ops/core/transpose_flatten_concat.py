@@ -57,7 +57,7 @@ def fusion_transpose_flatten_concat(
     return _fuse(arrays, fusion, implementation == "pallas")
 
 
-@declare.op(_OP, pir=None)
+@declare.op(_OP)
 def _fused_op(x: Sequence[Array], *, trans_axis: Sequence[int], flatten_axis: int, concat_axis: int) -> Array:
     return fusion_transpose_flatten_concat(x, trans_axis, flatten_axis, concat_axis)
 

@@ -3,12 +3,15 @@
 import numpy as np
 
 from tests.cases.dice import drawn
-from tests.cases.table import B, call, exactly, f, i, refused
+from tests.cases.table import B, call, exactly, f, i, program, refused
 
 FUSED = "fusion_transpose_flatten_concat"
 NHWC = (0, 2, 3, 1)
 
 CASES = [
+    program("paddle.stack([x, y])", f(2, 3, 4), f(2, 3, 4)),
+    program("paddle.static.gradients([paddle.roll(x, [1, -2], [1, 0])], [x], [y])", f(3, 4), f(3, 4)),
+    program("paddle._C_ops.share_data(x) * 2", f(2, 3)),
     call("roll", f(B, 5), 2, axis=1),
     call("roll", f(B, 5), 1, axis=0),
     call("roll", f(B, 3, 4), 7),
