@@ -13,11 +13,14 @@ from tests.cases import FAMILY_OF_NAME
 from tests.helpers import ROOT
 
 _MODULES = ("nn", "fft", "linalg", "signal", "vision")
+_OF_DTYPES = ("finfo", "iinfo", "get_default_dtype")  # no array goes in or comes out
 
 
 def public_functions():
     """Those that compute. `load` has a namesake in Paddle, but is no counterpart of it."""
-    names = [*jaxops.__all__, *(f"{module}.{name}" for module in _MODULES for name in getattr(jaxops, module).__all__)]
+    # `__all__` leaves out the names of Python's built-ins.
+    names = [name for name in vars(jaxops) if name[0] != "_" and name not in _OF_DTYPES]
+    names += [f"{module}.{name}" for module in _MODULES for name in getattr(jaxops, module).__all__]
     functions = [(name, operator.attrgetter(name)(jaxops)) for name in names]
     return [name for name, function in functions if inspect.isfunction(function) and "._ops." in function.__module__]
 

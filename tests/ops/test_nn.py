@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import jaxops
 from jaxops import nn, registry
+from jaxops._base.traits import OnHost
 from jaxops._registry.records import RECORDS
 from tests.cases import CASES
 from tests.cases.nn import sizes
@@ -122,6 +123,13 @@ def test_a_size_was_scaled_in_float32_before_paddle_3_3(name, release, expected)
     assert out.shape[2:] == (expected, expected)
 
 
+@pytest.mark.parametrize(("release", "expected"), [((2, 6), [0, 1, 3]), ((3, 3), [0, 1, 2])])
+def test_the_first_version_placed_samples_by_the_sizes_in_paddle_2(release, expected):
+    (meaning,) = RECORDS["nearest_interp"].declaration.meanings
+    attrs = {"scale": 0.7, "align_corners": False} | (meaning.attrs if release < meaning.release else {})
+    assert registry.run("nearest_interp", {"X": counting(1, 1, 2, 5)}, attrs)["Out"].ravel().tolist() == expected
+
+
 @pytest.mark.parametrize("scale", [np.float32(0.7), [np.float32(0.7)] * 2, np.array(0.7, "float32"), "arrays"])
 def test_a_float32_scale_is_taken_at_its_own_value(scale):
     scale = [jnp.float32(0.7)] * 2 if isinstance(scale, str) else scale
@@ -160,6 +168,13 @@ def test_hardshrink_at_its_threshold_by_release(release, expected):
     (meaning,) = RECORDS["hard_shrink"].declaration.meanings
     attrs = meaning.attrs if release < meaning.release else {}
     assert registry.run("hard_shrink", {"X": np.float32([-0.5, 0.5])}, attrs)["Out"].tolist() == [-expected, expected]
+
+
+def test_twins_leave_crops_and_symbolic_sizes_to_their_ops():
+    (size,), x = jax.export.symbolic_shape("size"), np.int64([1, 2])
+    pad, mask = (RECORDS[name].trait(OnHost).twin for name in ("pad", "sequence_mask"))
+    assert [pad(x, [-1, 0], 0.0), pad(x, [size, 0], 0.0), pad(np.array(1), [], 0.0), mask(x, size, 3)] == [None] * 4
+    assert list(map(str, pad(np.array([size], object), [1, 0], 2.0))) == ["2", "size"]
 
 
 def test_checkify_finds_no_index_out_of_range():

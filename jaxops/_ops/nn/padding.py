@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Pir, Static, Traced, op
-from jaxops._base.sizes import require_at_least
+from jaxops._base.sizes import is_static, require_at_least
 from jaxops._base.traits import Image, Makes, OnHost, Rows
 from jaxops._base.windows import Padding, Sizes, image_axes, layout_of, spread
 
@@ -80,8 +80,15 @@ def _shape(x: Any, paddings: Sequence[int], data_format: str | None = None, **_:
     return tuple(size + sum(pair) for size, pair in zip(x.shape, _pairs(x, paddings, "constant", data_format)))
 
 
-def _pad_on_host(x: np.ndarray, paddings: Sequence[int], pad_value: float) -> np.ndarray:
-    return np.pad(x, np.reshape(paddings, (x.ndim, 2)), constant_values=pad_value)
+def _filled_on_host(x: np.ndarray, pairs: Padding, value: float) -> np.ndarray | None:
+    amounts = sum(pairs, ())
+    if not amounts or not is_static(amounts) or min(amounts) < 0 or isinstance(value, complex):
+        return None
+    return np.pad(x, pairs, constant_values=int(value) if x.dtype == object else value)
+
+
+def _pad_on_host(x: np.ndarray, paddings: Sequence[int], pad_value: float) -> np.ndarray | None:
+    return _filled_on_host(x, _pairs(x, paddings, "constant", None), pad_value) if len(paddings) == 2 * x.ndim else None
 
 
 @op("pad", pir=Pir(operands="x pad_value"), traits=[OnHost(_pad_on_host), Makes(_shape)])
@@ -111,9 +118,7 @@ def _pad2d_op(
 
 
 def _pad3d_on_host(x: np.ndarray, paddings: Sequence[int], mode: str, value: float, data_format: str) -> Any:
-    if mode != "constant":
-        return None
-    return np.pad(x, _pairs(x, paddings, mode, data_format), constant_values=value)
+    return _filled_on_host(x, _pairs(x, paddings, mode, data_format), value) if mode == "constant" else None
 
 
 @op(

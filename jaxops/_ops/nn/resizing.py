@@ -165,7 +165,8 @@ def _described_moves(
     elif scale_precision != "float64":
         factors = np.array(factors, np.float32).tolist()
     size = size_tensor or out_size or (None if factors else out[-rank:])
-    return _moves(x, format_of(data_layout, rank), size, factors, first_version, scale_precision == "float32")
+    is_earlier = scale_precision == "float32"  # Paddle 3 runs a first version as the second
+    return _moves(x, format_of(data_layout, rank), size, factors, first_version and is_earlier, is_earlier)
 
 
 def _described_shape(x: Any, size_tensor: Any, out_size: Any, data_layout: str, scale: Any, **attrs: Any) -> Sizes:
@@ -182,6 +183,7 @@ def _declare(name: str, pir_name: str | None, *methods: str, antialias: bool = F
     product with the size is float64: "mixed". PIR then keeps the scale in float64 too.
     """
     first_version = pir_name is None
+    dropped = first_version and methods[0] not in ("nearest", "bilinear")  # only Paddle 2 has it
     implied = {"scale_precision": "float64"}
     pir = Pir(pir_name or "", "x out_size size_tensor scale", renamed={"data_format": "data_layout"}, implied=implied)
     earlier: dict[str, Any] = {"scale_precision": "float32"}
@@ -207,7 +209,7 @@ def _declare(name: str, pir_name: str | None, *methods: str, antialias: bool = F
         align_corners: bool = True,
         align_mode: Literal[1, 0] = 1,
         size_one_takes_first: bool = first_version,
-        scale_precision: Literal["mixed", "float32", "float64"] = "mixed",
+        scale_precision: Literal["mixed", "float32", "float64"] = "float32" if dropped else "mixed",
     ) -> Array:
         layout_of(name, x, None, _MODES[interp_method][1])
         moves = _described_moves(x, size_tensor, out_size, data_layout, (out_d, out_h, out_w), scale, scale_precision)

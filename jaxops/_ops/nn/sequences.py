@@ -12,7 +12,7 @@ from jaxops._base import checks, dtypes
 from jaxops._base.checks import describe, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, Static, op
-from jaxops._base.sizes import require_at_least, require_shape, surely_less
+from jaxops._base.sizes import is_static, require_at_least, require_shape, surely_less
 from jaxops._base.traits import Makes, OnHost, SizedByValues
 from jaxops._ops.tensor.hosted import whole
 
@@ -37,7 +37,9 @@ def sequence_mask(x: ArrayLike, maxlen: int | None = None, dtype: Any = "int64")
     return (steps < lengths[..., None]).astype(dtypes.named(name, dtype))
 
 
-def _mask_on_host(x: np.ndarray, maxlen: int, out_dtype: int) -> np.ndarray:
+def _mask_on_host(x: np.ndarray, maxlen: int, out_dtype: int) -> np.ndarray | None:
+    if x.dtype == object or not is_static([maxlen]):
+        return None
     return (np.arange(_mask_shape(x, maxlen)[-1]) < x[..., None]).astype(dtypes.DTYPES[out_dtype])
 
 

@@ -1,6 +1,5 @@
 """The fixed boxes that a detector lays over each pixel of a feature map. They follow from shapes alone."""
 
-import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -79,7 +78,12 @@ def _priors(xp: Any, input: Any, image: Any, variances: Any, clip: bool, offset:
 
 def _traits(twin: Callable[..., Any], each: Callable[..., int], *slots: str) -> list[Any]:
     made = Makes(lambda input, **attrs: (*input.shape[2:], each(**attrs), 4))
-    return [ReadsShape(("Input", *slots)), OnHost(functools.partial(twin, np)), made]
+
+    def on_host(**given: Any) -> Any:
+        is_known = all(is_static(given[name].shape[2:]) for name in ("input", "image") if name in given)
+        return twin(np, **given) if is_known else None
+
+    return [ReadsShape(("Input", *slots)), OnHost(on_host), made]
 
 
 def prior_box(

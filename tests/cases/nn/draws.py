@@ -190,7 +190,7 @@ def prelu(d):
 @drawn
 def described_interpolation(d):
     name, layout = d.pick("nearest_interp", "bilinear_interp", "nearest_interp_v2", "bicubic_interp_v2"), d.layout()
-    scale = d.pick(0.6, 1.5, 2.0) if "v2" in name else 2.0  # Paddle 2 and 3 differ on the old ops
+    scale = d.pick(0.6, 1.5, 2.0)
     amount = d.pick(
         {"out_h": d.between(1, 9), "out_w": d.between(1, 9)},
         {"scale": [scale] * 2 if "v2" in name else scale},

@@ -10,7 +10,8 @@ _INVENTED = "Paddle makes up values for an output that no element of the input d
 EDGE_REFUSALS = {
     r"must not be an empty image|`size` must be positive, as must the image|`pad` must be less than": _INVENTED,
     r"_transpose\(.*(`padding` must leave an output|`output_size` must be)": "no size follows from an empty axis",
-    r"`(running_mean|running_var|weight)` must have one entry|`padding_idx` must lie|the batches|heads of query": _UNCHECKED,
+    r"`(running_mean|running_var|weight)` must have one entry": _UNCHECKED,
+    r"`padding_idx` must lie|the batches|heads of query": _UNCHECKED,
     r"normalize\(float32\[\].*`axis` must lie": "the axis does not exist",
 }
 EDGE_DIFFERENCES = {
