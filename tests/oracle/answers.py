@@ -44,6 +44,19 @@ def _embedding(x, weight, *args, **options):
     return (out, weight) if "max_norm" in options else out
 
 
+def _strided(name):
+    """These exist only as strided views."""
+
+    def function(*args):
+        paddle.set_flags({"FLAGS_use_stride_kernel": True})
+        try:
+            return getattr(paddle, name)(*args).contiguous()
+        finally:
+            paddle.set_flags({"FLAGS_use_stride_kernel": False})
+
+    return function
+
+
 def _program(expression, *inputs):
     return eval(expression, {"paddle": paddle, "F": F, **dict(zip("xyzw", inputs))})
 
@@ -58,6 +71,7 @@ SUBSTITUTES = cases.SUBSTITUTES | {
     "roll_grad": _roll_grad,
     "unsqueeze_grad": paddle.reshape,
     "stack_grad": paddle.unbind,
+    **{name: _strided(name) for name in ("view", "view_as", "narrow", "unfold", "as_strided")},
 }
 
 

@@ -150,13 +150,16 @@ def diff(
 def _trapezia(op: str, y: Any, x: Any, dx: Any, axis: int) -> Array:
     y = checks.floating(op, "y", y)
     axis = checks.axis(op, "axis", axis, y.ndim)
-    heights = (lax.slice_in_dim(y, 1, None, axis=axis) + lax.slice_in_dim(y, 0, -1, axis=axis)) / 2
+    before = (slice(None),) * axis
+    heights = (y[*before, 1:] + y[*before, :-1]) / 2
     if x is None:
         return heights * checks.scalar(op, "dx", 1 if dx is None else dx, y.dtype)
     if dx is not None:
         raise ValueError(message(op, "dx", "not be given together with `x`", checks.describe(dx)))
     x = checks.floating(op, "x", x)
     x = x.reshape(x.shape + (1,) * (y.ndim - 1 - axis)) if x.ndim == 1 else x
+    if x.ndim < y.ndim - axis:
+        raise ValueError(message(op, "x", f"be a vector, or have axis {axis} of y, {y.shape}", f"shape {x.shape}"))
     return jnp.multiply(*promoted(op, jnp.diff(x, axis=axis - y.ndim), heights))
 
 

@@ -157,7 +157,8 @@ def lu_unpack(
 @op("determinant", pir=Pir("det"))
 def det(x: Input) -> Array:
     """The determinant."""
-    return jnp.linalg.det(matrices("det", x, square=True))
+    x = matrices("det", x, square=True)
+    return jnp.ones(x.shape[:-2], x.dtype) if x.shape[-1] == 0 else jnp.linalg.det(x)
 
 
 @op("slogdeterminant", pir=Pir("slogdet"))

@@ -4,7 +4,7 @@
 divided by the length: "backward", "forward", or with "ortho" both, by its root.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -23,24 +23,34 @@ from jaxops._ops.tensor.hosted import whole
 _OPPOSITE = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 
 
-def _arguments(op: str, x: Array, s: Any, axes: Any, norm: str, reverse: bool = False) -> tuple[Any, ...]:
+def _arguments(op: str, x: Array, s: Any, axes: Any, norm: str, reverse: bool = False) -> tuple[Array, Any, Any, str]:
     """What NumPy's functions take. With `reverse`, they scale as their inverse would."""
     sizes = None if s is None else checks.integers(op, "n or s", s, symbolic=True)
     axes = checks.axes(op, "axes", range(-len(sizes or x.shape), 0) if axes is None else axes, x.ndim)
     if not axes or (sizes is not None and len(sizes) != len(axes)):
         raise ValueError(message(op, "axes", f"name at least one axis, and one for each size in s={s}", axes))
-    for size in sizes or [x.shape[axis] for axis in axes]:
-        require_at_least(op, "n or s", "be positive", sizes or x.shape, size, 1)
+    for size in sizes or ():
+        require_at_least(op, "n or s", "be positive", sizes, size, 1)
     norm = checks.choice(op, "norm", norm, tuple(_OPPOSITE))
     return x.astype(jnp.promote_types(x.dtype, np.float32)), sizes, axes, _OPPOSITE[norm] if reverse else norm
 
 
+def _transformed(function: Any, x: Array, sizes: Any, axes: Any, norm: str, last: Callable[[int], int]) -> Array:
+    """JAX has no transform of no points. `last` gives the result's size along the last of `axes`."""
+    if sizes is not None or all(x.shape[axis] != 0 for axis in axes):
+        return function(x, sizes, axes, norm)
+    shape = [last(size) if axis == axes[-1] else size for axis, size in enumerate(x.shape)]
+    return jnp.zeros(shape, x.real.dtype if function is jnp.fft.irfftn else jnp.promote_types(x.dtype, np.complex64))
+
+
 def complex_to_complex(op: str, x: Any, s: Any, axes: Any, norm: str, forward: bool) -> Array:
-    return (jnp.fft.fftn if forward else jnp.fft.ifftn)(*_arguments(op, inexact(op, x), s, axes, norm))
+    function = jnp.fft.fftn if forward else jnp.fft.ifftn
+    return _transformed(function, *_arguments(op, inexact(op, x), s, axes, norm), last=lambda n: n)
 
 
 def real_to_complex(op: str, x: Any, s: Any, axes: Any, norm: str, forward: bool) -> Array:
-    out = jnp.fft.rfftn(*_arguments(op, real_valued(op, x), s, axes, norm, not forward))
+    x, s, axes, norm = _arguments(op, real_valued(op, x), s, axes, norm, not forward)
+    out = _transformed(jnp.fft.rfftn, x, s, axes, norm, lambda n: n // 2 + 1)
     return out if forward else out.conj()
 
 
@@ -48,7 +58,7 @@ def complex_to_real(op: str, x: Any, s: Any, axes: Any, norm: str, forward: bool
     x, s, axes, norm = _arguments(op, inexact(op, x), s, axes, norm, forward)
     if s is None:
         require_at_least(op, "x", "have 2 elements or more along the last axis", x.shape, x.shape[axes[-1]], 2)
-    return jnp.fft.irfftn(x.conj() if forward else x, s, axes, norm)
+    return _transformed(jnp.fft.irfftn, x.conj() if forward else x, s, axes, norm, lambda n: 2 * n - 2)
 
 
 @op("fft_c2c", traits=[AlongAxis("axes")])

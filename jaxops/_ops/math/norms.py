@@ -22,9 +22,10 @@ def _norm(x: Array, p: float, axes: Axes, keep: bool) -> Array:
     magnitudes = x if p == 2 and not jnp.iscomplexobj(x) else unary.abs(x)
     if p == 0:
         return (x != 0).sum(axes, magnitudes.dtype, keepdims=keep)
+    if x.size == 0:
+        return magnitudes.sum(axes, keepdims=keep)
     if np.isinf(p):
-        extreme, start = (jnp.max, 0) if p > 0 else (jnp.min, np.inf)
-        return extreme(magnitudes, axes, keepdims=keep, initial=start if x.size == 0 else None)
+        return (jnp.max if p > 0 else jnp.min)(magnitudes, axes, keepdims=keep)
     wide = magnitudes.astype(jnp.promote_types(magnitudes.dtype, np.float32))
     powers = unfused(wide ** (int(p) if p in (1, 2) else p)).sum(axes, keepdims=keep)
     if p < 0 or p == 1:
@@ -70,7 +71,7 @@ def _matrix_norm(op: str, x: Array, p: Any, axis: Any, keepdim: bool) -> Array:
     axes = checks.axes(op, "axis", axis, x.ndim)
     if len(axes) != 2:
         raise ValueError(message(op, "axis", "name two axes for a matrix norm", axes))
-    if checks.choice(op, "p", p, ("fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf)) == "fro":
+    if checks.choice(op, "p", p, ("fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf)) == "fro" or x.size == 0:
         out = _norm(x, 2, axes, True)
     elif p in ("nuc", 2, -2):
         matrices = jnp.moveaxis(x, axes, (-2, -1)).astype(jnp.promote_types(x.dtype, np.float32))

@@ -18,6 +18,7 @@ from jaxops._base.sizes import require_equal
 from jaxops._base.traits import AlongAxis, Grows
 from jaxops._kernels.stored import unfused
 from jaxops._ops.math.operands import TERMS, LowerX, cast, hosted, inexact, is_inexact, on_sizes, power_bound
+from jaxops._ops.tensor.conversion import converted
 from jaxops._ops.tensor.hosted import names_no_axis
 
 Axes = tuple[int, ...] | None
@@ -98,6 +99,8 @@ def _mean(x: Array, axes: Axes, keep: bool) -> Array:
         return jnp.mean(unfused(x), axes, keepdims=keep)
     if x.dtype == bool:
         return jnp.any(x, axes, keepdims=keep)
+    if _count(x, axes) == 0:
+        return converted(jnp.mean(x, axes, np.float32, keepdims=keep), x.dtype)
     total = jnp.sum(x, axes, int, keepdims=keep)
     return lax.div(total, jnp.asarray(_count(x, axes), total.dtype)).astype(x.dtype)
 

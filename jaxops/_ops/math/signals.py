@@ -31,6 +31,8 @@ def _frames(op: str, x: Array, length: int, hop: Any) -> Array:
 def _overlapped(op: str, frames: Array, hop: Any) -> Array:
     hop, (*batch, count, length) = checks.at_least(op, "hop_length", hop, 1), frames.shape
     shape = (*batch, (count - 1) * hop + length)
+    if count == 0:
+        require_at_least(op, "hop_length", f"be at most {length}, as x has no frames", hop, length, hop)
     require_within_limit(op, "hop_length", shape)
     return jnp.zeros(shape, frames.dtype).at[..., _positions(count, length, hop)].add(frames)
 
@@ -89,6 +91,8 @@ def stft(
         raise ValueError(message(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}"))
     if checks.flag(op, "center", center):
         mode = checks.choice(op, "pad_mode", pad_mode, ("reflect", "constant"))
+        if mode == "reflect" and x.shape[-1] == 0:
+            raise ValueError(message(op, "x", "have samples to reflect", f"shape {x.shape}"))
         x = jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(n_fft // 2, n_fft // 2)], mode)
     frames = _frames(op, x, n_fft, n_fft // 4 if hop_length is None else hop_length)
     frames *= lax.broadcast_to_rank(_window(op, window, win_length, n_fft, x.dtype), frames.ndim)

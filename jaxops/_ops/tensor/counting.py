@@ -261,7 +261,7 @@ def histogram(
     density = checks.flag(op, "density", density)
     dtype = int if weight is None and not density else np.float32
     counts = _tallied(jnp.minimum(found, bins - 1), (x >= low) & (x <= high), weight, bins, dtype)
-    return counts / (counts.sum() * (high - low).astype(np.float32) / bins) if density else counts
+    return counts / (counts.sum() * (high - low).astype(np.float32) / bins) if density and x.size != 0 else counts
 
 
 @op("histogram", history=[Added("Weight", "density")])

@@ -67,12 +67,19 @@ def has_plain_index(index: Any, **_: Any) -> bool:
     return all(part.dtype != object for part in jax.tree.leaves(index))
 
 
+def _require_entries(op: str, sizes: Sequence[Any], index: Array) -> None:
+    """Even a traced index is out of range on an empty axis, and JAX cannot read there."""
+    if 0 in sizes and index.size != 0:
+        raise ValueError(message(op, "index", "be empty, as the axis that it indexes is", f"shape {index.shape}"))
+
+
 def _taken(op: str, x: Array, index: Any, axis: Any, least_rank: int) -> Array:
     xp, axis = namespace(x), checks.axis(op, "axis", axis, x.ndim)
     index = indices(op, "index", index, x.shape[axis], xp=xp)
     if index.ndim < least_rank or index.shape[1:] not in ((), (1,)):
         rule = f"be {'' if least_rank else '0-d, '}1-D or one column"
         raise ValueError(message(op, "index", rule, f"shape {index.shape}"))
+    _require_entries(op, [x.shape[axis]], index)
     index = index.reshape(index.shape[:1])
     return x[(*[slice(None)] * axis, index, ...)] if xp is np else jnp.take(x, index, axis, mode="fill")
 
@@ -135,6 +142,8 @@ def gather_nd(x: ArrayLike, index: ArrayLike) -> Array:
 @op_on_host("gather_nd", when=has_plain_index)
 def _gather_nd(x: Array, index: Annotated[ArrayLike, In(dtype="int32")]) -> Array:
     index, key = coordinates("gather_nd", x, index)
+    if 0 not in x.shape[len(key) :]:
+        _require_entries("gather_nd", x.shape, index)
     return picked(x, key) if key else namespace(x).broadcast_to(x, index.shape[:-1] + x.shape)
 
 
@@ -196,6 +205,7 @@ def _index_sample(x: Array, index: Annotated[ArrayLike, In(dtype="int32")]) -> A
         raise ValueError(message(op, "x", "have 2 dimensions", f"shape {x.shape}"))
     index = indices(op, "index", index, x.shape[1], negative=False, xp=xp)
     require_shape(op, "index", f"have a row for each of x, {x.shape}", index.shape, (x.shape[0], *index.shape[-1:]))
+    _require_entries(op, x.shape, index)
     return picked(x, (xp.arange(x.shape[0])[:, None], index), negative=False)
 
 
@@ -203,6 +213,7 @@ def take(x: ArrayLike, index: ArrayLike, mode: Literal["raise", "wrap", "clip"] 
     """The elements of the flattened `x` at `index`. `mode` says what becomes of an index that is out of range."""
     op = "take"
     x = checks.array(op, "x", x).ravel()
+    _require_entries(op, x.shape, checks.array(op, "index", index))
     if checks.choice(op, "mode", mode, ("raise", "wrap", "clip")) != "raise":
         index = checks.array(op, "index", index)
         index = index % jnp.asarray(x.size) if mode == "wrap" else jnp.clip(index, 0, jnp.asarray(x.size) - 1)

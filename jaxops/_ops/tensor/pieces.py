@@ -127,6 +127,11 @@ def view(x: ArrayLike, shape_or_dtype: list[int] | tuple[int, ...] | np.ndarray 
         raise ValueError(
             message("view", "shape_or_dtype", "have at most 32 bits without jax_enable_x64", shape_or_dtype)
         )
+    if dtype.itemsize != x.itemsize:
+        rule, got = f"have a last axis that holds whole elements of {dtype}", f"{x.dtype} of shape {x.shape}"
+        if not x.ndim:
+            raise ValueError(message("view", "x", rule, got))
+        divided("view", "x", rule, got, x.shape[-1] * x.itemsize, dtype.itemsize)
     return x.view(dtype)
 
 

@@ -28,6 +28,7 @@ from jaxops._base.sizes import (
 from jaxops._base.traits import (
     AlongAxis,
 )
+from jaxops._ops.tensor.conversion import converted
 from jaxops._ops.tensor.hosted import (
     is_known,
 )
@@ -36,13 +37,13 @@ from jaxops._ops.tensor.indexing import indices, take_along_axis
 _Mode = Literal["avg", "min"]
 
 
-def _lined_up(op: str, x: Any, axis: Any, keepdim: Any) -> tuple[Array, Shape]:
+def _lined_up(op: str, x: Any, axis: Any, keepdim: Any, least: int = 1) -> tuple[Array, Shape]:
     """`x` with the axes in `axis`, or with None all, merged into the last; and the shape of their reduction."""
     x = checks.array(op, "x", x)
     axes = range(x.ndim) if axis is None else sorted(checks.axes(op, "axis", axis, max(x.ndim, 1)))[: x.ndim]
     kept = [size for a, size in enumerate(x.shape) if a not in axes]
     rows = jnp.moveaxis(x, tuple(axes), range(len(kept), x.ndim)).reshape(*kept, math.prod(x.shape[a] for a in axes))
-    require_at_least(op, "x", "have an element to pick", f"shape {x.shape}", rows.shape[-1], 1)
+    require_at_least(op, "x", "have an element to pick", f"shape {x.shape}", rows.shape[-1], least)
     return rows, tuple(
         [1 if a in axes else size for a, size in enumerate(x.shape)] if checks.flag(op, "keepdim", keepdim) else kept
     )
@@ -88,18 +89,19 @@ def mode(x: ArrayLike, axis: int = -1, keepdim: bool = False) -> tuple[Array, Ar
 
 def _middle(op: str, x: Any, axis: Any, keepdim: bool, mode: str, skips_nan: bool) -> tuple[Array, Array]:
     """The median, and the index of the lower middle element, or to average them a last axis of both."""
-    rows, shape = _lined_up(op, x, axis, keepdim)
+    rows, shape = _lined_up(op, x, axis, keepdim, 0)
+    averages = checks.choice(op, "mode", mode, ("avg", "min")) == "avg"
+    if rows.shape[-1] == 0:
+        return converted(jnp.full(shape, np.nan), rows.dtype), jnp.zeros((*shape, 2) if averages else shape, int)
     missing = jnp.isnan(rows)
     count = (~missing).sum(-1, keepdims=True)
-    ranks = [jnp.maximum(count - 1, 0) // 2, count // 2][
-        : 1 + (checks.choice(op, "mode", mode, ("avg", "min")) == "avg")
-    ]
+    ranks = [jnp.maximum(count - 1, 0) // 2, count // 2][: 1 + averages]
     chosen = _at(_order(rows), jnp.concatenate(ranks, -1))
     if not skips_nan:
         chosen = jnp.where(missing.any(-1, keepdims=True), missing.argmax(-1, keepdims=True), chosen)
     values = _at(rows, chosen)
     chosen = jnp.where(count == 0, -1, chosen) if skips_nan else chosen
-    if mode == "min":
+    if not averages:
         return values.reshape(shape), chosen.reshape(shape)
     low, high = values[..., 0], values[..., 1]
     half = lax.div(low + high, jnp.full_like(low, 2)) if low.dtype.kind in "iu" else low / 2 + high / 2

@@ -328,6 +328,8 @@ def _index_put(
         if item.dtype != bool:
             parts.append(indices(op, "indices", item, x.shape[first], xp=xp))
             continue
+        if not item.ndim:
+            raise ValueError(message(op, "indices", "hold masks of at least 1 dimension", "shape ()"))
         require_shape(op, "indices", f"hold masks that match {x.shape}", item.shape, x.shape[first : first + item.ndim])
         if not is_known(item):
             parts.append(item)

@@ -22,6 +22,8 @@ from jaxops._base.traits import (
     AlongAxis,
     Rows,
 )
+from jaxops._ops.tensor.conversion import converted
+from jaxops._ops.tensor.creation import new_shape
 from jaxops._ops.tensor.hosted import (
     index_dtype,
     namespace,
@@ -136,7 +138,10 @@ def _top_k_v2(
     size = values.shape[axis]
     for larger, smaller in ((k, 0), (size, k)) if 0 not in x.shape else ((k, 0),):
         require_at_least(op, "k", f"lie in [0, {size}]", k, larger, smaller)
-    if xp is np or 0 in x.shape:
+    if 0 in x.shape:  # as in Paddle, there are still k, each NaN or what that is cast to
+        shape = new_shape(op, (*x.shape[:axis], k, *x.shape[axis + 1 :]), "k")
+        return converted(xp.full(shape, np.nan), x.dtype), xp.zeros(shape, index_dtype(x))
+    if xp is np:
         chosen = _order(values, axis, largest)[(*[slice(None)] * axis, slice(k))]
     else:
         chosen = jnp.moveaxis(_top(jnp.moveaxis(lax.stop_gradient(values), axis, -1), k, largest), -1, axis)

@@ -20,3 +20,23 @@ EDGE_CASES = [
     call("unfold", x, 1, 2, 1),
     call("as_strided", x, [2, 2], [3, 1]),
 ]
+
+EDGE_REFUSALS = {
+    r"must lie in \[-(0, 0\)|\([\d, ]*\b0\b)|must be empty, as the axis": "no index is in range on an empty axis",
+    r"^(arg(max|min)|mode|(nan)?quantile|multinomial)\(.*must (have an element|not exceed)": "there is nothing to pick",
+    r"^(topk|mode)\(\w+\[\]": "Paddle does not check the other arguments of a 0-d input",
+    r"^(split|crop|expand_as|\w+_scatter|scatter\w*|index_put)\(.*\b0[,\]].*refused": "the shapes do not fit together",
+    r"^gather\(.*one column": "Paddle takes an empty index of any shape for a vector",
+    r"^as_strided\(.*stay within": "Paddle reads past the end of the array",
+}
+
+_EMPTY = "of an empty array | the shape and dtype that other inputs give"
+EDGE_DIFFERENCES = {r"^(bincount|histogram)\(.*has dtype": _EMPTY}
+
+DOCSTRING_DIFFERENCES = {
+    r"^empty(_like)?\(.*has values": "| `empty` | zeros | unset |",
+    r"^argsort\(.*stable=False.*has values": "`argsort`",
+    r"^assign\(.*takes 1 positional": "`assign(x, output)`",
+    r"unexpected keyword argument '(out|device)'": "the `out` and `device` arguments",
+    r"unexpected keyword argument 'requires_grad'": "`requires_grad`",
+}

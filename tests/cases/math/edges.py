@@ -1,0 +1,25 @@
+"""Where the sweeps may differ from Paddle."""
+
+from tests.cases.table import call, f
+
+EDGE_CASES = [call("linalg.vector_norm", f(2, 3), -1, 1), call("fft.rfft", f(2, 4)), call("trapezoid", f(2, 3))]
+
+EDGE_REFUSALS = {
+    r"^(inverse|linalg\.p?inv)\(.*square matrices": "only a square matrix has such an inverse",
+    r"^linalg\.lu_unpack\(.*hold the pivots": "the pivots are not those of the matrix",
+    r"^(linalg\.matmul|matmul|mm)\(.*broadcast together": "a batch of 0 and a batch of 2 do not broadcast",
+    r"^add_n\(.*all have the shape": "Paddle adds a 0-d array to the first element alone",
+    r"^am(ax|in)\(.*have elements": "Paddle leaves the result unset, and its `max` refuses",
+    r"norm\(\w+\[\].*`axis`": "Paddle does not check the axis of a 0-d input",
+}
+
+_EMPTY = "of an empty array | the shape and dtype that other inputs give"
+EDGE_DIFFERENCES = {
+    r"^(cdist|linalg\.lstsq|linalg\.matrix_rank)\(.*has shape": _EMPTY,
+    r"^sum\(.*has dtype": _EMPTY,
+    r"^gammaincc?\(.*\w\[\].*has values": "`gammainc` and `gammaincc` of two shapes",
+}
+
+DOCSTRING_DIFFERENCES = {
+    r"unexpected keyword argument '(out|device)'": "the `out` and `device` arguments",
+}
