@@ -65,14 +65,17 @@ def hand_back(python, kind, scratch):
     with warnings.catch_warnings(action="ignore"):
         models = {"part": jaxops.load(parts / "inside", checkpoint=parts / "nested.pdparams", prefix="Teacher.")}
         models["named"] = jaxops.load(parts / "alone", checkpoint=jaxops.load_checkpoint(parts / "single.pdparams"))
-    if kind == "legacy":  # only it has a .pdiparams.info, and numbers its buffers anew under a guard
-        models |= {"info": jaxops.load(parts / "reordered"), "automatic": jaxops.load(parts / "alone")}
+    if kind == "legacy":  # only it has a .pdiparams.info
+        models |= {"reordered": jaxops.load(parts / "reordered"), "info": jaxops.load(parts / "alone")}
     for name, model in models.items():
         params, state = jax.tree.map(lambda value: value + 0.25, (model.params, model.state))
         files = {f"{name}.pdparams": params | state, f"{name}-nested.pdparams": {"model": params | state, "best": None}}
         for file, arrays in (files | ({f"{name}.safetensors": params | state} if kind == "pir" else {})).items():
             jaxops.save_checkpoint(arrays, scratch / file)
             expected[file] = model.apply(params, x, state=state)
+    if kind == "legacy":  # it is read first, while the layer's buffer has the export's number
+        shutil.copy(scratch / "info.pdparams", scratch / "automatic.pdparams")
+        expected["automatic.pdparams"] = expected["info.pdparams"]
     shutil.copy(parts / "single.pdopt", scratch / "theirs.pdopt")
     jaxops.save_checkpoint(jaxops.load_checkpoint(parts / "single.pdopt"), scratch / "ours.pdopt")
     in_paddle(python, "receive", scratch, module="parts")
@@ -125,7 +128,7 @@ def live(scratch):
     yield error(model(x), fresh(paddle.to_tensor(x)).numpy()) < 1e-5
     with warnings.catch_warnings(action="ignore"):  # Paddle's tensors, numbered otherwise than the export's
         again = jaxops.load(RECORDED / "checkpoints/pir", checkpoint=fresh.state_dict(), prefix="")
-    yield error(again(x), model(x)) < 1e-5
+    yield error(again(x), np.asarray(model(x))) < 1e-5
     model.save(scratch / "live")
     np.save(scratch / "x.npy", x)
     arguments = ["compare", str(scratch / "live"), str(scratch / "x.npy")]

@@ -27,11 +27,11 @@ def read(path: Path, listed_names: bool = False) -> dict[Any, Any]:
     """A key is a `Name` where the file tells its variable. With `listed_names`, a list's tensors are (name, array)."""
     with path.open("rb") as file, damage.named(path):
         damage.refuse_failed_download(start := file.read(damage.START))
+        file.seek(0)
         if safe_tensors.recognised(path, start):
-            return safe_tensors.read(path)
+            return safe_tensors.read(file)
         if not start or start.startswith((b"\0", b"PK")):
             raise ValueError("it is not a pickle, which a .pdparams is")
-        file.seek(0)
         try:
             pickled = pickles.load(file, os.fstat(file.fileno()).st_size)
             if not isinstance(pickled, dict):
@@ -127,7 +127,7 @@ def _checked(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
     if isinstance(value, str):
         return str(value)
     # In a pickle, uint16 stands for bfloat16.
-    known = {*CODES, "uint32", "uint64"} - {"uint16"} if is_pickle else safe_tensors.DTYPES
+    known = {*CODES, "uint32", "uint64"} - {"uint16"} if is_pickle else set(safe_tensors.DTYPES.values())
     if isinstance(value, np.generic) and value.dtype.name == "uint16":
         return value
     if not (isinstance(value, Array | np.ndarray | np.generic) and value.dtype.name in known):

@@ -1,10 +1,13 @@
-"""Reads and writes `.safetensors`, through that library."""
+"""Reads and writes `.safetensors`, with that library."""
 
 import json
+import os
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+import jax.numpy as jnp
 import numpy as np
 
 from jaxops._base.checks import describe, message
@@ -12,8 +15,10 @@ from jaxops._formats.names import Name
 from jaxops._graph.graph import printable
 
 SUFFIX = ".safetensors"
-DTYPES = {"bool", "bfloat16", "float16", "float32", "float64", "complex64"}
-DTYPES |= {f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
+DTYPES = {"BOOL": "bool", "BF16": "bfloat16", "F16": "float16", "F32": "float32", "F64": "float64", "C64": "complex64"}
+DTYPES |= {f"{kind[0].upper()}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
+DTYPES |= {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
+MAX_HEADER_BYTES = 10**8  # the library's own limit
 
 _NAMES = "jaxops.names"  # in the metadata: for a tensor, the key that it was given under, and its variable
 
@@ -32,24 +37,47 @@ def recognised(path: Path, start: bytes) -> bool:
     return start[4:9] == b"\0\0\0\0{" or (path.suffix.lower() == SUFFIX and not start.startswith(b"\x80"))
 
 
-def read(path: Path) -> dict[Any, Any]:
-    library = _library()
+def read(file: IO[bytes]) -> dict[Any, Any]:
+    tensors, metadata = _header(file)
     try:
-        with library.safe_open(path, "np", backend="pread") as file:  # a mapped file that shrinks kills the process
-            stored = file.offset_keys()
-            if odd := [key for key in stored if file.get_slice(key).get_dtype().startswith(("F8", "F6_", "F4"))]:
-                raise ValueError(f"its tensor {printable(odd[0])} is a float of fewer than 16 bits, which is not read")
-            names = json.loads((file.metadata() or {}).get(_NAMES, "{}"))
-            groups: dict[tuple[str, str | None], list[str]] = {}
-            for key in stored:
-                given, variable = names.get(key, (key, None))
-                groups.setdefault((given, variable), []).append(key)
-            return {
-                given if variable is None else Name(given, variable, keys): file.get_tensor(keys[0])
-                for (given, variable), keys in groups.items()
-            }
-    except (library.SafetensorError, json.JSONDecodeError, AttributeError, TypeError, RecursionError) as error:
+        names = json.loads(metadata.get(_NAMES, "{}"))
+        keys: dict[tuple[str, str | None], list[str]] = {}
+        for key in tensors:
+            given, variable = names.get(key, (key, None))
+            keys.setdefault((given, variable), []).append(key)
+    except (json.JSONDecodeError, AttributeError, TypeError, RecursionError) as error:
         raise ValueError(f"it is truncated or damaged ({printable(error)})") from error
+    arrays = {}
+    for key, (code, shape) in tensors.items():  # they lie back to back
+        if code not in DTYPES:
+            raise ValueError(f"its tensor {printable(key)} has the dtype {code}, which is not read")
+        arrays[key] = array = np.empty(shape, jnp.dtype(DTYPES[code]))
+        if file.readinto(array.reshape(-1).view(np.uint8)) < array.nbytes:  # type: ignore[attr-defined]
+            raise ValueError("it was truncated while it was being read")
+    return {
+        given if variable is None else Name(given, variable, stored): arrays[stored[0]]
+        for (given, variable), stored in keys.items()
+    }
+
+
+def _header(file: IO[bytes]) -> tuple[dict[str, tuple[str, list[int]]], dict[str, str]]:
+    """Each tensor's dtype and shape, in the file's order, and the metadata. `file` is left at the first tensor.
+
+    The library maps what it opens, whichever backend it has, and a mapped file that shrinks kills the process. So it
+    checks a private copy, with a hole in place of the data.
+    """
+    library, size = _library(), os.fstat(file.fileno()).st_size
+    start = file.read(8)
+    with tempfile.TemporaryDirectory() as folder:
+        with Path(folder, "header").open("wb") as copy:
+            copy.writelines([start, file.read(min(int.from_bytes(start, "little"), size, MAX_HEADER_BYTES))])
+            copy.truncate(size)
+        try:
+            with library.safe_open(copy.name, "np") as opened:
+                slices = ((key, opened.get_slice(key)) for key in opened.offset_keys())
+                return {key: (s.get_dtype(), s.get_shape()) for key, s in slices}, opened.metadata() or {}
+        except library.SafetensorError as error:
+            raise ValueError(f"it is truncated or damaged ({printable(error)})") from error
 
 
 def encoded(arrays: Mapping[Any, Any], aliases: Mapping[Any, Sequence[str]]) -> bytes:

@@ -14,7 +14,7 @@ import pytest
 import safetensors.numpy
 
 import jaxops
-from jaxops._formats import pickles
+from jaxops._formats import pickles, safe_tensors
 from tests.helpers import RECORDED, assert_close, assert_equal, grouped
 
 FOLDER = RECORDED / "checkpoints"
@@ -123,7 +123,7 @@ def test_bad_safetensors_name_their_cause(tmp_path, monkeypatch):
         (b"", "truncated or damaged"),
         ((2**50).to_bytes(8, "little") + whole[8:], "truncated or damaged"),
         (safetensors.numpy.save({"a": np.ones(9)}, {"jaxops.names": "[]"}), "truncated or damaged"),
-        (safetensors.numpy.save({"a": np.ones(1, jnp.float8_e4m3fn)}), "fewer than 16 bits"),
+        (safetensors.numpy.save({"a": np.ones(1, jnp.float8_e8m0fnu)}), "dtype F8_E8M0"),
         (b"<!DOCTYPE html>", "web page"),
     ):
         path.write_bytes(data)
@@ -152,11 +152,24 @@ def test_reading_takes_little_more_memory_than_the_arrays(tmp_path, protocol, co
     assert_equal(np.concatenate(list(loaded.values())), whole)
 
 
-def test_a_checkpoint_that_shrinks_while_it_is_read_is_refused(tmp_path, monkeypatch):
-    path, parse = stored(tmp_path, {"a": np.ones(100_000)}), pickles.load
-    monkeypatch.setattr(pickles, "load", lambda *arguments: (parse(*arguments), os.truncate(path, 100))[0])
-    with pytest.raises(ValueError, match=r"a\.pdparams.*truncated"):
+@pytest.mark.parametrize(
+    ("name", "module", "parser"), [("a.pdparams", pickles, "load"), ("a.safetensors", safe_tensors, "_header")]
+)
+def test_a_checkpoint_that_shrinks_while_it_is_read_is_refused(tmp_path, monkeypatch, name, module, parser):
+    jaxops.save_checkpoint({"a": np.ones(100_000)}, path := tmp_path / name)
+    parse = getattr(module, parser)
+    monkeypatch.setattr(module, parser, lambda *arguments: (parse(*arguments), os.truncate(path, 100))[0])
+    with pytest.raises(ValueError, match=f"{name}.*truncated"):
         jaxops.load_checkpoint(path)
+
+
+def test_safetensors_never_maps_the_users_file(tmp_path, monkeypatch):
+    arrays = {"b": np.arange(3.0), "empty": np.ones((0, 2)), "a": np.ones(2, jnp.float8_e4m3fn), "c": np.uint16([7])}
+    safetensors.numpy.save_file(arrays, path := tmp_path / "a.safetensors")
+    opened, real = [], safetensors.safe_open
+    monkeypatch.setattr(safetensors, "safe_open", lambda name, *rest: (opened.append(str(name)), real(name, *rest))[1])
+    assert bits(jaxops.load_checkpoint(path)) == bits(arrays)
+    assert len(opened) == 1 and opened[0] != str(path) and not os.path.exists(opened[0])
 
 
 @pytest.mark.parametrize(

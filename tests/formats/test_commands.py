@@ -47,6 +47,16 @@ def test_inspect(tmp_path, capsys):
     assert "no Paddle model at nowhere" in capsys.readouterr().err
 
 
+def test_commands_take_upper_case_and_name_a_web_page(tmp_path, x, capsys):
+    with tarfile.open(archive := tmp_path / "M.TAR.GZ", "w:gz") as tar:
+        for path in SMALL.glob("inference.*"):
+            tar.add(path, path.name.upper())
+    assert call("inspect", archive) == call("run", archive, x, "-o", tmp_path / "out.npz") == 0
+    archive.write_text("<!DOCTYPE html>")
+    assert call("inspect", archive) == 2
+    assert "M.TAR.GZ: it is a web page" in capsys.readouterr().err
+
+
 def test_a_model_that_apply_cannot_run_is_pointed_out_and_run(tmp_path, capsys):
     folder = MODELS / "unsupported/pir"
     assert call("inspect", folder) == 0
