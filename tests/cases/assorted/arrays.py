@@ -68,7 +68,7 @@ def inclusive_ranges(d):
 @drawn
 def reflection_products(d):
     batch, columns, left, transpose = d.pick((), (2,)), d.between(1, 3), d.flag(), d.flag()
-    rows = columns + d.between(0, 2)
+    rows = columns + d.between(0, 2) * left  # on the right, Paddle takes only a square Q
     shared = columns if left != transpose else rows
     y = f(*batch, *((shared, 2) if left else (2, shared)))
     return call("linalg.ormqr", fixed(*batch, rows, columns), fixed(*batch, columns), y, left, transpose).full_width()

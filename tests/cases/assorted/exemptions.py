@@ -22,6 +22,21 @@ EDGE_CASES = [
     call("linalg.svd_lowrank", f(2, 4, 3)),
     call("linalg.pca_lowrank", f(2, 4, 3), 2),
     call("nn.class_center_sample", i(3, low=0), 9, 4),
-    *(call(name, f(2, 3)) for name in ("is_tensor", "is_floating_point", "is_complex", "is_integer", "tolist")),
+    *(call(name, f(2, 3)) for name in ("is_tensor", "is_floating_point", "is_complex", "is_integer")),
+    call("tolist", f(2, 3)).eagerly(),
     call("broadcast_shapes", [1, 3], [3]),
 ]
+EDGE_REFUSALS = {
+    "hsigmoid_loss: `(input|weight)` must": "Paddle checks no shapes, and reads outside the weight",
+    "with_loss: `.*` must give at least": "some class has no score",
+    "(margin_cross_entropy|flashmask_attention|sparse_attention): `": "the recorder's stand-in checks no shapes",
+}
+EDGE_DIFFERENCES = {
+    r"^isin\(.*for Paddle's \(\)": "`isin` with a 0-d `test_x`",
+    r"^nn.flash_attn_qkvpacked\(.* has shape \(\d, \d, 0,": "`flash_attn_qkvpacked` with no heads",
+}
+DOCSTRING_DIFFERENCES = {
+    r"^isin\(.*assume_unique=True.*has values": "`isin` with `assume_unique`, of values that repeat",
+    "unexpected keyword argument 'out'": "`out=`",
+    "hsigmoid_loss: `label` must lie in": "`hsigmoid_loss` with a label of `num_classes` or more",
+}

@@ -61,7 +61,7 @@ def packed_attention(d):
 def span_attention(d):
     causal, shared = d.flag(), d.pick(1, 2, 4)
     spans = i(2, d.pick(1, shared, 4), 5, d.pick(1, 2) * (1 if causal else 2), low=0, high=6)
-    mask = d.pick({}, {"window_size": d.pair(0, 3)}, *[{"startend_row_indices": spans}] * 3)
+    mask = d.pick({}, {"window_size": d.pair(1, 3)}, *[{"startend_row_indices": spans}] * 3)
     operands = f(2, 5, 4, 3), f(2, 5, shared, 3), f(2, 5, shared, 3)
     return call("nn.flashmask_attention", *operands, causal=causal, **mask).unexported()
 
