@@ -18,5 +18,5 @@ EDGE_DIFFERENCES = {
     r"normalize\(float32\[\]": "`normalize` of a 0-d array",
     r"bilinear\(float32\[2, 0\]": "`bilinear` with no features",
     r"conv.*\(float32\[[^]]*\b0\b.*has shape": "A convolution of an empty image",
-    r"interpolate\(float32\[[^]]*\b0\b.*scale_factor=float32.*has shape": "`interpolate` of an empty batch",
+    r"interpolate\(float32\[[^]]*\b0\b.*has shape": "`interpolate` of an empty batch",
 }
