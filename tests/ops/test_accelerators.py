@@ -24,6 +24,8 @@ def equations(jaxpr):
 
 
 _PLAIN_PRODUCTS = ("linalg.matmul", "linalg.multi_dot")  # these follow JAX's setting, as `@` does
+# JAX has no second derivative of eigenvalues, and takes that of a loop without our rule for `qr`.
+_FIRST_ORDER = ("linalg.eigvals", "linalg.svd_lowrank", "linalg.pca_lowrank")
 _OPS = {"cholesky_solve", "lu_solve", "lstsq", "matrix_power", "solve", "inverse", "determinant", "svd", "eig", "qr"}
 LINALG = [
     case
@@ -49,7 +51,7 @@ def test_linalg_multiplies_in_full_precision_to_the_second_derivative(case):
 
     def everything(*floats):
         gradient = jax.value_and_grad(total, range(len(floats)))
-        if case.name == "linalg.eigvals":  # JAX has no second derivative of it
+        if case.name in _FIRST_ORDER:
             return total(*floats), gradient(*floats)
         return total(*floats), jax.grad(lambda *xs: weighted_sum(gradient(*xs)), range(len(floats)))(*floats)
 

@@ -66,7 +66,7 @@ def _reflected_in_turn(x: Array, tau: Array) -> Array:
         normal, factor = step[0][..., None], step[1][..., None, None]
         return q - factor * normal * _column_products(normal, q), None
 
-    identity = jnp.broadcast_to(jnp.eye(*x.shape[-2:], dtype=x.dtype), x.shape)
+    identity = jnp.broadcast_to(jnp.eye(x.shape[-2], x.shape[-1], dtype=x.dtype), x.shape)
     normals = (jnp.tril(x, -1) + identity)[..., : tau.shape[-1]]
     return lax.scan(reflect, identity, (jnp.moveaxis(normals, -1, 0), jnp.moveaxis(tau, -1, 0)), reverse=True)[0]
 

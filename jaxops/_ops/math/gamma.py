@@ -14,9 +14,6 @@ def log_gamma(x: Array) -> Array:
     return jnp.where((x == 1) | (x == 2), 0, lax.lgamma(x))
 
 
-log_gamma.defjvps(lambda tangent, out, x: tangent * psi(0, x))
-
-
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def psi(n: int, x: Array) -> Array:
     """Derivative `n + 1` of `log_gamma`."""
@@ -36,3 +33,6 @@ def psi(n: int, x: Array) -> Array:
 @psi.defjvp
 def _psi_jvp(n: int, primals: Any, tangents: Any) -> tuple[Array, Array]:
     return psi(n, *primals), tangents[0] * psi(n + 1, *primals)
+
+
+log_gamma.defjvps(lambda tangent, out, x: tangent * psi(0, x))

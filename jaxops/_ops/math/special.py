@@ -182,14 +182,14 @@ def _i0(x: Array) -> Array:
     return jnp.i0(x)
 
 
-_i0.defjvps(lambda tangent, out, x: tangent * i1(x))  # JAX's rule cancels near 0
-
-
 @unary_op("i1", outputs="out")
 def i1(x: LowerX) -> Array:
     """The modified Bessel function of the first kind and order 1."""
     x = real_valued("i1", x)
     return lax.bessel_i1e(x) * jnp.exp(jnp.abs(x))
+
+
+_i0.defjvps(lambda tangent, out, x: tangent * i1(x))  # JAX's rule cancels near 0
 
 
 def sinc(x: ArrayLike) -> Array:

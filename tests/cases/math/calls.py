@@ -101,7 +101,7 @@ CASES = [
     call("tensordot", f(2, 3, 4), f(4, 1, 2), [[2, 1], [0]]),
     call("trace", f(3, 4), 1),
     # Gradients of what the rows above call with integers, empty arrays or NaN
-    *each("exp log mean prod logsumexp nan_to_num frexp", f(3, low=0.2)),
+    *each("exp log sum mean prod logsumexp nan_to_num frexp", f(3, low=0.2)),
     *each("divide mod floor_mod", f(3), f(3, low=0.5)),
     call("floor_divide", f(3), f(3, low=0.5)),
     call("clip", x, -1.0, 0.5),

@@ -21,5 +21,6 @@ EDGE_DIFFERENCES = {
 }
 
 DOCSTRING_DIFFERENCES = {
-    r"unexpected keyword argument '(out|device)'": "the `out` and `device` arguments",
+    r"^linalg\.pinv\(float64.*with x64 off": "`pinv` of a rank-deficient float64 matrix",
+    r"unexpected keyword argument '(out|device)'": "`out=` and `device=`",
 }

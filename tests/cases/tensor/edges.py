@@ -37,6 +37,6 @@ DOCSTRING_DIFFERENCES = {
     r"^empty(_like)?\(.*has values": "| `empty` | zeros | unset |",
     r"^argsort\(.*stable=False.*has values": "`argsort`",
     r"^assign\(.*takes 1 positional": "`assign(x, output)`",
-    r"unexpected keyword argument '(out|device)'": "the `out` and `device` arguments",
+    r"unexpected keyword argument '(out|device)'": "`out=` and `device=`",
     r"unexpected keyword argument 'requires_grad'": "`requires_grad`",
 }
