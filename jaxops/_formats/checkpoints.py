@@ -15,7 +15,7 @@ from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._base.dtypes import CODES
 from jaxops._formats import damage, pickles, safe_tensors, writing
-from jaxops._formats.names import TABLE, Name
+from jaxops._formats.names import TABLE, key_with, other_names
 from jaxops._formats.pickles import Stored
 from jaxops._graph.graph import printable
 
@@ -24,7 +24,7 @@ _OP = "save_checkpoint"
 
 
 def read(path: Path, listed_names: bool = False) -> dict[Any, Any]:
-    """A key is a `Name` where the file tells its variable. With `listed_names`, a list's tensors are (name, array)."""
+    """A key knows its variable where the file tells it. With `listed_names`, a list's tensors are (name, array)."""
     with path.open("rb") as file, damage.named(path):
         damage.refuse_failed_download(start := file.read(damage.START))
         file.seek(0)
@@ -86,7 +86,7 @@ def _named(stored: dict[Any, Any]) -> dict[Any, Any]:
         if key != variable and isinstance(stored.get(key), Stored) and stored[key] is stored.get(variable):
             aliases.setdefault(variable, []).append(key)
             del stored[key]
-    return {Name(k, variables[k], aliases.get(k, ())) if k in variables else k: item for k, item in stored.items()}
+    return {key_with(k, variables[k], aliases.get(k, ())) if k in variables else k: item for k, item in stored.items()}
 
 
 def write(arrays: Mapping[Any, Any], path: Path) -> None:
@@ -111,7 +111,7 @@ def _checked(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
         ]:
             raise TypeError(message(_OP, title, "have names or integers as keys", describe(odd[0])))
         items = {
-            key: _checked(item, f"{title}[{key!r}]", depth + 1 + (depth > 0 and isinstance(key, Name)), is_pickle)
+            key: _checked(item, f"{title}[{key!r}]", depth + 1 + (depth > 0 and _is_named(key)), is_pickle)
             for key, item in value.items()
         }
         # Arithmetic turns a 0-d weight into a NumPy scalar, which `set_state_dict` would not take.
@@ -137,15 +137,19 @@ def _checked(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
     return value if is_scalar else np.asarray(value, value.dtype.name, order="C")
 
 
+def _is_named(key: Any) -> bool:
+    return other_names(key).variable is not None
+
+
 def _has_names(value: Any) -> bool:
     if isinstance(value, dict):
-        return any(isinstance(key, Name) or _has_names(item) for key, item in value.items())
+        return any(_is_named(key) or _has_names(item) for key, item in value.items())
     return isinstance(value, list | tuple) and any(map(_has_names, value))
 
 
 def _aliases(items: dict[Any, Any]) -> dict[Any, list[str]]:
     """The `state_dict` keys of each key, but for those that two weights claim, as when two models share a dict."""
-    listed = {key: key.aliases if isinstance(key, Name) else () for key in items}
+    listed = {key: other_names(key).aliases for key in items}
     claims = Counter([*items, *(alias for aliases in listed.values() for alias in aliases)])
     return {key: [alias for alias in aliases if claims[alias] == 1] for key, aliases in listed.items()}
 
@@ -158,13 +162,13 @@ def _packed(value: Any, with_table: bool = False) -> Any:
         return type(value)(map(_packed, value))
     if not isinstance(value, dict):
         return value
-    packed, table, has_names = {}, {}, any(isinstance(key, Name) for key in value)
+    packed, table, has_names = {}, {}, any(map(_is_named, value))
     for key, aliases in _aliases(value).items():
         item = _packed(value[key])
         for name in (str(key) if isinstance(key, str) else key, *(aliases if isinstance(item, np.ndarray) else ())):
             packed[name] = item
             if has_names and isinstance(key, str) and isinstance(item, np.ndarray):
-                table[name] = key.variable if isinstance(key, Name) else name
+                table[name] = other_names(key).variable or name
     if with_table and table:
         return packed | {TABLE: table}
     return packed | {name: (variable, packed[name]) for name, variable in table.items()}

@@ -204,8 +204,6 @@ class _Machine:
                 return lambda pairs=(): self.keyed(self.copied(pairs))
             case "builtins", "tuple":
                 return self.copied
-            case "builtins", "str":  # as `Name` pickles
-                return lambda text: str.__str__(self.resolved(text))
             case ("_codecs", "encode") | ("builtins", "bytes"):  # protocol 2 spells bytes as Latin-1 text
                 return lambda text="", encoding="latin1": self.encoded(text)
         raise ValueError(f"it refers to {printable(module)}.{printable(name)}, and only arrays and containers may load")

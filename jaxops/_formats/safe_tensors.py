@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxops._base.checks import describe, message
-from jaxops._formats.names import Name
+from jaxops._formats.names import key_with, other_names
 from jaxops._graph.graph import printable
 
 SUFFIX = ".safetensors"
@@ -55,7 +55,7 @@ def read(file: IO[bytes]) -> dict[Any, Any]:
         if file.readinto(array.reshape(-1).view(np.uint8)) < array.nbytes:  # type: ignore[attr-defined]
             raise ValueError("it was truncated while it was being read")
     return {
-        given if variable is None else Name(given, variable, stored): arrays[stored[0]]
+        given if variable is None else key_with(given, variable, stored): arrays[stored[0]]
         for (given, variable), stored in keys.items()
     }
 
@@ -89,6 +89,6 @@ def encoded(arrays: Mapping[Any, Any], aliases: Mapping[Any, Sequence[str]]) -> 
             raise TypeError(message("save_checkpoint", "arrays", rule, f"{describe(value)} under {key!r}"))
         for name in aliases[key] or [key]:
             tensors[name] = np.asarray(value)
-            if isinstance(key, Name):
-                names[name] = key, key.variable
+            if known := other_names(key).variable:
+                names[name] = key, known
     return _library().numpy.save(tensors, {_NAMES: json.dumps(names)} if names else None)

@@ -82,9 +82,10 @@ def _files_of(found: loading.Opened) -> list[Path]:
     source = found.source
     if not isinstance(source, Path):
         return [source.archive]
-    suffixes = (*files.GRAPH_SUFFIXES, files.WEIGHTS_SUFFIX, f"{files.WEIGHTS_SUFFIX}.info")
+    suffixes = (*files.GRAPH_SUFFIXES, files.WEIGHTS_SUFFIX, files.INFO_SUFFIX)
+    beside = [path for suffix in suffixes for path in files.siblings(source, source.stem, suffix)]
     held = [] if found.problems else [path for path, _ in weights.paths(source, found.whole.weights)]
-    paths = [source, *map(source.with_suffix, suffixes), *held, *files.find_settings(source)]
+    paths = [source, *beside, *held, *files.find_settings(source)]
     return [path for path in paths if isinstance(path, Path)]
 
 

@@ -12,7 +12,7 @@ from jax import Array
 from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._formats import checkpoints
-from jaxops._formats.names import TABLE, Name
+from jaxops._formats.names import TABLE, other_names
 from jaxops._formats.pickles import MAX_NESTING
 
 MAX_PATH = 4096
@@ -42,10 +42,10 @@ def listed(checkpoint: Any, weights: Collection[str]) -> list[Entry]:
             case Mapping():
                 table = value.get(TABLE, {})
                 for name, item in ((name, item) for name, item in value.items() if name != TABLE):
-                    known = name.variable if isinstance(name, Name) else table.get(name)
+                    known = other_names(name).variable or table.get(name)
                     found = list(walk(item, inner, str(name), known, depth + 1))
                     yield from found
-                    for alias in name.aliases if isinstance(name, Name) else ():
+                    for alias in other_names(name).aliases:
                         yield from (entry._replace(path=inner + alias, key=alias) for entry in found)
             case tuple((str() as name, np.ndarray() as array)):
                 yield Entry(path, key, name, array)

@@ -44,7 +44,7 @@ def from_layer(layer: Any, examples: tuple[Any, ...]) -> Model:
     old = model._program
 
     def renamed(entries: Any) -> dict[str, Any]:
-        return {names.get(name, str(name)): value for name, value in entries.items()}
+        return {names.get(name, name): value for name, value in entries.items()}
 
     program = Program.of(old.export.renamed(names), renamed(model.state), renamed(old.unnarrowed))
     return assembled(program, renamed(model.params | model.state))

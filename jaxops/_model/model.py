@@ -161,17 +161,22 @@ class Model:
         export, trees = self._program.export, {"params": self.params, "state": self.state}
         stored = jax.tree.map(lambda x: np.asarray(x) if isinstance(x, Array) else x, trees)
         stored |= {"version": PICKLE_VERSION, "name": export.name, "graph": export.data, "settings": export.settings}
+        stored |= {"info": export.info, "keys": dict(export.keys)}
         return stored | {"state_names": sorted(self._program.state), "unnarrowed": dict(self._program.unnarrowed)}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         if (version := stored.get("version", 1)) > PICKLE_VERSION:
             known = f"this jaxops reads up to {PICKLE_VERSION}; upgrade jaxops"
             raise ValueError(f"the pickled Model has format version {version}, and {known}")
-        export = Export(stored["name"], stored["graph"], stored["settings"])
+        names = {"info": stored.get("info"), "keys": stored.get("keys", {})}  # since version 2
+        export = Export(stored["name"], stored["graph"], stored["settings"], **names)
         self._program = Program.of(export, stored["state_names"], stored["unnarrowed"])
-        self.params, self.state = jax.tree.map(
+        trees = jax.tree.map(
             lambda x: checks.array("load", "a weight", x) if isinstance(x, np.ndarray) else x,
             (stored["params"], stored["state"]),
+        )
+        self.params, self.state = (
+            {export.named(name): x for name, x in tree.items()} if type(tree) is dict else tree for tree in trees
         )
 
     def _weights(self, op: str, params: Any, state: Any) -> dict[str, Any]:

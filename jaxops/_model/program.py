@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 
 from jaxops._formats import damage, files, legacy, legacy_edits, pir, pir_edits
-from jaxops._formats.names import Name
+from jaxops._formats.names import key_with
 from jaxops._graph import cut, support, training
 from jaxops._graph.graph import Graph, Tensor
 from jaxops._model import pipelines, shapes
@@ -53,7 +53,7 @@ class Export:
         """The name, carrying the weight's keys in a `state_dict` to `save_checkpoint` if any is known."""
         structured = self.structured_names[0]
         keys = (*self.keys.get(weight, ()), *([structured[weight]] if weight in structured else ()))
-        return Name(weight, weight, keys) if keys else weight
+        return key_with(weight, weight, keys) if keys else weight
 
     def read(self) -> Graph:
         return (pir if self.is_pir else legacy).read(self.data)

@@ -211,3 +211,16 @@ def test_two_models_in_one_dict_get_no_name_that_both_claim(tmp_path):
     alone, inside = (loaded("legacy", export, None).params for export in ("alone", "inside"))
     jaxops.save_checkpoint(alone | inside, tmp_path / "a.pdparams")
     assert pickle.loads((tmp_path / "a.pdparams").read_bytes()).keys() == {*alone, *inside, TABLE}
+
+
+@pytest.mark.parametrize(("kind", "checkpoint"), [("legacy", None), ("pir", "single")])
+def test_a_pickled_model_keeps_its_state_dict_names(tmp_path, kind, checkpoint):
+    model = pickle.loads(pickle.dumps(loaded(kind, "alone", checkpoint)))
+    jaxops.save_checkpoint(model.params, tmp_path / "a.pdparams")
+    assert "twin.bias" in pickle.loads((tmp_path / "a.pdparams").read_bytes())
+
+
+def test_keys_are_plain_strings_for_writers_that_take_no_other(tmp_path):
+    params = loaded("legacy", "alone", None).params
+    jaxops.save_checkpoint(params, tmp_path / "a.pdparams")
+    assert {type(key) for key in (*params, *jaxops.load_checkpoint(tmp_path / "a.pdparams"))} == {str}
