@@ -68,7 +68,7 @@ class ReadsShape(NamedTuple):
 
 
 class Makes(NamedTuple):
-    """Its output may be far larger than its inputs. `shape` takes the twin's arguments, and gives that shape."""
+    """Its output may be far larger than its inputs. `shape` takes the twin's arguments, and gives about its shape."""
 
     shape: Callable[..., Any]
 

@@ -34,8 +34,8 @@ def _answer(function: Callable[..., Any], record: Record, operands: Values, opti
             return function(**call.bound(record, operands, options))
     except InconclusiveDimensionOperation:
         return None
-    except Exception:
-        if _is_refused(record, operands, options):
+    except Exception as error:
+        if is_refusal(error) or _is_refused(record, operands, options):
             return None
         raise
 

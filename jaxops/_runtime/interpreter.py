@@ -43,7 +43,9 @@ class Interpreter:
             except _FAILURES as error:
                 if is_refusal(error) or isinstance(error, InconclusiveDimensionOperation):
                     raise InputsRefused(f"{_described(node, scope)}: {error}") from error
-                if node.blocks or isinstance(error, NeedsValues):  # it names the node that failed already
+                if isinstance(error, InputsRefused) and node.op in ("if", "while"):
+                    error.args = (f"{error}; inside {node.label}",)
+                if node.blocks or isinstance(error, NeedsValues):  # it opens with the node that failed already
                     raise
                 kind = TypeError if isinstance(error, TypeError) else ValueError
                 raise kind(f"{_described(node, scope)}: {error}") from error

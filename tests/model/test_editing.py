@@ -109,7 +109,7 @@ def test_bad_edits_are_refused_at_once(kind):
 def test_a_mismatch_inside_a_loop_is_named():
     model = jaxops.load(MODELS / "branching/pir")
     name = next(name for name, value in model.params.items() if value.ndim == 2)
-    with pytest.raises(ValueError, match=r"do not fit node \d+ \(while\).*node \d+"):
+    with pytest.raises(ValueError, match=r"do not fit node \d+.*inside node \d+ \(while\)"):
         model.replace({name: np.ones((4, 9))})
 
 

@@ -74,7 +74,7 @@ def _length(x: Sequence[Array]) -> Array:
 
 
 def _lengths(x: Sequence[Any], axis: int, use_stack: bool) -> list[int]:
-    return [1 if use_stack else item.shape[axis] for item in x]
+    return [1 if use_stack else (item.shape or (1,))[axis] for item in x]
 
 
 def _joined_on_host(x: Sequence[np.ndarray], axis: int, use_stack: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -83,4 +83,5 @@ def _joined_on_host(x: Sequence[np.ndarray], axis: int, use_stack: bool) -> tupl
 
 @op("tensor_array_to_tensor", outputs="Out OutIndex", pir=Pir("array_to_tensor"), traits=[OnHost(_joined_on_host)])
 def _joined(x: Sequence[Array], axis: int = 0, use_stack: bool = False) -> tuple[Array, Array]:
-    return (stack if use_stack else concat)(list(x), axis), jnp.array(_lengths(x, axis, use_stack), np.int32)
+    joined = (stack if use_stack else concat)(list(x), axis)
+    return joined, jnp.array(_lengths(x, axis, use_stack), np.int32)
