@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 from jaxops._base.declare import Attrs
 
 Condition = Callable[[Attrs, Mapping[str, int]], bool]
-"""Of a node's attributes, defaults included, and the rank of each input slot. A computed attribute is None."""
+"""Of a node's attributes, defaults included, and the rank of each input slot.
+
+The attributes that the graph computes are absent, and a condition that reads one does not hold.
+"""
 
 
 class Elementwise:
@@ -27,6 +30,7 @@ class Image(NamedTuple):
     outputs: int = 1  # how many outputs, from the first, are such images
     gains: bool = False  # channels-last is worth a transpose, as for a convolution
     when: Condition | None = None
+    apart: Condition | None = None  # where no image's result depends on the others, if that is not everywhere
 
 
 class AlongAxis(NamedTuple):
@@ -100,6 +104,10 @@ class Aliases:
 
 class Product:
     """A matrix product or a convolution of its floating inputs, which follows the weights into half precision."""
+
+
+class Quantises:
+    """It rounds to a few levels or scales them back, so in its model a small error before it becomes a whole level."""
 
 
 class Grows(NamedTuple):

@@ -4,12 +4,25 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from jaxops._base.traits import AlongAxis, Broadcasts, Elementwise, Image, ReadsShape, Rows
+from jaxops._base.traits import AlongAxis, Broadcasts, Condition, Elementwise, Image, ReadsShape, Rows
 from jaxops._graph.graph import Block, Graph, Node
 from jaxops._registry.records import RECORDS
 
 _T = TypeVar("_T")
 Edges = Mapping[str, list[str]]
+
+
+class _Computed(Exception):
+    """A condition read an attribute that is known only when the graph runs."""
+
+
+class _FixedAttributes(dict[str, Any]):
+    def __init__(self, node: Node) -> None:
+        super().__init__({name: value for name, value in attributes(node).items() if value is not None})
+        self.declared = RECORDS[node.op].schema.attrs
+
+    def __missing__(self, name: str) -> Any:
+        raise _Computed if name in self.declared else KeyError(name)
 
 
 def attributes(node: Node) -> dict[str, Any]:
@@ -26,16 +39,20 @@ def has(node: Node, *kinds: type) -> bool:
     return any(trait(node, kind) is not None for kind in kinds)
 
 
+def _holds(graph: Graph, node: Node, condition: Condition | None) -> bool:
+    if condition is None:
+        return True
+    ranks = {slot: graph.type(names[0]).rank for slot, names in node.inputs.items()}
+    try:
+        return -1 not in ranks.values() and condition(_FixedAttributes(node), ranks)
+    except _Computed:
+        return False
+
+
 def holding(graph: Graph, node: Node, kind: type[_T]) -> _T | None:
     """The trait, if the op has it and its condition holds for this node."""
     found = trait(node, kind)
-    if when := getattr(found, "when", None):
-        ranks = {slot: graph.type(names[0]).rank for slot, names in node.inputs.items()}
-        try:
-            return found if -1 not in ranks.values() and when(attributes(node), ranks) else None
-        except (TypeError, LookupError, ArithmeticError):  # it met a computed attribute, or one that the op refuses
-            return None
-    return found
+    return found if _holds(graph, node, getattr(found, "when", None)) else None
 
 
 def first_slot(node: Node) -> str:
@@ -66,6 +83,8 @@ def row_inputs(graph: Graph, node: Node) -> list[str]:
         return [name for name, shape in shapes.items() if shape and len(shape) == rank and shape[0] != 1]
     image = holding(graph, node, Image)
     whole_images = image and set(node.outputs) <= set(list(RECORDS[node.op].schema.outputs)[: image.outputs])
+    if image and not _holds(graph, node, image.apart):
+        return []
     if trait(node, Elementwise) or whole_images or 0 not in (worked_axes(graph, node) or (0,)):
         return node.inputs[first_slot(node)]
     return []

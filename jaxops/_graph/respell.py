@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxops._graph.facts import attributes, downstream, sources
+from jaxops._base.traits import Quantises
+from jaxops._graph.facts import attributes, downstream, has, sources
 from jaxops._graph.graph import Graph, Names, Node, unary
 
 
@@ -36,7 +37,7 @@ def respelled(graph: Graph, *, pack: bool = False, winograd: bool = True) -> Gra
 def _rounds_every_pixel(graph: Graph) -> bool:
     """In a mask, a map of labels or a quantised model, a little more rounding flips whole values."""
     has_mask = any(len(output.shape) > 2 and output.dtype.kind in "biu" for output in graph.outputs)
-    return has_mask or any("quantize" in node.op for node in graph.body.walk())
+    return has_mask or any(has(node, Quantises) for node in graph.body.walk())
 
 
 def _is_usual(graph: Graph, node: Node) -> bool:

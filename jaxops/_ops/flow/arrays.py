@@ -78,6 +78,7 @@ def _lengths(x: Sequence[Any], axis: int, use_stack: bool) -> list[int]:
 
 
 def _joined_on_host(x: Sequence[np.ndarray], axis: int, use_stack: bool) -> tuple[np.ndarray, np.ndarray]:
+    x = x if use_stack else list(map(np.atleast_1d, x))
     return (np.stack if use_stack else np.concatenate)(x, axis), np.array(_lengths(x, axis, use_stack), np.int32)
 
 

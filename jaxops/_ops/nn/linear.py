@@ -40,7 +40,11 @@ def linear(x: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -> Ar
     return out if bias is None else _added(name, "bias", out, checks.array(name, "bias", bias))
 
 
-@op("linear_v2", outputs="out", traits=[Product(), Rows(("input",), lambda attrs, ranks: ranks["input"] > 1)])
+def _is_plain_layer(_: Any, ranks: Any) -> bool:
+    return ranks["input"] > 1 and ranks["weight"] <= 2 and ranks["bias"] <= 1
+
+
+@op("linear_v2", outputs="out", traits=[Product(), Rows(("input",), _is_plain_layer)])
 def _linear_op(
     input: Annotated[Array, In("input")],
     weight: Annotated[Array, In("weight")],

@@ -158,7 +158,7 @@ def layer_norm(
 @op(
     "layer_norm",
     outputs="Y Mean Variance",
-    traits=[Rows(when=lambda attrs, ranks: attrs["begin_norm_axis"] % ranks["X"] > 0)],
+    traits=[Rows(when=lambda attrs, ranks: attrs["begin_norm_axis"] not in (0, -ranks["X"]))],
 )
 def layer_norm_fully(
     x: Array, scale: Array | None = None, bias: Array | None = None, epsilon: float = 1e-5, begin_norm_axis: int = 1
@@ -242,11 +242,17 @@ def instance_norm(
     return group_norm_fully(name, x, weight, bias, _epsilon(name, "eps", eps), None, data_format)[0]
 
 
+def _is_frozen(is_test: bool, use_global_stats: bool, trainable_statistics: bool) -> bool:
+    return use_global_stats or (is_test and not trainable_statistics)
+
+
 _BATCH_NORM: dict[str, Any] = {
     "outputs": "Y MeanOut VarianceOut SavedMean SavedVariance",
     "pir": Pir(operands="x mean variance scale bias", renamed={"data_format": "data_layout"}),
     "traits": [
-        Image("data_layout"),
+        Image(
+            "data_layout", apart=lambda a, _: _is_frozen(a["is_test"], a["use_global_stats"], a["trainable_statistics"])
+        ),
         # An export sets use_global_stats on every layer.
         Trains({"is_test": False, "use_global_stats": False}, updates={"Mean": "MeanOut", "Variance": "VarianceOut"}),
     ],
@@ -269,7 +275,7 @@ def _batch_norm_op(
     epsilon: float = 1e-5,
     data_layout: Literal["NCHW", "NHWC", "AnyLayout"] = "NCHW",
 ) -> tuple[Array, ...]:
-    frozen = use_global_stats or (is_test and not trainable_statistics)
+    frozen = _is_frozen(is_test, use_global_stats, trainable_statistics)
     return batch_norm_fully(x, mean, variance, scale, bias, frozen, momentum, epsilon, format_of(data_layout, 2))
 
 

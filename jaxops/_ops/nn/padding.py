@@ -105,7 +105,10 @@ def _width_first(paddings: Sequence[int]) -> list[int]:
 @op(
     "pad2d",
     pir=None,
-    traits=[Image(), Makes(lambda x, paddings, data_format, **_: _shape(x, _width_first(paddings), data_format))],
+    traits=[
+        Image(when=lambda _, ranks: ranks["X"] == 4),
+        Makes(lambda x, paddings, data_format, **_: _shape(x, _width_first(paddings), data_format)),
+    ],
 )
 def _pad2d_op(
     x: Array,
@@ -124,7 +127,7 @@ def _pad3d_on_host(x: np.ndarray, paddings: Sequence[int], mode: str, value: flo
 @op(
     "pad3d",
     pir=Pir(operands="x paddings", renamed={"pad_value": "value"}),
-    traits=[Rows(), OnHost(_pad3d_on_host), Makes(_shape)],
+    traits=[Rows(when=lambda _, ranks: ranks["X"] == 5), OnHost(_pad3d_on_host), Makes(_shape)],
 )
 def _pad3d_op(
     x: Array,

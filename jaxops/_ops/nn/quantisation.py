@@ -16,7 +16,7 @@ from jaxops._base.compiled import compiled
 from jaxops._base.declare import NO_EFFECT, Integers, op
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_equal
-from jaxops._base.traits import Elementwise, Makes, Trains
+from jaxops._base.traits import Elementwise, Makes, Quantises, Trains
 from jaxops._ops.vision.arguments import wide
 from jaxops._ops.vision.rounding import quotient
 
@@ -71,22 +71,27 @@ def _by_largest(op: str, x: Array, axis: int | None, bits: int, rounding: int, b
     return _quantised(op, x, scale, axis, _levels(op, bits), rounding, back), scale
 
 
-@op("fake_quantize_abs_max", outputs="Out OutScale")
+@op("fake_quantize_abs_max", outputs="Out OutScale", traits=[Quantises()])
 def _quantize_abs_max(x: Array, bit_length: int = 8, round_type: _Rounding = 1) -> tuple[Array, Array]:
     return _by_largest("fake_quantize_abs_max", x, None, bit_length, round_type, False)
 
 
-@op("fake_quantize_dequantize_abs_max", outputs="Out OutScale")
+@op("fake_quantize_dequantize_abs_max", outputs="Out OutScale", traits=[Quantises()])
 def _round_trip_abs_max(x: Array, bit_length: int = 8, round_type: _Rounding = 1) -> tuple[Array, Array]:
     return _by_largest("fake_quantize_dequantize_abs_max", x, None, bit_length, round_type, True)
 
 
-@op("fake_channel_wise_quantize_abs_max", outputs="Out OutScale", history=[Checkpoint("added quant_axis")])
+@op(
+    "fake_channel_wise_quantize_abs_max",
+    outputs="Out OutScale",
+    history=[Checkpoint("added quant_axis")],
+    traits=[Quantises()],
+)
 def _quantize_channels(x: Array, bit_length: int = 8, round_type: _Rounding = 1, quant_axis: int = 0) -> Any:
     return _by_largest("fake_channel_wise_quantize_abs_max", x, quant_axis, bit_length, round_type, False)
 
 
-@op("fake_channel_wise_quantize_dequantize_abs_max", outputs="Out OutScale")
+@op("fake_channel_wise_quantize_dequantize_abs_max", outputs="Out OutScale", traits=[Quantises()])
 def _round_trip_channels(x: Array, bit_length: int = 8, round_type: _Rounding = 1, quant_axis: int = 0) -> Any:
     return _by_largest("fake_channel_wise_quantize_dequantize_abs_max", x, quant_axis, bit_length, round_type, True)
 
@@ -103,7 +108,7 @@ def _averaged(op: str, x: Array, scale: Any, accum: Any, state: Any, rate: float
     return accum / state if scale is None or not is_test else lax.stop_gradient(scale), state, accum
 
 
-@op("fake_quantize_moving_average_abs_max", outputs=_AVERAGE, traits=[_FIXED_SCALE])
+@op("fake_quantize_moving_average_abs_max", outputs=_AVERAGE, traits=[Quantises(), _FIXED_SCALE])
 def _quantize_by_average(
     x: Array,
     in_scale: Array,
@@ -122,7 +127,7 @@ def _quantize_by_average(
 @op(
     "fake_quantize_dequantize_moving_average_abs_max",
     outputs=_AVERAGE,
-    traits=[Trains(updates={"InScale": "OutScale", "InState": "OutState", "InAccum": "OutAccum"})],
+    traits=[Quantises(), Trains(updates={"InScale": "OutScale", "InState": "OutState", "InAccum": "OutAccum"})],
 )
 def _round_trip_by_average(
     x: Array,
@@ -153,7 +158,7 @@ def _observe(
 @op(
     "fake_quantize_range_abs_max",
     outputs="Out OutScale OutScales",
-    traits=[_FIXED_SCALE, Makes(lambda window_size, **_: (window_size,))],
+    traits=[Quantises(), _FIXED_SCALE, Makes(lambda window_size, **_: (window_size,))],
 )
 def _quantize_by_window(
     x: Array,
@@ -176,7 +181,7 @@ def _quantize_by_window(
     return _quantised(op, x, scale, None, _levels(op, bit_length), round_type, False), scale, window
 
 
-@op("fake_dequantize_max_abs", traits=[Elementwise()])
+@op("fake_dequantize_max_abs", traits=[Quantises(), Elementwise()])
 def _dequantize(x: Array, scale: Array, max_range: float) -> Array:
     op = "fake_dequantize_max_abs"
     return quotient(wide(checks.floating(op, "X", x)) * _along(op, scale, x, None), max_range).astype(x.dtype)
@@ -185,6 +190,7 @@ def _dequantize(x: Array, scale: Array, max_range: float) -> Array:
 @op(
     "fake_channel_wise_dequantize_max_abs",
     history=[Checkpoint("added quant_axis"), Checkpoint("added x_num_col_dims")],
+    traits=[Quantises()],
 )
 def _dequantize_channels(
     x: Array, scales: Sequence[Array], quant_bits: Sequence[int] = (8,), quant_axis: int = 0, x_num_col_dims: int = 1
@@ -207,7 +213,7 @@ def _linear_levels(op: str, bit_length: int, qmax: int) -> int:
 _LINEAR: dict[str, Any] = {"outputs": "Y OutState OutAccum OutScale", "ignored": ["qmin", "moving_rate"]}
 
 
-@op("quantize_linear", **_LINEAR, traits=[_FIXED_SCALE])
+@op("quantize_linear", **_LINEAR, traits=[Quantises(), _FIXED_SCALE])
 def _quantize_linear(
     x: Array,
     scale: Array,
@@ -231,7 +237,7 @@ def _quantize_linear(
     return out, state, accum, scale
 
 
-@op("dequantize_linear", outputs=_LINEAR["outputs"], ignored=[*_LINEAR["ignored"], "round_type"])
+@op("dequantize_linear", outputs=_LINEAR["outputs"], ignored=[*_LINEAR["ignored"], "round_type"], traits=[Quantises()])
 def _dequantize_linear(
     x: Array,
     scale: Array,

@@ -60,7 +60,7 @@ def _mask_shape(x: Any, maxlen: int, **_: Any) -> tuple[int, ...]:
         Makes(_mask_shape),
         SizedByValues(
             _mask_of_fixed_size,
-            when=lambda attrs, ranks: attrs["maxlen"] is None or attrs["maxlen"] >= 0,
+            when=lambda attrs, ranks: "maxlen" not in attrs or attrs["maxlen"] >= 0,
         ),
     ],
 )

@@ -98,7 +98,7 @@ def _swiglu_op(x: Annotated[Array, In("x")], y: Annotated[Array | None, In("y")]
     return swiglu(x, y)
 
 
-@op("maxout", traits=[AlongAxis()])
+@op("maxout", traits=[AlongAxis(when=lambda attrs, _: attrs["axis"] == 1)])  # it takes no axis of 2
 def maxout(x: ArrayLike, groups: int, axis: int = 1) -> Array:
     """The maximum of each run of `groups` consecutive channels of images, which are on `axis`.
 

@@ -128,7 +128,7 @@ def _parts(op: str, name: str, x: Array, num_or_sections: Any, axis: Any) -> lis
     "split",
     outputs="Out*",
     pir=[Pir(operands="x sections axis"), Pir("split_with_num", "x axis")],
-    traits=[AlongAxis(when=lambda attrs, ranks: ranks.get("AxisTensor") is None)],
+    traits=[AlongAxis()],
 )
 def _split(
     x: Array,

@@ -84,7 +84,7 @@ def _sizes_of_empty(old: Shape, shape: Shape, zeros_always_copy: bool) -> list[i
     outputs="Out XShape",
     pir=Pir("reshape", "x shape"),
     meanings=[Before((3, 1), {"zeros_always_copy": True})],
-    traits=[Rows(when=lambda attrs, ranks: (attrs["shape"] or [None])[0] == 0)],
+    traits=[Rows(when=lambda attrs, ranks: tuple(attrs["shape"][:1]) == (0,))],
 )
 def _reshape2(
     x: Array, shape: Annotated[Sequence[int], Static("ShapeTensor*", "Shape")] = (), zeros_always_copy: bool = False

@@ -23,9 +23,15 @@ from jaxops._ops.vision.rounding import product, quotient
 _Rois = Annotated[Array, In("ROIs")]
 _Pair = tuple[int, int]
 _HISTORY = Checkpoint("removed RpnRoisLod"), Added("RoisNum")
-_TRAITS = Rows(("ROIs",)), Makes(lambda x, rois, **a: (rois.shape[0], 1, a["pooled_height"], a["pooled_width"]))
 _STEP_ELEMENTS = 1 << 17  # what one step of roi_align's loop computes, so that it stays in the cache
 _MOST_SAMPLES = 1024  # across a bin
+
+
+def _pooled_shape(x: Any, rois: Any, pooled_height: int, pooled_width: int, **attrs: Any) -> tuple[int, ...]:
+    return rois.shape[0], attrs.get("output_channels", x.shape[1]), pooled_height, pooled_width
+
+
+_TRAITS = Rows(("ROIs",)), Makes(_pooled_shape)
 
 
 def _checked(op: str, x: Any, boxes: Any, boxes_num: Any, output_size: Any, scale: Any) -> tuple[Any, dict[str, Any]]:

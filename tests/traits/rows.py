@@ -1,0 +1,56 @@
+"""Each op's rows of the case table, and more where a trait needs other calls. Those need no answer from Paddle."""
+
+from collections import defaultdict
+
+from jaxops._base.traits import SizedByValues
+from jaxops._registry.records import RECORDS
+from tests.cases import CASES
+from tests.cases.table import exactly, f, i, op
+from tests.cases.vision import paddle_2
+
+IMAGE, CHANNELS, LIST = f(2, 4, 6, 5), f(4, low=0.5), [f(2, 3), f(2, 3), f(2, 3)]
+CUT = {"axes": [3, 2], "starts": [0, 2], "ends": [4, 5]}
+NORM = {"X": IMAGE} | dict.fromkeys(("Scale", "Bias", "Mean", "Variance"), CHANNELS)
+CONVOLUTION = {"strides": [1, 1], "paddings": [1, 1], "padding_algorithm": "EXPLICIT", "dilations": [1, 1], "groups": 1}
+FILTERED = {"Input": f(2, 6, 5, 4), "Filter": f(3, 4, 3, 3)}
+IDENTITY = exactly([1, 1], "int32")
+
+_MORE = [
+    *(op(name, NORM, use_global_stats=fixed) for name in ("batch_norm", "sync_batch_norm") for fixed in (True, False)),
+    op("prelu", {"X": IMAGE, "Alpha": CHANNELS}, mode="channel"),
+    op("prelu", {"X": IMAGE, "Alpha": f(1)}, mode="all"),
+    op("slice", {"Input": IMAGE}, **CUT),
+    op("strided_slice", {"Input": IMAGE}, **CUT, strides=[2, 1]),
+    op("roll", IMAGE, shifts=[1, 2], axis=[3, 1]),
+    op("reshape2", IMAGE, shape=[4, -1]),
+    *(op("pad2d", x, paddings=[1, 0, 0, 2]) for x in (IMAGE, f(2, 3))),
+    op("pad3d", f(2, 3, 4), paddings=[1, 0, 0, 2, 1, 1]),
+    *(op("maxout", f(2, 4, 3, 6), groups=2, axis=axis) for axis in (1, 3)),
+    op("layer_norm", IMAGE, begin_norm_axis=0),
+    op("trace", {"Input": f(2, 2)}),
+    op("box_coder", {"PriorBox": f(2, 4), "TargetBox": f(2, 3, 4)}, code_type="decode_center_size", axis=1),
+    op("linear_interp", f(2, 4, 6), out_w=9),
+    op("trilinear_interp", f(2, 4, 3, 6, 5), out_d=2, out_h=4, out_w=7),
+    *(op(name, IMAGE, out_h=4, out_w=3) for name in ("bicubic_interp", "interp_antialias")),
+    op("linear_v2", {"input": f(2, 3), "weight": f(3, 4), "bias": f(4)}),
+    op("linear_v2", {"input": f(3), "weight": f(3, 3), "bias": f(3)}),
+    op("matmul", {"X": f(2, 3), "Y": f(3, 4)}),
+    op("shape64", {"Input": IMAGE}),
+    op("create_array", {}),
+    op("write_to_array", {"X": f(2, 3), "Array": LIST, "I": exactly([1], "int64")}),
+    op("read_from_array", {"X": LIST, "I": exactly([-1], "int64")}),
+    op("slice_array", {"X": LIST}, starts=[1], ends=[3]),
+    op("slice_array_dense", {"X": LIST}, starts=[1]),
+    *(op(name, {"X": LIST}) for name in ("array_pop", "lod_array_length", "tensor_array_to_tensor")),
+    op("_stop_gradient", IMAGE),
+    op("_identity", {"Count": i(), "Source": IDENTITY}),
+    op("_after_write", {"X": f(3), "Own": IDENTITY, "Written": f(3), "Writer": exactly([2, 1], "int32")}),
+    op("_unset", {}),
+    op("_model_conv2d", FILTERED, **CONVOLUTION),
+    op("_packed_conv2d", FILTERED | {"Filter": f(3, 3, 4, 3)}, **CONVOLUTION, sizes=[], shape=[3, 4, 3, 3]),
+]
+
+ROWS = defaultdict(list)
+for _case in (*_MORE, *CASES, *paddle_2.ONLY_HERE):
+    if _case.description:
+        ROWS[_case.description].append(_case.eagerly() if RECORDS[_case.description].trait(SizedByValues) else _case)
