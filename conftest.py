@@ -7,16 +7,20 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-# The tests' arrays are tiny, so their time goes to LLVM's optimiser.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_traceback_in_locations_limit", 0)  # pytest's deep stack would go into every operation
 jax.config.update("jax_num_cpu_devices", 4)
-jax.config.update("jax_default_matmul_precision", "highest")  # a GPU's default is not float32
 
 
 def pytest_addoption(parser):
-    parser.addoption("--thorough", action="store_true", help="also run the tests that repeat a check on more cases")
+    parser.addoption("--thorough", action="store_true", help="run every test, with XLA's optimiser on as users have it")
+
+
+def pytest_configure(config):
+    if not config.getoption("--thorough"):  # the tests' arrays are tiny, so their time goes to LLVM's optimiser
+        os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+    if jax.default_backend() != "cpu":  # a GPU's default is not float32
+        jax.config.update("jax_default_matmul_precision", "highest")
 
 
 def pytest_collection_modifyitems(config, items):
