@@ -52,12 +52,6 @@ def _maxima(name: str, x: Array, windows: Windows, return_mask: bool = False) ->
     return _max_pool(x, windows=windows, with_mask=with_mask)
 
 
-def _max_pooled(rank: int, x: Any, kernel_size: Any, stride: Any, padding: Any, return_mask: Any, *rest: Any) -> Any:
-    if return_mask is True and isinstance(padding, str) and padding.upper() == "SAME":
-        padding = 0  # Paddle's op with a mask has no such option
-    return _maxima(*_windows("max", rank, x, kernel_size, stride, padding, *rest), return_mask)
-
-
 @compiled
 def _max_pool(x: Array, *, windows: Windows, with_mask: bool) -> Any:
     return sliding.located_maxima(x, list(map(sliding.span_of, windows))) if with_mask else sliding.maxima(x, windows)
@@ -72,7 +66,7 @@ def max_pool1d(
     ceil_mode: bool = False,
 ) -> Any:
     """`max_pool2d` along the last axis of NCL sequences."""
-    return _max_pooled(1, x, kernel_size, stride, padding, return_mask, ceil_mode, "NCL")
+    return _maxima(*_windows("max", 1, x, kernel_size, stride, padding, ceil_mode, "NCL"), return_mask)
 
 
 def max_pool2d(
@@ -86,13 +80,12 @@ def max_pool2d(
 ) -> Any:
     """The maximum of each window. With `return_mask`, also its flat position within the image.
 
-    `stride` defaults to `kernel_size`, and `padding` takes the forms of `conv2d`. As in Paddle, "SAME" pads nothing
-    with `return_mask`.
+    `stride` defaults to `kernel_size`, and `padding` takes the forms of `conv2d`.
 
     >>> max_pool2d(jnp.arange(9.0).reshape(1, 1, 3, 3), 2, ceil_mode=True).tolist()
     [[[[4.0, 5.0], [7.0, 8.0]]]]
     """
-    return _max_pooled(2, x, kernel_size, stride, padding, return_mask, ceil_mode, data_format)
+    return _maxima(*_windows("max", 2, x, kernel_size, stride, padding, ceil_mode, data_format), return_mask)
 
 
 def max_pool3d(
@@ -105,7 +98,7 @@ def max_pool3d(
     data_format: str = "NCDHW",
 ) -> Any:
     """`max_pool2d` over volumes."""
-    return _max_pooled(3, x, kernel_size, stride, padding, return_mask, ceil_mode, data_format)
+    return _maxima(*_windows("max", 3, x, kernel_size, stride, padding, ceil_mode, data_format), return_mask)
 
 
 def _means(name: str, x: Array, windows: Windows, exclusive: bool, divisor_override: Any = None) -> Array:

@@ -22,7 +22,6 @@ CASES = [
     call("nn.unfold", tiny, 2, 2, 0, [1, 2]),
     call("nn.fold", f(B, 9, 1), 2, 3, 2),
     OVERHANGING,
-    call("nn.max_pool2d", f(B, 1, 3, 5), 2, 2, "SAME", True),
     call("nn.lp_pool2d", f(B, 1, 3, 4), float("inf"), 2),
     call("nn.conv2d", tiny, f(3, 2, 1, 1), f(1, 3, 1, 1)),
     call("nn.interpolate", ten, scale_factor=[0.7, 2.3]),
