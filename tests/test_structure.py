@@ -51,7 +51,7 @@ def test_no_file_but_a_list_of_re_exports_passes_400_lines():
     assert [path for path, source in SOURCES.items() if source.count("\n") > 400 and "/" in path] == []
 
 
-@pytest.mark.parametrize("name", ["pixel_shuffle", "pool2d", "dropout", "sinh"])
+@pytest.mark.parametrize("name", ["pixel_shuffle", "pool2d", "maxout", "sinh"])
 def test_an_op_is_named_in_one_file(name):
     assert (
         len([path for path, source in SOURCES.items() if "/" in path and re.search(f"""["']{name}["']""", source)]) == 1

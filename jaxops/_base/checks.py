@@ -239,6 +239,20 @@ def floating(op: str, name: str, value: Any, rank: int | None = None) -> Array:
     return result if rank is None else of_rank(op, name, result, rank)
 
 
+def numeric(op: str, name: str, value: Any) -> Array:
+    result = array(op, name, value)
+    if result.dtype == bool:
+        raise TypeError(message(op, name, "hold numbers", result.dtype))
+    return result
+
+
+def real(op: str, name: str, value: Any) -> Array:
+    result = array(op, name, value)
+    if result.dtype.kind == "c":
+        raise TypeError(message(op, name, "not be complex", result.dtype))
+    return result
+
+
 def of_rank(op: str, name: str, value: Any, rank: int) -> Array:
     result = array(op, name, value)
     if result.ndim != rank:

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from jax.test_util import check_grads
 
-from jaxops._base.traits import OnHost
-from jaxops._registry import call
+from jaxops._registry import call, host
 from jaxops._registry.records import RECORDS
 from tests.cases import CASES, FAMILIES, REFUSALS
 from tests.cases.table import Batch
@@ -98,15 +97,16 @@ def test_values_match_paddle_eagerly(case):
         assert_paddles_gradients(case, gradients_of(case))
 
 
-@every([case for case in CALLS if case.description and RECORDS[case.description].trait(OnHost)])
-def test_the_host_twin_matches_paddle(case):
-    record, ((inputs, attrs), _) = RECORDS[case.description], case.filled(case.arrays())
-    arguments = call.bound(record, *call.arguments(record, *call.validated(record, inputs, attrs, None)))
-    if (results := record.trait(OnHost).twin(**arguments)) is None:
-        pytest.skip("the twin leaves this call to the op")
-    outputs = jax.tree.leaves([call.by_slot(record, results)[slot] for slot in compared_outputs(case.description)])
-    assert [y.dtype for y in outputs] == [y.dtype for y in paddle_outputs(case)]
-    assert_close(outputs, paddle_outputs(case), case.tolerance)
+@pytest.mark.parametrize("family", FAMILIES, ids="family:{}".format)
+def test_the_host_twins_match_paddle(family):
+    """Where they answer. `tests/traits` checks that each does somewhere."""
+    for case in (case for case in FAMILIES[family].values() if case.description):
+        record, ((inputs, attrs), _) = RECORDS[case.description], case.filled(case.arrays())
+        results = host.by_twin(record, *call.arguments(record, *call.validated(record, inputs, attrs, None)))
+        if results is not None:
+            outputs = jax.tree.leaves([results[slot] for slot in compared_outputs(case.description)])
+            assert [y.dtype for y in outputs] == [y.dtype for y in paddle_outputs(case)], case
+            assert_close(outputs, paddle_outputs(case), case.tolerance)
 
 
 @every(sampled(case for case in TRACEABLE if case.smooth and any(spec.has_gradient for spec in case.specs)), 6)

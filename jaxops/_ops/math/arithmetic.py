@@ -49,10 +49,14 @@ def add(x: ArrayLike, y: ArrayLike, *, alpha: float = 1) -> Array:
     return _apply("add", jnp.add, np.add, x, _times("add", y, alpha))
 
 
+def _difference(x: Array, y: Array) -> Array:
+    return checks.numeric("subtract", "x", x) - y
+
+
 @_arithmetic("elementwise_sub", np.subtract, pir=Pir("subtract"), traits=[_ADDS])
 def subtract(x: ArrayLike, y: ArrayLike, *, alpha: float = 1) -> Array:
     """`x - alpha * y`."""
-    return _apply("subtract", jnp.subtract, np.subtract, x, _times("subtract", y, alpha))
+    return _apply("subtract", _difference, np.subtract, x, _times("subtract", y, alpha))
 
 
 @_arithmetic("elementwise_mul", np.multiply, pir=Pir("multiply"), traits=[Grows(lambda x, y, **_: x * y)])
@@ -73,7 +77,7 @@ def divide(x: ArrayLike, y: ArrayLike, *, rounding_mode: str | None = None) -> A
 def _rounded_quotient(x: Array, y: Array, toward_zero: bool) -> Array:
     if not is_inexact(x):
         return lax.div(x, y) if toward_zero else x // y
-    x, y = lax.stop_gradient((x, y))
+    x, y = lax.stop_gradient((checks.real("floor_divide", "x", x), y))
     return jnp.trunc(x / y) if toward_zero else jnp.where(y == 0, x / y, x // y)
 
 
@@ -146,7 +150,12 @@ def remainder(x: ArrayLike, y: ArrayLike) -> Array:
 
 
 def _extreme_on_host(of_arrays: Any, of_sizes: Any) -> Callable[..., Any]:
-    return lambda x, y: (np.frompyfunc(of_sizes, 2, 1) if object in (x.dtype, y.dtype) else of_arrays)(x, y)
+    def extreme(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        if object in (x.dtype, y.dtype):
+            return np.asarray(np.frompyfunc(of_sizes, 2, 1)(x, y), object)
+        return of_arrays(x, y)
+
+    return extreme
 
 
 _maximum_on_host = _extreme_on_host(np.maximum, max_dim)

@@ -77,7 +77,7 @@ def _cumsum_op(
 
 def cumprod(x: ArrayLike, dim: int | None = None, *, dtype: DTypeLike | None = None) -> Array:
     """Running products, after conversion to `dtype`."""
-    return _scanned("cumprod", lax.cumprod, 1, _converted("cumprod", x, dtype), dim)
+    return _scanned("cumprod", lax.cumprod, 1, checks.numeric("cumprod", "x", _converted("cumprod", x, dtype)), dim)
 
 
 @op(
@@ -108,7 +108,7 @@ def _logcumsumexp_op(
 def _records(op: str, scan: Callable[..., Array], x: Any, axis: int | None, dtype: Any) -> tuple[Array, Array]:
     index_type = dtypes.named(op, dtype)
     checks.choice(op, "dtype", index_type.name, ("int32", "int64"))
-    values, axis, shape = _along(op, checks.array(op, "x", x), axis)
+    values, axis, shape = _along(op, checks.numeric(op, "x", x), axis)
     positions = lax.broadcasted_iota(index_type, values.shape, axis)
     if values.size != 0:
         is_record = (values == scan(lax.stop_gradient(values), axis)) | jnp.isnan(values)

@@ -111,7 +111,8 @@ def norm(
 @op("dist")
 def dist(x: ArrayLike, y: ArrayLike, p: float = 2.0) -> Array:
     """The `p`-norm of all of `x - y`."""
-    return _vector_norm("dist", inexact("dist", jnp.subtract(*promoted("dist", x, y))), p, None, False)
+    x, y = promoted("dist", x, y)
+    return _vector_norm("dist", inexact("dist", checks.numeric("dist", "x", x) - y), p, None, False)
 
 
 def cdist(

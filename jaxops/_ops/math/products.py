@@ -217,7 +217,8 @@ def _einsum_op(operands: Sequence[Array], equation: str) -> Array:
 @op("kron", traits=[Grows(lambda x, y: x * y)])
 def kron(x: ArrayLike, y: ArrayLike) -> Array:
     """The Kronecker product."""
-    return jnp.kron(*_pair("kron", x, y))
+    x, y = _pair("kron", x, y)
+    return jnp.kron(checks.numeric("kron", "x", x), y)
 
 
 def cross(x: ArrayLike, y: ArrayLike, axis: int | None = 9) -> Array:
@@ -229,7 +230,7 @@ def cross(x: ArrayLike, y: ArrayLike, axis: int | None = 9) -> Array:
         axis = next((n for n, size in enumerate(x.shape) if size == 3), 0)
     axis = checks.axis(op, "axis", axis, x.ndim)
     require_equal(op, "x", "have 3 elements along the axis", f"shape {x.shape}", x.shape[axis], 3)
-    return jnp.cross(x, y, axis=axis)
+    return jnp.cross(checks.numeric(op, "x", x), y, axis=axis)
 
 
 @op("cross", pir=Pir(renamed={"axis": "dim"}), traits=[Grows(lambda x, y, dim: 2 * x * y)])

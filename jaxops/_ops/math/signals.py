@@ -34,7 +34,7 @@ def _overlapped(op: str, frames: Array, hop: Any) -> Array:
     if count == 0:
         require_at_least(op, "hop_length", f"be at most {length}, as x has no frames", hop, length, hop)
     require_within_limit(op, "hop_length", shape)
-    return jnp.zeros(shape, frames.dtype).at[..., _positions(count, length, hop)].add(frames)
+    return jnp.zeros(shape, frames.dtype).at[..., _positions(count, length, hop)].add(checks.numeric(op, "x", frames))
 
 
 def _with_time_last(op: str, x: Any, axis: int, rank: int) -> Array:

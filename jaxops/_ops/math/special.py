@@ -67,7 +67,7 @@ def copysign(x: LowerX, y: LowerY) -> Array:
     x, y = promoted("copysign", x, y)
     if x.dtype == bool:
         return jnp.broadcast_arrays(x, y)[0]
-    return jnp.where(jnp.signbit(y), -unary.abs(x), unary.abs(x))
+    return jnp.where(jnp.signbit(checks.real("copysign", "y", y)), -unary.abs(x), unary.abs(x))
 
 
 @op("nextafter", outputs="out", traits=[Broadcasts()])
@@ -204,12 +204,12 @@ def sinc(x: ArrayLike) -> Array:
 
 def neg(x: ArrayLike) -> Array:
     """`-x`."""
-    return -checks.array("neg", "x", x)
+    return -checks.numeric("neg", "x", x)
 
 
 def frac(x: ArrayLike) -> Array:
     """`x - trunc(x)`."""
-    x = checks.array("frac", "x", x)
+    x = checks.numeric("frac", "x", x)
     return x - unary.trunc(x)
 
 

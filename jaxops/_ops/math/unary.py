@@ -185,13 +185,13 @@ def sign(x: ArrayLike) -> Array:
 @unary_op("ceil", np.ceil)
 def ceil(x: ArrayLike) -> Array:
     """Round up. Integers keep their dtype."""
-    return jnp.ceil(checks.array("ceil", "x", x))
+    return jnp.ceil(checks.real("ceil", "x", x))
 
 
 @unary_op("floor", np.floor)
 def floor(x: ArrayLike) -> Array:
     """Round down. Integers keep their dtype."""
-    return jnp.floor(checks.array("floor", "x", x))
+    return jnp.floor(checks.real("floor", "x", x))
 
 
 @unary_op("trunc")
@@ -201,7 +201,7 @@ def _trunc_op(x: Array) -> Array:
 
 def trunc(input: ArrayLike) -> Array:
     """Round toward zero. Integers keep their dtype."""
-    return jnp.trunc(lax.stop_gradient(checks.array("trunc", "input", input)))
+    return jnp.trunc(lax.stop_gradient(checks.real("trunc", "input", input)))
 
 
 def round(x: ArrayLike, decimals: int = 0) -> Array:

@@ -132,7 +132,7 @@ def _assign(x: Array) -> Array:
     return x
 
 
-@op("share_data", pir=Pir("share_data_"), traits=[Elementwise(), Aliases(), OnHost(lambda x: x)])
+@op("share_data", pir=[Pir("share_data_"), Pir()], traits=[Elementwise(), Aliases(), OnHost(lambda x: x)])
 def detach(x: ArrayLike) -> Array:
     """`x`, through which no gradient flows back. It stands for the Tensor method."""
     return lax.stop_gradient(checks.array("detach", "x", x))

@@ -63,6 +63,8 @@ def _put(x: Any, key: _Key, values: Array, reduce: str, include_self: bool = Tru
 
 @compiled
 def _put_on_device(x: Array, key: _Key, values: Array, *, reduce: str, include_self: bool) -> Array:
+    if x.dtype == bool:  # XLA cannot add booleans
+        return _put_on_device(x.astype(int), key, values.astype(int), reduce=reduce, include_self=include_self) != 0
     key = tuple(jnp.broadcast_arrays(*key))
     if reduce == "assign":
         return (_last_writes if is_plain() else _assigned)(x, key, values)

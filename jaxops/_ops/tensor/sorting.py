@@ -149,7 +149,7 @@ def _top_k_v2(
 
 
 def _top(keys: Array, k: int, largest: bool) -> Array:
-    floating = jnp.issubdtype(keys.dtype, jnp.floating)
+    floating = jnp.issubdtype(checks.real("topk", "x", keys).dtype, jnp.floating)
     if not largest:
         keys = -keys if floating else ~keys
     if floating:  # top_k orders by bits, which tell the signs of NaN and of zero apart

@@ -19,6 +19,8 @@ def each(names, *args, **kwargs):
     return [call(name, *args, **kwargs) for name in names.split()]
 
 
+flags, pairs = f(2, 3, dtype="bool"), f(2, 3, dtype="complex64")
+
 CASES = [
     *each("asinh atan cos cosh erf expm1 sin sinh square tanh neg sinc deg2rad rad2deg i0 i0e i1 i1e", f(2, 3)),
     *each("sigmoid stanh negative", f(2, 3)),
@@ -159,4 +161,9 @@ REFUSALS = [
     refused(call("var", x, unbiased=True, correction=2), ValueError, "`correction`"),
     refused(call("norm", x, 3, [0, 1]), ValueError, "`p`"),
     refused(call("cross", f(2, 2), f(2, 2)), ValueError, "3 elements"),
+    *(refused(call(name, flags), TypeError, "numbers") for name in ("neg", "frac", "cummax", "cummin")),
+    *(refused(call(name, flags, flags), TypeError, "numbers") for name in ("subtract", "dist", "kron", "cross")),
+    *(refused(call(name, flags, 1), TypeError, "numbers") for name in ("cumprod", "signal.overlap_add")),
+    *(refused(call(name, pairs), TypeError, "complex64") for name in ("ceil", "floor", "trunc")),
+    *(refused(call(name, pairs, pairs), TypeError, "complex64") for name in ("floor_divide", "copysign")),
 ]

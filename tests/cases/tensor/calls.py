@@ -82,6 +82,7 @@ CASES = [
     call("index_add", batch, exactly([2, 2, 0], "int32"), 1, batch, 0.5),
     call("index_fill", batch, pair, -1, 1.5),
     call("index_put", batch, (mask,), f(1)),
+    *(call("index_put", f(3, 4, dtype="bool"), (pair,), exactly([1, 0, 1, 1], "bool"), adds) for adds in (False, True)),
     call("index_put", f(3, 4), (exactly([1, 0, 1], "bool"),), f(2, 4), True),
     call("index_put", f(3, 4), (exactly([1, 0, 1], "bool"), exactly([-1, 0], "int64")), f(2)),
     call("masked_fill", batch, f(3, dtype="bool"), -1e4),
@@ -220,4 +221,5 @@ REFUSALS = [
     refused(call("bincount", np.array([-1])), ValueError, "`x`", "negative"),
     refused(call("rand", [2], key=0), TypeError, "`key`"),
     refused(call("topk", x, 4), ValueError, "`k`", "[0, 3]"),
+    refused(call("topk", f(3, dtype="complex64"), 1), TypeError, "`x`", "complex64"),
 ]
