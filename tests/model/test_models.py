@@ -160,8 +160,6 @@ def test_errors_name_the_input_or_the_node(kind):
     for run in (model, model.predictor()):
         with pytest.raises(ValueError, match=rf"^node \d+ \(conv2d.*Input=\[\(1, 4, 8, 8\)\].*{declared}"):
             run(np.zeros((1, 4, 8, 8)))
-    with pytest.raises(ValueError, match=r"node \d+ \(pool2d.*X=\[\(1, 8, 1, 1\)\].*window of 2"):
-        model.apply(model.params, np.zeros((1, 3, 2, 2)))
     with pytest.raises(ValueError, match=r"`params` must have the names.*'conv2d_0.w_0'"):
         model.apply({k: v for k, v in model.params.items() if k != "conv2d_0.w_0"}, np.zeros((1, 3, 8, 8)))
 

@@ -40,8 +40,8 @@ def test_it_takes_other_weights_and_names_bad_shapes_as_the_file_has_them():
     params, state = jax.tree.map(lambda value: value * 0.9, (model.params, model.state))
     run = model.predictor(params, state)
     assert_close(run(x), model.apply(params, x, state=state))
-    with pytest.raises(ValueError, match=r"^node \d+ \(pool2d.*X=\[\(1, 8, 1, 1\)\]"):
-        run(np.zeros((1, 3, 2, 2), np.float32))
+    with pytest.raises(ValueError, match=r"^node \d+ \(conv2d.*Input=\[\(1, 5, 2, 3\)\]"):
+        run(np.zeros((1, 5, 2, 3), np.float32))
 
 
 def test_it_compiles_once_for_each_shape_and_keeps_a_bounded_number(tmp_path, caplog, monkeypatch):

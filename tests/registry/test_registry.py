@@ -126,6 +126,7 @@ def test_paddle_2_meanings():
     ]
     assert resized == [1, 1]
     stored = {"scale": [float(np.float32(2.3))] * 2}
+    stored["scale_precision"] = "float32"
     assert infer_shape("nearest_interp_v2", {"X": (1, 1, 10, 10)}, stored) == {"Out": (1, 1, 23, 23)}
     assert run("round", {"X": np.array([-0.5, 2.5])}, {"half_away_from_zero": True})["Out"].tolist() == [
         -1,
@@ -205,8 +206,8 @@ def test_inferred_shapes_never_contradict_paddle(case):
     hidden = shapes_of(inputs, lambda size: -1 if size > 1 and dice.random() < 0.5 else size)
     try:
         inferred = infer_shape(case.description, hidden, attrs)
-    except ValueError as error:  # JAX's own code needs some sizes of these ops
-        assert re.match("(lu|lstsq|trace|searchsorted): cannot decide", str(error))
+    except ValueError as error:  # JAX's own code needs some sizes of these ops, and so does the rounding of a scale
+        assert re.match("(lu|lstsq|trace|searchsorted): cannot decide|interpolate.*how it rounds", str(error))
         return
     assert jax.tree.structure(inferred) == jax.tree.structure(actual)
     assert all(size in (-1, true) for size, true in zip(jax.tree.leaves(inferred), jax.tree.leaves(actual)))
