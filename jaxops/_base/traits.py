@@ -36,11 +36,10 @@ class Image(NamedTuple):
 class AlongAxis(NamedTuple):
     """It works along the axis or axes in `attribute` of its first slot, and treats the others' positions alike.
 
-    Its outputs have the input's rank, unless the attribute `keeps` is False.
+    An output that has the input's rank has its axes in the same places.
     """
 
     attribute: str = "axis"
-    keeps: str | None = None
     when: Condition | None = None
 
 

@@ -153,6 +153,9 @@ class _Reader:
             overwrites = dict(zip(written, read[:1])) if name.endswith("_") else {}
             title = name if dialect == "1" and name not in RECORDS else op["#"]
             return Node(title, label, {"X": read}, {"Out": written}, overwrites=overwrites)
+        for result, operand in node.overwrites.items():  # later ops name the operand, and took their marks from it
+            if self.types[result].stop_gradient is None and self.types[operand].stop_gradient is False:
+                self.types[result] = self.types[result]._replace(stop_gradient=False)
         return releases.as_meant(node, self.release)
 
     def _results(self, op: Any) -> list[list[str]]:

@@ -36,7 +36,7 @@ def jaxpr(model, rows=4):
 @pytest.mark.parametrize(("kind", "name"), thinned(FIXED, 6, keep=lambda row: row[1] in written.FIXED))
 def test_outputs_and_gradients_match_paddle(load, kind, name):
     model = load(kind, name)
-    recorded_in_file = name in written.FIXED and (kind == "pir" or name not in ("no_grad", "stop_gradient"))
+    recorded_in_file = name in written.FIXED and (kind == "pir" or not name.startswith(("no_grad", "stop_gradient")))
     comparing.check(model, sample(kind, name), with_gradient=recorded_in_file)
     if name in written.FIXED:
         other = sample(kind, name, 1)

@@ -27,6 +27,7 @@ KEPT = {
         [0, 1],
     ),
     "a tied median": (lambda: jnp.sort(jax.grad(jaxops.median)(jnp.ones(3))), [0, 0, 1]),
+    "a cast to integers": (lambda: jax.grad(lambda x: jaxops.cast(jaxops.cast(x, "int32"), "float32") * 2.7)(1.3), 0),
     "einsum's two cases": (lambda: jaxops.einsum("aA->a", to_tensor([[1.0, 2], [3, 4]])), [3, 7]),
     "topk is sorted": (lambda: jaxops.topk(to_tensor([1, 3, 5, 4]), 3, sorted=False)[0], [5, 4, 3]),
     "SAME with a mask": (lambda: nn.max_pool2d(jnp.ones((1, 1, 3, 5)), 2, 2, "SAME", True)[0].shape, (1, 1, 2, 3)),

@@ -49,6 +49,12 @@ return total""",
 with paddle.no_grad():
     scale = self.fc(x).abs()
 return self.fc(x) * scale""",
+    "no_grad after an assignment": """
+y = self.fc(x)
+paddle.assign(paddle.tanh(x), y)
+with paddle.no_grad():
+    scale = y * 2
+return x * scale""",
     "stop_gradient": """
 y = paddle.tanh(x)
 y.stop_gradient = True

@@ -26,6 +26,8 @@ _MORE = [
     *(op("pad2d", x, paddings=[1, 0, 0, 2]) for x in (IMAGE, f(2, 3))),
     op("pad3d", f(2, 3, 4), paddings=[1, 0, 0, 2, 1, 1]),
     *(op("maxout", f(2, 4, 3, 6), groups=2, axis=axis) for axis in (1, 3)),
+    op("squeeze2", f(1, 3), axes=[0]),
+    op("mul", {"X": f(2, 3), "Y": f(6, 2)}, x_num_col_dims=-2),
     op("layer_norm", IMAGE, begin_norm_axis=0),
     op("trace", {"Input": f(2, 2)}),
     op("box_coder", {"PriorBox": f(2, 4), "TargetBox": f(2, 3, 4)}, code_type="decode_center_size", axis=1),

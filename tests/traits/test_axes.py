@@ -115,6 +115,16 @@ def in_a_padded_stretch(op):
     return len(nodes)
 
 
+@pytest.mark.parametrize("op", thinned(declaring(Elementwise, Broadcasts), 16))
+def test_an_elementwise_op_keeps_the_shape(op):
+    for call, slot in uses(calls_of(op)):
+        shapes = [x.shape for x in jax.tree.leaves([call.operands.get(name) for name in call.record.schema.inputs])]
+        if call.record.trait(Elementwise):
+            assert call.shapes[slot].shape == shapes[0], call.label
+        elif call.attrs.get("axis", -1) == -1:
+            assert call.shapes[slot].shape == np.broadcast_shapes(*shapes), call.label
+
+
 @pytest.mark.parametrize("op", thinned(declaring(Elementwise, Broadcasts, Image, AlongAxis, Rows), 16))
 def test_an_op_gives_the_same_with_each_pass_on(op):
     assert after_a_convolution(op) + after_an_nms(op) + in_a_padded_stretch(op), "no pass acts on any call"

@@ -56,7 +56,7 @@ def vector_norm(
     "p_norm",
     history=[Added("asvector")],
     ignored={"epsilon"},
-    traits=[AlongAxis("axis", "keepdim", lambda attrs, _: not attrs["asvector"])],
+    traits=[AlongAxis(when=lambda attrs, _: not attrs["asvector"])],
 )
 def _p_norm_op(x: Array, porder: float = 2.0, axis: int = -1, keepdim: bool = False, asvector: bool = False) -> Array:
     return _vector_norm("p_norm", _prepared("p_norm", x), porder, None if asvector else axis, keepdim)

@@ -59,7 +59,7 @@ def reduce_op(
         return run(twin, x.astype(dtype), **attrs).astype(dtype) if np.can_cast(x.dtype, dtype) else None
 
     adapter.__annotations__["x"] = slot
-    along = AlongAxis("dim", "keep_dim", lambda attrs, _: bool(attrs["dim"]) and not attrs["reduce_all"])
+    along = AlongAxis("dim", lambda attrs, _: bool(attrs["dim"]) and not attrs["reduce_all"])
     renamed = {"axis": "dim", "dims": "dim", "keepdim": "keep_dim", "dtype": "out_dtype"}
     op(name, pir=pir._replace(renamed=renamed), traits=[along, *([hosted(on_host)] if twin else []), *traits])(adapter)
 
@@ -197,9 +197,7 @@ def logsumexp(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> 
     )
 
 
-@op(
-    "logsumexp", traits=[AlongAxis("axis", "keepdim", lambda attrs, _: bool(attrs["axis"]) and not attrs["reduce_all"])]
-)
+@op("logsumexp", traits=[AlongAxis(when=lambda attrs, _: bool(attrs["axis"]) and not attrs["reduce_all"])])
 def _logsumexp_op(x: Array, axis: Sequence[int] = (), keepdim: bool = False, reduce_all: bool = False) -> Array:
     return logsumexp(x, () if reduce_all else axis, keepdim)
 

@@ -67,12 +67,12 @@ def kthvalue(x: ArrayLike, k: int, axis: int | None = None, keepdim: bool = Fals
     return _at(rows, chosen).reshape(shape), chosen.reshape(shape)
 
 
-@op("kthvalue", outputs="Out Indices", traits=[AlongAxis(keeps="keepdim")])
+@op("kthvalue", outputs="Out Indices", traits=[AlongAxis()])
 def _kthvalue(x: Array, k: int = 1, axis: int = -1, keepdim: bool = False) -> tuple[Array, Array]:
     return kthvalue(x, k, axis, keepdim)
 
 
-@op("mode", outputs="Out Indices", traits=[AlongAxis(keeps="keepdim")])
+@op("mode", outputs="Out Indices", traits=[AlongAxis()])
 def mode(x: ArrayLike, axis: int = -1, keepdim: bool = False) -> tuple[Array, Array]:
     """The most frequent value along `axis`, or the smallest of several, and the last index that holds it.
 

@@ -99,7 +99,7 @@ def argmin(x: ArrayLike, axis: int | None = None, keepdim: bool = False, dtype: 
     return _public_position("argmin", x, axis, keepdim, dtype)
 
 
-_REDUCES = AlongAxis(keeps="keepdims", when=lambda attrs, ranks: not attrs["flatten"])
+_REDUCES = AlongAxis(when=lambda attrs, ranks: not attrs["flatten"])
 
 
 @op_on_host("arg_max", pir=Pir("argmax", "x axis"), history=[Added("flatten")], traits=[_REDUCES])
