@@ -7,6 +7,9 @@ import jax
 import jax.numpy as jnp
 import pytest
 
+import jaxops
+from jaxops._graph import passes
+
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_traceback_in_locations_limit", 0)  # pytest's deep stack would go into every operation
 jax.config.update("jax_num_cpu_devices", 4)
@@ -19,6 +22,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if not config.getoption("--thorough"):  # the tests' arrays are tiny, so their time goes to LLVM's optimiser
         os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+    passes.VERIFY = True
     if jax.default_backend() != "cpu":  # a GPU's default is not float32
         jax.config.update("jax_default_matmul_precision", "highest")
 
@@ -31,4 +35,4 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(autouse=True)
 def _doctest_names(doctest_namespace):
-    doctest_namespace["jnp"] = jnp
+    doctest_namespace.update(jax=jax, jnp=jnp, jaxops=jaxops)

@@ -31,7 +31,7 @@ def load(
     """
     from jaxops._model import loading
 
-    return loading.load(path, outputs, checkpoint, prefix)
+    return loading.load_model(Path(path), outputs, checkpoint, prefix)
 
 
 def load_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -63,4 +63,4 @@ def from_layer(layer: Any, *example_inputs: Any) -> "Model":
     """
     from jaxops._model import layers
 
-    return layers.from_layer(layer, example_inputs)
+    return layers.export_layer(layer, example_inputs)

@@ -38,7 +38,7 @@ def run(
     [2, 0, 1]
     """
     record = _records.find(name)
-    return _call.evaluate(record, *_call.validated(record, inputs, attrs, version))
+    return _call.run_function(record, *_call.arguments(record, *_call.validated(record, inputs, attrs, version)))
 
 
 def infer_shape(name: str, input_shapes: _Mapping[str, _Any], attrs: _Mapping[str, _Any]) -> dict[str, _Any]:

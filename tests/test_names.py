@@ -41,6 +41,7 @@ def test_every_name_of_paddles_exists_or_is_listed():
 def test_a_star_import_brings_no_builtin_dtype_or_constant():
     names = {}
     exec("from jaxops import *", names)
+    del names["__builtins__"]
     assert names.keys() & vars(builtins).keys() == {"slice"}  # which releases have exported
     assert not names.keys() & {*DTYPES, "e", "inf", "nan", "pi", "newaxis"}
     assert names.keys() > {"finfo", "histogramdd"}

@@ -14,7 +14,7 @@ from tests.helpers import ROOT
 PACKAGE = ROOT / "jaxops"
 SOURCES = {path.relative_to(PACKAGE).as_posix(): path.read_text() for path in sorted(PACKAGE.rglob("*.py"))}
 _BELOW_THE_GRAPH = {"_base", "_registry"}
-_GRAPH_TYPES = {"_graph.graph", "_graph.facts"}
+_GRAPH_TYPES = {"_graph.graph", "_graph.facts", "_graph.scalars"}
 MAY_IMPORT = {
     "_base": set(),
     "_kernels": {"_base"},

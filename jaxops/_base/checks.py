@@ -63,7 +63,7 @@ def array(op: str, name: str, value: Any) -> Array:
     host = np.asarray(value)
     if not (jnp.issubdtype(host.dtype, jnp.number) or host.dtype == bool):
         raise TypeError(message(op, name, "hold numbers or booleans", describe(value)))
-    fits(op, name, host, jax.dtypes.canonicalize_dtype(host.dtype))
+    require_fit(op, name, host, jax.dtypes.canonicalize_dtype(host.dtype))
     if isinstance(value, np.ndarray):
         # JAX may read the memory after we return, and remembers by identity the dtype that it gave an array.
         value = host.copy()
@@ -73,7 +73,7 @@ def array(op: str, name: str, value: Any) -> Array:
         raise TypeError(message(op, name, "have a dtype of JAX's, in native byte order", host.dtype)) from None
 
 
-def fits(op: str, name: str, values: np.ndarray, dtype: np.dtype) -> None:
+def require_fit(op: str, name: str, values: np.ndarray, dtype: np.dtype) -> None:
     """Refuse integers that `dtype` would wrap, as JAX does silently to int64 with x64 off."""
     if values.dtype == dtype or values.dtype.kind not in "iu" or not values.size:
         return
@@ -105,7 +105,7 @@ def arrays(op: str, name: str, values: Any) -> list[Array]:
             if not (weak[i] and _absorbs(dtype, item)):
                 raise TypeError(message(op, name, "have one dtype", f"{dtype}, but {item.dtype} at index {i}"))
             if not isinstance(values[i], Tracer):
-                fits(op, f"{name}[{i}]", np.asarray(values[i]), dtype)
+                require_fit(op, f"{name}[{i}]", np.asarray(values[i]), dtype)
     return [item.astype(dtype) for item in items]
 
 
@@ -227,7 +227,7 @@ def scalar(op: str, name: str, value: Any, dtype: np.dtype) -> Array:
     if jnp.issubdtype(dtype, jnp.integer):
         if not abs(value) < 2**63:
             raise ValueError(message(op, name, f"fit in {dtype}", value))
-        fits(op, name, np.asarray(int(value)), dtype)
+        require_fit(op, name, np.asarray(int(value)), dtype)
     with np.errstate(over="ignore"):
         return jnp.asarray(np.asarray(value).astype(dtype))
 

@@ -1,5 +1,6 @@
 """Paddle's numbers for dtypes, as attributes and files use them."""
 
+import functools
 from typing import Any
 
 import jax
@@ -14,8 +15,11 @@ _NAMES |= {20: "uint8", 21: "int8", 22: "bfloat16", 23: "complex64", 24: "comple
 DTYPES = {code: jnp.dtype(name) for code, name in _NAMES.items()}
 CODES = {name: code for code, name in _NAMES.items()}
 
-# In a model, the value of a variable that only a later branch or loop sets. It is told from a real zero by identity.
-UNSET = np.zeros((), np.float32)
+
+@functools.cache
+def dtype_kind(dtype: np.dtype) -> str:
+    kinds = {"floating": jnp.floating, "integer": jnp.integer, "complex": jnp.complexfloating, "boolean": jnp.bool}
+    return next((name for name, family in kinds.items() if jnp.issubdtype(dtype, family)), str(dtype))
 
 
 def dtype_of(op: str, code: int, otherwise: Any = None) -> np.dtype:

@@ -13,6 +13,7 @@ from jaxops._base.checks import Refusal, message
 Shape = tuple[int, ...]
 
 MOST_ELEMENTS = 2**32
+MOST_SIZES = 64  # more elements than any shape has
 
 
 class SymbolicMismatch(ValueError):

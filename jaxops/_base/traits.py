@@ -54,24 +54,24 @@ class Rows(NamedTuple):
 
 
 class OnHost(NamedTuple):
-    """`twin` takes the op's arguments by name, with NumPy arrays, and gives its results as NumPy arrays.
+    """`numpy_impl` takes the op's arguments by name, with NumPy arrays, and gives its results as NumPy arrays.
 
     It keeps int64, whatever x64 says. An array of dtype object holds symbolic sizes, as may an attribute. It declines
     by returning None, and the op itself runs. It may raise only where the op refuses the call, so it needs no messages
     of its own. An output that no model reads, such as `XShape`, may be None.
     """
 
-    twin: Callable[..., Any]
+    numpy_impl: Callable[..., Any]
 
 
 class ReadsShape(NamedTuple):
-    """It reads only the shape and dtype of these slots, so its twin may get anything that has them."""
+    """It reads only the shape and dtype of these slots, so its NumPy implementation may get anything that has them."""
 
     slots: tuple[str, ...] = ("Input",)
 
 
-class Makes(NamedTuple):
-    """Its output may be far larger than its inputs. `shape` takes the twin's arguments, and gives about its shape."""
+class OutputShape(NamedTuple):
+    """Its output may be far larger than its inputs. `shape` takes `OnHost`'s arguments, and gives about its shape."""
 
     shape: Callable[..., Any]
 
@@ -101,6 +101,10 @@ class Aliases:
     """In Paddle its output shares the first input's memory, so a write to either shows in both."""
 
 
+class Copies:
+    """Its output holds the elements of its one input, so it is not set if that is not."""
+
+
 class Product:
     """A matrix product or a convolution of its floating inputs, which follows the weights into half precision."""
 
@@ -109,7 +113,7 @@ class Quantises:
     """It rounds to a few levels or scales them back, so in its model a small error before it becomes a whole level."""
 
 
-class Grows(NamedTuple):
+class IntegerBound(NamedTuple):
     """Integer results can be larger than the inputs.
 
     `bound` takes the op's arguments by name, with each array's largest magnitude in its place, and gives the result's.

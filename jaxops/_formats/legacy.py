@@ -8,15 +8,18 @@ from jaxops._base.dtypes import DTYPES
 from jaxops._base.traits import Trains
 from jaxops._formats import proto, releases
 from jaxops._graph.graph import (
-    MAX_NESTING,
+    MAX_BLOCK_DEPTH,
+    UNSET,
     Block,
+    Branch,
     Graph,
+    Loop,
     Node,
+    Op,
     Origin,
     Tensor,
     Type,
-    checked_shape,
-    declared,
+    declared_shape,
     printable,
     unary,
 )
@@ -26,21 +29,8 @@ _DENSE, _ARRAY = 7, 13
 _HOLDERS = (9, 10, 15, 17)  # feed, fetch, reader and raw variables are persistable, but not stored
 _VARIABLE_TYPES = (13, 14)
 # The field that holds an attribute's value, by its type code.
-_FIELDS: tuple[str, ...] = (
-    "i",
-    "f",
-    "s",
-    "ints",
-    "floats",
-    "strings",
-    "b",
-    "bools",
-    "block",
-    "long",
-    "blocks",
-    "longs",
-)
-_FIELDS += ("doubles", "variable", "variables", "double", "scalar", "scalars")
+_FIELDS = ["i", "f", "s", "ints", "floats", "strings", "b", "bools", "block", "long", "blocks", "longs", "doubles"]
+_FIELDS += ["variable", "variables", "double", "scalar", "scalars"]
 # The format does not mark buffers, but Paddle names them so.
 _BUFFER_NAME = re.compile(r"(generated_tensor|eager_tmp|_generated_var|tmp)_\d+")
 
@@ -54,7 +44,9 @@ def read(data: bytes) -> Graph:
     nodes = reader.block(0, 0)
 
     def ends(op: str) -> list[Tensor]:
-        chosen = sorted((node for node in nodes if node.op == op), key=lambda node: node.attrs["col"])
+        chosen = sorted(
+            (node for node in nodes if isinstance(node, Op) and node.op == op), key=lambda node: node.attrs["col"]
+        )
         return [_tensor(variables[(n.outputs["Out"] if op == "feed" else n.inputs["X"])[0]]) for n in chosen]
 
     inputs, outputs = ends("feed"), ends("fetch")
@@ -68,7 +60,6 @@ def read(data: bytes) -> Graph:
         buffers={name for name in stored if _BUFFER_NAME.match(name)},
         body=Block([x.name for x in inputs], body, [y.name for y in outputs]),
         types=reader.types,
-        origins=reader.origins,
     )
 
 
@@ -78,56 +69,53 @@ class _Reader:
         self.versions = {pair.op: pair.version.number for pair in program.op_versions.pairs}
         self.release = releases.of_legacy(program.version.number, self.versions)
         self.seen: set[int] = set()
-        self.origins: dict[str, Origin] = {}
 
     def block(self, number: int, depth: int) -> list[Node]:
-        if depth >= MAX_NESTING:
-            raise ValueError(f"its control flow is nested more than {MAX_NESTING} deep")
+        if depth >= MAX_BLOCK_DEPTH:
+            raise ValueError(f"its control flow is nested more than {MAX_BLOCK_DEPTH} deep")
         if number in self.seen or not 0 <= number < len(self.program.blocks):
             raise ValueError(f"it is damaged: block {number} is missing, or belongs to two ops")
         self.seen.add(number)
         block, place = self.program.blocks[number], f" of block {number}" if number else ""
         arrays = (var.name for var in block.vars if var.type.kind == _ARRAY)
-        nodes = [Node("create_array", f"the array {printable(name)}", {}, {"Out": [name]}) for name in arrays]
+        nodes: list[Node] = [Op(Origin(f"the array {printable(a)}"), "create_array", {}, {"Out": [a]}) for a in arrays]
         for index, op in enumerate(block.ops):
-            node = _node(f"{index}{place}", op, self.versions.get(op.type, 0))
-            layer = str(node.attrs.get("op_namescope", ""))
-            self.origins[node.label] = Origin(index, "" if layer == "/" else layer)
+            node = _node(index, place, op, self.versions.get(op.type, 0))
             nodes.append(self.structured(node, depth) or releases.as_meant(self.on_arrays(node), self.release))
         return nodes
 
-    def structured(self, node: Node, depth: int) -> Node | None:
+    def structured(self, node: Op, depth: int) -> Node | None:
         """Control flow as the nodes that PIR has. Its blocks write outer variables, until single assignment."""
 
-        def branches(condition: list[str], *blocks: Block) -> Node:
-            (name,) = condition
-            return Node("if", node.label, {"Condition": [name], "X": []}, {"Out": []}, blocks=blocks)
+        def branches(condition: list[str], *blocks: Block) -> Branch:
+            (name,), (then, otherwise) = condition, blocks
+            return Branch(node.origin, name, [], then, otherwise)
 
         match node.op, node.inputs, node.outputs:
             case "while", {"Condition": [condition]}, _:
                 body = Block([], self.block(node.attrs["sub_block"], depth + 1), [condition])
-                return Node("while", node.label, {"Condition": [condition], "X": []}, {"Out": []}, blocks=(body,))
+                return Loop(node.origin, condition, [], [], body)
             case "conditional_block", {"Cond": condition}, _ if node.attrs.get("is_scalar_condition"):
                 body = Block([], self.block(node.attrs["sub_block"], depth + 1), [])
                 return branches(condition, body, Block([], [], []))
             case "select_input", {"Mask": mask, "X": [otherwise, chosen]}, {"Out": [output]}:
-                copies = (Block([], [unary("assign", node.label, name, output)], []) for name in (chosen, otherwise))
+                copies = (Block([], [unary(node.origin, "assign", name, output)], []) for name in (chosen, otherwise))
                 return branches(mask, *copies)
             case "select_output", {"Mask": mask, "X": [source]}, {"Out": [otherwise, chosen]}:
-                copies = (Block([], [unary("assign", node.label, source, name)], []) for name in (chosen, otherwise))
+                copies = (Block([], [unary(node.origin, "assign", source, name)], []) for name in (chosen, otherwise))
                 return branches(mask, *copies)
             case "fill_constant" | "assign_value", {}, {"Out": [name]} if not node.inputs and self.is_unset(node, name):
-                return Node("_unset", node.label, {}, node.outputs)
+                return unary(node.origin, "assign", UNSET, name)
         return None
 
-    def is_unset(self, node: Node, name: str) -> bool:
+    def is_unset(self, node: Op, name: str) -> bool:
         """Paddle fills a variable that only a later block sets with one value, whatever its declared shape."""
         if node.op == "assign_value":
             return name.startswith("undefined_var")
         is_zero = not node.attr_inputs and not node.attrs.get("shape") and not node.attrs.get("value")
         return is_zero and self.types[name].rank > 0 and not name.startswith("fill_constant")
 
-    def on_arrays(self, node: Node) -> Node:
+    def on_arrays(self, node: Op) -> Op:
         """The format has one op for a slice of a tensor and of an array, and leaves a write's array implied."""
         if node.op == "write_to_array":
             return replace(node, inputs=node.inputs | {"Array": node.outputs["Out"]})
@@ -142,7 +130,7 @@ class _Reader:
             op, names = "slice_array_dense", ["starts"]
         attrs = {key: node.attrs[key] for key in names if not given[key]}
         computed = {key: tensors for key in names if (tensors := given[key])}
-        return Node(op, node.label, {"X": node.inputs["Input"]}, node.outputs, attrs, computed)
+        return Op(node.origin, op, {"X": node.inputs["Input"]}, node.outputs, attrs, computed)
 
 
 def _type(var: Any) -> Type:
@@ -151,17 +139,17 @@ def _type(var: Any) -> Type:
     description = var.type.dense.tensor
     if var.type.kind != _DENSE:
         return Type()
-    return Type(checked_shape(var.name, list(description.dims)), DTYPES.get(description.dtype))
+    return Type(declared_shape(var.name, list(description.dims)), DTYPES.get(description.dtype))
 
 
 def _tensor(var: Any) -> Tensor:
     description = var.type.dense.tensor
     if var.type.kind != _DENSE or description.dtype not in DTYPES:
         raise ValueError(f"{printable(var.name)} is not a dense tensor of a supported dtype")
-    return declared(var.name, list(description.dims), DTYPES[description.dtype])
+    return Tensor(var.name, declared_shape(var.name, list(description.dims)), DTYPES[description.dtype])
 
 
-def _node(index: str, op: Any, version: int) -> Node:
+def _node(index: int, place: str, op: Any, version: int) -> Op:
     inputs, outputs = ({s.name: list(s.variables) for s in slots if s.variables} for slots in (op.inputs, op.outputs))
     attrs: dict[str, Any] = {}
     attr_inputs: dict[str, list[str]] = {}
@@ -171,13 +159,17 @@ def _node(index: str, op: Any, version: int) -> Node:
         else:
             attrs[attr.name] = _value(getattr(attr, _FIELDS[attr.type]))
     target = next((names[0] for names in outputs.values()), "")
-    label = f"node {index} ({printable(op.type)} -> {printable(target)})"
+    label, layer = (
+        f"node {index}{place} ({printable(op.type)} -> {printable(target)})",
+        str(attrs.get("op_namescope", "")),
+    )
+    origin = Origin(label, index, "" if layer == "/" else layer)
     name = str(op.type)
     trains = RECORDS[name].trait(Trains) if name in RECORDS else None
     if trains:  # its running statistics change only in training
         outputs = {slot: names for slot, names in outputs.items() if slot not in trains.updates.values()}
-    return Node(
-        f"{name} (custom)" if name.startswith("_") else name, label, inputs, outputs, attrs, attr_inputs, version
+    return Op(
+        origin, f"{name} (custom)" if name.startswith("_") else name, inputs, outputs, attrs, attr_inputs, version
     )
 
 

@@ -8,16 +8,18 @@ from typing import Any
 from jaxops._base.dtypes import CODES, DTYPES
 from jaxops._formats import pir_forms, releases
 from jaxops._graph.graph import (
-    MAX_NESTING,
-    UNDEFINED,
+    MAX_BLOCK_DEPTH,
+    UNSET,
     Block,
+    Branch,
     Graph,
+    Loop,
     Node,
+    Op,
     Origin,
     Tensor,
     Type,
-    checked_shape,
-    declared,
+    declared_shape,
     printable,
     unary,
 )
@@ -51,7 +53,6 @@ def read(data: bytes) -> Graph:
         buffers=reader.buffers,
         body=Block([value for value, _ in inputs], nodes, [value for value, _ in fetched]),
         types=reader.types,
-        origins=reader.origins,
     )
 
 
@@ -63,12 +64,11 @@ class _Reader:
         self.fetches: dict[int, tuple[str, Tensor]] = {}
         self.weights: dict[str, Tensor] = {}
         self.buffers: set[str] = set()
-        self.origins: dict[str, Origin] = {}
         self.count = 0
 
     def block(self, region: Any, outer: _Scope, first: Sequence[list[str]] = ()) -> Block:
-        if len(outer.maps) > MAX_NESTING:
-            raise ValueError(f"its control flow is nested more than {MAX_NESTING} deep")
+        if len(outer.maps) > MAX_BLOCK_DEPTH:
+            raise ValueError(f"its control flow is nested more than {MAX_BLOCK_DEPTH} deep")
         (block,) = region["blocks"] or [{"args": [], "ops": []}]
         scope = outer.new_child({argument["#"]: [f"%{argument['#']}"] for argument in block["args"]})
         arguments = [names[0] for names in scope.maps[0].values()]
@@ -84,17 +84,15 @@ class _Reader:
             operands = [scope[operand["%"]] for operand in op.get("I", ())]
             attrs = {attr["N"]: _value(attr["AT"]) for attr in op.get("A", ())}
             if op["#"] == "2.yield":
-                results = [name for names in operands for name in names or [UNDEFINED]]
+                results = [name for names in operands for name in names or [UNSET]]
             elif op["#"] in _ARRAY_COPIES:
                 scope[op["O"][0]["%"]] = results_of = self._results(op)[0]
-                nodes.append(unary("assign", f"node {self.count} (assign_array)", operands[0][0], results_of[0]))
+                origin = self._origin("assign_array", position, attrs)
+                nodes.append(unary(origin, "assign", operands[0][0], results_of[0]))
             elif (made := self._plumbing(op, operands, attrs)) is not None:
                 scope.update(zip((result["%"] for result in op["O"]), made))
             else:
-                nodes.append(self._node(op, operands, attrs, scope))
-            if nodes:
-                layer = str(attrs.get("struct_name", ""))
-                self.origins.setdefault(nodes[-1].label, Origin(position, "" if layer == "/" else layer))
+                nodes.append(self._node(op, position, operands, attrs, scope))
         return Block(arguments, nodes, results)
 
     def _parameter(self, op: Any) -> list[str]:
@@ -132,27 +130,40 @@ class _Reader:
                 return operands
         return None
 
-    def _node(self, op: Any, operands: list[list[str]], attrs: dict[str, Any], scope: _Scope) -> Node:
+    def _origin(self, name: str, position: int, attrs: dict[str, Any]) -> Origin:
+        layer = "" if (path := str(attrs.get("struct_name", ""))) == "/" else path
+        place = f" in {printable(layer)}" if layer else ""
+        return Origin(f"node {self.count} ({printable(name)}{place})", position, layer)
+
+    def _control_flow(
+        self, op: Any, origin: Origin, operands: list[list[str]], outputs: list[str], scope: _Scope
+    ) -> Node:
+        blocks = [self.block(region, scope, operands[1:]) for region in op["regions"]]
+        (condition,), state, count = operands[0], [value for (value,) in operands[1:]], len(outputs)
+        is_loop = op["#"] == "1.while"
+        expected = [(count, count + 1)] if is_loop else [(0, count)] * 2
+        if [(len(b.arguments), len(b.results)) for b in blocks] != expected or len(state) != expected[0][0]:
+            raise ValueError(f"it is damaged: the blocks of {origin.label} do not match its inputs and outputs")
+        if is_loop:
+            return Loop(origin, condition, outputs, state, blocks[0])
+        return Branch(origin, condition, outputs, blocks[0], blocks[1])
+
+    def _node(self, op: Any, position: int, operands: list[list[str]], attrs: dict[str, Any], scope: _Scope) -> Node:
         dialect, _, name = op["#"].partition(".")
-        label = f"node {self.count} ({printable(name)}"
-        label += f" in {printable(attrs['struct_name'])})" if attrs.get("struct_name", "/") != "/" else ")"
-        results = self._results(op)
-        if op["#"] in ("1.if", "1.while"):
-            blocks = tuple(self.block(region, scope, operands[1:]) for region in op["regions"])
-            (condition,), state, count = operands[0], [value for (value,) in operands[1:]], len(results)
-            expected = [(count, count + 1)] if name == "while" else [(0, count)] * 2
-            if [(len(b.arguments), len(b.results)) for b in blocks] != expected or len(state) != expected[0][0]:
-                raise ValueError(f"it is damaged: the blocks of {label} do not match its inputs and outputs")
-            outputs = {"Out": [value for (value,) in results]}
-            node: Node | None = Node(name, label, {"Condition": [condition], "X": state}, outputs, blocks=blocks)
-        else:
-            node = pir_forms.translated(name, label, operands, results, attrs) if dialect == "1" else None
+        origin, results = self._origin(name, position, attrs), self._results(op)
+        is_control_flow = op["#"] in ("1.if", "1.while")
+        structure = (
+            self._control_flow(op, origin, operands, [y for (y,) in results], scope) if is_control_flow else None
+        )
         scope.update(zip((result["%"] for result in op.get("O", ())), results))
+        if structure:
+            return structure
+        node = pir_forms.translated(name, origin, operands, results, attrs) if dialect == "1" else None
         if node is None:  # under a name that no record has, so that it is listed as unsupported
             read, written = ([value for names in side for value in names] for side in (operands, results))
             overwrites = dict(zip(written, read[:1])) if name.endswith("_") else {}
             title = name if dialect == "1" and name not in RECORDS else op["#"]
-            return Node(title, label, {"X": read}, {"Out": written}, overwrites=overwrites)
+            return Op(origin, title, {"X": read}, {"Out": written}, overwrites=overwrites)
         for result, operand in node.overwrites.items():  # later ops name the operand, and took their marks from it
             if self.types[result].stop_gradient is None and self.types[operand].stop_gradient is False:
                 self.types[result] = self.types[result]._replace(stop_gradient=False)
@@ -182,14 +193,14 @@ def _type(name: str, kind: Any, stop_gradient: bool | None = None) -> Type:
     if element not in _ELEMENTS:
         return Type(is_array=is_array)
     dtype = DTYPES[CODES[_ELEMENTS[element]]]
-    return Type(None, dtype, None, True) if is_array else Type(checked_shape(name, kind["D"][1]), dtype, stop_gradient)
+    return Type(None, dtype, None, True) if is_array else Type(declared_shape(name, kind["D"][1]), dtype, stop_gradient)
 
 
 def _tensor(name: str, kind: Any) -> Tensor:
     found = _type(name, kind)
     if found.shape is None or found.dtype is None:
         raise ValueError(f"{printable(name)} is not a dense tensor of a supported dtype")
-    return declared(name, kind["D"][1], found.dtype)
+    return Tensor(name, found.shape, found.dtype)
 
 
 def _value(attr: Any) -> Any:

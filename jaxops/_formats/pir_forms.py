@@ -4,7 +4,7 @@ from typing import Any
 
 from jaxops._base.declare import Pir
 from jaxops._base.traits import Aliases, Trains
-from jaxops._graph.graph import Node
+from jaxops._graph.graph import Op, Origin
 from jaxops._registry.records import RECORDS, Record, is_op
 
 _BOOKKEEPING = ("struct_name", "stop_gradient", "persistable", "place", "origin_id", "chunk_id")
@@ -14,8 +14,8 @@ FORMS = {
 
 
 def translated(
-    name: str, label: str, operands: list[list[str]], results: list[list[str]], attrs: dict[str, Any]
-) -> Node | None:
+    name: str, origin: Origin, operands: list[list[str]], results: list[list[str]], attrs: dict[str, Any]
+) -> Op | None:
     """None for an op that no declaration covers."""
     found = FORMS.get(name) or FORMS.get(name.removesuffix("_"))
     if found is None:
@@ -26,9 +26,9 @@ def translated(
     attrs.pop("", None)
     attrs |= form.implied(attrs) if callable(form.implied) else form.implied
     in_place = (form.in_place or name.endswith("_")) and not (record.trait(Trains) or record.trait(Aliases))
-    return Node(
+    return Op(
+        origin,
         record.schema.name,
-        label,
         {slot: names for slot, names in given.items() if slot in record.schema.inputs or slot[0] == "#"},
         _slotted(form.results.split() if form.results else list(record.schema.outputs), results),
         attrs,

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from jaxops._graph.graph import Node
+from jaxops._graph.graph import Op
 from jaxops._registry.records import RECORDS
 
 Release = tuple[int, ...]
@@ -24,7 +24,7 @@ def of_pir(version: int) -> Release:
     return 3, max(version - 1, 0)
 
 
-def as_meant(node: Node, release: Release) -> Node:
+def as_meant(node: Op, release: Release) -> Op:
     meanings = RECORDS[node.op].declaration.meanings if node.op in RECORDS else ()
     attrs = {name: value for old in meanings if release < old.release for name, value in old.attrs.items()}
     return replace(node, attrs=node.attrs | attrs) if attrs else node

@@ -12,7 +12,7 @@ from jax import Array
 from jaxops._base import checks
 from jaxops._base.dtypes import CODES, DTYPES
 from jaxops._formats import files, proto
-from jaxops._graph.graph import Tensor, declared, printable
+from jaxops._graph.graph import Tensor, declared_shape, printable
 
 
 class Loaded:
@@ -24,7 +24,7 @@ class Loaded:
 
     def add(self, name: str, values: np.ndarray) -> None:
         dtype = jax.dtypes.canonicalize_dtype(values.dtype)
-        checks.fits("load", printable(name), values, dtype)
+        checks.require_fit("load", printable(name), values, dtype)
         with np.errstate(over="ignore"), jax.ensure_compile_time_eval():
             self.arrays[name] = jax.device_put(values.astype(dtype, copy=False)).block_until_ready()
         if dtype != values.dtype and dtype.kind in "fc":
@@ -79,7 +79,7 @@ def _decoded(file: IO[bytes], tensors: Sequence[Tensor]) -> Iterator[tuple[Tenso
                 f"it is damaged or not a weights file: {name} has version {version} and {levels} LoD levels"
             )
         message = proto.TensorDesc.FromString(take(struct.unpack("<Ii", take(8, name))[1], name))
-        found = declared(expected.name, list(message.dims), DTYPES[message.dtype])
+        found = Tensor(expected.name, declared_shape(expected.name, list(message.dims)), DTYPES[message.dtype])
         if not _stands_for(found, expected) or -1 in found.shape:
             raise ValueError(f"it holds another model's weights: the graph has {expected}, and the file {found}")
         data = take(math.prod(found.shape) * found.dtype.itemsize, name)
@@ -95,7 +95,7 @@ def encoded(
     pieces: list[bytes | np.ndarray] = []
     for tensor in tensors:
         given, original = np.asarray(arrays[tensor.name]), unnarrowed.get(tensor.name)
-        checks.fits("save", printable(tensor.name), given, tensor.dtype)
+        checks.require_fit("save", printable(tensor.name), given, tensor.dtype)
         values = given.astype(tensor.dtype, copy=False)
         if original is not None and original.shape == given.shape:  # an unchanged value gets its lost digits back
             with np.errstate(over="ignore"):

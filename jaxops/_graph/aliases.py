@@ -1,95 +1,100 @@
 """Makes a write show in every variable that shares the written one's memory. It runs before single assignment.
 
 In Paddle a detached view shares its source's memory, and so do a PIR branch's or loop's results and what was yielded.
-Which of them share at a given write can depend on values. So each variable that might gets an identity, which travels
-with it, and a write is followed by a node for each of the others. Pruning drops all of this where nothing reads them.
+Which of them share at a given write can depend on values, so the graph itself has to work that out:
+
+1. Link the variables that may ever share memory.
+2. Give each linked variable a second one, its tag, which numbers its tensor and its memory. A first write draws a new
+   tag, a view keeps its source's memory number, and control flow passes tags along with their variables.
+3. After any later write, add an `_after_write` for each linked variable, which takes the new value if the tags agree.
+
+Pruning drops all of this where nothing reads it, which is nearly everywhere.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from jaxops._base.traits import Aliases
-from jaxops._graph.facts import first_slot, has, reached, trait, variables
-from jaxops._graph.graph import UNDEFINED, Block, Graph, Node, unary
+from jaxops._graph.facts import first_slot, has_trait, in_place_variables, reachable
+from jaxops._graph.graph import UNSET, Block, Branch, Graph, Loop, Node, Op, Origin, unary
+from jaxops._graph.passes import graph_pass
 
-_COUNT = "count of identities"
+_COUNT = "count of tags"
 
 
-def with_shared_writes(graph: Graph) -> Graph:
-    storage, links = variables(graph), dict[str, list[str]]()
+@graph_pass
+def propagate_aliased_writes(graph: Graph) -> Graph:
+    tagger = _Tagger(graph)
+    if not tagger.links:
+        return graph
+    origin = Origin("the inputs")
+    start = [Op(origin, "fill_constant", {}, {"Out": [_COUNT]}, {"dtype": 2})]
+    start += [tagger.new_tag(origin, name) for name in tagger.links]
+    body = tagger.block(graph.body, graph.weight_names)
+    return replace(graph, body=replace(body, nodes=[*start, *body.nodes]))
 
-    def variable(name: str) -> str:
-        return storage.get(name, name)
 
-    for node in graph.body.walk():
-        for pair in _shared(node):
-            first, second = map(variable, pair)
-            if UNDEFINED not in pair and not graph.type(first).is_array:
-                links.setdefault(first, []).append(second)
-                links.setdefault(second, []).append(first)
+def _shared_memory(node: Node) -> list[tuple[str, str]]:
+    """The pairs of variables that the node may leave in one memory, the source first."""
+    if isinstance(node, Op) and has_trait(node, Aliases):
+        return list(zip(node.inputs.get(first_slot(node), ()), node.writes()))
+    return node.flows() if isinstance(node, Branch | Loop) else []
 
-    def identity(name: str) -> str:
-        return f"identity of {variable(name)}"
 
-    def identify(name: str, label: str, source: str | None = None) -> Node:
-        inputs = {"Count": [_COUNT]} | ({"Source": [identity(source)]} if source else {})
-        return Node("_identity", label, inputs, {"Count": [_COUNT], "Out": [identity(name)]})
+class _Tagger:
+    def __init__(self, graph: Graph) -> None:
+        self.in_place, self.links = in_place_variables(graph), dict[str, list[str]]()
+        for pair in (pair for node in graph.body.walk() for pair in _shared_memory(node)):
+            source, target = map(self.variable, pair)
+            if UNSET not in pair and not graph.type(source).is_array:
+                self.links.setdefault(source, []).append(target)
+                self.links.setdefault(target, []).append(source)
 
-    def passed(pairs: list[tuple[str, str]], label: str) -> list[Node]:
-        """Each source's identity goes to its target, all at once."""
-        pairs = [
-            (source, target) for source, target in pairs if variable(source) in links and variable(target) in links
-        ]
-        held = [unary("assign", label, identity(source), f"next {identity(target)}") for source, target in pairs]
-        return held + [unary("assign", label, f"next {identity(target)}", identity(target)) for _, target in pairs]
+    def variable(self, name: str) -> str:
+        return self.in_place.get(name, name)
 
-    def rewrite(block: Block, outer: set[str]) -> Block:
+    def tag(self, name: str) -> str:
+        return f"tag of {self.variable(name)}"
+
+    def new_tag(self, origin: Origin, name: str, view_of: str | None = None) -> Op:
+        inputs = {"Count": [_COUNT]} | ({"Source": [self.tag(view_of)]} if view_of else {})
+        return Op(origin, "_new_tag", inputs, {"Count": [_COUNT], "Out": [self.tag(name)]})
+
+    def pass_tags(self, origin: Origin, pairs: Iterable[tuple[str, str]]) -> list[Node]:
+        """Each source's tag goes to its target. All are read before any is written, as a step may swap variables."""
+        tags = [[*map(self.tag, pair)] for pair in pairs if all(self.variable(name) in self.links for name in pair)]
+        held = [unary(origin, "assign", source, f"next {target}") for source, target in tags]
+        return [*held, *(unary(origin, "assign", f"next {target}", target) for _, target in tags)]
+
+    def block(self, block: Block, outer: set[str]) -> Block:
         defined, nodes = outer | set(block.arguments), list[Node]()
         for node in block.nodes:
-            nodes += control_flow(node, defined) if node.blocks else op(node, defined)
-            inside = (inner for block in node.blocks for inner in block.walk())  # a legacy block sets outer variables
-            defined.update(variable(name) for each in (node, *inside) for name in each.writes())
+            nodes += self.control_flow(node, defined) if isinstance(node, Branch | Loop) else self.op(node, defined)
+            # A legacy block sets outer variables.
+            defined.update(self.variable(name) for each in node.walk() for name in each.writes())
         return replace(block, nodes=nodes)
 
-    def op(node: Node, defined: set[str]) -> Iterator[Node]:
+    def op(self, node: Node, defined: set[str]) -> Iterator[Node]:
         yield node
-        for name in filter(links.__contains__, map(variable, node.writes())):
-            if name not in defined or has(node, Aliases):
-                yield identify(name, node.label, next((source for source, _ in _shared(node)), None))
+        for name in (name for name in map(self.variable, node.writes()) if name in self.links):
+            if name not in defined or has_trait(node, Aliases):
+                yield self.new_tag(node.origin, name, next((source for source, _ in _shared_memory(node)), None))
                 continue
-            for other in sorted(reached(links, [name]) & defined - {name}):
-                inputs = {"X": [other], "Own": [identity(other)], "Written": [name], "Writer": [identity(name)]}
-                yield Node("_after_write", node.label, inputs, {"Out": [other]})
+            for other in sorted(reachable(self.links, [name]) & defined - {name}):
+                inputs = {"X": [other], "Own": [self.tag(other)], "Written": [name], "Writer": [self.tag(name)]}
+                yield Op(node.origin, "_after_write", inputs, {"Out": [other]})
 
-    def control_flow(node: Node, defined: set[str]) -> Iterator[Node]:
-        outputs, arguments = node.outputs["Out"], node.blocks[0].arguments
-        yield from (identify(name, node.label) for name in (*outputs, *arguments) if name in links)
-        yield from passed(list(zip(node.inputs["X"], arguments)), node.label)
-        blocks = []
-        for block in (rewrite(block, defined) for block in node.blocks):
-            pairs = zip(block.results[1:], arguments) if node.op == "while" else zip(block.results, outputs)
-            blocks.append(replace(block, nodes=block.nodes + passed(list(pairs), node.label)))
-        yield replace(node, blocks=tuple(blocks))
-        yield from passed(list(zip(arguments, outputs)), node.label)
+    def control_flow(self, node: Branch | Loop, defined: set[str]) -> Iterator[Node]:
+        state = node.state if isinstance(node, Loop) else []
 
-    if not links:
-        return graph
-    given = [*graph.body.arguments, *(weight.name for weight in graph.weights)]
-    start = [Node("fill_constant", "the inputs", {}, {"Out": [_COUNT]}, {"dtype": 2})]
-    start += [identify(name, "the inputs") for name in links]
-    body = rewrite(graph.body, set(given))
-    return replace(graph, body=replace(body, nodes=start + body.nodes))
+        def with_tags(block: Block) -> Block:
+            pairs = (
+                [(v.result, v.argument) for v in state] if isinstance(node, Loop) else zip(block.results, node.outputs)
+            )
+            return replace(block, nodes=self.block(block, defined).nodes + self.pass_tags(node.origin, pairs))
 
-
-def _shared(node: Node) -> Iterator[tuple[str, str]]:
-    """The pairs of variables that the node may leave in one memory, the source first."""
-    if node.op == "while" and node.blocks:
-        (body,) = node.blocks
-        yield from zip(node.inputs["X"], body.arguments)
-        yield from zip(body.results[1:], body.arguments)
-        yield from zip(body.arguments, node.outputs["Out"])
-    elif node.blocks:
-        for block in node.blocks:
-            yield from zip(block.results, node.outputs["Out"])
-    elif trait(node, Aliases):
-        yield from zip(node.inputs.get(first_slot(node), ()), node.writes())
+        names = [*node.outputs, *(v.argument for v in state)]
+        yield from (self.new_tag(node.origin, name) for name in names if name in self.links)
+        yield from self.pass_tags(node.origin, [(v.first, v.argument) for v in state])
+        yield node.with_blocks(with_tags)
+        yield from self.pass_tags(node.origin, [(v.argument, v.last) for v in state])

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxops._graph.aliases import with_shared_writes
-from jaxops._graph.facts import variables
-from jaxops._graph.graph import UNDEFINED, Fetch, Graph, Node, Tensor, printable
-from jaxops._graph.single_assignment import single_assignment
+from jaxops._graph.aliases import propagate_aliased_writes
+from jaxops._graph.facts import in_place_variables
+from jaxops._graph.graph import UNSET, Branch, Fetch, Graph, Node, Tensor, printable
+from jaxops._graph.single_assignment import to_single_assignment
 
 
 class TensorInfo(NamedTuple):
@@ -44,29 +44,25 @@ def values_by_name(graph: Graph) -> dict[str, str]:
 
 def _tensors_of(graph: Graph, node: Node) -> list[str]:
     """Not lists of tensors, nor what only one branch writes."""
-    sides = zip(node.writes(), *(branch.results for branch in node.blocks if node.op == "if"))
-    written = (name for name, *results in sides if UNDEFINED not in results)
+    partial = {name for result, name in node.flows() if result == UNSET} if isinstance(node, Branch) else ()
+    written = (name for name in node.writes() if name not in partial)
     return [name for name in written if graph.type(name).shape is not None and graph.type(name).dtype is not None]
 
 
-def described(graph: Graph) -> tuple[list[TensorInfo], list[TensorInfo], list[TensorInfo]]:
+def describe_tensors(graph: Graph) -> tuple[list[TensorInfo], list[TensorInfo], list[TensorInfo]]:
     """Its inputs, its outputs, and what its nodes compute outside branches and loops."""
     titles = {value: name for name, value in reversed(values_by_name(graph).items())}
     makers, tensors = {}, []
     for node in graph.body.nodes:
-        layer = graph.origins[node.label].layer if node.label in graph.origins else ""
-        maker = "assign" if node.op.startswith("_") else node.op, layer  # those are writes through a view
+        maker = "assign" if node.op.startswith("_") else node.op, node.origin.layer  # those are writes through a view
         makers.update(dict.fromkeys(node.writes(), maker))
-        for name in _tensors_of(graph, node):
-            shape, dtype, *_ = graph.type(name)
-            assert shape is not None and dtype is not None
-            tensors.append(TensorInfo(titles[name], shape, dtype, *maker))
+        tensors += [TensorInfo._make((titles[n], *graph.type(n)[:2], *maker)) for n in _tensors_of(graph, node)]
     ends = zip(graph.outputs, graph.body.results)
     outputs = [TensorInfo(*tensor[:3], *makers.get(value, ("fetch",))) for tensor, value in ends]
     return [TensorInfo(*tensor[:3], op="feed") for tensor in graph.inputs], outputs, tensors
 
 
-def unknown(op: str, names: Iterable[str], known: Iterable[str], kind: str) -> ValueError:
+def unknown_names(op: str, names: Iterable[str], known: Iterable[str], kind: str) -> ValueError:
     known = sorted(known)
     nearest = (f"{name!r} (nearest: {difflib.get_close_matches(name, known, 3, 0)})" for name in list(names)[:5])
     return ValueError(f"{op}: the model has no {kind} {', '.join(map(printable, nearest))}")
@@ -79,18 +75,18 @@ def variable_of(read: Graph, value: str) -> str:
 
 def plan(read: Graph, values: dict[str, str]) -> tuple[set[int], list[Fetch]]:
     """The positions of the file's ops that compute these values, and how to fetch each under its name."""
-    graph, storage = single_assignment(with_shared_writes(read)), variables(read)
-    nodes = [(read.origins[node.label].position, node) for node in graph.body.nodes if node.label in read.origins]
+    graph, storage = to_single_assignment(propagate_aliased_writes(read)), in_place_variables(read)
+    nodes = [(node.origin.position, node) for node in graph.body.nodes if node.origin.position is not None]
 
     def needed(roots: Iterable[str]) -> tuple[set[int], set[str]]:
         """Positions and weights. An op stays whole, so it needs whatever its blocks read."""
         positions, wanted = set(), set(roots)
         for position, node in reversed(nodes):
-            is_implied = node.op.startswith("_")
+            is_implied = node.op.startswith("_")  # by a write through a view
             if not wanted.isdisjoint(node.writes()) or (position in positions and not is_implied):
                 positions.add(position)
                 wanted.update(name for name in node.needs() if variable_of(read, name) in read.types)
-        return positions, wanted & {weight.name for weight in graph.weights}
+        return positions, wanted & graph.weight_names
 
     def memory(value: str) -> str:
         return storage.get(variable := variable_of(read, value), variable)

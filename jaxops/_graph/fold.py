@@ -5,65 +5,60 @@ own weights, and `predictor` runs those once.
 """
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxops._graph.facts import attributes, downstream, sources
-from jaxops._graph.graph import Graph, Names, Node
+from jaxops._base.windows import spread
+from jaxops._graph.facts import attributes, downstream
+from jaxops._graph.graph import FreshNames, Graph, Op, Slots
+from jaxops._graph.passes import graph_pass
 
 _OUTPUT_AXES = {"conv2d": 0, "depthwise_conv2d": 0, "conv2d_transpose": 1}  # of the filters
-_Slots = dict[str, list[str]]
 
 
 class _Layer(NamedTuple):
-    conv: Node
-    bias: _Slots  # empty if it has none
+    conv: Op
+    bias: Slots  # empty if it has none
 
     @property
     def channel(self) -> int:
         return 3 if attributes(self.conv)["data_format"] == "NHWC" else 1
 
 
-def folded(graph: Graph) -> Graph:
+@graph_pass
+def fold_into_convolutions(graph: Graph) -> Graph:
     """The nodes that were folded stay behind, unread, for pruning."""
-    return _Folder(graph).folded()
+    folder = _Folder(graph)
+    return graph.with_ops(folder.rewrite, folder.names)
 
 
 class _Folder:
     def __init__(self, graph: Graph) -> None:
-        self.graph, self.names = graph, Names(graph)
-        self.varying = downstream(sources(graph.body), graph.body.arguments)
+        self.graph, self.names = graph, FreshNames(graph)
+        self.from_inputs = downstream(graph.body, graph.body.arguments)
         blocks = [graph.body, *(block for node in graph.body.walk() for block in node.blocks)]
         self.readers = Counter(name for node in graph.body.walk() for name in node.reads())
         self.readers.update([*graph.updates.values(), *(name for block in blocks for name in block.results)])
-        self.layers: dict[str, _Layer] = {}
-
-    def folded(self) -> Graph:
-        return replace(self.graph, body=self.graph.body.rewritten(self.rewrite), types=self.names.types)
+        self.layers: dict[str, _Layer] = {}  # by the value that each gives
 
     def is_fixed(self, name: str) -> bool:
-        return name not in self.varying and self.graph.type(name).dtype in (np.float32, np.float64)
+        return name not in self.from_inputs and self.graph.type(name).dtype in (np.float32, np.float64)
 
-    def rewrite(self, node: Node) -> Iterator[Node]:
+    def rewrite(self, node: Op) -> list[Op]:
         foldable = node.op in _OUTPUT_AXES and (_OUTPUT_AXES[node.op] == 0 or attributes(node)["groups"] == 1)
         if foldable and not node.attr_inputs and self.is_fixed(node.inputs["Filter"][0]):
-            self.layers[next(node.writes())] = _Layer(node, {})
-        image = next((name for name in node.reads() if name in self.layers and self.readers[name] == 1), None)
-        if image is None or node.blocks or node.attr_inputs or len(list(node.writes())) != 1:
-            yield node
-        elif all(self.is_fixed(name) for name in node.reads() if name != image):
-            yield from self.absorbed(node, image) or [node]
-        elif node.op == "elementwise_add" and all(
-            name in self.layers and self.readers[name] == 1 for name in node.reads()
-        ):
-            yield from self.merged(node) or [node]
-        else:
-            yield node
+            self.layers[node.id] = _Layer(node, {})
+        images = [name for name in node.reads() if name in self.layers and self.readers[name] == 1]
+        if not images or node.attr_inputs or len(node.writes()) != 1:
+            return [node]
+        if all(self.is_fixed(name) for name in node.reads() if name != images[0]):
+            return self.absorbed(node, images[0]) or [node]
+        return (self.merged(node) if node.op == "elementwise_add" and len(images) == 2 else []) or [node]
 
-    def absorbed(self, node: Node, image: str) -> list[Node]:
+    def absorbed(self, node: Op, image: str) -> list[Op]:
+        """For a node that scales or shifts each channel of a layer's image, and else nothing."""
         layer = self.layers[image]
         if node.op in ("batch_norm", "sync_batch_norm"):
             attrs = attributes(node)
@@ -73,7 +68,7 @@ class _Folder:
                 return []
             affine = {slot: [self.names.like(node.inputs["Mean"][0])] for slot in ("Factor", "Offset")}
             inputs = {slot: names for slot, names in node.inputs.items() if slot != "X"}
-            norm = Node("_norm_as_affine", node.label, inputs, affine, {"epsilon": attrs["epsilon"]})
+            norm = Op(node.origin, "_norm_as_affine", inputs, affine, {"epsilon": attrs["epsilon"]})
             return [norm, *self.extended(layer, node, affine)]
         if node.op in ("elementwise_add", "elementwise_mul"):
             (other,) = (name for name in node.reads() if name != image)
@@ -81,7 +76,8 @@ class _Folder:
                 return self.extended(layer, node, {"Offset" if node.op == "elementwise_add" else "Factor": [other]})
         return []
 
-    def merged(self, node: Node) -> list[Node]:
+    def merged(self, node: Op) -> list[Op]:
+        """For a sum of two layers of one image, if one's kernel fits in the centre of the other's, and else nothing."""
         small, large = sorted((self.layers[name] for name in node.reads()), key=self.filter_shape)
         inner, outer, shapes = attributes(small.conv), attributes(large.conv), [*map(self.filter_shape, (small, large))]
         is_transposed = "conv2d_transpose" in (small.conv.op, large.conv.op)
@@ -98,10 +94,8 @@ class _Folder:
         inputs = {"X": large.conv.inputs["Filter"], "Y": small.conv.inputs["Filter"]}
         conv = replace(large.conv, inputs=large.conv.inputs | {"Filter": [filters]})
         offset = {"Offset": small.bias["X"]} if small.bias else {}
-        return [
-            Node("_summed_filters", node.label, inputs, {"Out": [filters]}),
-            *self.extended(_Layer(conv, large.bias), node, offset),
-        ]
+        summed = Op(node.origin, "_summed_filters", inputs, {"Out": [filters]})
+        return [summed, *self.extended(_Layer(conv, large.bias), node, offset)]
 
     def filter_shape(self, layer: _Layer) -> tuple[int, ...]:
         return self.names.types[layer.conv.inputs["Filter"][0]].shape or ()
@@ -115,27 +109,23 @@ class _Folder:
             size == 1 or (axis == channel and size == of_image[channel] > 0) for axis, size in enumerate(shape, first)
         )
 
-    def extended(self, layer: _Layer, node: Node, affine: _Slots) -> list[Node]:
+    def extended(self, layer: _Layer, node: Op, affine: Slots) -> list[Op]:
         """The nodes that give what `node` gave, by one convolution and at most one addition."""
-        conv, result, nodes = layer.conv, next(node.writes()), []
+        conv, result, nodes = layer.conv, node.id, []
         (filters,) = conv.inputs["Filter"]
         if "Factor" in affine:
             inputs, filters = {"X": [filters], "Factor": affine["Factor"]}, self.names.like(filters)
-            nodes.append(
-                Node("_scaled_filter", node.label, inputs, {"Out": [filters]}, {"axis": _OUTPUT_AXES[conv.op]})
-            )
+            nodes.append(Op(node.origin, "_scaled_filter", inputs, {"Out": [filters]}, {"axis": _OUTPUT_AXES[conv.op]}))
         biased = bool(layer.bias) or "Offset" in affine
         unbiased = self.names.like(result) if biased else result
         conv = replace(conv, inputs=conv.inputs | {"Filter": [filters]}, outputs={"Output": [unbiased]})
         self.layers[result] = _Layer(conv, {})
         if not biased:
             return [*nodes, conv]
-        sizes = self.graph.type(result).shape or (-1,) * 4
-        bias = self.names.like(result, shape=tuple(n if axis == layer.channel else 1 for axis, n in enumerate(sizes)))
+        shapes = (self.names.types[name].shape for (name,) in (layer.bias | affine).values())
+        is_scalar = all(shape is not None and set(shape) <= {1} for shape in shapes)
+        channels = 1 if is_scalar else (self.graph.type(result).shape or (-1,) * 4)[layer.channel]
+        bias = self.names.like(result, shape=spread([channels], [layer.channel], 1))
         self.layers[result] = _Layer(conv, {"X": [bias]})
-        return [
-            *nodes,
-            Node("_scaled_bias", node.label, layer.bias | affine, {"Out": [bias]}, {"axis": layer.channel}),
-            conv,
-            Node("elementwise_add", node.label, {"X": [unbiased], "Y": [bias]}, {"Out": [result]}),
-        ]
+        nodes.append(Op(node.origin, "_scaled_bias", layer.bias | affine, {"Out": [bias]}, {"axis": layer.channel}))
+        return [*nodes, conv, Op(node.origin, "elementwise_add", {"X": [unbiased], "Y": [bias]}, {"Out": [result]})]

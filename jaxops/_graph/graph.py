@@ -1,30 +1,36 @@
-"""The graph that both file formats are read into. Ops and slots have the registry's names."""
+"""The graph that both file formats are read into. Ops and slots have the registry's names.
+
+A node reads and writes values by name. It may read what an earlier node wrote, in its own block or in one around it,
+the arguments of those blocks, the weights, and `UNSET`. `Graph.stage` says what else holds, and `verify.py` checks it.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-MAX_NESTING = 32
+MAX_BLOCK_DEPTH = 32
 MAX_RANK = 32
-UNDEFINED = ""  # among a block's results or a loop's first state: a variable that nothing has written yet
+UNSET = "<unset>"  # the value of a variable that no branch or step has written yet; None when the graph runs
+
+Slots = dict[str, list[str]]
+Rename = Callable[[str], str]
 
 
 class Tensor(NamedTuple):
-    """What a file declares of a value. An open size is -1."""
+    """What a file declares of an input, an output or a weight. An open size is -1."""
 
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype
 
     def __str__(self) -> str:
-        sizes = ", ".join("?" if size < 0 else str(size) for size in self.shape)
-        return f"{printable(self.name)}: {self.dtype}[{sizes}]"
+        return f"{printable(self.name)}: {Type(self.shape, self.dtype)}"
 
 
 class Type(NamedTuple):
-    """Of one value. A tensor array has no shape, and nor has a value that the file does not describe."""
+    """What a file declares of a value. A tensor array has no shape, and nor has a value that is not described."""
 
     shape: tuple[int, ...] | None = None
     dtype: np.dtype | None = None
@@ -35,83 +41,207 @@ class Type(NamedTuple):
     def rank(self) -> int:
         return -1 if self.shape is None else len(self.shape)
 
+    def admits(self, shape: tuple[int, ...]) -> bool:
+        sizes = zip(shape, self.shape or ())
+        return self.rank in (-1, len(shape)) and all(declared in (-1, size) for size, declared in sizes)
+
+    def __str__(self) -> str:
+        sizes = "..." if self.shape is None else ", ".join("?" if size < 0 else str(size) for size in self.shape)
+        return f"{'?' if self.dtype is None else self.dtype}[{sizes}]"
+
 
 class Origin(NamedTuple):
-    """Of a node: its op's position in the file's block, and its layer's path where the file records one."""
+    """Where in the file a node comes from. The nodes that a pass makes of one op all share its origin."""
 
-    position: int
-    layer: str
+    label: str  # for messages alone
+    position: int | None = None  # of the op in its block, if the file has one
+    layer: str = ""  # the layer's path, where the file records one
 
 
 @dataclass(frozen=True)
-class Node:
-    """A registered op, or one of three structures.
+class _Node:
+    """What all kinds of node share. Each kind also lists the values that it `reads` and `writes`."""
 
-    - "if" reads `Condition`, and gives as `Out` the results of its first block, or else its second.
-    - "while" reads `Condition` and the first state `X`. Its block takes the state, and gives the next condition and
-      state. `Out` is the last state.
-    - "stretch", which only `predictor` makes, is a block that is compiled as one program.
-    """
+    origin: Origin
+    on_host: bool = field(default=False, kw_only=True, compare=False)  # a size or a condition needs it while tracing
 
-    op: str
-    label: str  # where it is in the file, for messages
-    inputs: dict[str, list[str]]
-    outputs: dict[str, list[str]]
-    attrs: dict[str, Any] = field(default_factory=dict)
-    attr_inputs: dict[str, list[str]] = field(default_factory=dict)  # attributes that the graph computes
-    version: int | None = None
-    blocks: tuple["Block", ...] = ()
-    overwrites: dict[str, str] = field(default_factory=dict)  # until single assignment: an output's operand in place
-    on_host: bool = False  # a size or a condition needs its result while tracing
+    @property
+    def id(self: Any) -> str:
+        """Its first result, which no other node writes. A pruned graph has no node without one."""
+        return self.writes()[0]
 
-    def reads(self) -> Iterator[str]:
-        for names in (*self.inputs.values(), *self.attr_inputs.values()):
-            yield from names
+    @property
+    def blocks(self) -> list["Block"]:
+        return [part for part in vars(self).values() if isinstance(part, Block)]
 
-    def writes(self) -> Iterator[str]:
-        for names in self.outputs.values():
-            yield from names
+    def with_blocks(self, change: Callable[["Block"], "Block"]) -> Self:
+        blocks: dict[str, Any] = {name: change(part) for name, part in vars(self).items() if isinstance(part, Block)}
+        return replace(self, **blocks) if blocks else self
 
-    def reading(self, rename: Callable[[str], str]) -> "Node":
-        return replace(self, inputs=renamed(self.inputs, rename), attr_inputs=renamed(self.attr_inputs, rename))
+    def walk(self: Any) -> Iterator["Node"]:
+        """Itself, and then the nodes inside it at any depth."""
+        yield self
+        for block in self.blocks:
+            yield from block.walk()
 
-    def needs(self) -> list[str]:
+    def needs(self: Any) -> list[str]:
         """What it reads from outside, in its blocks too."""
         outer = (name for block in self.blocks for name in block.needs())
-        return [name for name in dict.fromkeys((*self.reads(), *outer)) if name != UNDEFINED]
+        return [name for name in dict.fromkeys((*self.reads(), *outer)) if name != UNSET]
+
+
+@dataclass(frozen=True)
+class Op(_Node):
+    """A call of an op, with the values in each of its slots."""
+
+    op: str
+    inputs: Slots
+    outputs: Slots
+    attrs: dict[str, Any] = field(default_factory=dict)
+    attr_inputs: Slots = field(default_factory=dict)  # attributes that the graph computes
+    version: int | None = None  # until the graph is checked: the op's version in the file
+    overwrites: dict[str, str] = field(default_factory=dict)  # until single assignment: an output's operand in place
+
+    def reads(self) -> list[str]:
+        return [name for names in (*self.inputs.values(), *self.attr_inputs.values()) for name in names]
+
+    def writes(self) -> list[str]:
+        return [name for names in self.outputs.values() for name in names]
+
+    def reading(self, rename: Rename) -> "Op":
+        return replace(
+            self, inputs=rename_slots(self.inputs, rename), attr_inputs=rename_slots(self.attr_inputs, rename)
+        )
+
+    def writing(self, rename: Rename) -> "Op":
+        return replace(self, outputs=rename_slots(self.outputs, rename))
+
+
+@dataclass(frozen=True)
+class _ControlFlow(_Node):
+    condition: str
+    outputs: list[str]
+
+    def writes(self) -> list[str]:
+        return self.outputs
+
+    def writing(self, rename: Rename) -> Self:
+        return replace(self, outputs=list(map(rename, self.outputs)))
+
+
+@dataclass(frozen=True)
+class Branch(_ControlFlow):
+    """Its outputs are the results of `then` if the condition holds, and else those of `otherwise`."""
+
+    then: "Block"
+    otherwise: "Block"
+    op = "if"
+
+    def reads(self) -> list[str]:
+        return [self.condition]
+
+    def reading(self, rename: Rename) -> "Branch":
+        return replace(self, condition=rename(self.condition))
+
+    def flows(self) -> list[tuple[str, str]]:
+        """The pairs of a value and one that it may become."""
+        return [*zip(self.then.results, self.outputs), *zip(self.otherwise.results, self.outputs)]
+
+
+class Carried(NamedTuple):
+    """The four names of one variable in a loop's state."""
+
+    first: str  # before the loop
+    argument: str  # when a step begins
+    result: str  # when a step ends
+    last: str  # after the loop
+
+
+@dataclass(frozen=True)
+class Loop(_ControlFlow):
+    """While the condition holds, `body` takes the state and gives the next condition, then the next state."""
+
+    first_state: list[str]
+    body: "Block"
+    op = "while"
+
+    def reads(self) -> list[str]:
+        return [self.condition, *self.first_state]
+
+    def reading(self, rename: Rename) -> "Loop":
+        return replace(self, condition=rename(self.condition), first_state=list(map(rename, self.first_state)))
+
+    @property
+    def next_condition(self) -> str:
+        return self.body.results[0]
+
+    @property
+    def state(self) -> list[Carried]:
+        return list(map(Carried, self.first_state, self.body.arguments, self.body.results[1:], self.outputs))
+
+    def with_state(self, state: list[Carried]) -> "Loop":
+        body = Block([v.argument for v in state], self.body.nodes, [self.next_condition, *(v.result for v in state)])
+        return replace(self, first_state=[v.first for v in state], body=body, outputs=[v.last for v in state])
+
+    def flows(self) -> list[tuple[str, str]]:
+        """The pairs of a value and one that it may become."""
+        return [
+            pair for v in self.state for pair in ((v.first, v.argument), (v.result, v.argument), (v.argument, v.last))
+        ]
+
+
+@dataclass(frozen=True)
+class Segment(_Node):
+    """Nodes that `predictor` compiles as one program. The results of `body` keep their names outside it."""
+
+    inputs: list[str]
+    body: "Block"
+    static: list[str]  # the inputs that decide a shape, so that each value of them needs a program
+    padded_axes: dict[str, tuple[int, ...]]  # by input: the axes that may be padded, so that sizes share a program
+    op = "segment"
+
+    def reads(self) -> list[str]:
+        return self.inputs
+
+    def writes(self) -> list[str]:
+        return self.body.results
+
+
+Node = Op | Branch | Loop | Segment
 
 
 @dataclass(frozen=True)
 class Block:
-    """Its nodes may read any value of the blocks around it."""
-
     arguments: list[str]
     nodes: list[Node]
     results: list[str]
 
     def walk(self) -> Iterator[Node]:
-        for node in self.nodes:
-            yield node
-            for block in node.blocks:
-                yield from block.walk()
+        return (each for node in self.nodes for each in node.walk())
+
+    def ops(self) -> Iterator[Op]:
+        return (node for node in self.walk() if isinstance(node, Op))
 
     def needs(self) -> list[str]:
-        own = {UNDEFINED, *self.arguments, *(name for node in self.nodes for name in node.writes())}
+        """What it reads from outside."""
+        own = {UNSET, *self.arguments, *(name for node in self.nodes for name in node.writes())}
         read = (*(name for node in self.nodes for name in node.needs()), *self.results)
         return [name for name in dict.fromkeys(read) if name not in own]
 
     def rewritten(self, rewrite: Callable[[Node], Iterable[Node]]) -> "Block":
-        """With each node, at any depth and in order, replaced by those that `rewrite` gives for it."""
-        nodes: list[Node] = []
-        for node in self.nodes:
-            blocks = tuple(block.rewritten(rewrite) for block in node.blocks)
-            nodes += rewrite(replace(node, blocks=blocks) if blocks else node)
-        return replace(self, nodes=nodes)
+        """With each node, at any depth and after those inside it, replaced by the nodes that `rewrite` gives."""
+        nodes = (node.with_blocks(lambda block: block.rewritten(rewrite)) for node in self.nodes)
+        return replace(self, nodes=[new for node in nodes for new in rewrite(node)])
 
 
 @dataclass(frozen=True)
 class Graph:
-    """After `single_assignment`, each name in it is written once."""
+    """Its `stage` says what holds of it.
+
+    - "read": its names are the file's variables, which may be written many times, and from inside a block.
+    - "assigned": each name is written once, and a value leaves a block only as one of its results.
+    - "checked": also, each op is registered, has current and typed attributes, and reads only what is defined.
+    """
 
     format: str
     inputs: list[Tensor]
@@ -120,16 +250,25 @@ class Graph:
     buffers: set[str]  # the weights that the file marks as not trainable
     body: Block  # its arguments are the inputs; weights go by their names
     types: Mapping[str, Type]
+    stage: Literal["read", "assigned", "checked"] = "read"
     updates: Mapping[str, str] = field(default_factory=dict)  # the last value of each weight that it writes
-    origins: Mapping[str, Origin] = field(default_factory=dict)  # by a node's label
     skipped_updates: frozenset[str] = frozenset()  # the weights that it writes by what jaxops does not support
 
     def type(self, name: str) -> Type:
         return self.types.get(name, Type())
 
+    @property
+    def weight_names(self) -> set[str]:
+        return {weight.name for weight in self.weights}
+
+    def with_ops(self, rewrite: Callable[[Op], Iterable[Node]], names: "FreshNames | None" = None) -> "Graph":
+        """With each op replaced by the nodes that `rewrite` gives, which may write new `names`."""
+        body = self.body.rewritten(lambda node: rewrite(node) if isinstance(node, Op) else [node])
+        return replace(self, body=body, types=(names or self).types)
+
 
 class Fetch(NamedTuple):
-    """A new output: what `variable` holds after the op at `position`."""
+    """A new output for a file: what `variable` holds after the op at `position`."""
 
     name: str
     variable: str
@@ -137,7 +276,7 @@ class Fetch(NamedTuple):
     overwritten: bool  # by a later op, so it has to be copied
 
 
-class Names:
+class FreshNames:
     """Gives a pass names that the graph does not have yet, and collects their types."""
 
     def __init__(self, graph: Graph) -> None:
@@ -145,7 +284,7 @@ class Names:
         self._counts: dict[str, int] = {}
 
     def like(self, name: str, **changes: Any) -> str:
-        """`name#2`, then `name#3`, with the type of `name`."""
+        """`name#2`, then `name#3`, with the type of `name` but for `changes`."""
         new = name
         while new == name or new in self.types:
             self._counts[name] = self._counts.get(name, 1) + 1
@@ -154,26 +293,18 @@ class Names:
         return new
 
 
-def unary(op: str, label: str, source: str, target: str, **attrs: Any) -> Node:
-    return Node(op, label, {"X": [source]}, {"Out": [target]}, attrs)
+def unary(origin: Origin, op: str, source: str, target: str, **attrs: Any) -> Op:
+    return Op(origin, op, {"X": [source]}, {"Out": [target]}, attrs)
 
 
-def renamed(slots: Mapping[str, list[str]], rename: Callable[[str], str]) -> dict[str, list[str]]:
+def rename_slots(slots: Slots, rename: Rename) -> Slots:
     return {slot: [rename(name) for name in names] for slot, names in slots.items()}
 
 
-def fits(shape: tuple[int, ...], declared: tuple[int, ...]) -> bool:
-    return len(shape) == len(declared) and all(fixed in (-1, size) for size, fixed in zip(shape, declared))
-
-
-def checked_shape(name: Any, shape: Any) -> tuple[int, ...]:
+def declared_shape(name: Any, shape: Any) -> tuple[int, ...]:
     if not isinstance(name, str) or len(shape) > MAX_RANK or any(type(n) is not int for n in shape):
         raise ValueError(f"it declares a tensor {printable(name)} of shape {printable(shape)}")
     return tuple(max(size, -1) for size in shape)  # Paddle's shape inference multiplies open sizes too
-
-
-def declared(name: Any, shape: Any, dtype: np.dtype) -> Tensor:
-    return Tensor(name, checked_shape(name, shape), dtype)
 
 
 def printable(name: Any) -> str:

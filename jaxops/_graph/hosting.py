@@ -1,25 +1,25 @@
 """Marks the nodes whose results must be worked out while tracing, however large they are."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
-from jaxops._graph.facts import data, reached, sources, static_reads
-from jaxops._graph.graph import Graph, Node
+from jaxops._graph.facts import data_dependent_values, static_reads, upstream
+from jaxops._graph.graph import Branch, Graph, Loop, Node
+from jaxops._graph.passes import graph_pass
 
 
-def with_host_marks(graph: Graph) -> Graph:
-    roots = [name for node in graph.body.walk() for _, name in static_reads(node)]
-    for node in graph.body.walk():
-        if node.op == "while":  # its counters are wanted too, since the host keeps them exact
-            (body,) = node.blocks
-            counters = (name for name in body.arguments if getattr(graph.type(name).dtype, "kind", "") == "i")
-            roots += [body.results[0], *counters]
-        roots += node.inputs["Condition"] if node.blocks else ()
-    varying = data(graph)
-    wanted = reached(sources(graph.body, through_shapes=False), (name for name in roots if name not in varying))
+@graph_pass
+def mark_host_nodes(graph: Graph) -> Graph:
+    def deciding_values(node: Node) -> list[str]:
+        if isinstance(node, Loop):  # its counters too, since the host keeps them exact
+            counters = (name for name in node.body.arguments if getattr(graph.type(name).dtype, "kind", "") == "i")
+            return [node.condition, node.next_condition, *counters]
+        return [node.condition] if isinstance(node, Branch) else [name for _, name in static_reads(node)]
 
-    def mark(node: Node) -> Iterator[Node]:
-        arguments = (name for block in node.blocks for name in block.arguments)
-        yield node if wanted.isdisjoint((*node.writes(), *arguments)) else replace(node, on_host=True)
+    roots = {name for node in graph.body.walk() for name in deciding_values(node)} - data_dependent_values(graph)
+    wanted = upstream(graph.body, roots, through_shapes=False)
+
+    def mark(node: Node) -> list[Node]:
+        made = [*node.writes(), *(name for block in node.blocks for name in block.arguments)]
+        return [node if wanted.isdisjoint(made) else replace(node, on_host=True)]
 
     return replace(graph, body=graph.body.rewritten(mark))

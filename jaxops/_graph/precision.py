@@ -7,18 +7,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from jaxops._base.traits import Product
-from jaxops._graph.facts import data, trait
-from jaxops._graph.graph import Graph, Names, Node, renamed
+from jaxops._graph.facts import data_dependent_values, has_trait
+from jaxops._graph.graph import FreshNames, Graph, Op, rename_slots
+from jaxops._graph.passes import graph_pass
 
 
-def narrowed(graph: Graph, dtype: str) -> Graph:
-    names, varying = Names(graph), data(graph)
+@graph_pass
+def cast_products(graph: Graph, dtype: str) -> Graph:
+    names, from_data = FreshNames(graph), data_dependent_values(graph)
 
-    def narrow(node: Node) -> Iterator[Node]:
-        if trait(node, Product) and not varying.isdisjoint(node.reads()):  # a table of positions keeps its digits
+    def cast(node: Op) -> Iterator[Op]:
+        if has_trait(node, Product) and from_data.intersection(node.reads()):  # a table of positions keeps its digits
             new = {name: names.like(name) for group in node.inputs.values() for name in group}
-            yield Node("_narrowed", node.label, {"X": list(new)}, {"Out": list(new.values())}, {"dtype": dtype})
-            node = replace(node, inputs=renamed(node.inputs, new.__getitem__))
+            yield Op(node.origin, "_to_half", {"X": list(new)}, {"Out": list(new.values())}, {"dtype": dtype})
+            node = replace(node, inputs=rename_slots(node.inputs, new.__getitem__))
         yield node
 
-    return replace(graph, body=graph.body.rewritten(narrow), types=names.types)
+    return graph.with_ops(cast, names)

@@ -4,27 +4,28 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 
-from jaxops._graph.facts import reached, sources
-from jaxops._graph.graph import Block, Graph, Node
+from jaxops._graph.facts import upstream
+from jaxops._graph.graph import Branch, Graph, Loop, Node, Op
+from jaxops._graph.passes import graph_pass
 
 
-def pruned(graph: Graph) -> Graph:
-    needed = reached(sources(graph.body), [*graph.body.results, *graph.updates.values()])
+@graph_pass
+def prune(graph: Graph) -> Graph:
+    needed = upstream(graph.body, [*graph.body.results, *graph.updates.values()])
 
-    def prune(node: Node) -> Iterator[Node]:
+    def needed_part(node: Node) -> Iterator[Node]:
         if needed.isdisjoint(node.writes()):
             return
-        if not node.blocks:
-            outputs = {slot: names for slot, names in node.outputs.items() if not needed.isdisjoint(names)}
-            yield replace(node, outputs=outputs)
-            return
-        is_loop = node.op == "while"
-        kept = [name in needed for name in (node.blocks[0].arguments if is_loop else node.outputs["Out"])]
-        blocks = tuple(
-            Block(list(compress(b.arguments, kept)), b.nodes, list(compress(b.results, [True] * is_loop + kept)))
-            for b in node.blocks
-        )
-        inputs = node.inputs | {"X": list(compress(node.inputs["X"], kept))}
-        yield replace(node, inputs=inputs, outputs={"Out": list(compress(node.outputs["Out"], kept))}, blocks=blocks)
+        match node:
+            case Op():
+                yield replace(
+                    node, outputs={s: names for s, names in node.outputs.items() if needed.intersection(names)}
+                )
+            case Loop():
+                yield node.with_state([variable for variable in node.state if variable.argument in needed])
+            case Branch():
+                kept = [name in needed for name in node.outputs]
+                node = node.with_blocks(lambda block: replace(block, results=list(compress(block.results, kept))))
+                yield replace(node, outputs=list(compress(node.outputs, kept)))
 
-    return replace(graph, body=graph.body.rewritten(prune))
+    return replace(graph, body=graph.body.rewritten(needed_part))

@@ -5,29 +5,30 @@ them through loops and tensor arrays. So a stop is an op with an input that has 
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import jax.numpy as jnp
 
-from jaxops._graph.graph import Graph, Names, Node, renamed, unary
+from jaxops._graph.graph import FreshNames, Graph, Op, unary
+from jaxops._graph.passes import graph_pass
 
 
-def with_stops(graph: Graph) -> Graph:
-    def marked(name: str, stopped: bool) -> bool:
-        kind = graph.type(name)
-        return kind.stop_gradient is stopped and kind.dtype is not None and jnp.issubdtype(kind.dtype, jnp.inexact)
-
-    def is_reached(node: Node) -> bool:
-        return not node.blocks and any(marked(name, False) for name in node.reads())
+@graph_pass
+def insert_stop_gradients(graph: Graph) -> Graph:
+    def marked(values: list[str], *, stopped: bool) -> list[str]:
+        floats = (
+            n for n in values if (dtype := graph.type(n).dtype) is not None and jnp.issubdtype(dtype, jnp.inexact)
+        )
+        return [name for name in floats if graph.type(name).stop_gradient is stopped]
 
     # An export made under `no_grad` stops everything, and says nothing of the model.
-    if not any(is_reached(node) and any(marked(name, False) for name in node.writes()) for node in graph.body.walk()):
+    if not any(marked(op.reads(), stopped=False) and marked(op.writes(), stopped=False) for op in graph.body.ops()):
         return graph
-    names = Names(graph)
+    names = FreshNames(graph)
 
-    def stop(node: Node) -> Iterator[Node]:
-        inner = {name: names.like(name) for name in node.writes() if marked(name, True) and is_reached(node)}
-        yield replace(node, outputs=renamed(node.outputs, lambda name: inner.get(name, name))) if inner else node
-        yield from (unary("_stop_gradient", node.label, source, name) for name, source in inner.items())
+    def stop(node: Op) -> Iterator[Op]:
+        stops = marked(node.writes(), stopped=True) if marked(node.reads(), stopped=False) else []
+        unstopped = {name: names.like(name) for name in stops}
+        yield node.writing(lambda name: unstopped.get(name, name))
+        yield from (unary(node.origin, "_stop_gradient", source, name) for name, source in unstopped.items())
 
-    return replace(graph, body=graph.body.rewritten(stop), types=names.types)
+    return graph.with_ops(stop, names)

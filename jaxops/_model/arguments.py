@@ -1,19 +1,18 @@
 """Checks the weights and inputs that a model is given."""
 
 import contextlib
-import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxops._base import checks
 from jaxops._base.checks import describe, message
+from jaxops._base.dtypes import dtype_kind
 from jaxops._base.sizes import require_shape
 from jaxops._graph import cut
-from jaxops._graph.graph import Graph, Tensor, fits, printable
+from jaxops._graph.graph import Graph, Tensor, Type, printable
 from jaxops._runtime.errors import NeedsValues
 
 
@@ -24,7 +23,9 @@ def weights(op: str, title: str, given: Any, declared: Mapping[str, Tensor]) -> 
         missing, extra = sorted(declared.keys() - given.keys()), [name for name in given if name not in declared]
         got = f"{describe(missing)} missing and {describe(extra)} extra"
         raise ValueError(message(op, title, f"have the names of model.{title}", got))
-    return {name: _like(op, f"{title}[{printable(name)!r}]", value, declared[name]) for name, value in given.items()}
+    return {
+        name: _as_declared(op, f"{title}[{printable(name)!r}]", value, declared[name]) for name, value in given.items()
+    }
 
 
 def replacements(title: str, given: Any, declared: Mapping[str, Tensor]) -> dict[str, Array]:
@@ -32,12 +33,9 @@ def replacements(title: str, given: Any, declared: Mapping[str, Tensor]) -> dict
     op = "replace"
     _require_dict(op, title, given)
     if extra := [str(name) for name in given if name not in declared]:
-        raise cut.unknown(op, extra, declared, f"entry in `{title}` named")
+        raise cut.unknown_names(op, extra, declared, f"entry in `{title}` named")
     labels = {name: f"{title}[{printable(name)!r}]" for name in given}
-    return {
-        name: checks.array(op, label, _of_kind(op, label, given[name], declared[name]))
-        for name, label in labels.items()
-    }
+    return {n: checks.array(op, label, _of_kind(op, label, given[n], declared[n])) for n, label in labels.items()}
 
 
 def inputs(op: str, given: Sequence[Any], declared: Sequence[Tensor]) -> list[Array]:
@@ -62,7 +60,7 @@ def blaming_sizes(given: Sequence[Array], declared: Sequence[Tensor]) -> Iterato
         yield
     except (ValueError, TypeError) as error:
         for x, tensor in zip(given, declared):
-            if not (fits(x.shape, tensor.shape) or isinstance(error, NeedsValues)):
+            if not (Type(tensor.shape).admits(x.shape) or isinstance(error, NeedsValues)):
                 rule = f"must match the export's {tensor}, got shape {x.shape}"
                 error.args = (f"{error}. Perhaps `{printable(tensor.name)}` {rule}",)
         raise
@@ -74,7 +72,7 @@ def outputs(op: str, given: Any, graph: Graph) -> dict[str, str]:
     if not names or len(set(names)) < len(names):
         raise ValueError(message(op, "outputs", "name at least one tensor, and each once", describe(names)))
     if missing := [name for name in names if name not in known]:
-        raise cut.unknown(op, missing, known, "tensor")
+        raise cut.unknown_names(op, missing, known, "tensor")
     return {name: known[name] for name in names}
 
 
@@ -85,7 +83,7 @@ def frozen(given: Any, freezable: Mapping[str, str], params: Mapping[str, Tensor
         rule = "name statistics or dropout outputs (to freeze params, keep them from the optimiser)"
         raise ValueError(message(op, "frozen", rule, describe(weights)))
     if missing := [name for name in names if name not in freezable]:
-        raise cut.unknown(op, missing, freezable, "statistic or dropout output")
+        raise cut.unknown_names(op, missing, freezable, "statistic or dropout output")
     return frozenset(freezable[name] for name in names)
 
 
@@ -101,22 +99,16 @@ def _require_dict(op: str, title: str, given: Any) -> None:
         raise TypeError(message(op, title, f"be a dict like model.{title}", describe(given)))
 
 
-@functools.cache
-def kind(dtype: np.dtype) -> str:
-    kinds = {"floating": jnp.floating, "integer": jnp.integer, "complex": jnp.complexfloating, "boolean": jnp.bool}
-    return next((name for name, family in kinds.items() if jnp.issubdtype(dtype, family)), str(dtype))
-
-
 def _of_kind(op: str, name: str, given: Any, tensor: Tensor) -> Any:
     value = checks.unwrapped(given)
     if not isinstance(value, Array | np.ndarray | np.generic):
         raise TypeError(message(op, name, "be a JAX or NumPy array", describe(value)))
-    if kind(value.dtype) != kind(tensor.dtype):
-        raise TypeError(message(op, name, f"be {kind(tensor.dtype)}, as in {tensor}", value.dtype))
+    if dtype_kind(value.dtype) != dtype_kind(tensor.dtype):
+        raise TypeError(message(op, name, f"be {dtype_kind(tensor.dtype)}, as in {tensor}", value.dtype))
     return value
 
 
-def _like(op: str, name: str, given: Any, tensor: Tensor) -> Any:
+def _as_declared(op: str, name: str, given: Any, tensor: Tensor) -> Any:
     value = _of_kind(op, name, given, tensor)
     if value.shape != tensor.shape:
         filled = tuple(actual if size < 0 else size for size, actual in zip(tensor.shape, value.shape))

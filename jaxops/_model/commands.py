@@ -20,7 +20,7 @@ from jaxops._runtime.errors import InputsRefused, NeedsValues
 
 
 def inspect(model: Path, tensors: bool) -> int:
-    found = loading.opened(model)
+    found = loading.read_graph(model)
     graph = found.program.graph
     print(summary(found.program))
     print("ops")
@@ -32,10 +32,10 @@ def inspect(model: Path, tensors: bool) -> int:
     if found.problems:
         print(f"unsupported\n{support.listing(found.problems)}")
         return 1
-    loading.finished(found)  # checks the weights
+    loading.read_weights(found)  # checks the weights
     if obstacles := pipelines.obstacles(graph) or _met_while_tracing(graph):
         print("`apply` cannot run this model; use `model.predictor()`, as `jaxops run` does")
-        print(*(f"  {label}: {reason}" for label, reason in obstacles[:5]), sep="\n")
+        print(*(f"  {obstacle.explanation}" for obstacle in obstacles[:5]), sep="\n")
     return 0
 
 
@@ -43,16 +43,16 @@ def _line(tensor: TensorInfo) -> str:
     return f"{tensor!s:48}  {printable(tensor.op):24}  {printable(tensor.layer)}".rstrip()
 
 
-def _met_while_tracing(graph: Graph) -> list[tuple[str, str]]:
+def _met_while_tracing(graph: Graph) -> list[NeedsValues]:
     """Whether a branch or a loop keeps its shapes shows only for given sizes."""
     if not any(node.blocks for node in graph.body.nodes):
         return []
     values = {weight.name: shapes.abstract(weight.shape, weight.dtype) for weight in graph.weights}
     for inputs in shapes.trial_inputs(graph.inputs):
         try:
-            jax.eval_shape(pipelines.traced(graph, None, None), values, inputs)
+            jax.eval_shape(pipelines.as_function(graph, None, None), values, inputs)
         except NeedsValues as error:
-            return [(error.label, error.reason)]
+            return [error]
         except InputsRefused:
             continue  # these sizes do not suit the model
         break
@@ -60,11 +60,11 @@ def _met_while_tracing(graph: Graph) -> list[tuple[str, str]]:
 
 
 def run(model: Path, inputs: Sequence[Path], output: Path) -> int:
-    found = loading.opened(model)
+    found = loading.read_graph(model)
     for title, paths in (("an input", inputs), ("one of the model's files", _files_of(found))):
         if output.exists() and any(path.exists() and output.samefile(path) for path in paths):
             raise ValueError(f"the output {output} would replace {title}")
-    results = loading.finished(found).predictor()(*map(_array, inputs))
+    results = loading.read_weights(found).predictor()(*map(_array, inputs))
     arrays: dict[str, Any] = {}
     for n, y in enumerate(results if isinstance(results, tuple) else [results]):
         arrays |= {f"y{n}_{k}": item for k, item in enumerate(y)} if isinstance(y, list) else {f"y{n}": y}
@@ -100,7 +100,7 @@ def _array(path: Path) -> np.ndarray:
 def compare(model: Path, inputs: Sequence[Path], tolerance: float) -> int:
     if not 0 <= tolerance < np.inf:
         raise ValueError(f"the tolerance must be a finite number of at least 0, got {tolerance}")
-    loaded, arrays = loading.load(model), [_array(path) for path in inputs]
+    loaded, arrays = loading.load_model(model), [_array(path) for path in inputs]
     try:
         errors = comparing.errors(loaded, arrays)
         for tensor, error in zip(loaded.outputs, errors):

@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxops._formats import files
 from jaxops._graph.cut import TensorInfo
+from jaxops._graph.scalars import is_same_shape
 from jaxops._model.layers import imported_paddle
 from jaxops._model.model import Model
 
@@ -58,7 +59,7 @@ def run_paddle(folder: Path, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
 def error(ours: Any, theirs: np.ndarray) -> float:
     """The largest difference, over Paddle's largest value. It is infinite if shapes, integers or NaNs differ."""
     ours = np.asarray(ours)
-    if ours.shape != theirs.shape and {ours.shape, theirs.shape} != {(), (1,)}:  # old files have no 0-d tensors
+    if not is_same_shape(ours.shape, theirs.shape):
         return math.inf
     ours, theirs = ours.ravel(), theirs.ravel()
     if not jnp.issubdtype(theirs.dtype, jnp.inexact):

@@ -22,7 +22,7 @@ def imported_paddle(user: str) -> Any:
     return paddle
 
 
-def from_layer(layer: Any, examples: tuple[Any, ...]) -> Model:
+def export_layer(layer: Any, examples: tuple[Any, ...]) -> Model:
     paddle = imported_paddle("jaxops.from_layer")
     if not isinstance(layer, paddle.nn.Layer):
         raise TypeError(message("from_layer", "layer", "be a paddle.nn.Layer", describe(layer)))
@@ -40,7 +40,7 @@ def from_layer(layer: Any, examples: tuple[Any, ...]) -> Model:
     with tempfile.TemporaryDirectory() as folder:
         specs = paddle.utils.map_structure(spec, list(examples))
         paddle.jit.save(clone, str(Path(folder, "inference")), input_spec=specs or None)
-        model = loading.load(folder)
+        model = loading.load_model(Path(folder))
     old = model._program
 
     def renamed(entries: Any) -> dict[str, Any]:

@@ -2,20 +2,25 @@
 
 import os
 import warnings
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxops._base.checks import describe, message
 from jaxops._formats import files, weights
-from jaxops._graph import support, training
+from jaxops._graph import overflow, support, training
 from jaxops._graph.graph import Graph
 from jaxops._model import arguments, entries, matching, pipelines
 from jaxops._model.model import Model, assembled
 from jaxops._model.program import Export, Program, state_names
+
+_OVERFLOW = (
+    "computes on int64 data and may overflow, as JAX runs it in 32 bits. For Paddle's numbers, call "
+    "jax.config.update('jax_enable_x64', True) before loading, or set JAX_ENABLE_X64=1"
+)
 
 
 class Opened(NamedTuple):
@@ -27,20 +32,15 @@ class Opened(NamedTuple):
     problems: support.Problems
 
 
-def load(
-    path: str | os.PathLike[str],
-    outputs: str | Iterable[str] | None = None,
-    checkpoint: Any = None,
-    prefix: str | None = None,
-) -> Model:
+def load_model(path: Path, outputs: Any = None, checkpoint: Any = None, prefix: str | None = None) -> Model:
     if not isinstance(prefix, str | None):
         raise TypeError(message("load", "prefix", "be a string", describe(prefix)))
     if prefix is not None and checkpoint is None:
         raise ValueError(message("load", "prefix", "come with a `checkpoint`", describe(prefix)))
-    return finished(opened(Path(path), outputs), checkpoint, prefix)
+    return read_weights(read_graph(path, outputs), checkpoint, prefix)
 
 
-def opened(path: Path, outputs: str | Iterable[str] | None = None) -> Opened:
+def read_graph(path: Path, outputs: Any = None) -> Opened:
     source = files.find_graph(path.expanduser())
     settings, info = tuple(files.read_settings(source).items()), files.read_info(source)
     with files.reading(source) as file:
@@ -49,43 +49,39 @@ def opened(path: Path, outputs: str | Iterable[str] | None = None) -> Opened:
         folder = os.path.realpath(source.parent) if isinstance(source, Path) else None
         export = Export(source.stem + files.suffix(source), file.read(), settings, folder, info)
         read = export.read()
-        graph = whole = pipelines.assigned(read)
+        graph = whole = pipelines.assign(read)
     values = None if outputs is None else arguments.outputs("load", outputs, whole)
     with files.blaming(source):
         if values is not None:
             export = export.cut(read, values)
-            graph = pipelines.assigned(export.read())
-        graph, problems = pipelines.checked(graph)
-        state = state_names(whole) & {weight.name for weight in graph.weights}
-    return Opened(source, whole, Program(export, frozenset(state), graph), problems)
+            graph = pipelines.assign(export.read())
+        graph, problems = pipelines.check(graph)
+    return Opened(source, whole, Program(export, frozenset(state_names(whole) & graph.weight_names), graph), problems)
 
 
-def finished(found: Opened, checkpoint: Any = None, prefix: str | None = None) -> Model:
+def read_weights(found: Opened, checkpoint: Any = None, prefix: str | None = None) -> Model:
     source, whole, program, problems = found
-    if problems:
-        raise ValueError(f"{source} uses what jaxops does not support:\n{support.listing(problems)}")
-    wanted = {weight.name for weight in program.graph.weights}
-    loaded = weights.read(source, whole.weights, wanted)
+    support.require_none(problems, source)
+    loaded = weights.read(source, whole.weights, program.graph.weight_names)
     if checkpoint is not None:
         values, keys = _matched(found, checkpoint, prefix)
         for weight in (weight for weight in whole.weights if weight.name in values):
             # A copy, since JAX may keep the memory of an array that is the caller's.
-            loaded.add(
-                weight.name, np.array(values.pop(weight.name), None if weight.dtype.kind in "iu" else weight.dtype)
-            )
+            copied = np.array(values.pop(weight.name), None if weight.dtype.kind in "iu" else weight.dtype)
+            loaded.add(weight.name, copied)
         program = replace(program, export=replace(program.export, keys=keys))
-    pipelines.warn_of_overflow(Path(str(source)), program.graph)
+    has_int64 = jax.dtypes.canonicalize_dtype(np.int64) == np.int64
+    if not has_int64 and (node := overflow.first_overflow(pipelines.normalise(program.graph))):
+        warnings.warn(f"{source}: {node.origin.label} {_OVERFLOW}", stacklevel=4)
     return assembled(replace(program, unnarrowed=loaded.unnarrowed), loaded.arrays)
 
 
 def _matched(found: Opened, checkpoint: Any, prefix: str | None) -> matching.Matched:
     whole, program = found.whole, found.program
-    names = {weight.name for weight in whole.weights}
-    listed = entries.listed(checkpoint, names)
+    listed = entries.listed(checkpoint, names := whole.weight_names)
     keys, damage = program.export.structured_names
     if damage and not names.issuperset(entry.key for entry in listed):
         warnings.warn(f"load: {damage}; only automatic names can pair the checkpoint", stacklevel=5)
-    wanted = {weight.name for weight in program.graph.weights}
-    return matching.Matcher(whole.weights, wanted, program.state - training.statistics(whole), keys).matched(
-        listed, prefix
-    )
+    kept, optional = program.graph.weight_names, program.state - training.statistics(whole)
+    wanted = [weight for weight in whole.weights if weight.name in kept]
+    return matching.Matcher(whole.weights, wanted, optional, keys).matched(listed, prefix)

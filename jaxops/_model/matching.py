@@ -1,4 +1,10 @@
-"""Finds the one part of a training checkpoint that holds an export's weights, or says why there is none."""
+"""Finds the one part of a training checkpoint that holds an export's weights, or says why there is none.
+
+A part is all that lies under one prefix, such as `Student.`. Each part is paired with the weights by their keys in the
+`.pdiparams.info`, and if none fits so, by their automatic names, and then by the order of those. Of the parts that fit,
+those that nest or hold equal values count as one. If one is left it is taken; otherwise the error names the rivals, or
+lists what the nearest part lacks.
+"""
 
 import itertools
 import warnings
@@ -14,7 +20,7 @@ from jaxops._formats.pickles import MAX_NESTING
 from jaxops._graph.graph import Tensor, printable
 from jaxops._model import entries, pairing
 from jaxops._model.entries import Entry
-from jaxops._model.pairing import Pairs, suits
+from jaxops._model.pairing import Pairs, are_identical, suits
 
 _NO_TABLE = (
     "The checkpoint has no table of variable names, and the export no readable .pdiparams.info, so only the export's "
@@ -38,19 +44,16 @@ class _Attempt(NamedTuple):
 @dataclass(frozen=True)
 class Matcher:
     weights: Sequence[Tensor]  # of the whole export
-    wanted: Collection[str]  # those that a cut leaves
+    wanted: Sequence[Tensor]  # those that a cut leaves
     optional: Collection[str]  # a `state_dict` lacks some buffers
     keys: Mapping[str, str]  # from the `.pdiparams.info`
 
     def matched(self, listed: Sequence[Entry], prefix: str | None) -> Matched:
         every = entries.parts(listed)
         roots = [""] if prefix is None else _roots(every, prefix)
-        required = [w for w in self.weights if w.name in self.wanted and w.name not in self.optional]
-        parts = {
-            name: part
-            for name, part in every.items()
-            if name in roots or (name.startswith(tuple(roots)) and len(part) >= max(len(required), 1))
-        }
+        least = max(sum(weight.name not in self.optional for weight in self.wanted), 1)
+        inner = {name for name, part in every.items() if name.startswith(tuple(roots)) and len(part) >= least}
+        parts = {name: part for name, part in every.items() if name in roots or name in inner}
         failures: list[_Attempt] = []
         for attempts in self._rounds(parts):
             if fits := [attempt for attempt in attempts if not attempt.problems]:
@@ -66,9 +69,9 @@ class Matcher:
             raise ValueError("\n  ".join(["load: the checkpoint does not match the export:", *hint, *problems, *notes]))
         if notes:
             warnings.warn("\n  ".join(["load: the checkpoint and the export differ:", *notes]), stacklevel=6)
-        paired = [weight for weight in self.weights if weight.name in self.wanted and weight.name in chosen.pairs]
+        paired = [weight for weight in self.wanted if weight.name in chosen.pairs]
         return Matched(
-            {weight.name: pairing.stored(chosen.pairs[weight.name][0], weight) for weight in paired},
+            {weight.name: pairing.values_for(chosen.pairs[weight.name][0], weight) for weight in paired},
             {weight.name: _keys(weight.name, chosen.pairs[weight.name], root) for weight in paired},
         )
 
@@ -82,9 +85,10 @@ class Matcher:
             pairs = pairing.with_buffers(pairing.by_name(self.weights, name, part), buffers, part)
             attempts.append(self._attempt(name, pairs))
             if attempts[-1].problems:
-                attempts.append(self._attempt(name, *pairing.by_order(self.weights, name, part), is_renumbered=True))
+                renumbered = self._attempt(name, *pairing.by_order(self.weights, name, part))
+                attempts.append(renumbered._replace(is_renumbered=True))
         for attempt in (attempt for attempt in attempts if not attempt.problems):
-            attempt.doubts.extend(self._contradictions(attempt, parts, layouts))
+            attempt.doubts.extend(self._contradictions(attempt, parts[attempt.prefix], layouts))
         yield attempts
 
     def _layouts(self) -> Iterator[dict[str, str]]:
@@ -95,40 +99,34 @@ class Matcher:
         for wrapper in itertools.accumulate(shared, initial="") if keys else ():
             yield {name: key.removeprefix(wrapper) for name, key in keys.items()}
 
-    def _attempt(
-        self, prefix: str, pairs: Pairs, doubtful: Collection[str] = (), is_renumbered: bool = False
-    ) -> _Attempt:
+    def _attempt(self, prefix: str, pairs: Pairs, doubtful: Collection[str] = ()) -> _Attempt:
         claims = Counter(found[0].path for found in pairs.values())
         problems, doubts = [], []
-        for weight in (weight for weight in self.weights if weight.name in self.wanted):
+        for weight in self.wanted:
             if weight.name not in pairs:
                 if weight.name not in self.optional:
                     problems.append(f"{weight} is not in the checkpoint")
                 continue
             first, *others = pairs[weight.name]
-            if claims[first.path] > 1 or not all(pairing.same(other.values, first.values) for other in others):
+            if claims[first.path] > 1 or not all(are_identical(other.values, first.values) for other in others):
                 problems.append(f"{weight} is ambiguous, as several go by {printable(first.variable or first.key)}")
             elif not suits(first, weight):
                 stored = Tensor(first.path, first.values.shape, first.values.dtype)
                 problems.append(f"{weight} does not match the checkpoint's {stored}")
             elif weight.name in doubtful:
                 doubts.append(f"{weight} is ambiguous, as the checkpoint has more layers like it than the export")
-        return _Attempt(prefix, pairs, problems, doubts, is_renumbered)
+        return _Attempt(prefix, pairs, problems, doubts)
 
-    def _contradictions(
-        self, attempt: _Attempt, parts: Mapping[str, list[Entry]], layouts: Sequence[Mapping[str, str]]
-    ) -> Iterator[str]:
+    def _contradictions(self, attempt: _Attempt, part: list[Entry], layouts: list[dict[str, str]]) -> Iterator[str]:
         """Where some keys have changed since the export, the others must agree with the automatic names."""
-        at = {entry.path: entry for entry in parts[attempt.prefix]}
-        for weight in (w for w in self.weights if w.name in self.wanted and w.name in attempt.pairs):
+        at = {entry.path: entry for entry in part}
+        for weight in (weight for weight in self.wanted if weight.name in attempt.pairs):
             ours = attempt.pairs[weight.name][0]
             named = (at.get(attempt.prefix + keys[weight.name]) for keys in layouts if weight.name in keys)
             other = next((entry for entry in named if entry and suits(entry, weight)), None)
-            if other and not pairing.same(other.values, ours.values):
-                yield (
-                    f"{weight} is ambiguous: {printable(other.path)} by the .pdiparams.info, "
-                    f"but {printable(ours.path)} by its automatic name"
-                )
+            if other and not are_identical(other.values, ours.values):
+                by_key, by_name = printable(other.path), printable(ours.path)
+                yield f"{weight} is ambiguous: {by_key} by the .pdiparams.info, but {by_name} by its automatic name"
 
     def _chosen(self, fits: list[_Attempt], named: Sequence[str]) -> _Attempt:
         """Parts that hold one another give the same pairs, and the innermost speaks for them."""
@@ -136,17 +134,11 @@ class Matcher:
         for fit in fits:
             paired = (w for w in self.weights if w.name in fit.pairs and w.name not in self.optional)
             used = frozenset((w.name, fit.pairs[w.name][0].path) for w in paired if suits(fit.pairs[w.name][0], w))
-            distinct[used] = max(
-                fit, distinct.get(used, fit), key=lambda fit: len(fit.pairs)
-            )  # buffers may lie outside
+            # The outer one stays if it has buffers that lie outside the inner.
+            distinct[used] = max(fit, distinct.get(used, fit), key=lambda fit: len(fit.pairs))
         # Any one block may fit a cut, but it is no rival to the model around it, which fits more of the whole export.
-        rivals = [
-            fit
-            for used, fit in distinct.items()
-            if not any(
-                fit.prefix.startswith(outer.prefix) and len(more) > len(used) for more, outer in distinct.items()
-            )
-        ]
+        counts = [(len(used), fit) for used, fit in distinct.items()]
+        rivals = [a for n, a in counts if not any(m > n and a.prefix.startswith(b.prefix) for m, b in counts)]
         rivals = [fit for fit in rivals if fit.prefix in named] or rivals
         if all(self._agree(rivals[0].pairs, rival.pairs) for rival in rivals[1:]):
             return rivals[0]
@@ -156,12 +148,12 @@ class Matcher:
         )
 
     def _agree(self, a: Pairs, b: Pairs) -> bool:
-        shared = (name for name in self.wanted if name in a and name in b)
-        return all(pairing.same(a[name][0].values, b[name][0].values) for name in shared)
+        shared = a.keys() & b.keys() & {weight.name for weight in self.wanted}
+        return all(are_identical(a[name][0].values, b[name][0].values) for name in shared)
 
     def _notes(self, pairs: Pairs, part: Sequence[Entry]) -> list[str]:
         notes = []
-        for weight in (w for w in self.weights if w.name in self.wanted and w.name in self.optional):
+        for weight in (weight for weight in self.wanted if weight.name in self.optional):
             if weight.name not in pairs:
                 notes.append(f"{weight} is not in the checkpoint, and keeps the export's value")
             elif weight.name not in self.keys and not pairing.is_named(pairs[weight.name][0], weight):
@@ -190,4 +182,4 @@ def _roots(parts: Mapping[str, list[Entry]], prefix: str) -> list[str]:
 def _keys(name: str, found: Sequence[Entry], root: str) -> tuple[str, ...]:
     """As the layer that the user chose has them: within their own dict, and without the prefix."""
     keys = (min(entry.key, entry.path.removeprefix(root), key=len) for entry in found if entry.key != entry.variable)
-    return tuple(key for key in keys if key not in pairing.spellings(name) and key != found[0].variable)
+    return tuple(key for key in keys if key not in pairing.names_before_copying(name) and key != found[0].variable)

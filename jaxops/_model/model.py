@@ -3,6 +3,7 @@
 import copy
 import math
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,9 @@ from jaxops._base.checks import describe, message
 from jaxops._formats import weights
 from jaxops._graph.cut import TensorInfo
 from jaxops._graph.graph import Graph, printable
-from jaxops._model import arguments, pipelines, saving
-from jaxops._model.predictor import Predictor
-from jaxops._model.program import Export, Program, Weights, half_of, widened
+from jaxops._model import arguments, saving
+from jaxops._model.predictor import make_predictor
+from jaxops._model.program import Export, Program, Weights, as_wide_as_declared, half_dtype
 
 Arrays = Mapping[str, ArrayLike]
 PICKLE_VERSION = 2  # the first version had no number
@@ -87,7 +88,11 @@ class Model:
         if getattr(key, "shape", None) != key_shape:
             raise TypeError(message(op, "key", "be one jax.random key", describe(key)))
         still = arguments.frozen(frozen, self._program.freezable, self._program.declared["params"])
-        pipelines.warn_of_skipped_updates(self._graph)
+        if (skipped := self._graph.skipped_updates) and (
+            stale := sorted(skipped.intersection(self._graph.body.needs()))
+        ):
+            text = f"{op}: {printable(stale)} will not be updated, as that takes ops that jaxops does not support"
+            warnings.warn(text, stacklevel=2)
         outputs, updated = self._call(op, params, state, inputs, key, still)
         kept = {name: checks.array(op, name, value) for name, value in (state or self.state).items()}
         return outputs, kept | {name: value for name, value in updated.items() if name in kept and name not in still}
@@ -100,8 +105,8 @@ class Model:
         op, graph = "predictor", self._graph
         values = self._weights(op, self.params if params is None else params, state)
         values = {name: checks.array(op, name, value) for name, value in values.items()}
-        half = half_of(graph, values)
-        predictor = Predictor(graph, values, half)
+        half = half_dtype(graph, values)
+        predictor = make_predictor(graph, values, half)
 
         def run(*inputs: ArrayLike) -> Any:
             # `jnp.asarray` would compile a program of its own for each shape of image.
@@ -109,7 +114,7 @@ class Model:
             placed = [jax.device_put(x.copy()) if type(x) is np.ndarray and x.dtype == "f4" else x for x in inputs]
             given = arguments.inputs(op, placed, graph.inputs)
             with arguments.blaming_sizes(given, graph.inputs):
-                outputs = predictor([widened(x, tensor, half) for x, tensor in zip(given, graph.inputs)])
+                outputs = predictor([as_wide_as_declared(x, tensor, half) for x, tensor in zip(given, graph.inputs)])
             return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
         return run

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from jaxops._base.dtypes import dtype_kind
 from jaxops._graph.graph import Tensor
-from jaxops._model.arguments import kind
 from jaxops._model.entries import Entry
 
 Pairs = dict[str, list[Entry]]  # several entries if the weight is tied, or ambiguous
@@ -17,17 +17,19 @@ Pairs = dict[str, list[Entry]]  # several entries if the weight is tied, or ambi
 _AUTOMATIC = re.compile(r"(.+?)_(\d{1,9})(\.[a-z]_\d+)?((?:_deepcopy_\d{1,9})*)")
 
 
-def stored(entry: Entry, weight: Tensor) -> np.ndarray:
+def values_for(entry: Entry, weight: Tensor) -> np.ndarray:
     """Paddle hands bfloat16 to NumPy as uint16."""
-    is_bfloat16 = entry.values.dtype == np.uint16 and kind(weight.dtype) == "floating"
+    is_bfloat16 = entry.values.dtype == np.uint16 and dtype_kind(weight.dtype) == "floating"
     return entry.values.view(jnp.bfloat16) if is_bfloat16 else entry.values
 
 
 def suits(entry: Entry, weight: Tensor) -> bool:
-    return entry.values.shape == weight.shape and kind(stored(entry, weight).dtype) == kind(weight.dtype)
+    return entry.values.shape == weight.shape and dtype_kind(values_for(entry, weight).dtype) == dtype_kind(
+        weight.dtype
+    )
 
 
-def spellings(name: str) -> Iterator[str]:
+def names_before_copying(name: str) -> Iterator[str]:
     """Each `copy.deepcopy` of a layer adds a suffix to its weights' names."""
     yield name
     while match := re.fullmatch(r"(.+)_deepcopy_\d+", name):
@@ -35,7 +37,9 @@ def spellings(name: str) -> Iterator[str]:
 
 
 def is_named(entry: Entry, weight: Tensor) -> bool:
-    return any(name == entry.variable or f".{entry.path}".endswith(f".{name}") for name in spellings(weight.name))
+    return any(
+        name == entry.variable or f".{entry.path}".endswith(f".{name}") for name in names_before_copying(weight.name)
+    )
 
 
 def by_key(weights: Sequence[Tensor], prefix: str, part: Sequence[Entry], keys: Mapping[str, str]) -> Pairs:
@@ -47,7 +51,7 @@ def by_key(weights: Sequence[Tensor], prefix: str, part: Sequence[Entry], keys: 
     for name in (weight.name for weight in weights if weight.name in keys):
         if found := at.get(prefix + keys[name]) or at.get(prefix + name):
             others = tied[found.variable] if found.variable else []
-            pairs[name] = [found, *(o for o in others if o is not found and same(o.values, found.values))]
+            pairs[name] = [found, *(o for o in others if o is not found and are_identical(o.values, found.values))]
     return pairs
 
 
@@ -61,7 +65,7 @@ def by_name(weights: Sequence[Tensor], prefix: str, part: Sequence[Entry]) -> Pa
             variables[entry.variable].append(entry)
     pairs = {}
     for weight in weights:
-        if name := next((name for name in spellings(weight.name) if name in keyed or name in variables), ""):
+        if name := next((name for name in names_before_copying(weight.name) if name in keyed or name in variables), ""):
             own = keyed.get(name, [])
             pairs[weight.name] = own + [e for e in variables.get(name, []) if not own or e.values is own[0].values]
     return pairs
@@ -136,7 +140,7 @@ def _renumbered(ours: list[_Automatic], theirs: list[_Automatic], numbers: Mappi
     return {a: b for place, names in old.items() if len(names) == len(new[place]) for a, b in zip(names, new[place])}
 
 
-def same(a: np.ndarray, b: np.ndarray) -> bool:
+def are_identical(a: np.ndarray, b: np.ndarray) -> bool:
     """Bit for bit, so that a NaN equals itself."""
     if a is b or (a.shape, a.dtype) != (b.shape, b.dtype):
         return a is b

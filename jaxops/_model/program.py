@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxops._base.sizes import Shape
 from jaxops._formats import damage, files, legacy, legacy_edits, pir, pir_edits
 from jaxops._formats.names import key_with
 from jaxops._graph import cut, support, training
@@ -40,6 +41,10 @@ class Export:
     def is_pir(self) -> bool:
         return Path(self.name).suffix == ".json"
 
+    @property
+    def edits(self) -> Any:
+        return pir_edits if self.is_pir else legacy_edits
+
     @functools.cached_property
     def structured_names(self) -> tuple[dict[str, str], str]:
         """Each weight's key by the `.pdiparams.info`, and what is wrong with that file, which no model needs to run."""
@@ -59,19 +64,17 @@ class Export:
         return (pir if self.is_pir else legacy).read(self.data)
 
     def cut(self, read: Graph, values: dict[str, str]) -> "Export":
-        edits = pir_edits if self.is_pir else legacy_edits
-        return replace(self, data=edits.cut(self.data, *cut.plan(read, values)))
+        return replace(self, data=self.edits.cut(self.data, *cut.plan(read, values)))
 
-    def reshaped(self, graph: Graph, weights: Mapping[str, shapes.Shape]) -> "Export":
-        read, merged = self.read(), dict[str, shapes.Shape]()
-        for value, shape in shapes.inferred(graph, weights).items():
+    def reshaped(self, graph: Graph, weights: Mapping[str, Shape]) -> "Export":
+        read, merged = self.read(), dict[str, Shape]()
+        for value, shape in shapes.changed_shapes(graph, weights).items():
             other = merged.get(variable := cut.variable_of(read, value), shape)  # a variable may hold several values
             merged[variable] = tuple(a if a == b else -1 for a, b in zip(shape, other))
-        return replace(self, data=(pir_edits if self.is_pir else legacy_edits).reshaped(self.data, merged))
+        return replace(self, data=self.edits.reshaped(self.data, merged))
 
     def renamed(self, weights: Mapping[str, str]) -> "Export":
-        data = (pir_edits if self.is_pir else legacy_edits).renamed(self.data, weights)
-        return replace(self, data=data, info=None, keys={})
+        return replace(self, data=self.edits.renamed(self.data, weights), info=None, keys={})
 
 
 def state_names(graph: Graph) -> set[str]:
@@ -91,10 +94,9 @@ class Program:
     @classmethod
     def of(cls, export: Export, state: Collection[str] = (), unnarrowed: Mapping[str, np.ndarray] = {}) -> "Program":
         """The weights in `state` stay there, whatever the graph now does with them."""
-        graph, problems = pipelines.checked(pipelines.assigned(export.read()))
-        if problems:
-            raise ValueError(f"{export.name} uses what jaxops does not support:\n{support.listing(problems)}")
-        names = {weight.name for weight in graph.weights}
+        graph, problems = pipelines.check(pipelines.assign(export.read()))
+        support.require_none(problems, export.name)
+        names = graph.weight_names
         kept = {name: values for name, values in unnarrowed.items() if name in names}
         return cls(export, frozenset(state_names(graph) | names.intersection(state)), graph, kept)
 
@@ -108,7 +110,7 @@ class Program:
 
     @functools.cached_property
     def described(self) -> tuple[list[cut.TensorInfo], ...]:
-        return cut.described(self.graph)
+        return cut.describe_tensors(self.graph)
 
     @functools.cached_property
     def freezable(self) -> dict[str, str]:
@@ -123,12 +125,14 @@ class Program:
 
 
 def _run(graph: Graph, values: Weights, inputs: list[Array], key: Array | None, frozen: frozenset[str] | None) -> Any:
-    half = half_of(graph, values)
-    arguments = [widened(x, tensor, half) for x, tensor in zip(inputs, graph.inputs)]
-    return on_any_mesh(pipelines.traced(graph, frozen, half), values, arguments if key is None else [*arguments, key])
+    half = half_dtype(graph, values)
+    arguments = [as_wide_as_declared(x, tensor, half) for x, tensor in zip(inputs, graph.inputs)]
+    return on_any_mesh(
+        pipelines.as_function(graph, frozen, half), values, arguments if key is None else [*arguments, key]
+    )
 
 
-def half_of(graph: Graph, values: Weights) -> str | None:
+def half_dtype(graph: Graph, values: Weights) -> str | None:
     """The half-precision dtype that the caller gave most of the float32 weights, if any."""
     sizes: Counter[str] = Counter()
     for weight in graph.weights:
@@ -136,7 +140,7 @@ def half_of(graph: Graph, values: Weights) -> str | None:
     return next((name for name, size in sizes.most_common(1) if size and name in ("bfloat16", "float16")), None)
 
 
-def widened(x: Array, tensor: Tensor, half: str | None) -> Array:
+def as_wide_as_declared(x: Array, tensor: Tensor, half: str | None) -> Array:
     """An input at least as wide as declared, unless the caller has narrowed the weights too."""
     dtype = jax.dtypes.canonicalize_dtype(tensor.dtype)
     return x.astype(dtype) if x.itemsize < dtype.itemsize and x.dtype.name != half else x

@@ -17,7 +17,7 @@ def save(export: Export, weights: Sequence[Any], folder: Path, overwrite: bool) 
     has_old_names = export.name in files.OLD_GRAPHS
     name = Path("inference.pdmodel" if has_old_names else export.name)
     suffixes = (files.WEIGHTS_SUFFIX, *files.GRAPH_SUFFIXES, files.INFO_SUFFIX)
-    spelled = {suffix: _spellings(folder, name.stem, suffix) for suffix in suffixes}
+    spelled = {suffix: _in_any_case(folder, name.stem, suffix) for suffix in suffixes}
     graph, stored, infos = spelled[name.suffix][0], spelled[files.WEIGHTS_SUFFIX][0], spelled.pop(files.INFO_SUFFIX)
     paths = [path for paths in spelled.values() for path in paths]
     paths += [folder / old for old in (*files.OLD_GRAPHS, *files.OLD_WEIGHTS) if has_old_names]
@@ -47,7 +47,7 @@ def save(export: Export, weights: Sequence[Any], folder: Path, overwrite: bool) 
         warnings.warn("\n  ".join([f"save: check the settings in {folder}:", *notes]), stacklevel=3)
 
 
-def _spellings(folder: Path, stem: str, suffix: str) -> list[Path]:
+def _in_any_case(folder: Path, stem: str, suffix: str) -> list[Path]:
     """A file that is there keeps the case of its suffix."""
     usual = folder / (stem + suffix)
     return [folder / path.name for path in files.siblings(usual, stem, suffix)] or [usual]

@@ -54,7 +54,7 @@ def refuse_anachronisms(schema: Schema, names: Iterable[str], version: int) -> N
             raise ValueError(f"{schema.name}: `{name}` came with version {number}, got version={version}")
 
 
-def checked(record: Record, name: str, value: Any) -> Any:
+def typed_value(record: Record, name: str, value: Any) -> Any:
     """The value in its declared type, or None for an attribute that has no effect."""
     schema, op = record.schema, record.schema.name
     if name in schema.attrs:

@@ -14,35 +14,31 @@ from jaxops._registry import attributes
 from jaxops._registry.records import Record, suggestion
 
 Values = dict[str, Any]
+_Arguments = tuple[Values, Values]  # arrays by slot, and the others by name
+_Names = dict[str, list[str]]
 
 
-def validated(record: Record, inputs: Any, attrs: Any, version: Any) -> tuple[Values, Values]:
+def validated(record: Record, inputs: Any, attrs: Any, version: Any) -> _Arguments:
     """The inputs that are present, and the attributes that matter, at the current version."""
     schema = record.schema
     op = schema.name
     for name, given in (("inputs", inputs), ("attrs", attrs)):
         if not isinstance(given, Mapping):
             raise TypeError(message(op, name, "be a dict keyed by name", describe(given)))
-    present = {
-        name: value
-        for name, value in inputs.items()
-        if not (value is None or (isinstance(value, list | tuple) and not value and _may_be_absent(record, name)))
-    }
+    optional = {name for name, slot in schema.inputs.items() if slot.optional}
+    empty = {name for name, value in inputs.items() if isinstance(value, list | tuple) and not value}
+    present = {name: value for name, value in inputs.items() if value is not None and name not in empty & optional}
     if version is not None:
         version = checks.integer(op, "version", version)
         written, attrs = attrs, attributes.upgraded(schema, attrs, version)
         attributes.refuse_anachronisms(schema, [*present, *written], version)
-    checked = {name: attributes.checked(record, name, value) for name, value in attrs.items()}
-    checked = {name: value for name, value in checked.items() if value is not None}
-    check_names(record, present, checked)
+    typed = {name: attributes.typed_value(record, name, value) for name, value in attrs.items()}
+    typed = {name: value for name, value in typed.items() if value is not None}
+    check_names(record, present, typed)
     for name, value in present.items():
         if schema.inputs[name].repeated and not isinstance(value, list | tuple):
             raise TypeError(message(op, name, "be a list or tuple, as the slot is repeated", describe(value)))
-    return present, checked
-
-
-def _may_be_absent(record: Record, slot: str) -> bool:
-    return slot in record.schema.inputs and record.schema.inputs[slot].optional
+    return present, typed
 
 
 def check_names(record: Record, slots: Any, attrs: Any) -> None:
@@ -60,18 +56,18 @@ def check_names(record: Record, slots: Any, attrs: Any) -> None:
             raise ValueError(f"{schema.name}: missing attribute {name!r}")
 
 
-def arguments(record: Record, inputs: Values, attrs: Values) -> tuple[Values, Values]:
+def arguments(record: Record, inputs: Values, attrs: Values) -> _Arguments:
     """The function's array arguments by slot, None where absent, and its other arguments by name."""
     schema = record.schema
     options = {name: attrs.get(name, attribute.default) for name, attribute in schema.attrs.items()}
     options |= {name: attrs.get(name) for name in (*record.overrides.values(), *record.traced) if name not in options}
     for slot, name in reversed(record.overrides.items()):
         if slot in inputs:
-            options[name] = as_attribute(record, name, inputs[slot], slot)
+            options[name] = _as_attribute(record, name, inputs[slot], slot)
     return {slot: inputs.get(slot) for slot in schema.inputs if slot not in record.overrides}, options
 
 
-def as_attribute(record: Record, name: str, tensors: Any, slot: str) -> Any:
+def _as_attribute(record: Record, name: str, tensors: Any, slot: str) -> Any:
     """The elements of a tensor, or of a list of them: Python numbers, unless they are traced."""
     op = record.schema.name
     items: list[Any] = []
@@ -89,33 +85,32 @@ def as_attribute(record: Record, name: str, tensors: Any, slot: str) -> Any:
     return items[0]
 
 
-def computed(record: Record, name: str, tensors: list[Any]) -> Any:
+def computed_attribute(record: Record, name: str, tensors: list[Any]) -> Any:
     """An attribute from the tensors that a graph computes it in."""
     attribute = record.schema.attrs.get(name)
     if attribute and "int" in attribute.type:  # PIR writes some integers as float constants
         tensors = [x.astype(int) if isinstance(x, np.ndarray) and x.dtype.kind == "f" else x for x in tensors]
-    return as_attribute(record, name, tensors, name)
+    return _as_attribute(record, name, tensors, name)
 
 
-def gathered(
-    record: Record, inputs: Mapping[str, list[str]], attrs: Values, values: Mapping[str, Any]
-) -> tuple[Values, Values]:
+def node_arguments(record: Record, inputs: _Names, attrs: Values, attr_inputs: _Names, values: Values) -> _Arguments:
     """`arguments` for a node, whose slots name `values`. A tensor array fills a repeated slot by itself."""
+    computed = {key: computed_attribute(record, key, [values[n] for n in names]) for key, names in attr_inputs.items()}
     given = {}
     for slot, names in inputs.items():
         first = values[names[0]]
         is_one = isinstance(first, list) or not record.schema.inputs[slot].repeated
         given[slot] = first if is_one else [values[name] for name in names]
-    return arguments(record, given, attrs)
+    return arguments(record, given, attrs | computed)
 
 
-def on_device(op: str, slot: str, value: Any) -> Array:
+def to_device(op: str, slot: str, value: Any) -> Array:
     if isinstance(value, np.ndarray) and value.dtype == object:  # symbolic sizes, from a model's shape arithmetic
         return jnp.array(value.tolist())
     return checks.array(op, slot, value)
 
 
-def bound(record: Record, operands: Values, options: Values) -> Values:
+def by_parameter(record: Record, operands: Values, options: Values) -> Values:
     """The arguments by the names of the function's parameters."""
     return {record.parameters[name]: value for name, value in (operands | options).items()}
 
@@ -125,28 +120,19 @@ def by_slot(record: Record, results: Any) -> Values:
     return dict(zip(outputs, results if len(outputs) > 1 else (results,)))
 
 
-def placed(record: Record, operands: Values) -> Values:
-    """Each operand where the function takes it: on the device, unless its values must be known."""
-    op = record.schema.name
+def run_function(record: Record, operands: Values, options: Values) -> Values:
+    """The op's outputs by slot. Its function gets each operand on the device, unless the values must be known."""
+    op, arrays = record.schema.name, dict(operands)
 
     def place(slot: str, value: Any) -> Any:
         if slot not in record.static:
-            return on_device(op, slot, value)
+            return to_device(op, slot, value)
         if isinstance(value, Tracer):
             raise TypeError(message(op, slot, "be known while tracing, as it decides a shape", describe(value)))
         return np.asarray(value)
 
-    arrays = dict(operands)
     for slot, value in operands.items():
         if value is not None:
             repeated = record.schema.inputs[slot].repeated
             arrays[slot] = [place(slot, item) for item in value] if repeated else place(slot, value)
-    return arrays
-
-
-def apply(record: Record, operands: Values, options: Values) -> Values:
-    return by_slot(record, record.declaration.function(**bound(record, placed(record, operands), options)))
-
-
-def evaluate(record: Record, inputs: Values, attrs: Values) -> Values:
-    return apply(record, *arguments(record, inputs, attrs))
+    return by_slot(record, record.declaration.function(**by_parameter(record, arrays, options)))

@@ -1,7 +1,13 @@
 """Shape inference: the op itself, traced on symbolic sizes.
 
-Each unknown size is a symbol. Where the op cannot decide a check on symbols, inference assumes that the check
-holds, and traces again. So there is no second copy of any shape rule.
+So there is no second copy of any shape rule. Each unknown size is a symbol, and then:
+
+1. Trace the op. If that succeeds, each output size that is a number is known, and the others are -1.
+2. Where the op cannot decide a check on symbols, it raises `SymbolicMismatch` with the relation that it needs.
+3. If that is an equality which fixes one symbol, substitute it. Otherwise assume it, as a constraint of JAX's.
+4. Go back to 1, until an assumption does not help.
+
+JAX shows a symbolic size only as text, so `_solve_for_symbol` and `_as_rewrite_rule` parse that.
 """
 
 import itertools
@@ -11,8 +17,8 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax import export
 from jax.errors import InconclusiveDimensionOperation
+from jax.export import SymbolicScope, is_symbolic_dim, symbolic_shape
 
 from jaxops._base import checks
 from jaxops._base.checks import describe, message
@@ -46,11 +52,12 @@ def output_shapes(record: Record, input_shapes: Any, attrs: Any) -> dict[str, An
 
     def run(inputs: dict[str, Any]) -> dict[str, Any]:
         inputs = {slot: group if slot in repeated else group[0] for slot, group in (inputs | stand_ins).items()}
-        return call.evaluate(record, inputs, attrs)
+        return call.run_function(record, *call.arguments(record, inputs, attrs))
 
-    results = _traced(record, run, sizes)
-    known = lambda size: not (stand_ins or export.is_symbolic_dim(size))  # noqa: E731
-    inferred = jax.tree.map(lambda y: tuple(int(n) if known(n) else -1 for n in y.shape), results)
+    results = _trace_with_assumptions(record, run, sizes)
+    inferred = jax.tree.map(
+        lambda y: tuple(-1 if stand_ins or is_symbolic_dim(n) else int(n) for n in y.shape), results
+    )
     return {name: inferred[name] for name in record.schema.outputs if name in inferred}
 
 
@@ -68,10 +75,10 @@ def _stand_in(record: Record, slot: str, shapes: list[Shape]) -> list[np.ndarray
     return [np.fromiter(values, int, int(np.prod(shape))).reshape(shape) for shape in shapes]
 
 
-def _traced(record: Record, run: Any, sizes: dict[str, list[list[str]]]) -> Any:
+def _trace_with_assumptions(record: Record, run: Any, sizes: dict[str, list[list[str]]]) -> Any:
     """`run`'s results, under whatever it has to assume of the symbols in `sizes`."""
     constraints: list[str] = []
-    scope, attempts = export.SymbolicScope(), _MOST_ASSUMPTIONS + len(jax.tree.leaves(sizes))
+    scope, attempts = SymbolicScope(), _MOST_ASSUMPTIONS + len(jax.tree.leaves(sizes))
     while True:
         inputs = {slot: [_abstract(record, slot, shape, scope) for shape in group] for slot, group in sizes.items()}
         try:
@@ -83,20 +90,20 @@ def _traced(record: Record, run: Any, sizes: dict[str, list[list[str]]]) -> Any:
             if not attempts or mismatch.constraint is None:
                 raise
             left, relation, right = mismatch.constraint
-            if relation == "==" and (solved := _solved(left, right)):
+            if relation == "==" and (solved := _solve_for_symbol(left, right)):
                 sizes = jax.tree.map(lambda size: solved.get(size, size), sizes)
                 constraints = []  # they may name the solved symbol, and the op asks again for those it needs
             else:
-                constraints.append(_equality(left, right) if relation == "==" else f"{left} {relation} {right}")
+                constraints.append(_as_rewrite_rule(left, right) if relation == "==" else f"{left} {relation} {right}")
                 if constraints[-1] in constraints[:-1]:  # assuming it did not help
                     raise
             try:
-                scope = export.SymbolicScope(constraints)
+                scope = SymbolicScope(constraints)
             except (ValueError, NotImplementedError):  # JAX cannot hold these assumptions together
                 raise mismatch from None
 
 
-def _solved(left: Any, right: Any) -> dict[str, str]:
+def _solve_for_symbol(left: Any, right: Any) -> dict[str, str]:
     """The symbol that an equality fixes, with the number or other symbol that replaces it."""
     if str(left).isidentifier() and str(right).isidentifier():
         return {str(left): str(right)}
@@ -108,9 +115,9 @@ def _solved(left: Any, right: Any) -> dict[str, str]:
     return {}
 
 
-def _equality(left: Any, right: Any) -> str:
+def _as_rewrite_rule(left: Any, right: Any) -> str:
     """JAX reads an equality as a rule that rewrites its left side, which must be one term."""
-    left, right = sorted(map(str, (left, right)), key=_reluctance)
+    left, right = sorted(map(str, (left, right)), key=_rewrite_priority)
     if left in re.findall(r"\w+", right):  # that rule would never end
         left, right = right, left
     if shifted := re.fullmatch(r"(.+) ([+-]) (\d+)", left):
@@ -118,11 +125,11 @@ def _equality(left: Any, right: Any) -> str:
     return f"{left} == {right}"
 
 
-def _reluctance(size: str) -> tuple[bool, ...]:
+def _rewrite_priority(size: str) -> tuple[bool, ...]:
     """Sorts first the side of an equality that is best replaced by the other."""
     return size.isdigit(), not size.isidentifier(), " + " in size or " - " in size, "floordiv" not in size
 
 
-def _abstract(record: Record, slot: str, sizes: list[str], scope: export.SymbolicScope) -> jax.ShapeDtypeStruct:
-    shape = export.symbolic_shape(",".join(sizes), scope=scope) if sizes else ()
+def _abstract(record: Record, slot: str, sizes: list[str], scope: SymbolicScope) -> jax.ShapeDtypeStruct:
+    shape = symbolic_shape(",".join(sizes), scope=scope) if sizes else ()
     return jax.ShapeDtypeStruct(shape, np.dtype(record.dtypes.get(slot, "float32")))

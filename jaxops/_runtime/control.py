@@ -1,206 +1,150 @@
 """Branches and loops, while JAX traces.
 
-A known condition is followed on the host. A loop becomes a `scan` where its count is known, its state keeps its shape
-and no size in it depends on the counter; a `while_loop` where values decide the count; and otherwise it is unrolled.
+A branch on a known condition is followed on the host. Any other traces both sides, and becomes a `cond`.
+
+A loop is compiled in three steps, and is unrolled if its condition is known and one of them declines:
+
+1. Trace one step, to find the types that the state keeps from step to step.
+2. If the condition follows from shapes and constants, count the steps by running its nodes alone on the host.
+3. With a count, make a `scan`, which JAX differentiates. Without one, make the loop of `loop_gradient.py`.
 """
 
 from collections import ChainMap
-from collections.abc import MutableMapping
-from typing import Any, Protocol
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops._base.dtypes import UNSET
-from jaxops._graph.facts import reached, sources
-from jaxops._graph.graph import Block, Graph, Node
-from jaxops._registry import call
-from jaxops._runtime import loops
+from jaxops._graph.facts import upstream
+from jaxops._graph.graph import Branch, Loop
 from jaxops._runtime.errors import Declined, InputsRefused, NeedsValues
+from jaxops._runtime.loop_gradient import while_loop
+from jaxops._runtime.values import SKIPPED, Scope, converted, gives_way, have_one_type, on_device, or_zero, type_text
 
-Scope = MutableMapping[str, Any]
+if TYPE_CHECKING:
+    from jaxops._runtime.interpreter import Interpreter
+
 MAX_UNROLLED = 4096
 # The first steps often change a shape, as by broadcasting, where no later one does.
 _COMPILE_AFTER = (0, 1, 16, 256)
 MAX_COUNTED = 2**16  # a longer loop finds its count on the device
 
 
-class Runner(Protocol):
-    @property
-    def graph(self) -> Graph: ...
-
-    def block(self, block: Block, arguments: list[Any], scope: Scope) -> list[Any]: ...
-
-
-def on_device(values: Any) -> Any:
-    return jax.tree.map(lambda value: call.on_device("apply", "a result", value), values)
-
-
 def _is_known(condition: Any) -> bool:
     return isinstance(condition, np.ndarray) and condition.dtype != object
 
 
-def _is_placeholder(value: Any) -> bool:
-    """PIR gives a loop's variable that is not set yet a constant, of any shape and dtype."""
-    return isinstance(value, np.ndarray) and (value.size <= 1 or not value.any())
-
-
-def _entering(values: list[Any]) -> list[Any]:
-    """For a function that JAX traces apart, where None stands for a value that is not set."""
-    return on_device([None if value is UNSET else value for value in values])
-
-
-def _leaving(values: list[Any]) -> list[Any]:
-    return [UNSET if value is None else value for value in values]
-
-
-def _fits(value: Any, like: Any) -> bool:
-    """Paddle lets a value pass between the shapes () and (1,)."""
-    if isinstance(value, list) or isinstance(like, list):
-        return type(value) is type(like) and len(value) == len(like) and all(map(_fits, value, like))
-    if value is None or like is None:
-        return value is like
-    same_kind = jnp.issubdtype(value.dtype, jnp.inexact) == jnp.issubdtype(like.dtype, jnp.inexact)
-    return same_kind and (value.shape == like.shape or {value.shape, like.shape} == {(), (1,)})
-
-
-def _is_lost(graph: Graph, name: str, value: Any) -> bool:
-    """A scalar that the file declares with axes follows from a variable that is not set, so any shape may take it."""
-    return getattr(value, "ndim", None) == 0 and graph.type(name).rank > 0
-
-
-def _conformed(values: list[Any], likes: list[Any]) -> list[Any]:
-    def conform(value: Array, like: Any) -> Array:
-        return lax.convert_element_type(
-            value.reshape(like.shape) if value.ndim else jnp.full(like.shape, value), like.dtype
-        )
-
-    def zeros(like: Any) -> Array:
-        return jnp.zeros(like.shape, like.dtype)
-
-    return [jax.tree.map(zeros, b) if a is None else jax.tree.map(conform, a, b) for a, b in zip(values, likes)]
-
-
-def branch(runner: Runner, node: Node, scope: Scope) -> list[Any]:
-    condition = scope[node.inputs["Condition"][0]]
+def run_branch(runner: "Interpreter", node: Branch, scope: Scope) -> list[Any]:
+    condition = or_zero(scope[node.condition])
     if _is_known(condition):
-        return runner.block(node.blocks[0 if condition.all() else 1], [], scope)
-    # `jit` keeps each trace, so asking for the shapes first costs nothing more.
-    branches = [jax.jit(lambda b=block: _entering(runner.block(b, [], ChainMap({}, scope)))) for block in node.blocks]
+        return runner.block(node.then if condition.all() else node.otherwise, [], scope)
+    # `jit` keeps each trace, so asking for the types first costs nothing more.
+    sides = [jax.jit(lambda b=block: on_device(runner.block(b, [], ChainMap({}, scope)))) for block in node.blocks]
     try:
-        first, second = (traced.eval_shape() for traced in branches)
+        then, otherwise = (side.eval_shape() for side in sides)
     except InputsRefused as error:
-        raise NeedsValues(node.label, f"both branches are compiled, and one of them fails ({error})") from error
-    likes = []
-    for a, b, a_name, b_name in zip(first, second, *(block.results for block in node.blocks)):
-        if b is None or (a is not None and _is_lost(runner.graph, b_name, b)):
-            likes.append(a)
-        elif a is None or _is_lost(runner.graph, a_name, a):
-            likes.append(b)
-        elif _fits(a, b):
-            likes.append(jax.tree.map(lambda x, y: x.update(dtype=jnp.promote_types(x.dtype, y.dtype)), a, b))
+        raise NeedsValues(node, f"both branches are compiled, and one of them fails ({error})") from error
+    types = []
+    for a, b, a_name, b_name in zip(then, otherwise, node.then.results, node.otherwise.results):
+        if a is not None and gives_way(b, runner.graph.type(b_name)):
+            types.append(a)
+        elif gives_way(a, runner.graph.type(a_name)):
+            types.append(b)
+        elif have_one_type(a, b):
+            types.append(jax.tree.map(lambda x, y: x.update(dtype=jnp.promote_types(x.dtype, y.dtype)), a, b))
         else:
-            raise NeedsValues(node.label, f"its branches give {_shown(a)} and {_shown(b)}")
-    chosen = jnp.all(on_device(condition))
-    return _leaving(lax.cond(chosen, *(lambda traced=traced: _conformed(traced(), likes) for traced in branches)))
+            raise NeedsValues(node, f"its branches give {type_text(a)} and {type_text(b)}")
+    return lax.cond(jnp.all(on_device(condition)), *(lambda side=side: converted(side(), types) for side in sides))
 
 
-def _shown(value: Any) -> str:
-    return f"a list of {len(value)}" if isinstance(value, list) else f"{value.dtype}{list(value.shape)}"
-
-
-def loop(runner: Runner, node: Node, scope: Scope) -> list[Any]:
-    condition, state = scope[node.inputs["Condition"][0]], [scope[name] for name in node.inputs["X"]]
+def run_loop(runner: "Interpreter", node: Loop, scope: Scope) -> list[Any]:
+    condition, state = or_zero(scope[node.condition]), [scope[name] for name in node.first_state]
     for steps in range(MAX_UNROLLED + 1):
         if not _is_known(condition):
-            return _compiled(runner, node, scope, condition, state)
+            return _LoopCompiler(runner, node, scope).run(condition, state)
         if not condition.all():
             return state
-        if steps in _COMPILE_AFTER and not isinstance(scope, _Rehearsal):
+        if steps in _COMPILE_AFTER and not isinstance(scope, _CountingScope):
             try:
-                return _compiled(runner, node, scope, condition, state)
+                return _LoopCompiler(runner, node, scope).run(condition, state)
             except Declined:
                 pass  # unrolling lets shapes change, and meets any real refusal again
-        condition, *state = runner.block(node.blocks[0], state, scope)
-    raise NeedsValues(node.label, f"its shapes change from step to step, and it has more than {MAX_UNROLLED} steps")
+        condition, *state = runner.block(node.body, state, scope)
+    raise NeedsValues(node, f"its shapes change from step to step, and it has more than {MAX_UNROLLED} steps")
 
 
-def _compiled(runner: Runner, node: Node, scope: Scope, condition: Any, state: list[Any]) -> list[Any]:
-    (body,) = node.blocks
-    read = set(Block([], body.nodes, body.results).needs())
-    unread = [name not in read for name in body.arguments]
+class _LoopCompiler:
+    def __init__(self, runner: "Interpreter", loop: Loop, scope: Scope) -> None:
+        self.runner, self.loop, self.scope = runner, loop, scope
+        self.read = set(replace(loop.body, arguments=[]).needs())
+        self.shapes: dict[str, Any] = {}  # of what the body's own nodes make, which are the same at every step
+        self.jitted_step = jax.jit(self.traced_step)  # `jit` keeps each trace, so one serves all three steps
 
-    shapes: dict[str, Any] = {}  # of what the body's own nodes make, which are the same at every step
+    def run(self, condition: Any, state: list[Any]) -> list[Any]:
+        first = on_device(state)
+        first = converted(first, first)  # a weak type would change in the first step
+        for _ in range(2):  # a variable that the first step sets may decide another's type in the second
+            first = self.with_stable_types(first, state)
 
-    @jax.jit
-    def traced(given: list[Any]) -> list[Any]:
-        made = ChainMap({}, scope)
-        results = runner.block(body, _leaving(given), made)
-        for name in (name for inner in body.nodes for name in inner.writes()):
-            shapes[name] = jax.tree.map(
-                lambda x: jax.ShapeDtypeStruct(x.shape, np.float32 if x.dtype == object else x.dtype), made[name]
-            )
-        return _entering(results)
+        def step(values: list[Any]) -> tuple[Array, list[Any]]:
+            go_on, *new = self.jitted_step(self.as_read(values))
+            return jnp.all(go_on), converted(new, first)
 
-    def as_read(values: list[Any]) -> list[Any]:
-        return [None if skipped else value for skipped, value in zip(unread, values)]
+        counted = self.count_steps(state, first) if _is_known(condition) and self.loop.on_host else None
+        if counted is None:
+            return while_loop(step, jnp.all(on_device(condition)), first)
+        count, known = counted
+        last = lax.scan(lambda values, _: (step(values)[1], None), first, length=count)[0]
+        return [exact if isinstance(exact, np.ndarray) else value for exact, value in zip(known, last)]
 
-    def settled(first: list[Any]) -> list[Any]:
-        """The state, with zeros for each variable that only a step sets."""
-        likes = traced.eval_shape(as_read(first))[1:]
-        for n, (value, like) in enumerate(zip(first, likes)):
-            if (
-                _fits(value, like)
-                or like is None
-                or (value is not None and _is_lost(runner.graph, body.results[n + 1], like))
-            ):
-                likes[n] = value
-            elif value is None or (unread[n] and _is_placeholder(state[n])):
-                first[n] = None
-            elif not _is_lost(runner.graph, body.arguments[n], value):
-                change = f"{_shown(value)} to {_shown(like)}"
-                raise NeedsValues(node.label, f"its state changes from {change}, and values decide how often")
-        return _conformed(first, likes)
+    def traced_step(self, state: list[Any]) -> list[Any]:
+        def shape_of(x: Any) -> jax.ShapeDtypeStruct:
+            return jax.ShapeDtypeStruct(x.shape, np.float32 if x.dtype == object else x.dtype)
 
-    first = settled(settled(_conformed(*[_entering(state)] * 2)))
+        made = ChainMap({}, self.scope)
+        results = self.runner.block(self.loop.body, state, made)
+        self.shapes |= {n: jax.tree.map(shape_of, made[n]) for node in self.loop.body.nodes for n in node.writes()}
+        return on_device(results)
 
-    def step(values: list[Any]) -> tuple[Array, list[Any]]:
-        go_on, *new = traced(as_read(values))
-        return jnp.all(go_on), _conformed(new, first)
+    def as_read(self, state: list[Any]) -> list[Any]:
+        """Without the variables that a step only writes, whose types then need no new trace."""
+        return [value if name in self.read else None for name, value in zip(self.loop.body.arguments, state)]
 
-    counted = (
-        _rehearsed(runner, node, ChainMap(shapes, scope), state, first)
-        if _is_known(condition) and node.on_host
-        else None
-    )
-    if counted is None:
-        return _leaving(loops.while_loop(step, jnp.all(on_device(condition)), first))
-    count, known = counted
-    last = _leaving(lax.scan(lambda values, _: (step(values)[1], None), first, length=count)[0])
-    return [
-        exact if isinstance(exact, np.ndarray) and exact is not UNSET else value for exact, value in zip(known, last)
-    ]
+    def with_stable_types(self, first: list[Any], given: list[Any]) -> list[Any]:
+        """The first state, where each value that gives way has the type that a step gives it."""
+        declared, (_, *stepped) = self.runner.graph.type, self.jitted_step.eval_shape(self.as_read(first))
+        values, types = list(first), list(first)
+        for n, (variable, value, after) in enumerate(zip(self.loop.state, first, stepped)):
+            if have_one_type(value, after) or (value is not None and gives_way(after, declared(variable.result))):
+                continue
+            # PIR starts a variable that is not set with a scalar or with zeros, of any shape and dtype.
+            is_filler = isinstance(given[n], np.ndarray) and (given[n].size <= 1 or not given[n].any())
+            values[n], types[n] = None if is_filler and variable.argument not in self.read else value, after
+            if not gives_way(values[n], declared(variable.argument)):
+                change = f"{type_text(value)} to {type_text(after)}"
+                raise NeedsValues(self.loop, f"its state changes from {change}, and values decide how often")
+        return converted(values, types)
 
-
-def _rehearsed(runner: Runner, node: Node, scope: Scope, state: list[Any], likes: list[Any]) -> Any:
-    """The number of steps, and the last state as far as it is known, from the host's nodes alone."""
-    (body,) = node.blocks
-    hosted = {name for inner in body.walk() if inner.on_host for name in inner.writes()}
-    needed = hosted & reached(sources(body, through_shapes=False), hosted.intersection(body.results))
-    # Of the other values there is only the shape. A node that needs more fails, and the loop is unrolled.
-    body = body.rewritten(lambda inner: [] if needed.isdisjoint(inner.writes()) else [inner])
-    for count in range(1, MAX_COUNTED):
-        state = [value if isinstance(value, np.ndarray) else like for value, like in zip(state, likes)]
-        condition, *state = runner.block(body, state, _Rehearsal({}, scope))
-        if not _is_known(condition):
-            return None
-        if not condition.all():
-            return count, state
-    return None
-
-
-class _Rehearsal(ChainMap[str, Any]):
-    def __missing__(self, name: str) -> None:
+    def count_steps(self, state: list[Any], types: list[Any]) -> tuple[int, list[Any]] | None:
+        """The number of steps, and the last state as far as it is known, from the host's nodes alone."""
+        body, scope = self.loop.body, ChainMap(self.shapes, self.scope)
+        hosted = {name for node in body.walk() if node.on_host for name in node.writes()}
+        needed = hosted & upstream(body, hosted.intersection(body.results), through_shapes=False)
+        # Of the other values there is only the shape. A node that needs more fails, and the loop is unrolled.
+        body = body.rewritten(lambda node: [node] if needed.intersection(node.writes()) else [])
+        for count in range(1, MAX_COUNTED):
+            state = [x if x is None or isinstance(x, np.ndarray) else like for x, like in zip(state, types)]
+            condition, *state = self.runner.block(body, state, _CountingScope({}, scope))
+            if not _is_known(condition):
+                return None
+            if not condition.all():
+                return count, state
         return None
+
+
+class _CountingScope(ChainMap[str, Any]):
+    def __missing__(self, name: str) -> object:
+        return SKIPPED

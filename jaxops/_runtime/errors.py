@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from jaxops._graph.graph import Node
+
 _T = TypeVar("_T")
 
 
@@ -13,9 +15,9 @@ class Declined(ValueError):
 class NeedsValues(Declined):
     """A node that cannot be part of one compiled program."""
 
-    def __init__(self, label: str, reason: str) -> None:
-        super().__init__(f"`apply` cannot run {label}: {reason}. Use `model.predictor()`, which runs any shapes")
-        self.label, self.reason = label, reason
+    def __init__(self, node: Node, reason: str) -> None:
+        self.node_id, self.explanation = node.id, f"{node.origin.label}: {reason}"
+        super().__init__(f"`apply` cannot run {self.explanation}. Use `model.predictor()`, which runs any shapes")
 
 
 class InputsRefused(Declined, TypeError):

@@ -1,6 +1,6 @@
 """Runs a graph's nodes through the registry, while JAX traces."""
 
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,83 +9,75 @@ from jax.core import Tracer
 from jax.errors import InconclusiveDimensionOperation
 
 from jaxops._base.checks import Refusal, is_refusal
-from jaxops._base.dtypes import UNSET
-from jaxops._graph.facts import static_reads
-from jaxops._graph.graph import UNDEFINED, Block, Graph, Node
+from jaxops._base.traits import Copies
+from jaxops._graph.facts import has_trait, static_reads
+from jaxops._graph.graph import UNSET, Block, Branch, Graph, Loop, Node, Op
 from jaxops._registry import call, host
 from jaxops._registry.records import RECORDS
 from jaxops._runtime import control
-from jaxops._runtime.control import Scope
 from jaxops._runtime.errors import InputsRefused, NeedsValues
+from jaxops._runtime.values import SKIPPED, Scope, on_device, or_zero
 
 _FAILURES = (ValueError, TypeError, IndexError, ArithmeticError, InconclusiveDimensionOperation)
 
 
-def run(graph: Graph, weights: Mapping[str, Any], arguments: list[Any]) -> tuple[list[Any], dict[str, Array]]:
+def interpret(graph: Graph, weights: Mapping[str, Any], arguments: list[Any]) -> tuple[list[Any], dict[str, Array]]:
     """The outputs, and the new values of the weights that the graph writes."""
-    scope: MutableMapping[str, Any] = dict(weights)
+    scope = dict(weights)
     outputs = Interpreter(graph).block(graph.body, arguments, scope)
-    return control.on_device((outputs, {name: scope[value] for name, value in graph.updates.items()}))
+    return on_device((list(map(or_zero, outputs)), {name: scope[value] for name, value in graph.updates.items()}))
 
 
 @dataclass(frozen=True)
 class Interpreter:
-    """A value is a JAX array, a NumPy array if it is known, a list of them, or None if nothing has written it."""
-
     graph: Graph
 
     def block(self, block: Block, arguments: list[Any], scope: Scope) -> list[Any]:
-        scope.update(zip(block.arguments, arguments))
-        scope[UNDEFINED] = None
+        scope.update([(UNSET, None), *zip(block.arguments, arguments)])
         for node in block.nodes:
             try:
-                self.store(node, self.structure(node, scope) if node.blocks else self.op(node, scope), scope)
+                scope.update(zip(node.writes(), self.node(node, scope)))
             except _FAILURES as error:
                 if is_refusal(error) or isinstance(error, InconclusiveDimensionOperation):
-                    raise InputsRefused(f"{_described(node, scope)}: {error}") from error
-                if isinstance(error, InputsRefused) and node.op in ("if", "while"):
-                    error.args = (f"{error}; inside {node.label}",)
+                    raise InputsRefused(f"{_with_shapes(node, scope)}: {error}") from error
+                if isinstance(error, InputsRefused) and isinstance(node, Branch | Loop):
+                    error.args = (f"{error}; inside {node.origin.label}",)
                 if node.blocks or isinstance(error, NeedsValues):  # it opens with the node that failed already
                     raise
                 kind = TypeError if isinstance(error, TypeError) else ValueError
-                raise kind(f"{_described(node, scope)}: {error}") from error
+                raise kind(f"{_with_shapes(node, scope)}: {error}") from error
         return [scope[name] for name in block.results]
 
-    def structure(self, node: Node, scope: Scope) -> dict[str, Any]:
-        return {"Out": (control.branch if node.op == "if" else control.loop)(self, node, scope)}
-
-    def op(self, node: Node, scope: Scope) -> dict[str, Any]:
-        for attribute, name in static_reads(node):
-            if isinstance(scope[name], Tracer):
-                raise NeedsValues(node.label, f"the shape of its output depends on values, through `{attribute}`")
-        record, arguments = RECORDS[node.op], self.arguments(node, scope)
-        return host.while_tracing(record, *arguments, node.on_host) or call.apply(record, *arguments)
-
-    def arguments(self, node: Node, values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        record = RECORDS[node.op]
-        if any(values[name] is None for name in node.reads()):
-            raise ValueError(Refusal("it reads a variable that no branch or step has written"))
-        computed = {
-            key: call.computed(record, key, [values[n] for n in names]) for key, names in node.attr_inputs.items()
-        }
-        return call.gathered(record, node.inputs, node.attrs | computed, values)
-
-    def store(self, node: Node, results: dict[str, Any], scope: Scope) -> None:
+    def node(self, node: Node, scope: Scope) -> list[Any]:
+        """A value for each name that it writes."""
+        if isinstance(node, Branch):
+            return control.run_branch(self, node, scope)
+        if isinstance(node, Loop):
+            return control.run_loop(self, node, scope)
+        assert isinstance(node, Op)
+        if any(scope[name] is SKIPPED for name in node.reads()):
+            raise ValueError(Refusal("it reads a value that was not computed"))
+        if any(scope[name] is None for name in node.reads()) and has_trait(node, Copies):
+            return [None]
+        results, values = self.op(node, {name: or_zero(scope[name]) for name in node.reads()}), list[Any]()
         for slot, names in node.outputs.items():
-            is_one = not node.blocks and (self.graph.type(names[0]).is_array or not isinstance(results[slot], list))
-            values = [results[slot]] if is_one else results[slot]
-            if len(values) != len(names):
-                raise ValueError(Refusal(f"it gives {len(values)} outputs, and the graph expects {len(names)}"))
-            for name, value in zip(names, values):
-                # Before 2.5 Paddle had no 0-d tensors, and such a file's next op counts on the axis.
-                lacks_axis = (
-                    getattr(value, "ndim", None) == 0 and value is not UNSET and self.graph.type(name).shape == (1,)
-                )
-                scope[name] = value.reshape(1) if lacks_axis else value
+            is_one = self.graph.type(names[0]).is_array or not isinstance(results[slot], list)
+            if len(given := [results[slot]] if is_one else results[slot]) != len(names):
+                raise ValueError(Refusal(f"it gives {len(given)} outputs, and the graph expects {len(names)}"))
+            values += given
+        return values
+
+    def op(self, node: Op, values: dict[str, Any]) -> dict[str, Any]:
+        for attribute, name in static_reads(node):
+            if isinstance(values[name], Tracer):
+                raise NeedsValues(node, f"the shape of its output depends on values, through `{attribute}`")
+        record = RECORDS[node.op]
+        arguments = call.node_arguments(record, node.inputs, node.attrs, node.attr_inputs, values)
+        return host.while_tracing(record, *arguments, node.on_host) or call.run_function(record, *arguments)
 
 
-def _described(node: Node, scope: Scope) -> str:
-    shapes = (
-        f"{slot}={[getattr(scope[name], 'shape', None) for name in names]}" for slot, names in node.inputs.items()
-    )
-    return node.label if node.blocks else f"{node.label}, with input shapes {', '.join(shapes)}"
+def _with_shapes(node: Node, scope: Scope) -> str:
+    if not isinstance(node, Op):
+        return node.origin.label
+    shapes = (f"{slot}={[getattr(scope[n], 'shape', None) for n in names]}" for slot, names in node.inputs.items())
+    return f"{node.origin.label}, with input shapes {', '.join(shapes)}"

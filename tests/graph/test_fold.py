@@ -8,13 +8,13 @@ import jax
 import numpy as np
 import pytest
 
-from jaxops._graph.fold import folded
-from jaxops._graph.graph import Block, Graph, Node, Tensor, Type
-from jaxops._graph.hoist import hoisted
-from jaxops._graph.prune import pruned
+from jaxops._graph.fold import fold_into_convolutions
+from jaxops._graph.graph import Block, Branch, Graph, Op, Origin, Tensor, Type
+from jaxops._graph.hoist import hoist_weight_computation
+from jaxops._graph.prune import prune
 from jaxops._model import pipelines
-from jaxops._model.predictor import Predictor
-from jaxops._runtime import interpreter
+from jaxops._model.predictor import make_predictor
+from jaxops._runtime.interpreter import interpret
 
 FLOAT = np.dtype("float32")
 
@@ -42,7 +42,7 @@ class Net:
     def node(self, op, inputs, slot="Out", **attrs):
         name = f"v{len(self.types)}"
         self.types[name] = Type(self.shape, FLOAT)
-        self.nodes.append(Node(op, name, {key: [value] for key, value in inputs.items()}, {slot: [name]}, attrs))
+        self.nodes.append(Op(Origin(name), op, {key: [value] for key, value in inputs.items()}, {slot: [name]}, attrs))
         return name
 
     def conv(self, x, op="conv2d", groups=1, kernel=(3, 3), **attrs):
@@ -71,10 +71,12 @@ class Net:
     def graph(self, *results):
         weights = [Tensor(name, value.shape, FLOAT) for name, value in self.weights.items()]
         image = [Tensor("x", self.shape, FLOAT)]
-        return Graph("test", image, image, weights, set(), Block(["x"], self.nodes, list(results)), self.types)
+        return Graph(
+            "test", image, image, weights, set(), Block(["x"], self.nodes, list(results)), self.types, "checked"
+        )
 
     def outputs(self, graph):
-        return jax.jit(functools.partial(interpreter.run, graph))(self.weights, [self.x])[0]
+        return jax.jit(functools.partial(interpret, graph))(self.weights, [self.x])[0]
 
 
 def assert_near(actual, expected):
@@ -83,13 +85,13 @@ def assert_near(actual, expected):
 
 
 def per_call(graph):
-    return Counter(node.op for node in pruned(hoisted(pruned(graph))[1]).body.walk())
+    return Counter(node.op for node in prune(hoist_weight_computation(prune(graph))[1]).body.walk())
 
 
 def left_by_folding(net, *results):
     graph = net.graph(*results)
-    assert_near(net.outputs(pruned(folded(graph))), net.outputs(graph))
-    return per_call(folded(graph))
+    assert_near(net.outputs(prune(fold_into_convolutions(graph))), net.outputs(graph))
+    return per_call(fold_into_convolutions(graph))
 
 
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
@@ -144,23 +146,23 @@ UNFOLDABLE = {
 def test_what_is_not_a_fixed_function_of_each_channel_stays(name):
     net = Net()
     graph = net.graph(*UNFOLDABLE[name](net))
-    assert folded(graph).body == graph.body
+    assert fold_into_convolutions(graph).body == graph.body
 
 
 @pytest.mark.parametrize("groups", [1, 8, 32])
 def test_a_predictor_packs_its_filters_once(groups):
     net = Net((1, 32, 15, 17))
     graph = net.graph(net.norm(net.conv("x", groups=groups)))
-    left = per_call(pipelines.tuned(graph, None, "cpu"))
+    left = per_call(pipelines.optimise(graph, None, "cpu"))
     assert left == {"_channels_last": 1, "_packed_conv2d": 1, "elementwise_add": 1, "_channels_first": 1}
-    assert_near(Predictor(graph, net.weights, None)([net.x]), net.outputs(graph))
+    assert_near(make_predictor(graph, net.weights, None)([net.x]), net.outputs(graph))
 
 
 def test_only_a_cpu_gets_packed_filters_and_only_a_predictor_folds():
     net = Net()
     graph = net.graph(net.norm(net.conv("x")))
-    assert {"_model_conv2d", "elementwise_add"} <= per_call(pipelines.tuned(graph, None, "gpu")).keys()
-    assert {"_model_conv2d", "batch_norm"} <= per_call(pipelines.tuned(graph, None)).keys()
+    assert {"_model_conv2d", "elementwise_add"} <= per_call(pipelines.optimise(graph, None, "gpu")).keys()
+    assert {"_model_conv2d", "batch_norm"} <= per_call(pipelines.optimise(graph, None)).keys()
 
 
 @pytest.mark.parametrize("once_on", [None, "cpu"])
@@ -168,8 +170,8 @@ def test_the_highest_precision_rules_out_winograd(once_on):
     net = Net((2, 32, 16, 16))
     graph, net.x[0, 0, 5, 5] = net.graph(net.conv("x")), np.inf
     with jax.default_matmul_precision("highest"):
-        (exact,) = net.outputs(pipelines.tuned(graph, None, once_on))
-    (fast,) = net.outputs(pipelines.tuned(graph, None, once_on))
+        (exact,) = net.outputs(pipelines.optimise(graph, None, once_on))
+    (fast,) = net.outputs(pipelines.optimise(graph, None, once_on))
     assert (np.isinf(exact).sum(), np.isnan(exact).sum()) == (32 * 3 * 3, 0)
     assert np.isnan(fast).any()
 
@@ -179,10 +181,7 @@ def test_filters_inside_a_branch_are_prepared_once_too():
     y = net.norm(net.conv("x"))
     branches = Block([], net.nodes, [y]), Block([], [], ["x"])
     net.weights["taken"], net.types["taken"] = jax.device_put(np.bool(True)), Type((), np.dtype(bool))
-    net.nodes, net.types["y"] = (
-        [Node("if", "if", {"Condition": ["taken"], "X": []}, {"Out": ["y"]}, blocks=branches)],
-        Type(),
-    )
+    net.nodes, net.types["y"] = [Branch(Origin("if"), "taken", ["y"], *branches)], Type()
     assert left_by_folding(net, "y") == {"if": 1, "conv2d": 1, "elementwise_add": 1}
 
 
@@ -190,5 +189,5 @@ def test_a_model_that_gives_masks_gets_no_winograd():
     net = Net((1, 32, 16, 16))
     graph = net.graph(net.conv("x"))
     masks = replace(graph, outputs=[Tensor("mask", (-1, 16, 16), np.dtype("int32"))])
-    nodes = [pipelines.tuned(each, None, "cpu").body.walk() for each in (graph, masks)]
+    nodes = [pipelines.optimise(each, None, "cpu").body.walk() for each in (graph, masks)]
     assert [node.attrs["sizes"] for walk in nodes for node in walk if node.op == "_packed"] == [(16, 16), ()]

@@ -7,7 +7,8 @@ import pytest
 
 import jaxops
 from jaxops._base.checks import message
-from jaxops._base.traits import Makes, OnHost
+from jaxops._base.traits import OnHost, OutputShape
+from jaxops._graph import passes
 from jaxops._registry.records import RECORDS
 from jaxops._runtime import control
 from tests.helpers import MODELS, recorded
@@ -27,6 +28,8 @@ def raising(error):
 
 @pytest.fixture
 def redeclare(monkeypatch):
+    monkeypatch.setattr(passes, "VERIFY", False)  # the verifier would meet the fault first
+
     def change(op, **parts):
         monkeypatch.setitem(RECORDS, op, RECORDS[op]._replace(declaration=RECORDS[op].declaration._replace(**parts)))
 
@@ -57,13 +60,13 @@ def test_a_refusal_by_the_optimised_graph_alone(redeclare, way):
 @both_ways
 @pytest.mark.parametrize("name", ["nested loops", "early returns"])
 def test_in_compiling_a_loop_or_a_branch(program, monkeypatch, name, way, error):
-    monkeypatch.setattr(control, "_entering", raising(error("planted")))
+    monkeypatch.setattr(control, "on_device", raising(error("planted")))
     with pytest.raises(error, match="planted"):
         way(program(name))(X)
 
 
 @every_error
-@pytest.mark.parametrize(("op", "trait"), [("shape64", OnHost), ("fill_any_like", Makes)])
+@pytest.mark.parametrize(("op", "trait"), [("shape64", OnHost), ("fill_any_like", OutputShape)])
 def test_in_a_traits_function(program, redeclare, op, trait, error):
     others = [other for other in RECORDS[op].declaration.traits if type(other) is not trait]
     redeclare(op, traits=(*others, trait(raising(error("planted")))))

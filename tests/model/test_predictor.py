@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._runtime import eager
+from jaxops._runtime import segment_runner
 from tests.helpers import MODELS, assert_close, grouped, numbered, recorded
 from tests.programs import comparing
 
@@ -45,7 +45,7 @@ def test_it_takes_other_weights_and_names_bad_shapes_as_the_file_has_them():
 
 
 def test_it_compiles_once_for_each_shape_and_keeps_a_bounded_number(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(eager, "MAX_PROGRAMS", 2)
+    monkeypatch.setattr(segment_runner, "MAX_PROGRAMS", 2)
     run, counts = comparing.loaded(recorded("programs_pir"), "no_grad", tmp_path).predictor(), []
     for rows in (2, 3, 2, 3, 4, 3, 2):
         with compilations(caplog) as found:

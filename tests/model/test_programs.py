@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._runtime import loops
+from jaxops._runtime import loop_gradient
 from tests.helpers import assert_close, numbered, recorded, thinned, weighted_sum
 from tests.programs import comparing, written
 
@@ -128,7 +128,7 @@ def test_the_backward_pass_of_a_loop_on_values_takes_n_log_n_steps(count):
 
     def power(factor):
         first = [jnp.int32(0), jnp.float32(1)]
-        return loops.while_loop(functools.partial(step, factor), jnp.array(count > 0), first)[1]
+        return loop_gradient.while_loop(functools.partial(step, factor), jnp.array(count > 0), first)[1]
 
     assert_close(jax.jit(jax.grad(power))(1.01), np.float32(count * 1.01 ** (count - 1)), 1e-4)
     jax.effects_barrier()

@@ -8,7 +8,7 @@ from jax.experimental import checkify
 
 import jaxops as ops
 from jaxops import registry
-from jaxops._base.traits import Makes, OnHost
+from jaxops._base.traits import OnHost, OutputShape
 from jaxops._registry import call
 from jaxops._registry.records import RECORDS
 from tests.cases import FAMILIES
@@ -215,5 +215,5 @@ def test_sizes_are_foreseen_and_twins_leave_their_inputs_alone():
         expected = answer(case)["y0"]
         if twin := record.trait(OnHost):
             assert_close(jax.tree.leaves(twin.twin(**arguments))[0], expected)
-        if (makes := record.trait(Makes)) and not case.description.endswith("_indices"):
+        if (makes := record.trait(OutputShape)) and not case.description.endswith("_indices"):
             assert tuple(makes.shape(**arguments)) == expected.shape, case

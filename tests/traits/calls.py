@@ -37,7 +37,7 @@ class Call:
         return call.arguments(self.record, self.operands if operands is None else operands, self.attrs)
 
     def run(self, operands=None):
-        return call.apply(self.record, *self.arguments(operands))
+        return call.run_function(self.record, *self.arguments(operands))
 
 
 def accepted(case):

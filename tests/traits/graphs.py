@@ -4,9 +4,9 @@ import jax
 import numpy as np
 
 from jaxops._base.dtypes import CODES
-from jaxops._graph.graph import Block, Graph, Node, Tensor, Type
-from jaxops._graph.hosting import with_host_marks
-from jaxops._runtime import interpreter
+from jaxops._graph.graph import Block, Graph, Op, Origin, Tensor, Type
+from jaxops._graph.hosting import mark_host_nodes
+from jaxops._runtime.interpreter import interpret
 
 
 class Builder:
@@ -23,7 +23,7 @@ class Builder:
 
     def node(self, op, inputs, shape, dtype, slot="Out", /, **attrs):
         name = self.name(shape, dtype)
-        self.nodes.append(Node(op, op, {key: [value] for key, value in inputs.items()}, {slot: [name]}, attrs))
+        self.nodes.append(Op(Origin(op), op, {key: [value] for key, value in inputs.items()}, {slot: [name]}, attrs))
         return name
 
     def through(self, floats, values):
@@ -46,20 +46,27 @@ class Builder:
 
         inputs = {own: [operand(own, x) for x in jax.tree.leaves(values)] for own, values in call.operands.items()}
         outputs = [self.name(y.shape, y.dtype) for y in jax.tree.leaves(call.shapes[slot])]
-        self.nodes.append(Node(call.op, f"{slot} of {call.label}", inputs, {slot: outputs}, call.attrs))
+        self.nodes.append(Op(Origin(f"{slot} of {call.label}"), call.op, inputs, {slot: outputs}, call.attrs))
         return self.nodes[-1]
 
     def graph(self, nodes):
         results = [name for node in nodes for name in node.writes()]
         inputs, outputs = ([Tensor(name, *self.types[name][:2]) for name in side] for side in (self.inputs, results))
         return Graph(
-            "test", inputs, outputs, [], set(), Block(list(self.inputs), list(self.nodes), results), self.types
+            "test",
+            inputs,
+            outputs,
+            [],
+            set(),
+            Block(list(self.inputs), list(self.nodes), results),
+            self.types,
+            "checked",
         )
 
     def run(self, *graphs):
         """The results of each graph, from one compilation."""
-        marked = list(map(with_host_marks, graphs))
-        both = jax.jit(lambda inputs: [interpreter.run(graph, self.known, inputs)[0] for graph in marked])
+        marked = list(map(mark_host_nodes, graphs))
+        both = jax.jit(lambda inputs: [interpret(graph, self.known, inputs)[0] for graph in marked])
         return both(list(self.inputs.values()))
 
 

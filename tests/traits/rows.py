@@ -13,7 +13,7 @@ CUT = {"axes": [3, 2], "starts": [0, 2], "ends": [4, 5]}
 NORM = {"X": IMAGE} | dict.fromkeys(("Scale", "Bias", "Mean", "Variance"), CHANNELS)
 CONVOLUTION = {"strides": [1, 1], "paddings": [1, 1], "padding_algorithm": "EXPLICIT", "dilations": [1, 1], "groups": 1}
 FILTERED = {"Input": f(2, 6, 5, 4), "Filter": f(3, 4, 3, 3)}
-IDENTITY = exactly([1, 1], "int32")
+TAG = exactly([1, 1], "int32")
 
 _MORE = [
     *(op(name, NORM, use_global_stats=fixed) for name in ("batch_norm", "sync_batch_norm") for fixed in (True, False)),
@@ -45,9 +45,9 @@ _MORE = [
     op("slice_array_dense", {"X": LIST}, starts=[1]),
     *(op(name, {"X": LIST}) for name in ("array_pop", "lod_array_length", "tensor_array_to_tensor")),
     op("_stop_gradient", IMAGE),
-    op("_identity", {"Count": i(), "Source": IDENTITY}),
-    op("_after_write", {"X": f(3), "Own": IDENTITY, "Written": f(3), "Writer": exactly([2, 1], "int32")}),
-    op("_unset", {}),
+    op("_new_tag", {"Count": i(), "Source": TAG}),
+    op("_after_write", {"X": f(3), "Own": TAG, "Written": f(3), "Writer": exactly([2, 1], "int32")}),
+    *(op("_at_least_1d", x) for x in (f(), f(2, 3))),
     op("_model_conv2d", FILTERED, **CONVOLUTION),
     op("_packed_conv2d", FILTERED | {"Filter": f(3, 3, 4, 3)}, **CONVOLUTION, sizes=[], shape=[3, 4, 3, 3]),
 ]

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from jaxops._base.traits import AlongAxis, Broadcasts, Elementwise, Image, Rows
-from jaxops._graph import facts, stretches
-from jaxops._graph.layout import channels_last
-from jaxops._graph.padding import padded
-from jaxops._graph.prune import pruned
-from jaxops._runtime import eager
+from jaxops._graph import facts, segments
+from jaxops._graph.layout import to_channels_last
+from jaxops._graph.padding import pad_to_fixed_shapes
+from jaxops._graph.prune import prune
+from jaxops._runtime import segment_runner
 from tests.helpers import thinned
 from tests.traits.calls import assert_same, calls_of, declaring, results_of
 from tests.traits.graphs import Builder, by_node, uses
@@ -52,14 +52,14 @@ def after_a_convolution(op):
     nodes = {use: builder.call(*use, feed) for use in uses(calls_of(op))}
     kept = {
         name
-        for node in channels_last(builder.graph([])).body.nodes
+        for node in to_channels_last(builder.graph([])).body.nodes
         if node.op != "_channels_first"
         for name in node.writes()
     }
     moved = {use: node for use, node in nodes.items() if not kept.issuperset(node.writes())}
-    (results,) = builder.run(pruned(channels_last(builder.graph(moved.values()))))
+    (results,) = builder.run(prune(to_channels_last(builder.graph(moved.values()))))
     for (use, node), outputs in zip(moved.items(), by_node(moved.values(), results)):
-        assert_same(outputs, unoptimised(op)[use], node.label)
+        assert_same(outputs, unoptimised(op)[use], node.origin.label)
     return len(moved)
 
 
@@ -86,32 +86,32 @@ def after_an_nms(op):
             nodes[call, slot] = builder.call(
                 call, slot, lambda _, x, rows=rows: builder.through(looked_up, x) if any(x is y for y in rows) else None
             )
-    graph, obstacles = padded(pruned(builder.graph(nodes.values())))
+    graph, obstacles = pad_to_fixed_shapes(prune(builder.graph(nodes.values())))
     assert obstacles == []
     for (use, node), outputs in zip(nodes.items(), by_node(nodes.values(), builder.run(graph)[0])):
         for actual, expected in zip(map(np.asarray, outputs), unoptimised(op)[use], strict=True):
-            assert_same(actual[:-SPARE], expected, node.label)
+            assert_same(actual[:-SPARE], expected, node.origin.label)
             assert (actual[-SPARE:] == np.array(-1 if actual.dtype != bool else 0).astype(actual.dtype)).all()
     return len(nodes)
 
 
-def in_a_padded_stretch(op):
+def in_a_padded_segment(op):
     """`predictor` pads each size that the file leaves open and that the op does not work along."""
     builder, nodes, cuts = Builder(), {}, []
     for call, slot in uses(calls_of(op)):
         given, graph, node = alone(call, slot)
         for name in (*node.reads(), *node.writes()):
             given.types[name] = (kind := graph.type(name))._replace(shape=tuple(-1 if n > 1 else n for n in kind.shape))
-        axes = stretches._padded_axes(graph, node)
-        sizes = eager._sizes(given.inputs, axes)
+        axes = segments.padded_axes(graph, node)
+        sizes = segment_runner.true_sizes(given.inputs, axes)
         if any(len(own) > 1 for own in axes.values()) and sizes:
-            grown = {id(given.inputs[name]): eager._padded(given.inputs[name], sizes) for name in axes}
+            grown = {id(given.inputs[name]): segment_runner.padded_up(given.inputs[name], sizes) for name in axes}
             nodes[call, slot] = builder.call(call, slot, lambda _, x, grown=grown: builder.given(grown.get(id(x), x)))
             cuts.append(sizes)
     (results,) = builder.run(builder.graph(nodes.values()))
     for (use, node), outputs, sizes in zip(nodes.items(), by_node(nodes.values(), results), cuts):
         actual = [np.asarray(y)[tuple(slice(sizes.get(axis)) for axis in range(y.ndim))] for y in outputs]
-        assert_same(actual, unoptimised(op)[use], node.label)
+        assert_same(actual, unoptimised(op)[use], node.origin.label)
     return len(nodes)
 
 
@@ -127,10 +127,10 @@ def test_an_elementwise_op_keeps_the_shape(op):
 
 @pytest.mark.parametrize("op", thinned(declaring(Elementwise, Broadcasts, Image, AlongAxis, Rows), 16))
 def test_an_op_gives_the_same_with_each_pass_on(op):
-    assert after_a_convolution(op) + after_an_nms(op) + in_a_padded_stretch(op), "no pass acts on any call"
+    assert after_a_convolution(op) + after_an_nms(op) + in_a_padded_segment(op), "no pass acts on any call"
     for kind in (Image, AlongAxis, Rows):
         if getattr(calls_of(op)[0].record.trait(kind), "when", None):
-            holds = {bool(facts.holding(*alone(*use)[1:], kind)) for use in uses(calls_of(op))}
+            holds = {bool(facts.applicable_trait(*alone(*use)[1:], kind)) for use in uses(calls_of(op))}
             assert holds == {False, True}, f"the calls must meet and fail the condition of {kind.__name__}"
     if getattr(calls_of(op)[0].record.trait(Image), "apart", None):
         assert any(facts.row_inputs(*alone(*use)[1:]) for use in uses(calls_of(op)))

@@ -1,4 +1,4 @@
-"""`OnHost`, `Makes` and `ReadsShape`: what the host says of a call, against what the op gives."""
+"""`OnHost`, `OutputShape` and `ReadsShape`: what the host says of a call, against what the op gives."""
 
 import dataclasses
 import math
@@ -10,7 +10,7 @@ import pytest
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from jaxops._base.checks import is_refusal
-from jaxops._base.traits import Makes, OnHost, ReadsShape, SizedByValues
+from jaxops._base.traits import OnHost, OutputShape, ReadsShape, SizedByValues
 from jaxops._registry import call, host
 from tests.helpers import thinned
 from tests.traits.calls import assert_same, calls_of, declaring, of_integers, results_of
@@ -31,7 +31,7 @@ def signatures(arrays):
 @pytest.mark.parametrize("op", thinned(declaring(OnHost), 16))
 def test_a_twin_gives_what_the_op_gives(op):
     calls = calls_of(op) + of_integers(op)
-    twins = {each: host.by_twin(each.record, *each.arguments()) for each in calls}
+    twins = {each: host.run_numpy_impl(each.record, *each.arguments()) for each in calls}
     answered = [each for each in calls if twins[each] is not None]
     assert answered, "the twin declines every call"
     for each, results in zip(answered, results_of(answered)):
@@ -52,7 +52,7 @@ def in_other_forms(each):
 @pytest.mark.parametrize("op", thinned(declaring(OnHost), 16))
 def test_a_twin_takes_or_declines_whatever_the_op_takes(op):
     for each in (other for given in calls_of(op)[:4] for other in in_other_forms(given)):
-        twins = host.by_twin(each.record, *each.arguments())
+        twins = host.run_numpy_impl(each.record, *each.arguments())
         if twins is not None and each.case.traceable:
             try:
                 actual, expected = compared(twins, jax.eval_shape(each.run))
@@ -82,23 +82,23 @@ def with_a_symbol(each, size):
             yield operands, options | {name: (*others, size) if isinstance(value, tuple) else size}, last
 
 
-@pytest.mark.parametrize("op", thinned([op for op in declaring(OnHost, Makes) if op[0] != "_"], 16))
+@pytest.mark.parametrize("op", thinned([op for op in declaring(OnHost, OutputShape) if op[0] != "_"], 16))
 def test_a_symbolic_size_is_computed_with_or_declined(op):
     (size,) = jax.export.symbolic_shape("size")
     for each in calls_of(op) + of_integers(op):
         for operands, options, value in [] if each.record.trait(SizedByValues) else with_a_symbol(each, size):
             found = []
             jax.eval_shape(lambda: found.append(host.while_tracing(each.record, operands, options, False)))  # noqa: B023
-            if found[0] and (plain := host.by_twin(each.record, *each.arguments())):
+            if found[0] and (plain := host.run_numpy_impl(each.record, *each.arguments())):
                 names = SYMBOLIC | {"size": int(value)}
                 evaluate = np.frompyfunc(lambda n, names=names: eval(str(n).replace("^", "**"), names), 1, 1)
                 actual, expected = compared(found[0], plain)
                 assert_same([evaluate(y) if y.dtype == object else y for y in actual], expected, each.label)
 
 
-@pytest.mark.parametrize("op", thinned(declaring(Makes), 8))
+@pytest.mark.parametrize("op", thinned(declaring(OutputShape), 8))
 def test_the_size_that_an_op_makes_is_foreseen(op):
-    foreseen = {each: host.made_shape(each.record, *each.arguments()) for each in calls_of(op)}
+    foreseen = {each: host.output_shape(each.record, *each.arguments()) for each in calls_of(op)}
     assert any(shape is not None for shape in foreseen.values())
     for each, shape in foreseen.items():
         if shape is not None:
@@ -114,5 +114,7 @@ def test_an_op_that_reads_a_shape_needs_no_values(op):
         shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), given)
         traced = jax.make_jaxpr(lambda given, each=each: each.run(each.operands | given))(shapes).jaxpr
         assert not any(dce_jaxpr(traced, [True] * len(traced.outvars))[1]), each.label
-        twins = each.record.trait(OnHost).twin(**call.bound(each.record, *each.arguments(each.operands | shapes)))
-        assert_same(call.by_slot(each.record, twins), host.by_twin(each.record, *each.arguments()), each.label)
+        twins = each.record.trait(OnHost).numpy_impl(
+            **call.by_parameter(each.record, *each.arguments(each.operands | shapes))
+        )
+        assert_same(call.by_slot(each.record, twins), host.run_numpy_impl(each.record, *each.arguments()), each.label)

@@ -1,4 +1,4 @@
-"""`Product`, `Quantises`, `Grows`, `SizedByValues`, `Trains` and `Aliases`: each op under the pass that reads it."""
+"""`Product`, `Quantises`, `IntegerBound`, `SizedByValues`, `Trains` and `Aliases`: each op under its pass."""
 
 import dataclasses
 import re
@@ -8,16 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxops._base.traits import Aliases, Grows, Product, Quantises, SizedByValues, Trains
+from jaxops._base.traits import Aliases, IntegerBound, Product, Quantises, SizedByValues, Trains
 from jaxops._graph import facts, training
 from jaxops._graph.graph import Tensor
 from jaxops._graph.overflow import first_overflow
-from jaxops._graph.padding import padded
-from jaxops._graph.precision import narrowed
+from jaxops._graph.padding import pad_to_fixed_shapes
+from jaxops._graph.precision import cast_products
 from jaxops._model import pipelines
 from jaxops._registry import call
 from jaxops._registry.records import RECORDS
-from jaxops._runtime import interpreter
+from jaxops._runtime.interpreter import interpret
 from tests.cases import CASES
 from tests.cases.vision import paddle_2
 from tests.helpers import numbered, recorded, thinned
@@ -32,7 +32,7 @@ def test_a_product_follows_the_weights_into_half_precision(op):
     builder, each = Builder(), calls_of(op)[0]
     graph = builder.graph([builder.call(*uses([each])[0])])
     assert re.search("dot_general|conv_general", str(jax.make_jaxpr(each.run)())), "it has no product"
-    (half,), (full,) = builder.run(narrowed(graph, "bfloat16"), graph)
+    (half,), (full,) = builder.run(cast_products(graph, "bfloat16"), graph)
     assert half.dtype == jnp.bfloat16
     assert_same(half, full, each.label, 0.05)
 
@@ -51,11 +51,11 @@ def test_a_model_that_quantises_gets_no_winograd(op):
     builder.node("conv2d", inputs, image.shape, np.float32, "Output", paddings=(1, 1))
     builder.call(*uses([accepted(ROWS[op][0])])[0])
     with jax.default_matmul_precision("default"):
-        (results,) = builder.run(pipelines.tuned(builder.graph(builder.nodes), None, "cpu"))
+        (results,) = builder.run(pipelines.optimise(builder.graph(builder.nodes), None, "cpu"))
     assert np.isnan(results[0]).any() == (op == "relu")
 
 
-@pytest.mark.parametrize("op", thinned(declaring(Grows), 8))
+@pytest.mark.parametrize("op", thinned(declaring(IntegerBound), 8))
 def test_integers_stay_within_the_bound_and_are_warned_of(op):
     """On small integers, of one sign and of both, so that nothing overflows here."""
     calls = [each for each in calls_of(op) + of_integers(op) if jax.tree.leaves(each.shapes)[0].dtype.kind == "i"]
@@ -70,7 +70,7 @@ def test_integers_stay_within_the_bound_and_are_warned_of(op):
     grown = False
     for each, results in zip(calls + filled, results_of(calls + filled)):
         magnitudes = jax.tree.map(lambda x: float(np.abs(x).max(initial=1)), each.operands)
-        bound = each.record.trait(Grows).bound(**call.bound(each.record, *each.arguments(magnitudes)))
+        bound = each.record.trait(IntegerBound).bound(**call.by_parameter(each.record, *each.arguments(magnitudes)))
         largest = np.abs(jax.tree.leaves(results)[0]).max(initial=0)
         assert largest <= round(bound), each.label
         grown |= largest > max(jax.tree.leaves(magnitudes))
@@ -92,21 +92,23 @@ def test_padded_outputs_have_the_real_rows_first(op):
     builder = Builder()
     nodes = {use: builder.call(*use) for use in uses(calls)}
     graph = builder.graph([])
-    nodes = {use: node for use, node in nodes.items() if sized.padded and facts.holding(graph, node, SizedByValues)}
-    obstacles = padded(graph)[1]
+    nodes = {
+        use: node for use, node in nodes.items() if sized.padded and facts.applicable_trait(graph, node, SizedByValues)
+    }
+    obstacles = pad_to_fixed_shapes(graph)[1]
     assert len(obstacles) == len(builder.nodes) - len(nodes) and bool(nodes) == bool(sized.padded)
     builder.nodes = list(nodes.values())
-    (results,) = builder.run(padded(builder.graph(nodes.values()))[0])
+    (results,) = builder.run(pad_to_fixed_shapes(builder.graph(nodes.values()))[0])
     for ((each, slot), node), (actual,) in zip(nodes.items(), by_node(nodes.values(), results)):
         actual, exact = np.asarray(actual), np.asarray(each.run()[slot])
         if slot in sized.slots:
             exact = actual[:0] if exact.tolist() == [[-1]] else exact  # the first NMS op's way to say "none"
-            assert (actual[len(exact) :] == -1).all(), node.label
+            assert (actual[len(exact) :] == -1).all(), node.origin.label
             actual = actual[: len(exact)]
         elif actual.ndim == 2:  # Viterbi's path is as wide as its input
-            assert not actual[:, exact.shape[1] :].any(), node.label
+            assert not actual[:, exact.shape[1] :].any(), node.origin.label
             actual = actual[:, : exact.shape[1]]
-        assert_same(actual, exact, node.label)
+        assert_same(actual, exact, node.origin.label)
 
 
 def test_the_ops_sized_by_values_are_those_that_cannot_be_traced():
@@ -139,10 +141,10 @@ def test_an_op_trains_as_it_declares(op):
         modes = {"is_test": is_test} | ({"use_global_stats": False} if "use_global_stats" in each.attrs else {})
         return dataclasses.replace(each, attrs=each.attrs | modes).run()
 
-    (inferred,), unchanged = interpreter.run(training.for_inference(graph), builder.inputs, [])
+    (inferred,), unchanged = interpret(training.to_inference_mode(graph), builder.inputs, [])
     assert_same(inferred, direct(True)[next(iter(node.outputs))], each.label)
     assert unchanged == {}
-    trained = jax.jit(lambda key: interpreter.run(training.for_training(graph), builder.inputs, [key]))
+    trained = jax.jit(lambda key: interpret(training.to_training_mode(graph), builder.inputs, [key]))
     ((first,), updated), ((second,), _) = (trained(jax.random.key(seed)) for seed in range(2))
     assert np.array_equal(first, second) == ("Seed" not in record.schema.inputs)
     if not trains.updates:

@@ -8,24 +8,23 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops._base.declare import op
-from jaxops._base.dtypes import UNSET
-from jaxops._base.traits import Elementwise, OnHost
+from jaxops._base.traits import Copies, Elementwise, OnHost, Rows
 from jaxops._ops.tensor.indexing import with_tangent_of
 
 
-@op("_stop_gradient", pir=None, traits=[Elementwise(), OnHost(lambda x: x)])
+@op("_stop_gradient", pir=None, traits=[Elementwise(), Copies(), OnHost(lambda x: x)])
 def _stop_gradient(x: Array) -> Array:
     return lax.stop_gradient(x)
 
 
-def _next_identity(count: Array, source: Array | None = None) -> tuple[Array, Array]:
+def _new_tag(count: Array, source: Array | None = None) -> tuple[Array, Array]:
     """A new tensor's number and its memory's, which is that of `source` if it has one."""
     new = count + np.int32(1)
     tensor, memory = np.eye(2, dtype=np.int32)
     return new, new * tensor + (new if source is None else source) * memory
 
 
-op("_identity", outputs="Count Out", pir=None, traits=[OnHost(_next_identity)])(_next_identity)
+op("_new_tag", outputs="Count Out", pir=None, traits=[OnHost(_new_tag)])(_new_tag)
 
 
 def _after_write_on_host(x: np.ndarray, own: np.ndarray, written: np.ndarray, writer: np.ndarray) -> np.ndarray:
@@ -42,9 +41,13 @@ def _after_write(x: Array, own: Array, written: Array, writer: Array) -> Array:
     return jnp.where(own[0] == writer[0], written, jnp.where(own[1] == writer[1], seen, x))
 
 
-@op("_unset", pir=None, traits=[OnHost(lambda: UNSET)])
-def _unset() -> Array:
-    return jnp.asarray(UNSET)
+@op(
+    "_at_least_1d",
+    pir=None,
+    traits=[Copies(), Rows(when=lambda _, ranks: ranks["X"] > 0), OnHost(lambda x: np.atleast_1d(x))],
+)
+def _at_least_1d(x: Array) -> Array:
+    return jnp.atleast_1d(x)
 
 
 @op("_fold_in", pir=None)
@@ -64,8 +67,8 @@ def _channels_first(x: Array) -> Array:
     return x.transpose(0, 3, 1, 2)
 
 
-@op("_narrowed", outputs="Out*", pir=None)
-def _narrowed(x: Sequence[Array], dtype: str) -> list[Array]:
+@op("_to_half", outputs="Out*", pir=None)
+def _to_half(x: Sequence[Array], dtype: str) -> list[Array]:
     return [item.astype(dtype) if item.dtype == np.float32 else item for item in x]
 
 

@@ -16,7 +16,7 @@ from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import DECLARED, NO_EFFECT, Added, Before, Pir, Traced, op
 from jaxops._base.sizes import is_static, require_shape
-from jaxops._base.traits import Broadcasts, Elementwise, Grows
+from jaxops._base.traits import Broadcasts, Elementwise, IntegerBound
 from jaxops._ops.math.operands import (
     aligned,
     binary_op,
@@ -32,7 +32,7 @@ from jaxops._ops.tensor.shapes import of_one_kind
 _LARGEST = float(np.finfo(np.float32).max)
 
 _arithmetic = functools.partial(binary_op, history=[NO_EFFECT])
-_ADDS = Grows(lambda x, y, **_: x + y)
+_ADDS = IntegerBound(lambda x, y, **_: x + y)
 
 
 def _apply(op: str, function: Callable[..., Array], twin: Callable[..., Any], x: Any, y: Any) -> Array:
@@ -59,7 +59,7 @@ def subtract(x: ArrayLike, y: ArrayLike, *, alpha: float = 1) -> Array:
     return _apply("subtract", _difference, np.subtract, x, _times("subtract", y, alpha))
 
 
-@_arithmetic("elementwise_mul", np.multiply, pir=Pir("multiply"), traits=[Grows(lambda x, y, **_: x * y)])
+@_arithmetic("elementwise_mul", np.multiply, pir=Pir("multiply"), traits=[IntegerBound(lambda x, y, **_: x * y)])
 def multiply(x: ArrayLike, y: ArrayLike) -> Array:
     """`x * y`."""
     return _apply("multiply", jnp.multiply, np.multiply, x, y)
@@ -187,7 +187,7 @@ def _power_on_host(x: np.ndarray, y: np.ndarray) -> Any:
     return None if x.dtype.kind == "i" and np.any(y < 0) else x**y
 
 
-@_arithmetic("elementwise_pow", _power_on_host, "if", traits=[Grows(lambda x, y, **_: power_bound(x, y))])
+@_arithmetic("elementwise_pow", _power_on_host, "if", traits=[IntegerBound(lambda x, y, **_: power_bound(x, y))])
 def _power(x: Any, y: Any) -> Array:
     x, y = promoted("pow", x, y)
     if is_inexact(x):
@@ -207,7 +207,7 @@ def _pow_on_host(x: np.ndarray, factor: Any) -> Any:
     traits=[
         Elementwise(),
         hosted(_pow_on_host, "ifO"),
-        Grows(lambda x, factor: power_bound(x, factor)),
+        IntegerBound(lambda x, factor: power_bound(x, factor)),
     ],
 )
 def _pow_op(x: Array, factor: Annotated[float, Traced("FactorTensor")] = 1.0) -> Array:
@@ -267,7 +267,11 @@ def _scale_bound(x: float, scale: float, bias: float, bias_after_scale: bool) ->
 _scaled = scale  # the op has an attribute of that name
 
 
-@op("scale", pir=Pir(operands="x scale"), traits=[Elementwise(), hosted(_scale_on_host, "iufO"), Grows(_scale_bound)])
+@op(
+    "scale",
+    pir=Pir(operands="x scale"),
+    traits=[Elementwise(), hosted(_scale_on_host, "iufO"), IntegerBound(_scale_bound)],
+)
 def _scale_op(
     x: Array,
     scale: Annotated[float, Traced("ScaleTensor")] = 1.0,
@@ -286,7 +290,10 @@ def increment(x: ArrayLike, value: float = 1.0) -> Array:
 @op(
     "increment",
     pir=Pir(renamed={"value": "step"}),
-    traits=[hosted(lambda x, step: _scale_on_host(x, 1, step, True), "iufO"), Grows(lambda x, step: x + abs(step))],
+    traits=[
+        hosted(lambda x, step: _scale_on_host(x, 1, step, True), "iufO"),
+        IntegerBound(lambda x, step: x + abs(step)),
+    ],
 )
 def _increment_op(x: Array, step: float = 1.0) -> Array:
     return increment(x, step)
@@ -365,7 +372,7 @@ def _total(op: str, name: str, arrays: Sequence[Array]) -> Array:
     pir=Pir("add_n"),
     traits=[
         hosted(lambda x: functools.reduce(np.add, x) if len({item.shape for item in x}) == 1 else None),
-        Grows(lambda x: sum(x)),
+        IntegerBound(lambda x: sum(x)),
     ],
 )
 def _add_n_op(x: Sequence[Array]) -> Array:

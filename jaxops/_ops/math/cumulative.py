@@ -11,7 +11,7 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import message
 from jaxops._base.declare import Added, Pir, op
-from jaxops._base.traits import AlongAxis, Grows
+from jaxops._base.traits import AlongAxis, IntegerBound
 from jaxops._ops.math.operands import TERMS, LowerX, cast, hosted, power_bound, promoted, real_valued
 from jaxops._ops.math.reductions import unfused
 from jaxops._ops.tensor.hosted import whole
@@ -66,7 +66,7 @@ def _cumsum_on_host(x: np.ndarray, axis: int, flatten: bool, exclusive: bool, re
     "cumsum",
     pir=Pir(operands="x axis"),
     history=[Added("flatten")],
-    traits=[_UNLESS_FLATTENED, hosted(_cumsum_on_host, "iufO"), Grows(lambda x, **_: x * TERMS)],
+    traits=[_UNLESS_FLATTENED, hosted(_cumsum_on_host, "iufO"), IntegerBound(lambda x, **_: x * TERMS)],
 )
 def _cumsum_op(
     x: Array, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False, dtype: int = -1
@@ -83,7 +83,7 @@ def cumprod(x: ArrayLike, dim: int | None = None, *, dtype: DTypeLike | None = N
 @op(
     "cumprod",
     history=[Added("exclusive", "reverse")],
-    traits=[AlongAxis("dim"), Grows(lambda x, **_: power_bound(x, 8))],
+    traits=[AlongAxis("dim"), IntegerBound(lambda x, **_: power_bound(x, 8))],
 )
 def _cumprod_op(x: Array, dim: int, exclusive: bool = False, reverse: bool = False) -> Array:
     return _scanned("cumprod", lax.cumprod, 1, x, dim, exclusive, reverse)

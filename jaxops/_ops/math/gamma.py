@@ -27,7 +27,8 @@ def psi(n: int, x: Array) -> Array:
     # XLA's series diverges below about -9. The terms from `x` on are those of all integer steps, less those below it.
     reflected = series(wide - jnp.floor(wide)) + sign * series(jnp.ceil(wide) - wide) - sign * series(1 - wide)
     negative = jnp.where(wide == jnp.floor(wide), sign * np.inf, reflected)
-    return jnp.where(wide <= 0, negative, series(wide)).astype(x.dtype)
+    positive = jnp.where(wide == np.inf, np.nan, series(wide))  # as Paddle; JAX 0.12 gives the limit, 0
+    return jnp.where(wide <= 0, negative, positive).astype(x.dtype)
 
 
 @psi.defjvp

@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.declare import NO_EFFECT, Added, Booleans, In, Integers, Pir, op
 from jaxops._base.sizes import require_shape, surely_less
-from jaxops._base.traits import Broadcasts, Grows
+from jaxops._base.traits import Broadcasts, IntegerBound
 from jaxops._ops.math.operands import binary_op, inexact, integral, power_bound, promoted, unary_op
 
 _comparison = functools.partial(binary_op, history=[NO_EFFECT])
@@ -116,7 +116,7 @@ _Shifted = Annotated[ArrayLike, In("x", "int32")]
 _Places = Annotated[ArrayLike, In("y", "int32")]
 
 
-@op("bitwise_left_shift", outputs="out", traits=[Broadcasts(), Grows(lambda x, y, **_: x * power_bound(2, y))])
+@op("bitwise_left_shift", outputs="out", traits=[Broadcasts(), IntegerBound(lambda x, y, **_: x * power_bound(2, y))])
 def bitwise_left_shift(x: _Shifted, y: _Places, is_arithmetic: bool = True) -> Array:
     """`x << y`, whatever `is_arithmetic` says. A negative or too long shift gives 0."""
     checks.flag("bitwise_left_shift", "is_arithmetic", is_arithmetic)

@@ -14,13 +14,13 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import NO_EFFECT, In, Pir, op
 from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
-from jaxops._base.traits import Grows, Product, Rows
+from jaxops._base.traits import IntegerBound, Product, Rows
 from jaxops._ops.math.operands import TERMS, of_one_rank, promoted
 from jaxops._ops.math.reductions import chosen_axes, unfused
 from jaxops._ops.tensor.creation import new_shape
 from jaxops._ops.tensor.shapes import of_one_kind
 
-_SUMS_PRODUCTS = Grows(lambda x, y, **_: x * y * TERMS)
+_SUMS_PRODUCTS = IntegerBound(lambda x, y, **_: x * y * TERMS)
 
 
 def _pair(op: str, x: Any, y: Any, names: Sequence[str] = "xy") -> list[Array]:
@@ -209,12 +209,16 @@ def _on_diagonals(x: Array, labels: Sequence[str], elided: int) -> Array:
     return x
 
 
-@op("einsum", pir=Pir(results="Out _ _"), traits=[Product(), Grows(lambda operands, **_: math.prod(operands) * TERMS)])
+@op(
+    "einsum",
+    pir=Pir(results="Out _ _"),
+    traits=[Product(), IntegerBound(lambda operands, **_: math.prod(operands) * TERMS)],
+)
 def _einsum_op(operands: Sequence[Array], equation: str) -> Array:
     return einsum(equation, *operands)
 
 
-@op("kron", traits=[Grows(lambda x, y: x * y)])
+@op("kron", traits=[IntegerBound(lambda x, y: x * y)])
 def kron(x: ArrayLike, y: ArrayLike) -> Array:
     """The Kronecker product."""
     x, y = _pair("kron", x, y)
@@ -233,7 +237,7 @@ def cross(x: ArrayLike, y: ArrayLike, axis: int | None = 9) -> Array:
     return jnp.cross(checks.numeric(op, "x", x), y, axis=axis)
 
 
-@op("cross", pir=Pir(renamed={"axis": "dim"}), traits=[Grows(lambda x, y, dim: 2 * x * y)])
+@op("cross", pir=Pir(renamed={"axis": "dim"}), traits=[IntegerBound(lambda x, y, dim: 2 * x * y)])
 def _cross_op(x: Array, y: Array, dim: int = 9) -> Array:
     return cross(x, y, dim)
 
@@ -275,7 +279,7 @@ def tensordot(x: ArrayLike, y: ArrayLike, axes: Any = 2) -> Array:
     return jnp.tensordot(x, y, (first, second))
 
 
-@op("trace", history=[NO_EFFECT], traits=[Grows(lambda x, **_: x * TERMS)])
+@op("trace", history=[NO_EFFECT], traits=[IntegerBound(lambda x, **_: x * TERMS)])
 def trace(x: Annotated[ArrayLike, In("Input")], offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """The sum of a diagonal of the matrices along two axes."""
     op = "trace"

@@ -15,7 +15,7 @@ from jaxops._base import checks, dtypes
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Booleans, In, Pir, op
 from jaxops._base.sizes import require_equal
-from jaxops._base.traits import AlongAxis, Grows
+from jaxops._base.traits import AlongAxis, IntegerBound
 from jaxops._kernels.stored import unfused
 from jaxops._ops.math.operands import TERMS, LowerX, cast, hosted, inexact, is_inexact, on_sizes, power_bound
 from jaxops._ops.tensor.conversion import converted
@@ -178,8 +178,10 @@ def any(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
     return reduced("any", _any, x, axis, keepdim)
 
 
-reduce_op("reduce_sum", _sum, Pir("sum", "x dim"), _sum_on_host, Array, Grows(lambda x, **_: x * TERMS))
-reduce_op("reduce_prod", _prod, Pir("prod", "x dim"), _prod_on_host, Array, Grows(lambda x, **_: power_bound(x, 8)))
+reduce_op("reduce_sum", _sum, Pir("sum", "x dim"), _sum_on_host, Array, IntegerBound(lambda x, **_: x * TERMS))
+reduce_op(
+    "reduce_prod", _prod, Pir("prod", "x dim"), _prod_on_host, Array, IntegerBound(lambda x, **_: power_bound(x, 8))
+)
 reduce_op("reduce_mean", _mean, Pir("mean", "x dim"))
 reduce_op("reduce_max", _extreme("reduce_max", jnp.max), Pir("max", "x dim"), _host(np.max))
 reduce_op("reduce_min", _extreme("reduce_min", jnp.min), Pir("min", "x dim"), _host(np.min))
@@ -271,7 +273,7 @@ def count_nonzero(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False)
     return reduced("count_nonzero", _sum, checks.array("count_nonzero", "x", x) != 0, axis, keepdim)
 
 
-@op("reduce_as", outputs="out", traits=[Grows(lambda x, **_: x * TERMS)])
+@op("reduce_as", outputs="out", traits=[IntegerBound(lambda x, **_: x * TERMS)])
 def reduce_as(x: LowerX, target: Annotated[ArrayLike, In("target")]) -> Array:
     """Sum `x` down to the shape of `target`, which broadcasts to that of `x`."""
     op = "reduce_as"

@@ -7,7 +7,7 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.declare import Added, Before, Pir
-from jaxops._base.traits import Grows
+from jaxops._base.traits import IntegerBound
 from jaxops._ops.math.operands import hosted, inexact, is_inexact, real_valued, unary_op
 
 
@@ -161,7 +161,7 @@ def erf(x: ArrayLike) -> Array:
     return lax.erf(real_valued("erf", x))
 
 
-@unary_op("square", np.square, "iufO", traits=[Grows(lambda x: x * x)])
+@unary_op("square", np.square, "iufO", traits=[IntegerBound(lambda x: x * x)])
 def square(x: ArrayLike) -> Array:
     """`x * x`."""
     x = checks.array("square", "x", x)

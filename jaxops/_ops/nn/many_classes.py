@@ -34,7 +34,7 @@ def _one_for_each_row(op: str, name: str, value: Array, rows: tuple[int, ...]) -
 def _default_paths(op: str, label: Any, classes: int, rows: Any) -> tuple[Array, Array, Array]:
     """In a complete binary tree, numbered from 1 at the root, class c is the leaf c + classes."""
     label = _one_for_each_row(op, "label", class_labels(op, "label", label, classes), (rows,))
-    checks.fits(op, "num_classes", np.asarray(2 * classes), label.dtype)
+    checks.require_fit(op, "num_classes", np.asarray(2 * classes), label.dtype)
     below = (label + classes) >> jnp.arange((classes - 1).bit_length(), dtype=label.dtype)[None]
     turns = jnp.where((label >= 0) & (label < classes), below & 1, jnp.nan)
     return (below >> 1) - 1, turns, below > 1

@@ -12,7 +12,7 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Pir, Static, Traced, op
 from jaxops._base.sizes import is_static, require_at_least
-from jaxops._base.traits import Image, Makes, OnHost, Rows
+from jaxops._base.traits import Image, OnHost, OutputShape, Rows
 from jaxops._base.windows import Padding, Sizes, image_axes, layout_of, spread
 
 _MODES = ("constant", "reflect", "replicate", "circular")
@@ -91,7 +91,7 @@ def _pad_on_host(x: np.ndarray, paddings: Sequence[int], pad_value: float) -> np
     return _filled_on_host(x, _pairs(x, paddings, "constant", None), pad_value) if len(paddings) == 2 * x.ndim else None
 
 
-@op("pad", pir=Pir(operands="x pad_value"), traits=[OnHost(_pad_on_host), Makes(_shape)])
+@op("pad", pir=Pir(operands="x pad_value"), traits=[OnHost(_pad_on_host), OutputShape(_shape)])
 def _pad_op(x: Array, paddings: Sequence[int], pad_value: Annotated[float, Traced()] = 0.0) -> Array:
     if len(paddings) != 2 * x.ndim:
         raise ValueError(message("pad", "paddings", f"hold two amounts for each axis of {x.shape}", paddings))
@@ -107,7 +107,7 @@ def _width_first(paddings: Sequence[int]) -> list[int]:
     pir=None,
     traits=[
         Image(when=lambda _, ranks: ranks["X"] == 4),
-        Makes(lambda x, paddings, data_format, **_: _shape(x, _width_first(paddings), data_format)),
+        OutputShape(lambda x, paddings, data_format, **_: _shape(x, _width_first(paddings), data_format)),
     ],
 )
 def _pad2d_op(
@@ -127,7 +127,7 @@ def _pad3d_on_host(x: np.ndarray, paddings: Sequence[int], mode: str, value: flo
 @op(
     "pad3d",
     pir=Pir(operands="x paddings", renamed={"pad_value": "value"}),
-    traits=[Rows(when=lambda _, ranks: ranks["X"] == 5), OnHost(_pad3d_on_host), Makes(_shape)],
+    traits=[Rows(when=lambda _, ranks: ranks["X"] == 5), OnHost(_pad3d_on_host), OutputShape(_shape)],
 )
 def _pad3d_op(
     x: Array,

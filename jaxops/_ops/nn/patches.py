@@ -14,7 +14,7 @@ from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import op
 from jaxops._base.sizes import divided, require_at_least, require_equal
-from jaxops._base.traits import Makes, Rows
+from jaxops._base.traits import OutputShape, Rows
 from jaxops._base.windows import Padding, Pair, extents, padding_of, spread, window_counts
 
 
@@ -87,7 +87,7 @@ def _folded_shape(x: Any, output_sizes: Sequence[int], kernel_sizes: Sequence[in
     return x.shape[0], x.shape[1] // max(math.prod(kernel_sizes), 1), *output_sizes
 
 
-@op("fold", outputs="Y", traits=[Rows(), Makes(_folded_shape)])
+@op("fold", outputs="Y", traits=[Rows(), OutputShape(_folded_shape)])
 def _fold_op(
     x: Array,
     output_sizes: Sequence[int],

@@ -16,7 +16,7 @@ from jaxops._base.compiled import compiled
 from jaxops._base.declare import NO_EFFECT, Integers, op
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_equal
-from jaxops._base.traits import Elementwise, Makes, Quantises, Trains
+from jaxops._base.traits import Elementwise, OutputShape, Quantises, Trains
 from jaxops._ops.vision.arguments import wide
 from jaxops._ops.vision.rounding import quotient
 
@@ -158,7 +158,7 @@ def _observe(
 @op(
     "fake_quantize_range_abs_max",
     outputs="Out OutScale OutScales",
-    traits=[Quantises(), _FIXED_SCALE, Makes(lambda window_size, **_: (window_size,))],
+    traits=[Quantises(), _FIXED_SCALE, OutputShape(lambda window_size, **_: (window_size,))],
 )
 def _quantize_by_window(
     x: Array,

@@ -13,7 +13,7 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Before, Pir, Static, op
 from jaxops._base.sizes import is_static, require_at_least
-from jaxops._base.traits import Image, Makes
+from jaxops._base.traits import Image, OutputShape
 from jaxops._base.windows import FORMATS, Sizes, format_of, image_axes, layout_of
 from jaxops._ops.nn import adaptive
 from jaxops._ops.nn.resampling import Move, Rule, resample
@@ -194,7 +194,7 @@ def _declare(name: str, pir_name: str | None, *methods: str, antialias: bool = F
         name,
         pir=None if first_version else pir,
         meanings=[Before((3, 3), earlier)],
-        traits=[Image("data_layout"), Makes(_described_shape)],
+        traits=[Image("data_layout"), OutputShape(_described_shape)],
     )
     def interpolation(
         x: Array,

@@ -13,7 +13,7 @@ from jaxops._base.checks import describe, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, Static, op
 from jaxops._base.sizes import is_static, require_at_least, require_shape, surely_less
-from jaxops._base.traits import Makes, OnHost, SizedByValues
+from jaxops._base.traits import OnHost, OutputShape, SizedByValues
 from jaxops._ops.tensor.hosted import whole
 
 
@@ -57,7 +57,7 @@ def _mask_shape(x: Any, maxlen: int, **_: Any) -> tuple[int, ...]:
     pir=Pir(operands="x maxlen"),
     traits=[
         OnHost(_mask_on_host),
-        Makes(_mask_shape),
+        OutputShape(_mask_shape),
         SizedByValues(
             _mask_of_fixed_size,
             when=lambda attrs, ranks: "maxlen" not in attrs or attrs["maxlen"] >= 0,

@@ -13,7 +13,7 @@ from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, op
 from jaxops._base.sizes import require_at_least, require_shape
-from jaxops._base.traits import Makes, Rows
+from jaxops._base.traits import OutputShape, Rows
 from jaxops._base.windows import FORMATS, Sizes, per_axis
 from jaxops._ops.tensor.indexing import indices as checked_indices, with_tangent_of
 
@@ -106,7 +106,7 @@ def max_unpool3d(
 
 _TRAITS = [
     Rows(("X", "Indices")),
-    Makes(lambda x, ksize, strides, paddings, **_: (*x.shape[:2], *_natural_size(x, ksize, strides, paddings))),
+    OutputShape(lambda x, ksize, strides, paddings, **_: (*x.shape[:2], *_natural_size(x, ksize, strides, paddings))),
 ]
 
 

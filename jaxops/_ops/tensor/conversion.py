@@ -14,7 +14,7 @@ from jaxops._base import checks, dtypes
 from jaxops._base.checks import describe, message
 from jaxops._base.declare import Pir, op
 from jaxops._base.dtypes import declared
-from jaxops._base.traits import Aliases, Elementwise, OnHost, ReadsShape
+from jaxops._base.traits import Aliases, Copies, Elementwise, OnHost, ReadsShape
 from jaxops._ops.tensor.creation import placed
 from jaxops._ops.tensor.hosted import (
     Sizes,
@@ -127,12 +127,12 @@ def clone(x: ArrayLike) -> Array:
 _COPIES = [Pir(name, renamed={"dst_place_type": ""}) for name in ("memcpy", "memcpy_d2h", "memcpy_h2d")]
 
 
-@op_on_host("assign", pir=[Pir(), Pir("assign_out_", "x _", writes=1), *_COPIES], traits=[Elementwise()])
+@op_on_host("assign", pir=[Pir(), Pir("assign_out_", "x _", writes=1), *_COPIES], traits=[Elementwise(), Copies()])
 def _assign(x: Array) -> Array:
     return x
 
 
-@op("share_data", pir=[Pir("share_data_"), Pir()], traits=[Elementwise(), Aliases(), OnHost(lambda x: x)])
+@op("share_data", pir=[Pir("share_data_"), Pir()], traits=[Elementwise(), Aliases(), Copies(), OnHost(lambda x: x)])
 def detach(x: ArrayLike) -> Array:
     """`x`, through which no gradient flows back. It stands for the Tensor method."""
     return lax.stop_gradient(checks.array("detach", "x", x))

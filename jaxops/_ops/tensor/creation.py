@@ -16,9 +16,9 @@ from jaxops._base.checks import Ints, describe, message
 from jaxops._base.declare import NO_EFFECT, Added, Pir, Renamed, Static, Traced, op
 from jaxops._base.dtypes import declared, dtype_of
 from jaxops._base.plain import is_plain
-from jaxops._base.sizes import Shape, is_static, require_at_least, require_within_limit
-from jaxops._base.traits import Makes, OnHost, ReadsShape
-from jaxops._ops.tensor.hosted import MOST_SIZES, is_known, is_size, sizes
+from jaxops._base.sizes import MOST_SIZES, Shape, is_static, require_at_least, require_within_limit
+from jaxops._base.traits import OnHost, OutputShape, ReadsShape
+from jaxops._ops.tensor.hosted import is_known, is_size, sizes
 
 TYPED_VALUES = Renamed("bool_values", "fp32_values", "fp64_values", "int32_values", "int64_values", to="values")
 
@@ -146,7 +146,7 @@ def _fill_constant_on_host(tensor: Any, dtype: int, shape: Any, value: Any, str_
     "fill_constant",
     pir=[Pir("full", ""), Pir("full_with_tensor", "tensor shape")],
     history=[Added("ValueTensor"), NO_EFFECT],
-    traits=[OnHost(_fill_constant_on_host), Makes(lambda shape, **_: shape)],
+    traits=[OnHost(_fill_constant_on_host), OutputShape(lambda shape, **_: shape)],
 )
 def _fill_constant(
     tensor: Annotated[Sequence[float] | None, Traced("ValueTensor", attribute=False)] = None,
@@ -164,7 +164,7 @@ def _fill_constant(
     pir=Pir(operands="shape"),
     traits=[
         OnHost(lambda shape, dtype: _fill_constant_on_host(None, dtype, shape, 0, "")),
-        Makes(lambda shape, **_: shape),
+        OutputShape(lambda shape, **_: shape),
     ],
 )
 def _empty(shape: Annotated[Sequence[int], Static("ShapeTensor", "ShapeTensorList*")] = (), dtype: int = 5) -> Array:
@@ -179,7 +179,7 @@ def _fill_like_on_host(x: Any, value: Any, dtype: int) -> np.ndarray | None:
 @op(
     "fill_any_like",
     pir=[Pir("full_like", "x value"), Pir("empty_like", "x")],
-    traits=[OnHost(_fill_like_on_host), ReadsShape(("X",)), Makes(lambda x, **_: x.shape)],
+    traits=[OnHost(_fill_like_on_host), ReadsShape(("X",)), OutputShape(lambda x, **_: x.shape)],
 )
 def _fill_any_like(x: Array, value: Annotated[float, Traced()] = 0.0, dtype: int = -1) -> Array:
     return filled("fill_any_like", x.shape, value, dtype_of("fill_any_like", dtype, x.dtype))
@@ -204,7 +204,7 @@ def _fill_like_batch_on_host(dtype: int, value: Any, str_value: str, **where: An
 @op(
     "fill_constant_batch_size_like",
     pir=Pir("full_batch_size_like"),
-    traits=[OnHost(_fill_like_batch_on_host), ReadsShape(), Makes(_with_batch)],
+    traits=[OnHost(_fill_like_batch_on_host), ReadsShape(), OutputShape(_with_batch)],
 )
 def _fill_like_batch(
     input: Array,
@@ -226,7 +226,7 @@ def constant(op: str, shape: Sequence[int], values: Sequence[Any], dtype: np.dty
         raise ValueError(message(op, "values", f"fill the shape {tuple(shape)}", f"{len(values)} values"))
     host = np.array(values)
     host = host.real if dtype.kind not in "cb" else host
-    checks.fits(op, "values", host.astype(np.int64) if dtype.kind in "iu" else host, dtype)
+    checks.require_fit(op, "values", host.astype(np.int64) if dtype.kind in "iu" else host, dtype)
     with np.errstate(over="ignore"):
         return host.astype(dtype).reshape(shape)
 

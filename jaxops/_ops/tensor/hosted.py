@@ -17,7 +17,6 @@ from jaxops._base.sizes import is_static
 from jaxops._base.traits import OnHost
 
 _F = TypeVar("_F", bound=Callable[..., Any])
-MOST_SIZES = 64  # more elements than any shape has
 
 
 class Sizes(np.ndarray):

@@ -57,7 +57,7 @@ def range(
     values = np.full(count, stride)
     values[:1] = first
     values = np.add.accumulate(values)
-    checks.fits(name, "end", values, narrow)
+    checks.require_fit(name, "end", values, narrow)
     return checks.array(name, "end", values.astype(narrow))
 
 

@@ -32,7 +32,7 @@ from jaxops._base.sizes import (
     require_shape,
 )
 from jaxops._base.traits import (
-    Makes,
+    OutputShape,
     Rows,
 )
 from jaxops._ops.tensor.creation import new_shape
@@ -266,7 +266,7 @@ def _hot(op: str, ids: Array, depth: int, dtype: np.dtype) -> Array:
     "one_hot_v2",
     pir=Pir("one_hot", "x depth"),
     when=lambda x, **_: has_plain_index(x),
-    traits=[Makes(lambda x, depth, **_: (*x.shape, depth)), Rows(when=lambda attrs, ranks: ranks["X"] > 0)],
+    traits=[OutputShape(lambda x, depth, **_: (*x.shape, depth)), Rows(when=lambda attrs, ranks: ranks["X"] > 0)],
 )
 def _one_hot(
     x: Integers, depth: Annotated[int, Static("depth_tensor")] = -1, dtype: int = 5, allow_out_of_range: bool = False

@@ -16,6 +16,7 @@ from jaxops._base.declare import (
     Static,
 )
 from jaxops._base.sizes import (
+    MOST_SIZES,
     divided,
     is_static,
     require_at_least,
@@ -28,7 +29,6 @@ from jaxops._base.traits import (
 )
 from jaxops._ops.core.stack import unstack as tuned_unstack
 from jaxops._ops.tensor.hosted import (
-    MOST_SIZES,
     is_known,
     is_size,
     namespace,

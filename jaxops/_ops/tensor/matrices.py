@@ -23,8 +23,8 @@ from jaxops._base.sizes import (
     require_within_limit,
 )
 from jaxops._base.traits import (
-    Makes,
     OnHost,
+    OutputShape,
     Rows,
 )
 from jaxops._ops.tensor.conversion import array_or_data
@@ -55,7 +55,7 @@ def _eye_on_host(**given: Any) -> np.ndarray | None:
 @op(
     "eye",
     pir=Pir(operands="num_rows num_columns"),
-    traits=[Makes(_eye_shape), OnHost(_eye_on_host)],
+    traits=[OutputShape(_eye_shape), OnHost(_eye_on_host)],
 )
 def _eye(num_rows: int, num_columns: int = -1, dtype: int = 5) -> Array:
     return eye(num_rows, None if num_columns == -1 else num_columns, dtype_of("eye", dtype))
@@ -115,7 +115,7 @@ def _diag_shape(x: Array, offset: int, padding_value: float) -> Shape:
     return (_length(x.shape, offset),) if x.ndim == 2 else (x.size + abs(offset),) * 2
 
 
-@op("diag_v2", pir=Pir("diag"), traits=[Makes(_diag_shape)])
+@op("diag_v2", pir=Pir("diag"), traits=[OutputShape(_diag_shape)])
 def _diag(x: Array, offset: int = 0, padding_value: float = 0.0) -> Array:
     if x.ndim > 2:
         raise ValueError(message("diag_v2", "X", "have at most 2 dimensions", f"shape {x.shape}"))
@@ -142,7 +142,10 @@ def _embedded(op: str, x: Array, offset: int, padding: Any) -> Array:
     return jnp.where(jnp.broadcast_to(jnp.eye(shape[-1], k=offset, dtype=bool), shape), line[..., None, :], padding)
 
 
-@op("diag_embed", traits=[Makes(lambda input, offset, **_: (*input.shape[:-1], *[input.shape[-1] + abs(offset)] * 2))])
+@op(
+    "diag_embed",
+    traits=[OutputShape(lambda input, offset, **_: (*input.shape[:-1], *[input.shape[-1] + abs(offset)] * 2))],
+)
 def diag_embed(input: ArrayLike, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Array:
     """Matrices, in the axes `dim1` and `dim2`, that have the last axis of `input` on a diagonal."""
     op = "diag_embed"
@@ -216,11 +219,11 @@ def triu_indices(row: int, col: int | None = None, offset: int = 0, dtype: DType
     return jnp.asarray(_triangle_indices(op, row, row if col is None else col, offset, dtypes.named(op, dtype)))
 
 
-@op("tril_indices", outputs="out", traits=[Makes(lambda rows, cols, **_: (rows, cols))])
+@op("tril_indices", outputs="out", traits=[OutputShape(lambda rows, cols, **_: (rows, cols))])
 def _tril_indices(rows: int = 0, cols: int = 0, offset: int = 0, dtype: int = 3) -> Array:
     return tril_indices(rows, cols, offset, dtype_of("tril_indices", dtype))
 
 
-@op("triu_indices", outputs="out", traits=[Makes(lambda row, col, **_: (row, col))])
+@op("triu_indices", outputs="out", traits=[OutputShape(lambda row, col, **_: (row, col))])
 def _triu_indices(row: int = 0, col: int = 0, offset: int = 0, dtype: int = 3) -> Array:
     return triu_indices(row, col, offset, dtype_of("triu_indices", dtype))

@@ -50,7 +50,7 @@ def shard_index(input: ArrayLike, index_num: int, nshards: int, shard_id: int, i
     require_equal(name, "input", rule, got, ids.shape[-1] if ids.ndim > 1 else 0, 1)
     if not 0 <= shard < shards:
         raise ValueError(message(name, "shard_id", f"lie in [0, {shards - 1}]", shard))
-    checks.fits(name, "index_num", np.asarray(count), ids.dtype)
+    checks.require_fit(name, "index_num", np.asarray(count), ids.dtype)
     if is_known(ids) and (strays := (known := np.asarray(ids))[(known < 0) | (known >= count)]).size:
         raise ValueError(message(name, "input", f"lie in [0, {count - 1}]", strays[0]))
     size = -(-count // shards)

@@ -16,7 +16,7 @@ from jaxops._base.checks import describe, message
 from jaxops._base.declare import Added, In, Pir, Static, op
 from jaxops._base.dtypes import declared
 from jaxops._base.sizes import is_static, require_within_limit
-from jaxops._base.traits import Makes, OnHost
+from jaxops._base.traits import OnHost, OutputShape
 from jaxops._ops.tensor.conversion import converted
 from jaxops._ops.tensor.creation import new_shape
 from jaxops._ops.tensor.hosted import index_dtype, is_known, settled, whole
@@ -66,7 +66,7 @@ def _stepped(op: str, bounds: dict[str, Any], dtype: np.dtype) -> Array:
         start, step = int(start), int(step)
     if is_static([start, step, count]):
         for extreme in (start, start + max(count - 1, 0) * step):
-            checks.fits(op, list(bounds)[1], np.asarray(extreme), narrow)
+            checks.require_fit(op, list(bounds)[1], np.asarray(extreme), narrow)
     return (jnp.asarray(start) + jnp.arange(count) * (step if count != 1 else 0)).astype(narrow)
 
 
@@ -108,7 +108,7 @@ def _range_on_host(**arguments: Any) -> np.ndarray | None:
 @op(
     "range",
     pir=Pir("arange"),
-    traits=[OnHost(_range_on_host), Makes(lambda **arguments: _steps(*_described(**arguments))[2:])],
+    traits=[OnHost(_range_on_host), OutputShape(lambda **arguments: _steps(*_described(**arguments))[2:])],
 )
 def _range(start: _Known = None, end: _Known = None, step: _Known = None, dtype: int = -1) -> Array:
     return _stepped(*_described(start, end, step, dtype))
@@ -184,13 +184,13 @@ def _linspace_on_host(start: Any, stop: Any, count: Any, dtype: int) -> np.ndarr
     "linspace",
     pir=Pir(operands="start stop count"),
     history=[Added("dtype")],
-    traits=[OnHost(_linspace_on_host), Makes(lambda count, **_: count)],
+    traits=[OnHost(_linspace_on_host), OutputShape(lambda count, **_: count)],
 )
 def _linspace(start: Array, stop: Array, count: _Count = None, dtype: int = 5) -> Array:
     return linspace(start, stop, checks.integer("linspace", "Num", count, symbolic=True), declared("linspace", dtype))
 
 
-@op("logspace", traits=[Makes(lambda num, **_: num.ravel().tolist())])
+@op("logspace", traits=[OutputShape(lambda num, **_: num.ravel().tolist())])
 def _logspace(
     start: Array, stop: Array, num: Annotated[Array, In(dtype="int32", known=True)], base: Array, dtype: int = 5
 ) -> Array:

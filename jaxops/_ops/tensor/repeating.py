@@ -25,7 +25,7 @@ from jaxops._base.sizes import (
 )
 from jaxops._base.traits import (
     AlongAxis,
-    Makes,
+    OutputShape,
     ReadsShape,
 )
 from jaxops._ops.tensor.creation import new_shape
@@ -73,7 +73,7 @@ def _expanded(x: Array, shape: Any, op: str = "expand") -> Shape:
     return new_shape(op, sizes)
 
 
-@op_on_host("expand_v2", pir=Pir("expand", "x shape"), traits=[Makes(_expanded)])
+@op_on_host("expand_v2", pir=Pir("expand", "x shape"), traits=[OutputShape(_expanded)])
 def _expand(x: Array, shape: Annotated[Sequence[int], Static("Shape", "expand_shapes_tensor*")] = ()) -> Array:
     return namespace(x).broadcast_to(x, _expanded(x, shape))
 
@@ -83,7 +83,7 @@ def _expanded_as(x: Array, y: Array | None, target_shape: Sequence[int]) -> Shap
 
 
 @op_on_host(
-    "expand_as_v2", pir=Pir("expand_as"), history=[Added("Y")], traits=[ReadsShape(("Y",)), Makes(_expanded_as)]
+    "expand_as_v2", pir=Pir("expand_as"), history=[Added("Y")], traits=[ReadsShape(("Y",)), OutputShape(_expanded_as)]
 )
 def _expand_as(x: Array, y: Array | None = None, target_shape: Sequence[int] = ()) -> Array:
     return namespace(x).broadcast_to(x, _expanded_as(x, y, target_shape))
@@ -114,7 +114,7 @@ def _common(x: Sequence[Array]) -> Shape:
     return new_shape("broadcast_tensors", broadcast_shapes("broadcast_tensors", "X", *(item.shape for item in x)), "X")
 
 
-@op_on_host("broadcast_tensors", outputs="Out*", traits=[Makes(_common)])
+@op_on_host("broadcast_tensors", outputs="Out*", traits=[OutputShape(_common)])
 def _broadcast_tensors(x: Sequence[Array]) -> list[Array]:
     shape = _common(x)
     return [namespace(item).broadcast_to(item, shape) for item in x]
@@ -139,7 +139,7 @@ def _grid(x: Sequence[Array]) -> Shape:
     return new_shape("meshgrid", [vector.size for vector in x], "x")
 
 
-@op_on_host("meshgrid", outputs="Out*", traits=[Makes(_grid)])
+@op_on_host("meshgrid", outputs="Out*", traits=[OutputShape(_grid)])
 def _meshgrid(x: Sequence[Array]) -> list[Array]:
     shape = _grid(x)
     return [namespace(v).broadcast_to(v.reshape(v.size, *[1] * (len(x) - 1 - i)), shape) for i, v in enumerate(x)]
@@ -161,7 +161,7 @@ def _tiled(x: Array, repeat_times: Sequence[int]) -> Shape:
     return new_shape("tile", [size * count for size, count in pairs][::-1], "repeat_times")
 
 
-@op_on_host("tile", pir=Pir(operands="x repeat_times"), traits=[Makes(_tiled)])
+@op_on_host("tile", pir=Pir(operands="x repeat_times"), traits=[OutputShape(_tiled)])
 def _tile(
     x: Array, repeat_times: Annotated[Sequence[int], Static("RepeatTimes", "repeat_times_tensor*")] = ()
 ) -> Array:
@@ -169,7 +169,7 @@ def _tile(
     return namespace(x).tile(x, tuple(repeat_times))
 
 
-@op_on_host("expand", pir=None, traits=[Makes(lambda x, expand_times: _tiled(x, expand_times))])
+@op_on_host("expand", pir=None, traits=[OutputShape(lambda x, expand_times: _tiled(x, expand_times))])
 def _expand_times(
     x: Array, expand_times: Annotated[Sequence[int], Static("ExpandTimes", "expand_times_tensor*")] = ()
 ) -> Array:
@@ -230,7 +230,7 @@ def _counts(Repeats: int, counts: Sequence[int] | None) -> tuple[Sequence[int], 
         Pir("repeat_interleave_with_tensor_index", "x counts", renamed={"axis": "dim"}),
     ],
     ignored=["output_size"],
-    traits=[Makes(lambda x, dim, **given: _repeated_shape(x, dim, *_counts(**given))), AlongAxis("dim")],
+    traits=[OutputShape(lambda x, dim, **given: _repeated_shape(x, dim, *_counts(**given))), AlongAxis("dim")],
 )
 def _repeat_interleave(
     x: Array,

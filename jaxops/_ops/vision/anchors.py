@@ -14,7 +14,7 @@ from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import op
 from jaxops._base.sizes import is_static
-from jaxops._base.traits import Makes, OnHost, ReadsShape
+from jaxops._base.traits import OnHost, OutputShape, ReadsShape
 from jaxops._ops.vision.arguments import numbers
 
 _Floats = float | Sequence[float]
@@ -77,7 +77,7 @@ def _priors(xp: Any, input: Any, image: Any, variances: Any, clip: bool, offset:
 
 
 def _traits(twin: Callable[..., Any], each: Callable[..., int], *slots: str) -> list[Any]:
-    made = Makes(lambda input, **attrs: (*input.shape[2:], each(**attrs), 4))
+    made = OutputShape(lambda input, **attrs: (*input.shape[2:], each(**attrs), 4))
 
     def on_host(**given: Any) -> Any:
         is_known = all(is_static(given[name].shape[2:]) for name in ("input", "image") if name in given)

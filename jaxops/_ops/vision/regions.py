@@ -16,7 +16,7 @@ from jaxops._base.declare import Added, In, Integers, op
 from jaxops._base.plain import is_plain
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import divided, require_at_least, require_equal, require_shape
-from jaxops._base.traits import Makes, Rows
+from jaxops._base.traits import OutputShape, Rows
 from jaxops._ops.vision.arguments import constant, counts_of, require_boxes, require_counted, wide
 from jaxops._ops.vision.rounding import product, quotient
 
@@ -31,7 +31,7 @@ def _pooled_shape(x: Any, rois: Any, pooled_height: int, pooled_width: int, **at
     return rois.shape[0], attrs.get("output_channels", x.shape[1]), pooled_height, pooled_width
 
 
-_TRAITS = Rows(("ROIs",)), Makes(_pooled_shape)
+_TRAITS = Rows(("ROIs",)), OutputShape(_pooled_shape)
 
 
 def _checked(op: str, x: Any, boxes: Any, boxes_num: Any, output_size: Any, scale: Any) -> tuple[Any, dict[str, Any]]:

@@ -16,7 +16,7 @@ from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, Before, Pir, Static, op
 from jaxops._base.sizes import divided, require_at_least, require_equal, require_shape
-from jaxops._base.traits import Makes, Product, Rows
+from jaxops._base.traits import OutputShape, Product, Rows
 from jaxops._base.windows import Pair, extents, window_counts
 from jaxops._ops.vision.arguments import wide
 
@@ -140,7 +140,7 @@ def affine_grid(theta: ArrayLike, out_shape: Ints, align_corners: bool = True) -
     outputs="Output",
     pir=Pir(operands="theta output_shape"),
     history=[Added("align_corners")],
-    traits=[Makes(lambda theta, output_shape, **_: (theta.shape[0], *output_shape[2:], theta.shape[1]))],
+    traits=[OutputShape(lambda theta, output_shape, **_: (theta.shape[0], *output_shape[2:], theta.shape[1]))],
 )
 def _affine_grid_op(
     theta: Array, output_shape: Annotated[Sequence[int], Static("OutputShape")] = (), align_corners: bool = True

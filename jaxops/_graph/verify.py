@@ -1,0 +1,134 @@
+"""Checks that a pass kept the invariants which `graph.py` states.
+
+A file may itself be damaged or declare a wrong type, so a pass is blamed only for what was right before it.
+"""
+
+from collections import ChainMap, Counter
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxops._base.checks import is_refusal
+from jaxops._base.dtypes import dtype_kind
+from jaxops._base.traits import SizedByValues
+from jaxops._graph.facts import has_trait, static_reads
+from jaxops._graph.graph import UNSET, Block, Branch, Graph, Loop, Op, Segment, Type
+from jaxops._registry import call
+from jaxops._registry.records import RECORDS
+
+_TRIAL_SIZE = 32  # stands for each open size
+
+
+class InvalidGraph(AssertionError):
+    """A fault in a pass."""
+
+
+def verify(name: str, before: Graph, after: Graph) -> None:
+    faults = [*_malformed(after), *_second_writes(after)]
+    excused = {} if before.stage == "checked" else dangling_reads(before)
+    dangling = {value: reader for value, reader in dangling_reads(after).items() if value not in excused}
+    faults += [f"{reader} reads {value!r}, which nothing writes" for value, reader in dangling.items()]
+    if before.stage == "checked" and not faults:
+        faults += _wrong_types(before, after)
+    if faults:
+        raise InvalidGraph("\n  ".join([f"the pass {name} left an invalid graph:", *faults]))
+
+
+def dangling_reads(graph: Graph) -> dict[str, str]:
+    """The names that are read where they are not defined, each with a reader's label."""
+
+    def visit(block: Block, defined: ChainMap[str, None]) -> Iterator[tuple[str, str]]:
+        defined.update(dict.fromkeys(block.arguments))
+        for node in block.nodes:
+            yield from ((name, node.origin.label) for name in node.reads() if name not in defined)
+            for inner in node.blocks:  # before single assignment, a block writes the variables around it
+                yield from visit(inner, defined if graph.stage == "read" else defined.new_child())
+            defined.update(dict.fromkeys(node.writes()))
+        yield from ((name, "an output") for name in block.results if name not in defined)
+
+    defined = ChainMap(dict.fromkeys([UNSET, *graph.weight_names]))
+    found = dict(visit(graph.body, defined))
+    return found | {name: "an update" for name in graph.updates.values() if name not in defined}
+
+
+def _second_writes(graph: Graph) -> list[str]:
+    writes = Counter([*graph.weight_names, *graph.body.arguments])
+    for node in graph.body.walk():
+        writes.update(name for block in node.blocks for name in block.arguments)
+        writes.update([] if isinstance(node, Segment) else node.writes())
+    return [
+        f"{name!r} is written {count} times" for name, count in writes.items() if count > 1 and graph.stage != "read"
+    ]
+
+
+def _malformed(graph: Graph) -> Iterator[str]:
+    for node in graph.body.walk():
+        match node:
+            case Branch():
+                counts = {len(node.then.results), len(node.otherwise.results), len(node.outputs)}
+            case Loop():
+                counts = {
+                    len(node.first_state),
+                    len(node.body.arguments),
+                    len(node.body.results) - 1,
+                    len(node.outputs),
+                }
+            case _:
+                continue
+        if len(counts) > 1:
+            yield f"the blocks of {node.origin.label} do not match its inputs and outputs"
+
+
+def _wrong_types(before: Graph, after: Graph) -> Iterator[str]:
+    """Each op that the pass made, changed or retyped is traced on its inputs' declared types."""
+    old = {node.id: node for node in before.body.ops() if node.writes()}
+    for node in after.body.ops():
+        names = (*node.reads(), *node.writes())
+        if not node.writes() or (old.get(node.id) == node and all(before.type(n) == after.type(n) for n in names)):
+            continue
+        if faults := _contradictions(after, node):
+            ancestors = [other for other in old.values() if other.origin == node.origin]
+            if all(_contradictions(before, other) == [] for other in ancestors):
+                yield from faults
+
+
+def _contradictions(graph: Graph, node: Op) -> list[str] | None:
+    """Of a rank, a fixed size or the kind of dtype. None if the declared types are not enough to trace the op."""
+    types = {name: graph.type(name) for name in node.reads()}
+    if has_trait(node, SizedByValues) or any(static_reads(node)):
+        return None
+    if any(declared.shape is None or declared.dtype is None for declared in types.values()):
+        return None
+    record = RECORDS[node.op]
+
+    def run(values: dict[str, Any]) -> dict[str, Any]:
+        results = call.run_function(
+            record, *call.node_arguments(record, node.inputs, node.attrs, node.attr_inputs, values)
+        )
+        return {slot: results[slot] for slot in node.outputs}
+
+    try:
+        results = jax.eval_shape(run, {name: _trial(declared) for name, declared in types.items()})
+    except (ValueError, TypeError) as error:
+        if is_refusal(error):
+            return None  # the trial sizes do not suit it
+        raise
+    pairs = (pair for slot, names in node.outputs.items() for pair in zip(names, jax.tree.leaves(results[slot])))
+    return [
+        f"{node.op} gives {Type(value.shape, value.dtype)} for {name!r}, which is declared {graph.type(name)}"
+        for name, value in pairs
+        if not _describes(graph.type(name), value)
+    ]
+
+
+def _trial(declared: Type) -> jax.ShapeDtypeStruct:
+    shape = [_TRIAL_SIZE if size < 0 else size for size in declared.shape or ()]
+    return jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(jnp.dtype(declared.dtype)))
+
+
+def _describes(declared: Type, value: Any) -> bool:
+    """Only the kind of dtype counts, as x64 and the weights decide the width. `scalars.py` gives () its axis."""
+    has_shape = declared.admits(value.shape) or (value.shape, declared.shape) == ((), (1,))
+    return has_shape and (declared.dtype is None or dtype_kind(declared.dtype) == dtype_kind(value.dtype))

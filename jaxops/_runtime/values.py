@@ -1,0 +1,60 @@
+"""What a value is while a graph runs, and how two of them come to one type where control flow joins.
+
+A value is a JAX array, a NumPy array if it is known while tracing, a list of those, or None if it is not set.
+
+JAX needs both sides of a join to have one type, and Paddle does not. So a side gives way to the other if it is not
+set, or if it is a scalar in a variable that the file declares with axes, as `total = 0` is before `total += x`.
+"""
+
+from collections.abc import MutableMapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxops._graph.graph import Type
+from jaxops._graph.scalars import is_same_shape
+from jaxops._registry import call
+
+Scope = MutableMapping[str, Any]
+SKIPPED = object()  # in a trial run, the value of a node that was left out; nothing can read it
+
+
+def or_zero(value: Any) -> Any:
+    """Paddle fills a variable that is not set yet with a scalar, and programs compute with that."""
+    return np.zeros((), np.float32) if value is None else value
+
+
+def on_device(values: Any) -> Any:
+    return jax.tree.map(lambda value: call.to_device("apply", "a result", value), values)
+
+
+def gives_way(value: Any, declared: Type) -> bool:
+    return value is None or (getattr(value, "ndim", None) == 0 and declared.rank > 0)
+
+
+def have_one_type(a: Any, b: Any) -> bool:
+    if isinstance(a, list) or isinstance(b, list):
+        return type(a) is type(b) and len(a) == len(b) and all(map(have_one_type, a, b))
+    if a is None or b is None:
+        return a is b
+    is_same_kind = jnp.issubdtype(a.dtype, jnp.inexact) == jnp.issubdtype(b.dtype, jnp.inexact)
+    return is_same_kind and is_same_shape(a.shape, b.shape)
+
+
+def converted(values: list[Any], types: list[Any]) -> list[Any]:
+    """Each value in the shape and dtype of its type, and not weakly typed. One that is not set becomes zeros."""
+
+    def convert(x: Array, like: Any) -> Array:
+        return lax.convert_element_type(x.reshape(like.shape) if x.ndim else jnp.full(like.shape, x), like.dtype)
+
+    def zeros(like: Any) -> Array:
+        return jnp.zeros(like.shape, like.dtype)
+
+    return [jax.tree.map(zeros, b) if a is None else jax.tree.map(convert, a, b) for a, b in zip(values, types)]
+
+
+def type_text(value: Any) -> str:
+    return f"a list of {len(value)}" if isinstance(value, list) else f"{value.dtype}{list(value.shape)}"
