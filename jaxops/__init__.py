@@ -292,6 +292,7 @@ from jaxops._ops.tensor.shorthands import (
 )
 from jaxops._ops.tensor.slicing import crop, slice, strided_slice
 from jaxops._ops.tensor.sorting import argmax, argmin, argsort, sort, topk
+from jaxops._publishing import publish as _publish
 from jaxops._version import __version__ as __version__
 
 bool = _jnp.dtype("bool")
@@ -353,6 +354,8 @@ __all__ = [
     "unfold", "uniform", "unique", "unique_consecutive", "unstack", "vander", "var", "vecdot", "view", "view_as",
     "vsplit", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
+
+_publish(globals())
 
 if _typing.TYPE_CHECKING:
     from jaxops import fft as fft, linalg as linalg, registry as registry, signal as signal, vision as vision

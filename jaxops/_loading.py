@@ -1,5 +1,7 @@
 """The functions that work on model files. Each imports the model code when it is first called."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -17,7 +19,7 @@ def load(
     outputs: Iterable[str] | None = None,
     checkpoint: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     prefix: str | None = None,
-) -> "Model":
+) -> Model:
     """Read a model that Paddle exported for inference.
 
     `path` is its folder, a `.tar` or `.tar.gz` of that, its graph or weights file, or the prefix that it was saved
@@ -55,7 +57,7 @@ def save_checkpoint(arrays: Mapping[Any, Any], path: str | os.PathLike[str]) -> 
     checkpoints.write(arrays, Path(path).expanduser())
 
 
-def from_layer(layer: Any, *example_inputs: Any) -> "Model":
+def from_layer(layer: Any, *example_inputs: Any) -> Model:
     """Export a `paddle.nn.Layer`, which stays as it is. This needs Paddle.
 
     The examples give each input's dtype and shape, with the batch size left open. `params` and `state` have the

@@ -24,6 +24,7 @@ from jaxops._ops.math.fourier import (
     rfftfreq,
     rfftn,
 )
+from jaxops._publishing import publish as _publish
 
 __all__ = [
     "fft",
@@ -49,3 +50,5 @@ __all__ = [
     "rfftfreq",
     "rfftn",
 ]
+
+_publish(globals())

@@ -36,6 +36,7 @@ from jaxops._ops.math.solvers import (
 )
 from jaxops._ops.tensor.matrices import diagonal
 from jaxops._ops.tensor.shorthands import matrix_transpose
+from jaxops._publishing import publish as _publish
 
 __all__ = [
     "cholesky",
@@ -78,3 +79,5 @@ __all__ = [
     "vecdot",
     "vector_norm",
 ]
+
+_publish(globals())

@@ -104,6 +104,7 @@ from jaxops._ops.tensor.indexing import embedding, one_hot
 from jaxops._ops.tensor.matrices import diag_embed
 from jaxops._ops.tensor.ranking import gather_tree
 from jaxops._ops.vision.sampling import affine_grid, grid_sample
+from jaxops._publishing import publish as _publish
 
 __all__ = [
     "adaptive_avg_pool1d",
@@ -234,3 +235,5 @@ __all__ = [
     "diag_embed",
     "pdist",
 ]
+
+_publish(globals())

@@ -4,6 +4,7 @@ from collections.abc import Mapping as _Mapping
 from typing import Any as _Any
 
 from jaxops._base.schema import Schema
+from jaxops._publishing import publish as _publish
 from jaxops._registry import call as _call, infer as _infer, records as _records
 
 __all__ = ["names", "schema", "run", "infer_shape", "Schema"]
@@ -11,7 +12,7 @@ __all__ = ["names", "schema", "run", "infer_shape", "Schema"]
 
 def names() -> list[str]:
     """The registered ops, sorted."""
-    return _records.names()
+    return _records.op_names()
 
 
 def schema(name: str) -> Schema:
@@ -48,3 +49,6 @@ def infer_shape(name: str, input_shapes: _Mapping[str, _Any], attrs: _Mapping[st
     {'Y': (-1, 2, 3)}
     """
     return _infer.output_shapes(_records.find(name), input_shapes, attrs)
+
+
+_publish(globals())

@@ -8,6 +8,7 @@ from jaxops._ops.vision.pyramid import distribute_fpn_proposals
 from jaxops._ops.vision.regions import psroi_pool, roi_align, roi_pool
 from jaxops._ops.vision.sampling import deform_conv2d
 from jaxops._ops.vision.yolo_loss import yolo_loss
+from jaxops._publishing import publish as _publish
 
 __all__ = [
     "roi_align",
@@ -24,3 +25,5 @@ __all__ = [
     "generate_proposals",
     "distribute_fpn_proposals",
 ]
+
+_publish(globals())

@@ -246,7 +246,7 @@ def numeric(op: str, name: str, value: Any) -> Array:
     return result
 
 
-def real(op: str, name: str, value: Any) -> Array:
+def not_complex(op: str, name: str, value: Any) -> Array:
     result = array(op, name, value)
     if result.dtype.kind == "c":
         raise TypeError(message(op, name, "not be complex", result.dtype))

@@ -17,7 +17,7 @@ Attrs = Mapping[str, Any]
 
 
 class In(NamedTuple):
-    """In a slot's `Annotated`, what its signature cannot say."""
+    """What a slot's type cannot say. It goes in `op`'s `slots`, or in a private function's `Annotated`."""
 
     name: str = ""  # where Paddle's is not the parameter's in CamelCase
     dtype: str = "float32"  # one that it takes, for shape inference
@@ -55,7 +55,7 @@ class Traced(Static):
 
 
 class Pir(NamedTuple):
-    """A form that the op has in PIR, whose operands and results have no names. It covers the in-place twin too."""
+    """A form that the op has in PIR, whose operands and results have no names. It covers the in-place form too."""
 
     name: str = ""  # the op's own by default
     operands: str | None = None  # parameters, slots or attributes alike, and _ for no effect; by default the slots
@@ -63,7 +63,7 @@ class Pir(NamedTuple):
     renamed: Mapping[str, str] = {}  # PIR's attribute to ours, or to "" if it has no effect
     implied: Attrs | Callable[[Attrs], Attrs] = {}  # attributes that this form does not state
     in_place: bool = False  # it overwrites an operand, though its name does not end in an underscore
-    writes: int = 0  # the operand that the in-place twin overwrites with its first result
+    writes: int = 0  # the operand that the in-place form overwrites with its first result
 
 
 class Before(NamedTuple):
@@ -87,12 +87,13 @@ NO_EFFECT = Checkpoint("changed an option that has no effect on results")
 class Declaration(NamedTuple):
     name: str
     function: Callable[..., Any]
+    slots: Mapping[str, In]
     outputs: str
     grad: str | None
     pir: tuple[Pir, ...]
-    history: tuple[Checkpoint, ...]
-    meanings: tuple[Before, ...]
-    ignored: frozenset[str]
+    history: Sequence[Checkpoint]
+    meanings: Sequence[Before]
+    ignored: Collection[str]
     traits: tuple[Any, ...]
 
 
@@ -103,6 +104,7 @@ _SAME = Pir()
 def op(
     name: str,
     *,
+    slots: Mapping[str, In] = {},
     outputs: str = "Out",
     grad: str | None = None,
     pir: Pir | list[Pir] | None = _SAME,
@@ -115,25 +117,25 @@ def op(
 
     Args:
         name: One that starts with an underscore is for the graph's passes, and is not listed or read from files.
+        slots: By parameter, what its annotation does not say, so that a public signature stays plain.
         outputs: The slots that the function returns, alone or as a tuple. A `*` after one makes it a list.
         pir: Its forms in PIR, or None if it has none.
         history: What each version of the op changed.
         meanings: What older releases meant by the same description.
         ignored: Attributes of Paddle's that cannot change a result.
-        traits: From `traits.py`: what passes and the runtime need to know of it.
+        traits: From `traits.py`: what passes and the runtime need to know of it. A function among them gets the
+            op's function, and gives a trait.
     """
     forms = () if pir is None else (pir,) if isinstance(pir, Pir) else tuple(pir)
 
     def declare(function: _F) -> _F:
         if name in DECLARED:
             raise ValueError(f"the op {name!r} is declared twice")
-        for form in forms:
-            for operand in (form.operands or "").split():
-                if operand != "_" and operand not in function.__annotations__:
-                    raise ValueError(f"{name}: the PIR operand {operand!r} is no parameter of {function.__name__}")
-        DECLARED[name] = Declaration(
-            name, function, outputs, grad, forms, tuple(history), tuple(meanings), frozenset(ignored), tuple(traits)
-        )
+        operands = {operand for form in forms for operand in (form.operands or "").split()}
+        for operand in operands - {"_", *function.__annotations__}:
+            raise ValueError(f"{name}: the PIR operand {operand!r} is no parameter of {function.__name__}")
+        made = tuple(trait(function) if callable(trait) else trait for trait in traits)
+        DECLARED[name] = Declaration(name, function, slots, outputs, grad, forms, history, meanings, ignored, made)
         return function
 
     return declare

@@ -22,6 +22,15 @@ def dtype_kind(dtype: np.dtype) -> str:
     return next((name for name, family in kinds.items() if jnp.issubdtype(dtype, family)), str(dtype))
 
 
+def wide_dtype(dtype: np.dtype) -> np.dtype:
+    """Half precision and integers become float32, since sums and positions need its digits."""
+    return dtype if dtype.kind in "fc" and dtype.itemsize >= 4 else np.dtype(np.float32)
+
+
+def widened(x: Any) -> Any:
+    return x.astype(wide_dtype(x.dtype), copy=False)
+
+
 def dtype_of(op: str, code: int, otherwise: Any = None) -> np.dtype:
     """The dtype that JAX uses for `code`. An op may let -1 stand for `otherwise`."""
     if code == -1 and otherwise is not None:
@@ -31,7 +40,7 @@ def dtype_of(op: str, code: int, otherwise: Any = None) -> np.dtype:
     return jax.dtypes.canonicalize_dtype(DTYPES[code])
 
 
-def named(op: str, dtype: Any, otherwise: Any = None) -> np.dtype:
+def from_argument(op: str, dtype: Any, otherwise: Any = None) -> np.dtype:
     """The dtype that JAX uses for a public function's argument: a string or a dtype, or None for `otherwise`."""
     if dtype is None and otherwise is not None:
         dtype = otherwise
@@ -48,7 +57,7 @@ def _no_dtype(op: str, given: Any) -> TypeError:
     return TypeError(message(op, "dtype", f"be a dtype or one of {', '.join(CODES)}", describe(given)))
 
 
-def declared(op: str, code: int, otherwise: Any = None) -> np.dtype:
+def host_dtype_of(op: str, code: int, otherwise: Any = None) -> np.dtype:
     """As `dtype_of`, but 64 bits wide whatever x64 says: the dtype on the host."""
     dtype = dtype_of(op, code, otherwise)
     return DTYPES.get(code, dtype)

@@ -77,8 +77,8 @@ def stays_inside(name: str) -> bool:
     return bool(parts[0]) and ".." not in parts and "\0" not in name and name[1:2] != ":"
 
 
-def opened(path: Path) -> Member:
-    with damage.named(path):
+def open_archive(path: Path) -> Member:
+    with damage.naming_the_file(path):
         try:
             return _listed(path, _contents(path))
         except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, OverflowError, RecursionError) as error:

@@ -25,7 +25,7 @@ _OP = "save_checkpoint"
 
 def read(path: Path, listed_names: bool = False) -> dict[Any, Any]:
     """A key knows its variable where the file tells it. With `listed_names`, a list's tensors are (name, array)."""
-    with path.open("rb") as file, damage.named(path):
+    with path.open("rb") as file, damage.naming_the_file(path):
         damage.refuse_failed_download(start := file.read(damage.START))
         file.seek(0)
         if safe_tensors.recognised(path, start):
@@ -93,17 +93,17 @@ def write(arrays: Mapping[Any, Any], path: Path) -> None:
     if not isinstance(arrays, Mapping):
         raise TypeError(message(_OP, "arrays", "be a dict of arrays by name", describe(arrays)))
     is_pickle = path.suffix.lower() != safe_tensors.SUFFIX
-    checked = _checked(arrays, "arrays", 0, is_pickle)
+    checked = _plain_data(arrays, "arrays", 0, is_pickle)
     if not is_pickle:
         writing.write(path, [safe_tensors.encoded(checked, _aliases(checked))])
     else:
         writing.write(path, pickles.dumped(_packed(checked, not any(map(_has_names, checked.values())))))
 
 
-def _checked(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
+def _plain_data(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
     """Plain containers, literals and NumPy arrays."""
-    if depth > pickles.MAX_NESTING:
-        raise ValueError(message(_OP, "arrays", f"be nested at most {pickles.MAX_NESTING} deep", "more"))
+    if depth > pickles.MAX_DEPTH:
+        raise ValueError(message(_OP, "arrays", f"be nested at most {pickles.MAX_DEPTH} deep", "more"))
     value = checks.unwrapped(given)
     if isinstance(value, Mapping):
         if odd := [
@@ -111,7 +111,7 @@ def _checked(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
         ]:
             raise TypeError(message(_OP, title, "have names or integers as keys", describe(odd[0])))
         items = {
-            key: _checked(item, f"{title}[{key!r}]", depth + 1 + (depth > 0 and _is_named(key)), is_pickle)
+            key: _plain_data(item, f"{title}[{key!r}]", depth + 1 + (depth > 0 and _is_named(key)), is_pickle)
             for key, item in value.items()
         }
         # Arithmetic turns a 0-d weight into a NumPy scalar, which `set_state_dict` would not take.
@@ -120,14 +120,14 @@ def _checked(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
             return {key: np.asarray(item) for key, item in items.items()}
         return items
     if isinstance(value, list | tuple):
-        parts = [_checked(item, f"{title}[{n}]", depth + 1, is_pickle) for n, item in enumerate(value)]
+        parts = [_plain_data(item, f"{title}[{n}]", depth + 1, is_pickle) for n, item in enumerate(value)]
         return parts if isinstance(value, list) else tuple(parts)
     if value is None or type(value) in (int, float, bool, bytes):  # such as the epoch
         return value
     if isinstance(value, str):
         return str(value)
     # In a pickle, uint16 stands for bfloat16.
-    known = {*CODES, "uint32", "uint64"} - {"uint16"} if is_pickle else set(safe_tensors.DTYPES.values())
+    known = {*CODES, "uint32", "uint64"} - {"uint16"} if is_pickle else set(safe_tensors.DTYPE_NAMES.values())
     if isinstance(value, np.generic) and value.dtype.name == "uint16":
         return value
     if not (isinstance(value, Array | np.ndarray | np.generic) and value.dtype.name in known):

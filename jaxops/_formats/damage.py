@@ -14,7 +14,7 @@ class Unreadable(ValueError):
 
 
 @contextlib.contextmanager
-def named(path: object) -> Iterator[None]:
+def naming_the_file(path: object) -> Iterator[None]:
     """Puts the file's name to a reader's complaint."""
     try:
         yield

@@ -14,7 +14,7 @@ from jaxops._formats import archives, damage, pickles
 from jaxops._formats.proto import DecodeError
 from jaxops._graph.graph import printable
 
-Entry = Path | archives.Member
+File = Path | archives.Member
 
 GRAPH_SUFFIXES = (".json", ".pdmodel")  # the first is preferred
 WEIGHTS_SUFFIX, INFO_SUFFIX = ".pdiparams", ".pdiparams.info"
@@ -28,18 +28,18 @@ _CHECKPOINT = (
 )
 
 
-def suffix(path: Entry) -> str:
+def suffix(path: File) -> str:
     return path.suffix.lower()
 
 
-def siblings(path: Entry, stem: str, ending: str) -> list[Entry]:
+def siblings(path: File, stem: str, ending: str) -> list[File]:
     """The files of this stem beside `path`, with the ending in any case. Lower case comes first."""
     named = (p for p in _children(path.parent) if p.name.startswith(stem) and p.name[len(stem) :].lower() == ending)
     found = sorted(named, key=lambda p: p.name, reverse=True) or [path.parent / (stem + ending)]  # if none may list it
     return [p for p in found if p.is_file()]
 
 
-def find_graph(given: Path) -> Entry:
+def find_graph(given: Path) -> File:
     """From a folder, an archive, a graph file, a weights file, or the prefix that was given to `paddle.jit.save`."""
     path = _entered(given)
     if path.is_file():
@@ -72,17 +72,17 @@ def find_graph(given: Path) -> Entry:
     raise FileNotFoundError(f"no Paddle model at {path}: expected a .json, a .pdmodel or a __model__{hint}")
 
 
-def _refuse_failed_download(path: Entry) -> None:
+def _refuse_failed_download(path: File) -> None:
     with path.open("rb") as file, blaming(path):
         damage.refuse_failed_download(file.read(damage.START))
 
 
-def _entered(path: Path) -> Entry:
+def _entered(path: Path) -> File:
     """A path may go on inside an archive. An archive alone stands for the one folder in it that has a model."""
     archive = next((p for p in (path, *path.parents) if suffix(p) in archives.SUFFIXES and p.is_file()), None)
     if archive is None:
         return path
-    root = archives.opened(archive)
+    root = archives.open_archive(archive)
     if archive != path:
         return root / path.relative_to(archive).as_posix()
     folders = list(filter(_holds_model, root.all_folders()))
@@ -92,25 +92,25 @@ def _entered(path: Path) -> Entry:
     return folders[0] if folders else next(trained, root)
 
 
-def _children(folder: Entry) -> list[Entry]:
+def _children(folder: File) -> list[File]:
     """Without the `._` files that macOS adds to archives."""
     if not folder.is_dir() or (isinstance(folder, Path) and not os.access(folder, os.R_OK)):
         return []
-    children: list[Entry] = [child for child in folder.iterdir() if not child.name.startswith("._")]
+    children: list[File] = [child for child in folder.iterdir() if not child.name.startswith("._")]
     return sorted(children, key=lambda child: child.name)
 
 
-def _holds_model(folder: Entry) -> bool:
+def _holds_model(folder: File) -> bool:
     return bool(_graphs_in(folder) or _old_graphs_in(folder))
 
 
-def _old_graphs_in(folder: Entry) -> list[Entry]:
+def _old_graphs_in(folder: File) -> list[File]:
     return [child for child in _children(folder) if child.name in OLD_GRAPHS and child.is_file()]
 
 
-def _graphs_in(folder: Entry) -> list[Entry]:
+def _graphs_in(folder: File) -> list[File]:
     """One for each model. Folders also hold other JSON."""
-    graphs: dict[str, Entry] = {}
+    graphs: dict[str, File] = {}
     for ending in GRAPH_SUFFIXES:
         for path in _children(folder):
             if suffix(path) == ending and path.is_file() and _may_be_graph(path):
@@ -118,7 +118,7 @@ def _graphs_in(folder: Entry) -> list[Entry]:
     return list(graphs.values())
 
 
-def _may_be_graph(path: Entry) -> bool:
+def _may_be_graph(path: File) -> bool:
     if suffix(path) == ".pdmodel":
         return True
     with path.open("rb") as file, blaming(path):
@@ -128,7 +128,7 @@ def _may_be_graph(path: Entry) -> bool:
     return find_weights(path) is not None and not siblings(path, path.stem, ".pdmodel")
 
 
-def find_weights(graph: Entry) -> Entry | None:
+def find_weights(graph: File) -> File | None:
     """The one file that has all the weights. Without it, each weight has a file of its own."""
     if graph.name not in OLD_GRAPHS:
         return next(iter(siblings(graph, graph.stem, WEIGHTS_SUFFIX)), None)
@@ -136,7 +136,7 @@ def find_weights(graph: Entry) -> Entry | None:
     return next((path for name in names if (path := graph.parent / name).is_file()), None)
 
 
-def find_weight(graph: Entry, name: str) -> Entry:
+def find_weight(graph: File, name: str) -> File:
     """A weight's own file. This is the only place where a name from a graph becomes a path."""
     folder = graph.parent
     inside = archives.stays_inside(name) and len(name.encode(errors="replace")) < 256 and name.isprintable()
@@ -151,14 +151,14 @@ def find_weight(graph: Entry, name: str) -> Entry:
     return folder / name
 
 
-def find_settings(graph: Entry) -> list[Entry]:
+def find_settings(graph: File) -> list[File]:
     """What Paddle's toolkits keep beside a model, such as `inference.yml`."""
     wanted = (p for p in _children(graph.parent) if suffix(p) in (".yml", ".yaml") or p.name.lower() == "config.json")
     readable = (p for p in wanted if p.is_file() and (not isinstance(p, Path) or os.access(p, os.R_OK)))
     return [path for path in readable if path.name != graph.name and archives.stays_inside(path.name)]
 
 
-def read_settings(graph: Entry) -> dict[str, bytes]:
+def read_settings(graph: File) -> dict[str, bytes]:
     settings, room = {}, MAX_SETTINGS_BYTES
     for path in find_settings(graph):
         with path.open("rb") as file, blaming(path):
@@ -167,7 +167,7 @@ def read_settings(graph: Entry) -> dict[str, bytes]:
     return settings
 
 
-def read_info(graph: Entry) -> bytes | None:
+def read_info(graph: File) -> bytes | None:
     """The `.pdiparams.info` that Paddle writes beside a `.pdmodel`."""
     for path in siblings(graph, graph.stem, INFO_SUFFIX):
         if not isinstance(path, Path) or os.access(path, os.R_OK):
@@ -192,7 +192,7 @@ def size_of(file: IO[bytes]) -> int:
 
 
 @contextlib.contextmanager
-def reading(path: Entry) -> Iterator[IO[bytes]]:
+def reading(path: File) -> Iterator[IO[bytes]]:
     """Open a model file. Whatever is wrong with its contents becomes a ValueError that names it."""
     with path.open("rb") as file, blaming(path):
         damage.refuse_failed_download(start := file.read(damage.START))
@@ -203,8 +203,8 @@ def reading(path: Entry) -> Iterator[IO[bytes]]:
 
 
 @contextlib.contextmanager
-def blaming(path: Entry | str) -> Iterator[None]:
-    with damage.named(path):
+def blaming(path: File | str) -> Iterator[None]:
+    with damage.naming_the_file(path):
         try:
             yield
         except (DecodeError, JSONDecodeError, UnicodeError, tarfile.TarError, EOFError, DeprecationWarning) as error:

@@ -20,7 +20,7 @@ import numpy as np
 from jaxops._graph.graph import MAX_RANK, printable
 
 MAX_OPCODES = 4_000_000  # an array takes about 25
-MAX_NESTING = 32
+MAX_DEPTH = 32
 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _LITERALS = {"BININT", "BININT1", "BININT2", "INT", "LONG1", "BINFLOAT", "BYTEARRAY8", "BINSTRING", "SHORT_BINSTRING"}
@@ -259,8 +259,8 @@ class _Machine:
 
     def finished(self, value: Any, depth: int) -> Any:
         self.visits -= 1
-        if depth > MAX_NESTING or self.visits < 0:
-            raise ValueError(f"it is nested more than {MAX_NESTING} deep, or repeats its parts too often")
+        if depth > MAX_DEPTH or self.visits < 0:
+            raise ValueError(f"it is nested more than {MAX_DEPTH} deep, or repeats its parts too often")
         if isinstance(value, dict):
             return {key: self.finished(item, depth + 1) for key, item in value.items()}
         if isinstance(value, list | tuple):

@@ -15,9 +15,16 @@ from jaxops._formats.names import key_with, other_names
 from jaxops._graph.graph import printable
 
 SUFFIX = ".safetensors"
-DTYPES = {"BOOL": "bool", "BF16": "bfloat16", "F16": "float16", "F32": "float32", "F64": "float64", "C64": "complex64"}
-DTYPES |= {f"{kind[0].upper()}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
-DTYPES |= {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
+DTYPE_NAMES = {
+    "BOOL": "bool",
+    "BF16": "bfloat16",
+    "F16": "float16",
+    "F32": "float32",
+    "F64": "float64",
+    "C64": "complex64",
+}
+DTYPE_NAMES |= {f"{kind[0].upper()}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
+DTYPE_NAMES |= {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
 MAX_HEADER_BYTES = 10**8  # the library's own limit
 
 _NAMES = "jaxops.names"  # in the metadata: for a tensor, the key that it was given under, and its variable
@@ -49,9 +56,9 @@ def read(file: IO[bytes]) -> dict[Any, Any]:
         raise ValueError(f"it is truncated or damaged ({printable(error)})") from error
     arrays = {}
     for key, (code, shape) in tensors.items():  # they lie back to back
-        if code not in DTYPES:
+        if code not in DTYPE_NAMES:
             raise ValueError(f"its tensor {printable(key)} has the dtype {code}, which is not read")
-        arrays[key] = array = np.empty(shape, jnp.dtype(DTYPES[code]))
+        arrays[key] = array = np.empty(shape, jnp.dtype(DTYPE_NAMES[code]))
         if file.readinto(array.reshape(-1).view(np.uint8)) < array.nbytes:  # type: ignore[attr-defined]
             raise ValueError("it was truncated while it was being read")
     return {

@@ -31,13 +31,13 @@ class Loaded:
             self.unnarrowed[name] = values
 
 
-def paths(graph: files.Entry, tensors: Sequence[Tensor]) -> list[tuple[files.Entry, Sequence[Tensor]]]:
+def paths(graph: files.File, tensors: Sequence[Tensor]) -> list[tuple[files.File, Sequence[Tensor]]]:
     """The files of a graph's weights, each with the tensors that it holds."""
     whole = files.find_weights(graph)
     return [(whole, tensors)] if whole else [(files.find_weight(graph, tensor.name), [tensor]) for tensor in tensors]
 
 
-def read(graph: files.Entry, tensors: Sequence[Tensor], wanted: Collection[str]) -> Loaded:
+def read(graph: files.File, tensors: Sequence[Tensor], wanted: Collection[str]) -> Loaded:
     loaded = Loaded()
     for path, held in paths(graph, tensors):
         with files.reading(path) as file:

@@ -31,7 +31,7 @@ class Form(NamedTuple):
         return str(self.attrs)
 
 
-def bilinear(form: Form, x: Array, weight: Array) -> Array:
+def bilinear_form(form: Form, x: Array, weight: Array) -> Array:
     return _bilinear_p.bind(x, weight, form=form, gives=_OUT)
 
 

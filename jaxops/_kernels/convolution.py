@@ -10,12 +10,13 @@ from jax.core import max_dim
 
 from jaxops._base import sharding
 from jaxops._base.compiled import compiled
+from jaxops._base.dtypes import widened
 from jaxops._base.plain import is_plain
 from jaxops._base.sizes import is_static
 from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
-from jaxops._kernels.bilinear import Form, bilinear, bilinear_transposed
+from jaxops._kernels.bilinear import Form, bilinear_form, bilinear_transposed
 from jaxops._kernels.convolution_cpu import VIEWS, Layer, forward, spelling_for
-from jaxops._kernels.convolution_spellings import Window, output_sizes
+from jaxops._kernels.convolution_spellings import Geometry, output_sizes
 
 
 def _layouts(rank: int, channels_last: bool) -> lax.ConvDimensionNumbers:
@@ -23,11 +24,7 @@ def _layouts(rank: int, channels_last: bool) -> lax.ConvDimensionNumbers:
     return lax.ConvDimensionNumbers(image, tuple(range(rank + 2)), image)
 
 
-def widened(x: Array) -> Array:
-    return x.astype(jnp.promote_types(x.dtype, jnp.float32))
-
-
-def _is_spelled(x: Array, weight: Array, window: Window) -> bool:
+def _is_spelled(x: Array, weight: Array, window: Geometry) -> bool:
     return not is_plain() and 0 not in x.shape and spelling_for(weight.shape, window) is not None
 
 
@@ -44,7 +41,7 @@ def convolve(
     winograd: bool = False,
 ) -> Array:
     """`weight` has the shape (out, in / groups, *kernel). `winograd` allows that algorithm, which rounds more."""
-    rank, window = len(stride), Window(weight.shape[2:], stride, dilation, groups)
+    rank, window = len(stride), Geometry(weight.shape[2:], stride, dilation, groups)
     axes = spatial_axes(rank, channels_last)
     if not is_static(sum(pads, ())):  # a convolution's own padding cannot be symbolic
         x, pads = jnp.pad(x, spread(pads, axes, (0, 0), x.ndim)), ((0, 0),) * rank
@@ -62,7 +59,7 @@ def convolve(
         if jax.sharding.get_abstract_mesh().manual_axes:  # JAX's own operations know how to vary over a mesh
             return forward(widened(x), widened(weight), shape, layer._replace(winograd=False)).astype(x.dtype)
         form = Form(VIEWS, (x.shape[1:], weight.shape, shape[1:]), layer)
-        return bilinear(form, widened(x), widened(weight)).astype(x.dtype)
+        return bilinear_form(form, widened(x), widened(weight)).astype(x.dtype)
 
     def spelled(operands: tuple[Array, Array]) -> Array:
         if _is_spelled(x, weight, window):
@@ -77,7 +74,7 @@ def convolve_transposed(
     x: Array, weight: Array, *, stride: Sizes, margins: Padding, dilation: Sizes, groups: int, channels_last: bool
 ) -> Array:
     """`weight` has the shape (in, out / groups, *kernel). `margins` pad `x` once the stride has spread it."""
-    window, axes = Window(weight.shape[2:], stride, dilation, groups), spatial_axes(len(stride), channels_last)
+    window, axes = Geometry(weight.shape[2:], stride, dilation, groups), spatial_axes(len(stride), channels_last)
     general = functools.partial(_transposed, window=window, margins=margins, channels_last=channels_last)
     spans = extents(window.kernel, dilation)
     pads = tuple((span - 1 - before, span - 1 - after) for span, (before, after) in zip(spans, margins))
@@ -97,7 +94,7 @@ def convolve_transposed(
     return general(x, weight)
 
 
-def _transposed(x: Array, weight: Array, window: Window, margins: Padding, channels_last: bool) -> Array:
+def _transposed(x: Array, weight: Array, window: Geometry, margins: Padding, channels_last: bool) -> Array:
     _, stride, dilation, groups = window
     inputs, outputs, *kernel = weight.shape
     rank = len(stride)

@@ -14,9 +14,9 @@ from jax import Array, lax
 from jaxops._base.sizes import Shape, is_static
 from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
 from jaxops._kernels import convolution_spellings as spellings
-from jaxops._kernels.convolution_spellings import Spelling, Window, by_group, padded
+from jaxops._kernels.convolution_spellings import ConvolutionSpelling, Geometry, by_group, zero_padded
 from jaxops._kernels.convolution_winograd import TILE, WINOGRAD, winograd_weight_gradient
-from jaxops._kernels.stored import stored
+from jaxops._kernels.workarounds import materialize
 
 _MOST_TAPS = 13 * 13  # the depthwise and grouped spellings compile one term for each
 _MOST_THIN_TERMS = 4 * 3 * 3
@@ -24,13 +24,13 @@ _MOST_PATCHES = 2**27  # elements of the patches that a gradient makes at once
 
 
 class Layer(NamedTuple):
-    window: Window
+    window: Geometry
     pads: Padding
     channels_last: bool
     winograd: bool
 
 
-def spelling_for(shape: Shape, window: Window, tiles: int = 0) -> Spelling | None:
+def spelling_for(shape: Shape, window: Geometry, tiles: int = 0) -> ConvolutionSpelling | None:
     """The fastest for filters of `shape`, or None for XLA's own.
 
     `tiles` is how many of Winograd's tiles share the cost of its larger filters, and 0 where it may not run.
@@ -41,7 +41,7 @@ def spelling_for(shape: Shape, window: Window, tiles: int = 0) -> Spelling | Non
         return None
     if window.groups > 1:
         return spellings.DEPTHWISE if shape[1] == 1 else spellings.GROUPED
-    if window == Window((3, 3), (1, 1), (1, 1), 1) and min(shape[:2]) >= 24 and tiles >= 16:
+    if window == Geometry((3, 3), (1, 1), (1, 1), 1) and min(shape[:2]) >= 24 and tiles >= 16:
         return WINOGRAD
     if shape[1] <= 4 and shape[0] >= 8 and math.prod(shape[1:]) <= _MOST_THIN_TERMS:
         return spellings.THIN
@@ -64,12 +64,12 @@ def _shape_last(shape: Shape, layer: Layer) -> Shape:
     return shape if layer.channels_last else (shape[0], *shape[2:], shape[1])
 
 
-def _spelling(filters: Shape, out: Shape, layer: Layer) -> Spelling | None:
+def _spelling(filters: Shape, out: Shape, layer: Layer) -> ConvolutionSpelling | None:
     """Winograd's filters are transformed in each call here, which takes twice the tiles to repay."""
     return spelling_for(filters, layer.window, tile_count(out[0], out[1:-1]) // 2 if layer.winograd else 0)
 
 
-def _keeps_filters(out: Shape, window: Window) -> bool:
+def _keeps_filters(out: Shape, window: Geometry) -> bool:
     """Whether the patches take the filters' order: they have it anyway, or are the smaller of the two."""
     return max(window.kernel) == 1 or (is_static(out) and math.prod(out[:-1]) <= out[-1])
 
@@ -82,7 +82,7 @@ def forward(x: Array, weight: Array, shape: Shape, layer: Layer) -> Array:
         spelling = spellings.UNPACKED
     filters = spelling.pack(weight, window)
     if spelling in (spellings.DEPTHWISE, spellings.THIN):  # or the inner loop would gather them
-        filters = stored(filters)
+        filters = materialize(filters)
     if spelling is spellings.DEPTHWISE:
         return spellings.depthwise(x, filters, window, layer.pads, layer.channels_last)
     return _restored(spelling.run(_last(x, layer), filters, window, layer.pads), layer)
@@ -90,7 +90,7 @@ def forward(x: Array, weight: Array, shape: Shape, layer: Layer) -> Array:
 
 def _input_gradient(weight: Array, cotangent: Array, shape: Shape, layer: Layer) -> Array:
     window, pads, rank = layer.window, layer.pads, len(layer.pads)
-    cotangent = stored(cotangent)  # once, for both gradients
+    cotangent = materialize(cotangent)  # once, for both gradients
     out, image = _last(cotangent, layer), _shape_last(shape, layer)
     filters = weight.reshape(window.groups, -1, *weight.shape[1:])
     is_depthwise = window.groups > 1 and weight.shape[1] == 1
@@ -117,7 +117,7 @@ def _input_gradient(weight: Array, cotangent: Array, shape: Shape, layer: Layer)
 
 
 def _weight_gradient(x: Array, cotangent: Array, shape: Shape, layer: Layer) -> Array:
-    window, x, out = layer.window, _last(x, layer), _last(stored(cotangent), layer)
+    window, x, out = layer.window, _last(x, layer), _last(materialize(cotangent), layer)
     spelling = _spelling(shape, out.shape, layer)
     if spelling is spellings.DEPTHWISE:
         return _depthwise_weight_gradient(x, out, layer).T.reshape(shape)
@@ -134,7 +134,7 @@ def _weight_gradient(x: Array, cotangent: Array, shape: Shape, layer: Layer) -> 
     # As in the grouped spelling, the taps along the first axis shift the other side.
     late = 1 if by_channel or window.groups == 1 else spellings.late_taps(window)
     early = window._replace(kernel=(window.kernel[0] // late, *window.kernel[1:]))
-    shifts = Window((late,) + (1,) * (x.ndim - 3), (1,) * (x.ndim - 2), window.dilation, 1)
+    shifts = Geometry((late,) + (1,) * (x.ndim - 3), (1,) * (x.ndim - 2), window.dilation, 1)
     margins = tuple((span - 1, span - 1) for span in extents(shifts.kernel, window.dilation))
 
     def product(x: Array, out: Array) -> Array:
@@ -156,7 +156,7 @@ def _weight_gradient(x: Array, cotangent: Array, shape: Shape, layer: Layer) -> 
 def _depthwise_weight_gradient(x: Array, cotangent: Array, layer: Layer) -> Array:
     """A loop over the taps compiles one sum, where unrolling would compile one for each."""
     window, axes = layer.window, spatial_axes(x.ndim - 2, True)
-    x = padded(jnp.repeat(x, cotangent.shape[-1] // window.groups, -1), axes, layer.pads)
+    x = zero_padded(jnp.repeat(x, cotangent.shape[-1] // window.groups, -1), axes, layer.pads)
     spans = extents(cotangent.shape[1:-1], window.stride)
 
     def tap(starts: Array) -> Array:

@@ -14,8 +14,8 @@ from jax import Array, lax
 
 from jaxops._base.sizes import Shape, is_static
 from jaxops._kernels.fusion import Fusion
-from jaxops._kernels.memory import can_pin, in_memory
 from jaxops._kernels.rearrange import Target
+from jaxops._kernels.workarounds import can_pin_layout, pin_layout
 
 _SWAPS = ((1, 0), (0, 2, 1))  # the transposes of a matrix and of a batch of them, as between NCHW and NHWC
 _CACHED_LINES = 2048
@@ -34,7 +34,9 @@ def merge(target: Target, fusion: Fusion, arrays: list[Array]) -> list[Array]:
         if _strides_through_cache(largest.shape, inner, largest.itemsize, 4096):
             if fusion.concat_axis == 1:
                 return [_joined_by_runs(fusion, moved, _divisor(common, _LONGEST_RUN))]
-        elif can_pin(target, largest.dtype) and _gains_from_groups(largest, fusion, run := _divisor(common, _LINE)):
+        elif can_pin_layout(target, largest.dtype) and _gains_from_groups(
+            largest, fusion, run := _divisor(common, _LINE)
+        ):
             moved = [
                 _by_groups(x, inner, run) if _gains_from_groups(x, fusion, run) else y for x, y in zip(arrays, moved)
             ]
@@ -79,7 +81,7 @@ def _gains_from_groups(x: Array, fusion: Fusion, run: int) -> bool:
 def _by_groups(x: Array, axis: int, run: int) -> Array:
     """Move `axis` last: interleave groups of `run` channels, then move whole runs."""
     groups = x.reshape(math.prod(x.shape[:axis]), x.shape[axis] // run, run, -1)
-    return in_memory(groups.transpose(0, 1, 3, 2)).transpose(0, 2, 1, 3)
+    return pin_layout(groups.transpose(0, 1, 3, 2)).transpose(0, 2, 1, 3)
 
 
 def _restored(target: Target, fusion: Fusion, matrix: Array, shape: Shape) -> Array:
@@ -94,7 +96,7 @@ def _restored(target: Target, fusion: Fusion, matrix: Array, shape: Shape) -> Ar
         if narrow or small or _strides_through_cache(sizes, order[-1], matrix.itemsize, 1024):
             # With neighbouring axes merged, XLA fuses the slice into the transpose, saving a pass.
             return matrix.reshape(sizes).transpose(order).reshape(shape)
-        if untiled and can_pin(target, matrix.dtype) and (band := _band(sizes[-2], shape)):
+        if untiled and can_pin_layout(target, matrix.dtype) and (band := _band(sizes[-2], shape)):
             return _by_bands(matrix.reshape(-1, *sizes[-2:]), band).reshape(shape)
     return matrix.reshape(fusion.transposed(shape)).transpose(inverse)
 
@@ -109,7 +111,7 @@ def _band(rows: int, shape: Shape) -> int | None:
 def _by_bands(x: Array, band: int) -> Array:
     """Transpose a batch of matrices: each band of rows on its own, then move the bands' long rows into place."""
     count, rows, columns = x.shape
-    return in_memory(x.reshape(count, rows // band, band, columns).transpose(0, 1, 3, 2)).transpose(0, 2, 1, 3)
+    return pin_layout(x.reshape(count, rows // band, band, columns).transpose(0, 1, 3, 2)).transpose(0, 2, 1, 3)
 
 
 def _merge_neighbours(shape: Shape, order: tuple[int, ...]) -> tuple[Shape, tuple[int, ...]]:

@@ -7,8 +7,8 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops._base.sizes import Shape, is_static
-from jaxops._kernels.memory import can_pin, in_memory
 from jaxops._kernels.rearrange import Target, rearrange
+from jaxops._kernels.workarounds import can_pin_layout, pin_layout
 
 _FEW = 8  # up to this many arrays, or elements in a run, interleave in vector registers
 # With this many arrays this short, compiling takes far longer than running, so it decides the spelling.
@@ -55,11 +55,11 @@ def _separate(target: Target, axis: int, arrays: list[Array]) -> list[Array]:
     scattered = x.shape[axis] >= _FEW and _interleaves(x.shape, axis)
     if target.is_single("gpu") and scattered:
         return list(jnp.unstack(lax.optimization_barrier(jnp.moveaxis(x, axis, 0))))
-    if can_pin(target, x.dtype):
+    if can_pin_layout(target, x.dtype):
         if _many_and_short(x.shape, axis):
             return _by_tree(jnp.moveaxis(x, axis, 0))
         if scattered:
-            return list(jnp.unstack(in_memory(jnp.moveaxis(x, axis, 0))))
+            return list(jnp.unstack(pin_layout(jnp.moveaxis(x, axis, 0))))
     return list(jnp.unstack(x, axis=axis))
 
 
@@ -70,5 +70,5 @@ def _by_tree(x: Array) -> list[Array]:
     step = _BRANCHING
     while step * _BRANCHING < len(x):
         step *= _BRANCHING
-    chunks = (lax.optimization_barrier(in_memory(x[i : i + step])) for i in range(0, len(x), step))
+    chunks = (lax.optimization_barrier(pin_layout(x[i : i + step])) for i in range(0, len(x), step))
     return [part for chunk in chunks for part in _by_tree(chunk)]

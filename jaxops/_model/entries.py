@@ -13,7 +13,7 @@ from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._formats import checkpoints
 from jaxops._formats.names import TABLE, other_names
-from jaxops._formats.pickles import MAX_NESTING
+from jaxops._formats.pickles import MAX_DEPTH
 
 MAX_PATH = 4096
 
@@ -34,8 +34,8 @@ def listed(checkpoint: Any, weights: Collection[str]) -> list[Entry]:
 
     def walk(given: Any, outer: str, key: str, variable: str | None, depth: int) -> Iterator[Entry]:
         path, value = outer + key, checks.unwrapped(given)
-        if depth > MAX_NESTING or len(path) > MAX_PATH:
-            rule = f"be nested at most {MAX_NESTING} deep, under names of at most {MAX_PATH} characters"
+        if depth > MAX_DEPTH or len(path) > MAX_PATH:
+            rule = f"be nested at most {MAX_DEPTH} deep, under names of at most {MAX_PATH} characters"
             raise ValueError(message("load", "checkpoint", rule, describe(path)))
         inner = f"{path}." if depth else ""
         match value:
@@ -67,6 +67,6 @@ def parts(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
     found = defaultdict(list, {"": list(entries)})
     for entry in entries:
         prefix = ""
-        for step in entry.path.split(".", 2 * MAX_NESTING)[:-1]:
+        for step in entry.path.split(".", 2 * MAX_DEPTH)[:-1]:
             found[prefix := f"{prefix}{step}."].append(entry)
     return dict(found)

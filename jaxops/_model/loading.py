@@ -26,7 +26,7 @@ _OVERFLOW = (
 class Opened(NamedTuple):
     """A graph that may be unsupported, before its weights are read."""
 
-    source: files.Entry
+    source: files.File
     whole: Graph  # as the weights were written for it, before any cut
     program: Program
     problems: support.Problems

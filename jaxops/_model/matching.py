@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxops._base.checks import describe, message
-from jaxops._formats.pickles import MAX_NESTING
+from jaxops._formats.pickles import MAX_DEPTH
 from jaxops._graph.graph import Tensor, printable
 from jaxops._model import entries, pairing
 from jaxops._model.entries import Entry
@@ -94,7 +94,7 @@ class Matcher:
     def _layouts(self) -> Iterator[dict[str, str]]:
         """The keys, and then without each level that all share: toolkits wrap a network to export it."""
         keys = {weight.name: self.keys[weight.name] for weight in self.weights if weight.name in self.keys}
-        levels = zip(*(key.split(".", MAX_NESTING)[:-1] for name, key in keys.items() if name not in self.optional))
+        levels = zip(*(key.split(".", MAX_DEPTH)[:-1] for name, key in keys.items() if name not in self.optional))
         shared = (f"{steps[0]}." for steps in itertools.takewhile(lambda steps: len(set(steps)) == 1, levels))
         for wrapper in itertools.accumulate(shared, initial="") if keys else ():
             yield {name: key.removeprefix(wrapper) for name, key in keys.items()}

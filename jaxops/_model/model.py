@@ -1,5 +1,7 @@
 """The model that `load` returns."""
 
+from __future__ import annotations
+
 import copy
 import math
 import os
@@ -119,13 +121,13 @@ class Model:
 
         return run
 
-    def cut(self, *names: str) -> "Model":
+    def cut(self, *names: str) -> Model:
         """A model with the same inputs, these `tensors` as its outputs, and only the weights that they need."""
         old, values = self._program, arguments.outputs("cut", names, self._graph)
         program = Program.of(old.export.cut(old.export.read(), values), old.state, old.unnarrowed)
         return assembled(program, {**self.params, **self.state})
 
-    def replace(self, params: Arrays | None = None, state: Arrays | None = None) -> "Model":
+    def replace(self, params: Arrays | None = None, state: Arrays | None = None) -> Model:
         """A model with the given entries replaced, and the others kept.
 
         Their shapes may differ, as for a new head. Shapes are then inferred again, and a node that no longer fits
@@ -155,10 +157,10 @@ class Model:
         overwrite = checks.flag("save", "overwrite", overwrite)
         saving.save(self._program.export, pieces, Path(folder).expanduser(), overwrite)
 
-    def __copy__(self) -> "Model":
+    def __copy__(self) -> Model:
         return Model(self._program, copy.copy(self.params), copy.copy(self.state))
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
+    def __deepcopy__(self, memo: dict[int, Any]) -> Model:
         return Model(self._program, *copy.deepcopy((self.params, self.state), memo))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -36,19 +36,19 @@ class Record(NamedTuple):
         return next((trait for trait in self.declaration.traits if type(trait) is kind), None)
 
 
-def _unwrapped(annotation: Any) -> Iterator[Any]:
+def _alternatives(annotation: Any) -> Iterator[Any]:
     """The alternatives of a union, and the marks of `Annotated`, at any depth."""
     origin = typing.get_origin(annotation)
     if origin in (Annotated, typing.Union, types.UnionType):
         for part in typing.get_args(annotation):
-            yield from _unwrapped(part)
+            yield from _alternatives(part)
     else:
         yield annotation
 
 
 def _element(parts: list[Any]) -> list[Any]:
     sequences = (part for part in parts if typing.get_origin(part) in (collections.abc.Sequence, list))
-    return [item for sequence in sequences for item in _unwrapped(typing.get_args(sequence)[0])]
+    return [item for sequence in sequences for item in _alternatives(typing.get_args(sequence)[0])]
 
 
 def _attribute(name: str, parts: list[Any], default: Any) -> Attribute:
@@ -66,12 +66,14 @@ def _record(declaration: Declaration) -> Record:
     inputs: list[Slot] = []
     attrs: list[Attribute] = []
     parameters, overrides, static, traced, dtypes = {}, {}, set(), {}, {}
-    for parameter in inspect.signature(declaration.function).parameters.values():
-        parts, name = list(_unwrapped(parameter.annotation)), parameter.name.removesuffix("_")
+    for parameter in inspect.signature(declaration.function, eval_str=True).parameters.values():
+        parts, name = list(_alternatives(parameter.annotation)), parameter.name.removesuffix("_")
         element = _element(parts)
         source = next((part for part in parts if isinstance(part, Static)), None)
         if source is None and Array in (*parts, *element):
-            mark = next((part for part in (*parts, *element) if isinstance(part, In)), In())
+            mark = next(
+                (part for part in (*parts, *element) if isinstance(part, In)), declaration.slots.get(name, In())
+            )
             name = mark.name or "".join(word.capitalize() for word in name.split("_"))
             inputs.append(Slot(name, types.NoneType in parts, Array in element))
             dtypes[name] = mark.dtype
@@ -90,9 +92,8 @@ def _record(declaration: Declaration) -> Record:
                 static.add(slot)
         parameters[name] = parameter.name
     outputs = [Slot(text.removesuffix("*"), False, text.endswith("*")) for text in declaration.outputs.split()]
-    schema = Schema(
-        declaration.name, _by_name(inputs), _by_name(outputs), _by_name(attrs), declaration.grad, declaration.history
-    )
+    history = tuple(declaration.history)
+    schema = Schema(declaration.name, _by_name(inputs), _by_name(outputs), _by_name(attrs), declaration.grad, history)
     return Record(schema, declaration, parameters, overrides, frozenset(static), traced, dtypes)
 
 
@@ -111,7 +112,7 @@ def padded_name(op: str) -> str:
     return f"_padded_{op}"
 
 
-def _padded(record: Record, function: Any) -> Record:
+def _padded_record(record: Record, function: Any) -> Record:
     """The form with fixed shapes of an op whose sizes depend on values. Its last output counts the real rows."""
     schema = dataclasses.replace(record.schema, outputs={**record.schema.outputs, ROW_COUNT: Slot(ROW_COUNT)})
     return record._replace(schema=schema, declaration=record.declaration._replace(function=function, traits=()))
@@ -119,10 +120,10 @@ def _padded(record: Record, function: Any) -> Record:
 
 for _name, _found in list(RECORDS.items()):
     if (_sized := _found.trait(SizedByValues)) and _sized.padded:
-        RECORDS[padded_name(_name)] = _padded(_found, _sized.padded)
+        RECORDS[padded_name(_name)] = _padded_record(_found, _sized.padded)
 
 
-def names() -> list[str]:
+def op_names() -> list[str]:
     """The ops that are Paddle's, without those that only passes make."""
     return sorted(name for name in RECORDS if is_op(name))
 
@@ -135,7 +136,7 @@ def find(name: str) -> Record:
     if not isinstance(name, str):
         raise TypeError(f"an op's name must be a string, got {describe(name)}")
     if not is_op(name):
-        raise ValueError(f"unknown op {name!r}{suggestion(name, names())}")
+        raise ValueError(f"unknown op {name!r}{suggestion(name, op_names())}")
     return RECORDS[name]
 
 

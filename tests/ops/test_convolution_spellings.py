@@ -16,7 +16,7 @@ from jaxops._kernels.convolution_winograd import WINOGRAD
 
 
 class Case(NamedTuple):
-    spelling: spellings.Spelling
+    spelling: spellings.ConvolutionSpelling
     image: tuple  # channels last
     filters: tuple
     stride: tuple = (1, 1)
@@ -84,7 +84,7 @@ def assert_same(transform, case, *arrays, ours=None):
 
 @over(CASES)
 def test_values_and_gradients(case):
-    window = spellings.Window(case.filters[2:], case.stride, case.dilation, case.groups)
+    window = spellings.Geometry(case.filters[2:], case.stride, case.dilation, case.groups)
     assert convolution_cpu.spelling_for(case.filters, window, 16) is case.spelling
     assert_same(with_gradients, case, *case.arrays())
 

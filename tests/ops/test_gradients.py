@@ -93,8 +93,10 @@ def takes_floats(case):
 
 
 def without_paddles_gradient():
-    recorded = {case.name for case in CASES if any(name[0] == "g" for name in answer(case))}
-    return [name for name in replaying.public_functions() if name not in recorded]
+    """A function that has two names needs a gradient under one."""
+    names = {case.name for case in CASES if not case.description and any(key[0] == "g" for key in answer(case))}
+    recorded = {operator.attrgetter(name)(jaxops) for name in names}
+    return [name for name in replaying.public_functions() if operator.attrgetter(name)(jaxops) not in recorded]
 
 
 def check(case):

@@ -170,9 +170,9 @@ def test_hardshrink_at_its_threshold_by_release(release, expected):
     assert registry.run("hard_shrink", {"X": np.float32([-0.5, 0.5])}, attrs)["Out"].tolist() == [-expected, expected]
 
 
-def test_twins_leave_crops_and_symbolic_sizes_to_their_ops():
+def test_numpy_impls_leave_crops_and_symbolic_sizes_to_their_ops():
     (size,), x = jax.export.symbolic_shape("size"), np.int64([1, 2])
-    pad, mask = (RECORDS[name].trait(OnHost).twin for name in ("pad", "sequence_mask"))
+    pad, mask = (RECORDS[name].trait(OnHost).numpy_impl for name in ("pad", "sequence_mask"))
     assert [pad(x, [-1, 0], 0.0), pad(x, [size, 0], 0.0), pad(np.array(1), [], 0.0), mask(x, size, 3)] == [None] * 4
     assert list(map(str, pad(np.array([size], object), [1, 0], 2.0))) == ["2", "size"]
 

@@ -98,11 +98,11 @@ def test_values_match_paddle_eagerly(case):
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids="family:{}".format)
-def test_the_host_twins_match_paddle(family):
+def test_the_numpy_impls_match_paddle(family):
     """Where they answer. `tests/traits` checks that each does somewhere."""
     for case in (case for case in FAMILIES[family].values() if case.description):
         record, ((inputs, attrs), _) = RECORDS[case.description], case.filled(case.arrays())
-        results = host.by_twin(record, *call.arguments(record, *call.validated(record, inputs, attrs, None)))
+        results = host.run_numpy_impl(record, *call.arguments(record, *call.validated(record, inputs, attrs, None)))
         if results is not None:
             outputs = jax.tree.leaves([results[slot] for slot in compared_outputs(case.description)])
             assert [y.dtype for y in outputs] == [y.dtype for y in paddle_outputs(case)], case

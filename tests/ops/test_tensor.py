@@ -186,7 +186,7 @@ def test_before_paddle_3_1_a_zero_copied_a_size_of_an_empty_array():
     assert registry.run("reshape2", empty, {"shape": [0, -1, 4]})["Out"].shape == (0, 1, 4)
 
 
-def test_twins_decline_what_numpy_cannot_do():
+def test_numpy_impls_decline_what_numpy_cannot_do():
     (n,), index = jax.export.symbolic_shape("n"), np.zeros((1, 1, 1), int)
     calls = {
         "gather": {"x": X, "index": np.array([n - 1], object), "axis": 0},
@@ -199,13 +199,13 @@ def test_twins_decline_what_numpy_cannot_do():
         "clip": {"x": X, "min": 0.0, "max": n},
         "pow": {"x": index + 2, "factor": -1.0},
     }
-    assert [name for name, given in calls.items() if RECORDS[name].trait(OnHost).twin(**given) is not None] == []
+    assert [name for name, given in calls.items() if RECORDS[name].trait(OnHost).numpy_impl(**given) is not None] == []
 
 
 DESCRIBED = [case for case in FAMILIES["tensor"].values() if case.description]
 
 
-def test_sizes_are_foreseen_and_twins_leave_their_inputs_alone():
+def test_sizes_are_foreseen_and_numpy_impls_leave_their_inputs_alone():
     for case in DESCRIBED:
         record, arrays = RECORDS[case.description], case.arrays()
         for array in arrays:
@@ -213,7 +213,7 @@ def test_sizes_are_foreseen_and_twins_leave_their_inputs_alone():
         (inputs, attrs), _ = case.filled(arrays)
         arguments = call.bound(record, *call.arguments(record, *call.validated(record, inputs, attrs, None)))
         expected = answer(case)["y0"]
-        if twin := record.trait(OnHost):
-            assert_close(jax.tree.leaves(twin.twin(**arguments))[0], expected)
+        if on_host := record.trait(OnHost):
+            assert_close(jax.tree.leaves(on_host.numpy_impl(**arguments))[0], expected)
         if (makes := record.trait(OutputShape)) and not case.description.endswith("_indices"):
             assert tuple(makes.shape(**arguments)) == expected.shape, case

@@ -18,10 +18,10 @@ from tests.traits.calls import assert_same, calls_of, declaring, of_integers, re
 SYMBOLIC = {"floordiv": lambda a, b: a // b, "mod": lambda a, b: a % b, "max": max, "min": min}
 
 
-def compared(twins, results):
-    """A twin may leave out what no model reads."""
-    slots = [slot for slot in twins if twins[slot] is not None]
-    return (jax.tree.leaves([side[slot] for slot in slots]) for side in (twins, results))
+def compared(on_host, results):
+    """NumPy may leave out what no model reads."""
+    slots = [slot for slot in on_host if on_host[slot] is not None]
+    return (jax.tree.leaves([side[slot] for slot in slots]) for side in (on_host, results))
 
 
 def signatures(arrays):
@@ -29,13 +29,13 @@ def signatures(arrays):
 
 
 @pytest.mark.parametrize("op", thinned(declaring(OnHost), 16))
-def test_a_twin_gives_what_the_op_gives(op):
+def test_a_numpy_impl_gives_what_the_op_gives(op):
     calls = calls_of(op) + of_integers(op)
-    twins = {each: host.run_numpy_impl(each.record, *each.arguments()) for each in calls}
-    answered = [each for each in calls if twins[each] is not None]
-    assert answered, "the twin declines every call"
+    on_host = {each: host.run_numpy_impl(each.record, *each.arguments()) for each in calls}
+    answered = [each for each in calls if on_host[each] is not None]
+    assert answered, "NumPy declines every call"
     for each, results in zip(answered, results_of(answered)):
-        actual, expected = compared(twins[each], results)
+        actual, expected = compared(on_host[each], results)
         assert signatures(actual) == signatures(expected), each.label
         assert_same(actual, expected, each.label)
 
@@ -50,14 +50,14 @@ def in_other_forms(each):
 
 
 @pytest.mark.parametrize("op", thinned(declaring(OnHost), 16))
-def test_a_twin_takes_or_declines_whatever_the_op_takes(op):
+def test_a_numpy_impl_takes_or_declines_whatever_the_op_takes(op):
     for each in (other for given in calls_of(op)[:4] for other in in_other_forms(given)):
-        twins = host.run_numpy_impl(each.record, *each.arguments())
-        if twins is not None and each.case.traceable:
+        on_host = host.run_numpy_impl(each.record, *each.arguments())
+        if on_host is not None and each.case.traceable:
             try:
-                actual, expected = compared(twins, jax.eval_shape(each.run))
+                actual, expected = compared(on_host, jax.eval_shape(each.run))
             except (ValueError, TypeError) as error:
-                assert is_refusal(error), each.label  # a twin need not check
+                assert is_refusal(error), each.label  # NumPy need not check
             else:
                 assert signatures(actual) == signatures(expected), (
                     each.label,
@@ -114,7 +114,7 @@ def test_an_op_that_reads_a_shape_needs_no_values(op):
         shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), given)
         traced = jax.make_jaxpr(lambda given, each=each: each.run(each.operands | given))(shapes).jaxpr
         assert not any(dce_jaxpr(traced, [True] * len(traced.outvars))[1]), each.label
-        twins = each.record.trait(OnHost).numpy_impl(
+        on_host = each.record.trait(OnHost).numpy_impl(
             **call.by_parameter(each.record, *each.arguments(each.operands | shapes))
         )
-        assert_same(call.by_slot(each.record, twins), host.run_numpy_impl(each.record, *each.arguments()), each.label)
+        assert_same(call.by_slot(each.record, on_host), host.run_numpy_impl(each.record, *each.arguments()), each.label)

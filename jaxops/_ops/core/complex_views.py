@@ -4,7 +4,7 @@ That holds in Paddle's convention. JAX's complex cotangents are the conjugates o
 below conjugates on its complex side.
 """
 
-from typing import Annotated
+from __future__ import annotations
 
 import jax
 import jax.numpy as jnp
@@ -13,10 +13,11 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks, declare
 from jaxops._base.checks import message
+from jaxops._base.declare import In
 from jaxops._base.sharding import sharded_as
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import Rows
-from jaxops._kernels.linear import with_grad_op
+from jaxops._kernels.grad_op import with_grad_op
 from jaxops._kernels.stack_spellings import join, separate
 
 
@@ -40,8 +41,8 @@ def as_complex(x: ArrayLike) -> Array:
     return _as_complex(x)
 
 
-@declare.op("as_real", grad="as_complex")
-def as_real(x: Annotated[ArrayLike, declare.In(dtype="complex64")]) -> Array:
+@declare.op("as_real", slots={"x": In(dtype="complex64")}, grad="as_complex")
+def as_real(x: ArrayLike) -> Array:
     """Append an axis that holds the real and imaginary parts, keeping every bit.
 
     Args:

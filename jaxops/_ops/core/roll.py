@@ -1,5 +1,7 @@
 """roll and its grad op: the checks, and the exact reduction of shifts to offsets."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -18,7 +20,7 @@ from jaxops._base.declare import Added, In, Pir, Renamed, Traced
 from jaxops._base.plain import is_plain
 from jaxops._base.sizes import Shape, require_shape, surely_less
 from jaxops._base.traits import AlongAxis
-from jaxops._kernels.linear import with_grad_op
+from jaxops._kernels.grad_op import with_grad_op
 from jaxops._kernels.rearrange import vary_alike
 from jaxops._kernels.roll_sharded import roll_across_devices
 from jaxops._kernels.roll_spellings import Offset, roll_by, undo
@@ -103,7 +105,7 @@ def _offsets(op: str, shifts: list[Any], axes: tuple[int, ...], sizes: Shape) ->
     """The total shift along each rolled axis, in the axes' order, modulo its size."""
     offsets: dict[int, Any] = {}
     for a, shift, size in zip(axes or (0,), shifts, sizes):
-        offset = _reduced(op, shift, size)
+        offset = _wrapped_shift(op, shift, size)
         offsets[a] = _add(offsets[a], offset, size) if a in offsets else offset
     return tuple(offsets[a] for a in sorted(offsets))
 
@@ -148,7 +150,7 @@ def _listed(op: str, shifts: Any) -> list[Any]:
     return listed
 
 
-def _reduced(op: str, shift: Any, size: Any) -> Offset:
+def _wrapped_shift(op: str, shift: Any, size: Any) -> Offset:
     """`shift` modulo `size`, never narrowed before it is reduced."""
     if type(shift) is int and type(size) is int:
         return shift % size

@@ -1,8 +1,10 @@
 """stack and its grad op."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,13 +14,14 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks, declare
 from jaxops._base.checks import message
+from jaxops._base.declare import In
 from jaxops._base.sharding import sharded_as
 from jaxops._base.sizes import is_static, require_shape
 from jaxops._base.traits import OnHost, Rows
-from jaxops._kernels.linear import with_grad_op
+from jaxops._kernels.grad_op import with_grad_op
 from jaxops._kernels.rearrange import vary_alike
 from jaxops._kernels.stack_spellings import join, separate
-from jaxops._ops.tensor.hosted import Sizes, is_size, settled, sizes
+from jaxops._ops.shared.host import HostSizes, as_host_array, host_sizes, is_size
 
 
 def _stack_on_host(x: Sequence[np.ndarray], axis: int) -> np.ndarray | None:
@@ -57,9 +60,9 @@ def _may_be_size(item: Any) -> bool:
 
 def _stack_sizes(x: Sequence[Any], axis: Any) -> Any:
     """The result is known under `jit`, so it can still be a shape."""
-    if any(isinstance(item, Sizes) or is_symbolic_dim(item) for item in x):
-        items = [settled(item) for item in x]
-        return sizes(np.stack(items, _new_axis(items, axis)))
+    if any(isinstance(item, HostSizes) or is_symbolic_dim(item) for item in x):
+        items = [as_host_array(item) for item in x]
+        return host_sizes(np.stack(items, _new_axis(items, axis)))
     with jax.ensure_compile_time_eval():
         arrays = checks.arrays("stack", "x", x)
         return _stack(arrays, _new_axis(arrays, axis))
@@ -73,8 +76,8 @@ def _new_axis(arrays: Sequence[Any], axis: Any) -> int:
     return checks.axis("stack", "axis", axis, len(shape) + 1)
 
 
-@declare.op("stack_grad", outputs="X@GRAD*", pir=None)
-def stack_grad(out_grad: Annotated[ArrayLike, declare.In("Y@GRAD")], axis: int = 0) -> list[Array]:
+@declare.op("stack_grad", slots={"out_grad": In("Y@GRAD")}, outputs="X@GRAD*", pir=None)
+def stack_grad(out_grad: ArrayLike, axis: int = 0) -> list[Array]:
     """The grad op of `stack`: the list of slices of `out_grad` along `axis`.
 
     >>> [part.tolist() for part in stack_grad(jnp.array([[1, 3], [2, 4]]), axis=-1)]
@@ -89,7 +92,7 @@ def stack_grad(out_grad: Annotated[ArrayLike, declare.In("Y@GRAD")], axis: int =
         raise ValueError(message(op, "out_grad", f"have a known size along axis {axis}", got))
     if count == 0:
         raise ValueError(message(op, "out_grad", f"not be empty along axis {axis}", f"shape {out_grad.shape}"))
-    return unstack(out_grad, axis)
+    return unstack_along(out_grad, axis)
 
 
 @functools.partial(jax.jit, static_argnums=1)
@@ -103,7 +106,7 @@ def _stack(arrays: list[Array], axis: int) -> Array:
 
 
 @functools.partial(jax.jit, static_argnums=1)
-def unstack(x: Array, axis: int) -> list[Array]:
+def unstack_along(x: Array, axis: int) -> list[Array]:
     forward, backward = functools.partial(_backward, axis), functools.partial(_forward, axis)
     return sharded_as(lambda x: with_grad_op(forward, backward, x), x, lambda spec: spec[:axis] + spec[axis + 1 :])
 

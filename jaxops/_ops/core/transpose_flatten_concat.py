@@ -1,5 +1,7 @@
 """fusion_transpose_flatten_concat and its derivative."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Sequence
 from typing import Literal
@@ -14,7 +16,7 @@ from jaxops._base.sharding import Spec, sharded_as
 from jaxops._base.sizes import require_equal
 from jaxops._kernels import fusion_spellings
 from jaxops._kernels.fusion import Fusion
-from jaxops._kernels.linear import with_grad_op
+from jaxops._kernels.grad_op import with_grad_op
 from jaxops._kernels.rearrange import rearrange, vary_alike
 
 _OP = "fusion_transpose_flatten_concat"

@@ -1,5 +1,7 @@
 """unsqueeze and its grad op."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, cast
@@ -15,8 +17,8 @@ from jaxops._base.checks import Ints, message
 from jaxops._base.declare import In, Pir, Static
 from jaxops._base.sizes import Shape, is_static, require_equal, require_shape
 from jaxops._base.traits import OnHost, Rows
-from jaxops._kernels.linear import with_grad_op
-from jaxops._ops.tensor.hosted import is_size, sizes
+from jaxops._kernels.grad_op import with_grad_op
+from jaxops._ops.shared.host import host_sizes, is_size
 
 _MAX_RANK = 9
 
@@ -47,7 +49,7 @@ def unsqueeze(
     """
     op = "unsqueeze"
     sized = is_size(x) and not isinstance(x, np.integer)
-    array: Any = sizes(x) if sized else checks.array(op, "x", x)
+    array: Any = host_sizes(x) if sized else checks.array(op, "x", x)
     if axes is not None and axis is not None:
         raise TypeError(message(op, "axis", "be left out when `axes` is given", checks.describe(axis)))
     name = "axes" if axis is None else "axis"
@@ -63,7 +65,7 @@ def unsqueeze(
     else:
         positions = _in_the_result(name, given, array.ndim)
     if sized:
-        return cast(Array, sizes(np.expand_dims(array, positions)))
+        return cast(Array, host_sizes(np.expand_dims(array, positions)))
     if isinstance(x, np.integer):  # perhaps a size, which has to stay known under jit
         with jax.ensure_compile_time_eval():
             return checks.array(op, "x", np.expand_dims(x, positions))

@@ -1,5 +1,7 @@
 """Elementwise arithmetic. Operands broadcast, and either may be a Python number."""
 
+from __future__ import annotations
+
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -17,17 +19,10 @@ from jaxops._base.checks import message
 from jaxops._base.declare import DECLARED, NO_EFFECT, Added, Before, Pir, Traced, op
 from jaxops._base.sizes import is_static, require_shape
 from jaxops._base.traits import Broadcasts, Elementwise, IntegerBound
-from jaxops._ops.math.operands import (
-    aligned,
-    binary_op,
-    hosted,
-    inexact,
-    is_inexact,
-    on_sizes,
-    power_bound,
-    promoted,
-)
-from jaxops._ops.tensor.shapes import of_one_kind
+from jaxops._ops.math.declaring import binary_op, power_bound
+from jaxops._ops.shared.broadcasting import aligned
+from jaxops._ops.shared.host import numpy_function, on_sizes
+from jaxops._ops.shared.promotion import inexact, is_inexact, of_one_kind, promoted
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -35,8 +30,8 @@ _arithmetic = functools.partial(binary_op, history=[NO_EFFECT])
 _ADDS = IntegerBound(lambda x, y, **_: x + y)
 
 
-def _apply(op: str, function: Callable[..., Array], twin: Callable[..., Any], x: Any, y: Any) -> Array:
-    return function(*promoted(op, x, y)) if (out := on_sizes(twin, x, y)) is None else out
+def _apply(op: str, function: Callable[..., Array], numpy_impl: Callable[..., Any], x: Any, y: Any) -> Array:
+    return function(*promoted(op, x, y)) if (out := on_sizes(numpy_impl, x, y)) is None else out
 
 
 def _times(op: str, y: Any, alpha: Any) -> Any:
@@ -77,7 +72,7 @@ def divide(x: ArrayLike, y: ArrayLike, *, rounding_mode: str | None = None) -> A
 def _rounded_quotient(x: Array, y: Array, toward_zero: bool) -> Array:
     if not is_inexact(x):
         return lax.div(x, y) if toward_zero else x // y
-    x, y = lax.stop_gradient((checks.real("floor_divide", "x", x), y))
+    x, y = lax.stop_gradient((checks.not_complex("floor_divide", "x", x), y))
     return jnp.trunc(x / y) if toward_zero else jnp.where(y == 0, x / y, x // y)
 
 
@@ -122,7 +117,7 @@ def _floor_divide_on_host(x: np.ndarray, y: np.ndarray, axis: int, toward_zero: 
     pir=[Pir("floor_divide"), Pir("trunc_divide", implied={"toward_zero": True})],
     history=[NO_EFFECT],
     meanings=[Before((2, 5), {"toward_zero": True})],
-    traits=[Broadcasts(), hosted(_floor_divide_on_host, "iufO")],
+    traits=[Broadcasts(), numpy_function(_floor_divide_on_host, "iufO")],
 )
 def _floor_divide_op(x: Array, y: Array, axis: int = -1, toward_zero: bool = False) -> Array:
     op = "elementwise_floordiv"
@@ -206,7 +201,7 @@ def _pow_on_host(x: np.ndarray, factor: Any) -> Any:
     pir=Pir(operands="x", renamed={"y": "factor"}),
     traits=[
         Elementwise(),
-        hosted(_pow_on_host, "ifO"),
+        numpy_function(_pow_on_host, "ifO"),
         IntegerBound(lambda x, factor: power_bound(x, factor)),
     ],
 )
@@ -270,7 +265,7 @@ _scaled = scale  # the op has an attribute of that name
 @op(
     "scale",
     pir=Pir(operands="x scale"),
-    traits=[Elementwise(), hosted(_scale_on_host, "iufO"), IntegerBound(_scale_bound)],
+    traits=[Elementwise(), numpy_function(_scale_on_host, "iufO"), IntegerBound(_scale_bound)],
 )
 def _scale_op(
     x: Array,
@@ -291,7 +286,7 @@ def increment(x: ArrayLike, value: float = 1.0) -> Array:
     "increment",
     pir=Pir(renamed={"value": "step"}),
     traits=[
-        hosted(lambda x, step: _scale_on_host(x, 1, step, True), "iufO"),
+        numpy_function(lambda x, step: _scale_on_host(x, 1, step, True), "iufO"),
         IntegerBound(lambda x, step: x + abs(step)),
     ],
 )
@@ -339,7 +334,7 @@ def _clip_on_host(x: np.ndarray, min: Any, max: Any) -> Any:
     "clip",
     pir=Pir(operands="x min max"),
     history=[Added("Min", "Max")],
-    traits=[Elementwise(), hosted(_clip_on_host, "iufO")],
+    traits=[Elementwise(), numpy_function(_clip_on_host, "iufO")],
 )
 def _clip_op(
     x: Array, min: Annotated[float, Traced("Min")] = -_LARGEST, max: Annotated[float, Traced("Max")] = _LARGEST
@@ -371,7 +366,7 @@ def _total(op: str, name: str, arrays: Sequence[Array]) -> Array:
     "sum",
     pir=Pir("add_n"),
     traits=[
-        hosted(lambda x: functools.reduce(np.add, x) if len({item.shape for item in x}) == 1 else None),
+        numpy_function(lambda x: functools.reduce(np.add, x) if len({item.shape for item in x}) == 1 else None),
         IntegerBound(lambda x: sum(x)),
     ],
 )

@@ -1,6 +1,6 @@
 """Complex numbers and their parts."""
 
-from typing import Annotated
+from __future__ import annotations
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,17 +9,16 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.declare import In, op
-from jaxops._base.traits import Broadcasts
-from jaxops._ops.math.operands import inexact, promoted, unary_op
+from jaxops._base.dtypes import widened
+from jaxops._base.traits import Broadcasts, Elementwise
+from jaxops._ops.shared.promotion import inexact, promoted
 
-_Complex = Annotated[ArrayLike, In(dtype="complex64")]
 
-
-@op("complex", traits=[Broadcasts()])
-def complex(real: Annotated[ArrayLike, In("X")], imag: Annotated[ArrayLike, In("Y")]) -> Array:
+@op("complex", slots={"real": In("X"), "imag": In("Y")}, traits=[Broadcasts()])
+def complex(real: ArrayLike, imag: ArrayLike) -> Array:
     """`real + 1j * imag`."""
     parts = [checks.floating("complex", "real and imag", x) for x in promoted("complex", real, imag, ("real", "imag"))]
-    return lax.complex(*(x.astype(jnp.promote_types(x.dtype, np.float32)) for x in jnp.broadcast_arrays(*parts)))
+    return lax.complex(*(widened(x) for x in jnp.broadcast_arrays(*parts)))
 
 
 def polar(abs: ArrayLike, angle: ArrayLike) -> Array:
@@ -28,25 +27,25 @@ def polar(abs: ArrayLike, angle: ArrayLike) -> Array:
     return complex(abs * jnp.cos(angle), abs * jnp.sin(angle))
 
 
-@unary_op("real")
-def real(x: _Complex) -> Array:
+@op("real", slots={"x": In(dtype="complex64")}, traits=[Elementwise()])
+def real(x: ArrayLike) -> Array:
     """The real part."""
     return jnp.real(checks.array("real", "x", x))
 
 
-@unary_op("imag")
-def imag(x: _Complex) -> Array:
+@op("imag", slots={"x": In(dtype="complex64")}, traits=[Elementwise()])
+def imag(x: ArrayLike) -> Array:
     """The imaginary part."""
     return jnp.imag(checks.array("imag", "x", x))
 
 
-@unary_op("conj")
+@op("conj", traits=[Elementwise()])
 def conj(x: ArrayLike) -> Array:
     """The complex conjugate."""
     return jnp.conj(checks.array("conj", "x", x))
 
 
-@unary_op("angle")
+@op("angle", traits=[Elementwise()])
 def angle(x: ArrayLike) -> Array:
     """The phase in radians. At 0 it is 0, and so is its gradient."""
     x = inexact("angle", x)

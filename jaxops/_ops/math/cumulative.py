@@ -1,5 +1,7 @@
 """Running sums, products, extremes and differences. An `axis` of None flattens the array first."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +14,10 @@ from jaxops._base import checks, dtypes
 from jaxops._base.checks import message
 from jaxops._base.declare import Added, Pir, op
 from jaxops._base.traits import AlongAxis, IntegerBound
-from jaxops._ops.math.operands import TERMS, LowerX, cast, hosted, power_bound, promoted, real_valued
-from jaxops._ops.math.reductions import unfused
-from jaxops._ops.tensor.hosted import whole
+from jaxops._kernels.workarounds import unfused
+from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
+from jaxops._ops.shared.host import as_count, numpy_function
+from jaxops._ops.shared.promotion import cast_dropping_imaginary, promoted, real_valued
 from jaxops._ops.tensor.joining import concat
 
 _UNLESS_FLATTENED = AlongAxis(when=lambda attrs, _: not attrs["flatten"])
@@ -24,7 +27,7 @@ def _along(op: str, x: Any, axis: int | None) -> tuple[Any, int, tuple[int, ...]
     """The values to scan, their axis, and the result's shape."""
     if axis is None:
         return x.ravel(), 0, (x.size,)
-    return x if x.ndim else x.ravel(), checks.axis(op, "axis", whole(axis), max(x.ndim, 1)), x.shape
+    return x if x.ndim else x.ravel(), checks.axis(op, "axis", as_count(axis), max(x.ndim, 1)), x.shape
 
 
 def _scanned(
@@ -48,7 +51,7 @@ def _scanned(
 
 def _converted(op: str, x: Any, dtype: Any) -> Array:
     x = checks.array(op, "x", x)
-    return cast(x, dtypes.named(op, dtype, x.dtype))
+    return cast_dropping_imaginary(x, dtypes.from_argument(op, dtype, x.dtype))
 
 
 def cumsum(x: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
@@ -66,12 +69,12 @@ def _cumsum_on_host(x: np.ndarray, axis: int, flatten: bool, exclusive: bool, re
     "cumsum",
     pir=Pir(operands="x axis"),
     history=[Added("flatten")],
-    traits=[_UNLESS_FLATTENED, hosted(_cumsum_on_host, "iufO"), IntegerBound(lambda x, **_: x * TERMS)],
+    traits=[_UNLESS_FLATTENED, numpy_function(_cumsum_on_host, "iufO"), IntegerBound(lambda x, **_: x * TERMS)],
 )
 def _cumsum_op(
     x: Array, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False, dtype: int = -1
 ) -> Array:
-    x = cast(x, dtypes.dtype_of("cumsum", dtype, x.dtype))
+    x = cast_dropping_imaginary(x, dtypes.dtype_of("cumsum", dtype, x.dtype))
     return _scanned("cumsum", lax.cumsum, 0, x, None if flatten else axis, exclusive, reverse)
 
 
@@ -106,7 +109,7 @@ def _logcumsumexp_op(
 
 
 def _records(op: str, scan: Callable[..., Array], x: Any, axis: int | None, dtype: Any) -> tuple[Array, Array]:
-    index_type = dtypes.named(op, dtype)
+    index_type = dtypes.from_argument(op, dtype)
     checks.choice(op, "dtype", index_type.name, ("int32", "int64"))
     values, axis, shape = _along(op, checks.numeric(op, "x", x), axis)
     positions = lax.broadcasted_iota(index_type, values.shape, axis)
@@ -144,7 +147,7 @@ def diff(
     op = "diff"
     parts = checks.arrays(op, "prepend, x and append", [part for part in (prepend, x, append) if part is not None])
     axis = checks.axis(op, "axis", axis, parts[0].ndim)
-    return jnp.diff(concat(parts, axis), checks.at_least(op, "n", whole(n), 1), axis)
+    return jnp.diff(concat(parts, axis), checks.at_least(op, "n", as_count(n), 1), axis)
 
 
 def _trapezia(op: str, y: Any, x: Any, dx: Any, axis: int) -> Array:

@@ -1,6 +1,8 @@
 """Factorisations of matrices, which are the last two axes. Half precision is widened to float32."""
 
-from typing import Annotated, Any, Literal
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, overload
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,9 +13,12 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import In, Pir, op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_at_least, require_equal, require_shape
+from jaxops._ops.math.declaring import LOWERCASE_SLOTS, LowerX
 from jaxops._ops.math.factor_rules import adjoint, eigenpairs, full_svd, precise_qr, reflections
-from jaxops._ops.math.operands import LowerX, is_inexact, of_one_rank
+from jaxops._ops.shared.broadcasting import of_one_rank
+from jaxops._ops.shared.promotion import is_inexact
 
 Input = Annotated[ArrayLike, In("Input")]
 
@@ -26,7 +31,7 @@ def matrices(op: str, x: Any, name: str = "x", square: bool = False) -> Array:
         raise ValueError(message(op, name, "have at least 2 dimensions", f"shape {x.shape}"))
     if square:
         require_equal(op, name, "hold square matrices", f"shape {x.shape}", *x.shape[-2:])
-    return x.astype(jnp.promote_types(x.dtype, np.float32))
+    return widened(x)
 
 
 def hermitian_of(op: str, x: Any, upper: bool) -> Array:
@@ -91,12 +96,18 @@ def svd(x: ArrayLike, full_matrices: bool = False) -> tuple[Array, Array, Array]
     return u, s, vh
 
 
-@op("svdvals", outputs="s")
-def svdvals(x: LowerX) -> Array:
+@op("svdvals", outputs="s", slots=LOWERCASE_SLOTS)
+def svdvals(x: ArrayLike) -> Array:
     """The descending singular values."""
     return jnp.linalg.svdvals(matrices("svdvals", x))
 
 
+@overload
+def qr(x: ArrayLike, mode: Literal["reduced", "complete"] = ...) -> tuple[Array, Array]: ...
+@overload
+def qr(x: ArrayLike, mode: Literal["r"]) -> Array: ...
+@overload
+def qr(x: ArrayLike, mode: str = ...) -> Array | tuple[Array, Array]: ...
 def qr(x: ArrayLike, mode: str = "reduced") -> Array | tuple[Array, Array]:
     """`Q` and `R`, "reduced" or "complete", or with the mode "r" only `R`."""
     factors = _qr_op(matrices("qr", x), checks.choice("qr", "mode", mode, ("reduced", "complete", "r")))  # type: ignore[arg-type]
@@ -139,9 +150,9 @@ def _lu_op(x: Array, pivots: bool = True) -> tuple[Array, Array, Array]:
     return packed, swaps + 1, jnp.where(nonzero.all(-1), 0, leading + 1).astype(np.int32)
 
 
-@op("lu_unpack", outputs="Pmat L U")
+@op("lu_unpack", outputs="Pmat L U", slots={"y": In("Pivots", dtype="int32")})
 def lu_unpack(
-    x: ArrayLike, y: Annotated[ArrayLike, In("Pivots", "int32")], unpack_ludata: bool = True, unpack_pivots: bool = True
+    x: ArrayLike, y: ArrayLike, unpack_ludata: bool = True, unpack_pivots: bool = True
 ) -> tuple[Array, Array, Array]:
     """`P`, `L` and `U` from the two results of `lu`. All three are computed, whatever the flags say."""
     op = "lu_unpack"
@@ -154,15 +165,15 @@ def lu_unpack(
     return permutation.astype(x.dtype), lower, jnp.triu(x[..., :size, :])
 
 
-@op("determinant", pir=Pir("det"))
-def det(x: Input) -> Array:
+@op("determinant", pir=Pir("det"), slots={"x": In("Input")})
+def det(x: ArrayLike) -> Array:
     """The determinant."""
     x = matrices("det", x, square=True)
     return jnp.ones(x.shape[:-2], x.dtype) if x.shape[-1] == 0 else jnp.linalg.det(x)
 
 
-@op("slogdeterminant", pir=Pir("slogdet"))
-def slogdet(x: Input) -> Array:
+@op("slogdeterminant", pir=Pir("slogdet"), slots={"x": In("Input")})
+def slogdet(x: ArrayLike) -> Array:
     """The determinant's sign and the logarithm of its magnitude, stacked along a new first axis."""
     x = matrices("slogdet", x, square=True)
     return jnp.stack([part.astype(x.dtype) for part in jnp.linalg.slogdet(x)])

@@ -4,6 +4,8 @@
 divided by the length: "backward", "forward", or with "ortho" both, by its root.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,10 +17,11 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Complexes, op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_at_least
 from jaxops._base.traits import AlongAxis
-from jaxops._ops.math.operands import inexact, real_valued
-from jaxops._ops.tensor.hosted import whole
+from jaxops._ops.shared.host import as_count
+from jaxops._ops.shared.promotion import inexact, real_valued
 
 _OPPOSITE = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 
@@ -32,7 +35,7 @@ def _arguments(op: str, x: Array, s: Any, axes: Any, norm: str, reverse: bool = 
     for size in sizes or ():
         require_at_least(op, "n or s", "be positive", sizes, size, 1)
     norm = checks.choice(op, "norm", norm, tuple(_OPPOSITE))
-    return x.astype(jnp.promote_types(x.dtype, np.float32)), sizes, axes, _OPPOSITE[norm] if reverse else norm
+    return widened(x), sizes, axes, _OPPOSITE[norm] if reverse else norm
 
 
 def _transformed(function: Any, x: Array, sizes: Any, axes: Any, norm: str, last: Callable[[int], int]) -> Array:
@@ -171,8 +174,8 @@ def ihfftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: 
 def _frequencies(op: str, function: Any, n: int, d: float, dtype: Any) -> Array:
     if not checks.number(op, "d", d):
         raise ValueError(message(op, "d", "not be 0", d))
-    dtype = dtypes.named(op, dtype, np.float32)
-    return function(checks.at_least(op, "n", whole(n), 1), d).astype(dtype if dtype.kind not in "iu" else np.float32)
+    dtype = dtypes.from_argument(op, dtype, np.float32)
+    return function(checks.at_least(op, "n", as_count(n), 1), d).astype(dtype if dtype.kind not in "iu" else np.float32)
 
 
 def fftfreq(n: int, d: float = 1.0, dtype: DTypeLike | None = None) -> Array:

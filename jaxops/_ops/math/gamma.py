@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops._base.dtypes import widened
+
 
 @jax.custom_jvp
 def log_gamma(x: Array) -> Array:
@@ -19,7 +21,7 @@ def psi(n: int, x: Array) -> Array:
     """Derivative `n + 1` of `log_gamma`."""
     if not n:
         return jnp.where(x == 0, -1 / x, lax.digamma(x))
-    wide, sign = x.astype(jnp.promote_types(x.dtype, np.float32)), (-1) ** (n + 1)
+    wide, sign = widened(x), (-1) ** (n + 1)
 
     def series(at: Array) -> Array:
         return lax.polygamma(jnp.full_like(at, n), at)

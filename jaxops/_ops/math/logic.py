@@ -1,5 +1,7 @@
 """Comparisons, logic and operations on bits."""
 
+from __future__ import annotations
+
 import functools
 from typing import Annotated, Any
 
@@ -9,10 +11,13 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.declare import NO_EFFECT, Added, Booleans, In, Integers, Pir, op
+from jaxops._base.declare import NO_EFFECT, Added, In, Pir, op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_shape, surely_less
-from jaxops._base.traits import Broadcasts, IntegerBound
-from jaxops._ops.math.operands import binary_op, inexact, integral, power_bound, promoted, unary_op
+from jaxops._base.traits import Broadcasts, Elementwise, IntegerBound
+from jaxops._ops.math.declaring import binary_op, power_bound
+from jaxops._ops.shared.host import numpy_ufunc
+from jaxops._ops.shared.promotion import inexact, integral, promoted
 
 _comparison = functools.partial(binary_op, history=[NO_EFFECT])
 
@@ -60,26 +65,26 @@ def greater_equal(x: ArrayLike, y: ArrayLike) -> Array:
     return jnp.greater_equal(*promoted("greater_equal", x, y))
 
 
-@binary_op("logical_and", np.logical_and, "biuf", slot=Booleans)
+@binary_op("logical_and", np.logical_and, "biuf", dtype="bool")
 def logical_and(x: ArrayLike, y: ArrayLike) -> Array:
     """Whether both are nonzero."""
     return jnp.logical_and(*promoted("logical_and", x, y))
 
 
-@binary_op("logical_or", np.logical_or, "biuf", slot=Booleans)
+@binary_op("logical_or", np.logical_or, "biuf", dtype="bool")
 def logical_or(x: ArrayLike, y: ArrayLike) -> Array:
     """Whether either is nonzero."""
     return jnp.logical_or(*promoted("logical_or", x, y))
 
 
-@binary_op("logical_xor", np.logical_xor, "biuf", slot=Booleans)
+@binary_op("logical_xor", np.logical_xor, "biuf", dtype="bool")
 def logical_xor(x: ArrayLike, y: ArrayLike) -> Array:
     """Whether just one is nonzero."""
     return jnp.logical_xor(*promoted("logical_xor", x, y))
 
 
-@unary_op("logical_not", np.logical_not, "biuf")
-def logical_not(x: Annotated[ArrayLike, In(dtype="bool")]) -> Array:
+@op("logical_not", slots={"x": In(dtype="bool")}, traits=[Elementwise(), numpy_ufunc(np.logical_not, "biuf")])
+def logical_not(x: ArrayLike) -> Array:
     """Whether each element is zero."""
     return jnp.logical_not(checks.array("logical_not", "x", x))
 
@@ -88,43 +93,49 @@ def _bits(op: str, x: Any, y: Any) -> list[Array]:
     return [integral(op, item, "x and y") for item in promoted(op, x, y)]
 
 
-@binary_op("bitwise_and", np.bitwise_and, "biu", slot=Integers)
+@binary_op("bitwise_and", np.bitwise_and, "biu", dtype="int32")
 def bitwise_and(x: ArrayLike, y: ArrayLike) -> Array:
     """`x & y`."""
     return jnp.bitwise_and(*_bits("bitwise_and", x, y))
 
 
-@binary_op("bitwise_or", np.bitwise_or, "biu", slot=Integers)
+@binary_op("bitwise_or", np.bitwise_or, "biu", dtype="int32")
 def bitwise_or(x: ArrayLike, y: ArrayLike) -> Array:
     """`x | y`."""
     return jnp.bitwise_or(*_bits("bitwise_or", x, y))
 
 
-@binary_op("bitwise_xor", np.bitwise_xor, "biu", slot=Integers)
+@binary_op("bitwise_xor", np.bitwise_xor, "biu", dtype="int32")
 def bitwise_xor(x: ArrayLike, y: ArrayLike) -> Array:
     """`x ^ y`."""
     return jnp.bitwise_xor(*_bits("bitwise_xor", x, y))
 
 
-@unary_op("bitwise_not", np.invert, "biu")
-def bitwise_not(x: Annotated[ArrayLike, In(dtype="int32")]) -> Array:
+@op("bitwise_not", slots={"x": In(dtype="int32")}, traits=[Elementwise(), numpy_ufunc(np.invert, "biu")])
+def bitwise_not(x: ArrayLike) -> Array:
     """`~x`."""
     return jnp.invert(integral("bitwise_not", x))
 
 
-_Shifted = Annotated[ArrayLike, In("x", "int32")]
-_Places = Annotated[ArrayLike, In("y", "int32")]
-
-
-@op("bitwise_left_shift", outputs="out", traits=[Broadcasts(), IntegerBound(lambda x, y, **_: x * power_bound(2, y))])
-def bitwise_left_shift(x: _Shifted, y: _Places, is_arithmetic: bool = True) -> Array:
+@op(
+    "bitwise_left_shift",
+    outputs="out",
+    slots={"x": In("x", dtype="int32"), "y": In("y", dtype="int32")},
+    traits=[Broadcasts(), IntegerBound(lambda x, y, **_: x * power_bound(2, y))],
+)
+def bitwise_left_shift(x: ArrayLike, y: ArrayLike, is_arithmetic: bool = True) -> Array:
     """`x << y`, whatever `is_arithmetic` says. A negative or too long shift gives 0."""
     checks.flag("bitwise_left_shift", "is_arithmetic", is_arithmetic)
     return jnp.left_shift(*_bits("bitwise_left_shift", x, y))
 
 
-@op("bitwise_right_shift", outputs="out", traits=[Broadcasts()])
-def bitwise_right_shift(x: _Shifted, y: _Places, is_arithmetic: bool = True) -> Array:
+@op(
+    "bitwise_right_shift",
+    outputs="out",
+    slots={"x": In("x", dtype="int32"), "y": In("y", dtype="int32")},
+    traits=[Broadcasts()],
+)
+def bitwise_right_shift(x: ArrayLike, y: ArrayLike, is_arithmetic: bool = True) -> Array:
     """`x >> y`, filling with the sign bit, or with zeros if not `is_arithmetic`."""
     op = "bitwise_right_shift"
     shift: Any = jnp.right_shift if checks.flag(op, "is_arithmetic", is_arithmetic) else lax.shift_right_logical
@@ -144,7 +155,7 @@ def equal_all(x: ArrayLike, y: ArrayLike) -> Array:
 
 def _close(op: str, x: Any, y: Any, rtol: Any, atol: Any, equal_nan: bool) -> Array:
     x, y = (inexact(op, item) for item in promoted(op, x, y))
-    x, y = (item.astype(jnp.promote_types(item.dtype, np.float32)) for item in (x, y))
+    x, y = (widened(item) for item in (x, y))
     rtol, atol = checks.scalar(op, "rtol", rtol, x.real.dtype), checks.scalar(op, "atol", atol, x.real.dtype)
     return jnp.isclose(x, y, rtol, atol, checks.flag(op, "equal_nan", equal_nan))
 

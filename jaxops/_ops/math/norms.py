@@ -1,5 +1,7 @@
 """Norms and distances. Where a norm is 0, so is its gradient."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,11 +13,13 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Added, Pir, op
+from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import AlongAxis
+from jaxops._kernels.workarounds import unfused
 from jaxops._ops.math import unary
-from jaxops._ops.math.operands import cast, inexact, promoted
-from jaxops._ops.math.reductions import Axes, chosen_axes, reduce_op, unfused
+from jaxops._ops.math.reductions import Axes, chosen_axes, reduce_op
+from jaxops._ops.shared.promotion import cast_dropping_imaginary, inexact, promoted
 
 
 def _norm(x: Array, p: float, axes: Axes, keep: bool) -> Array:
@@ -26,7 +30,7 @@ def _norm(x: Array, p: float, axes: Axes, keep: bool) -> Array:
         return magnitudes.sum(axes, keepdims=keep)
     if np.isinf(p):
         return (jnp.max if p > 0 else jnp.min)(magnitudes, axes, keepdims=keep)
-    wide = magnitudes.astype(jnp.promote_types(magnitudes.dtype, np.float32))
+    wide = widened(magnitudes)
     powers = unfused(wide ** (int(p) if p in (1, 2) else p)).sum(axes, keepdims=keep)
     if p < 0 or p == 1:
         return (powers ** (1 / p)).astype(magnitudes.dtype)
@@ -36,7 +40,7 @@ def _norm(x: Array, p: float, axes: Axes, keep: bool) -> Array:
 
 def _prepared(op: str, x: Any, dtype: Any = None) -> Array:
     x = checks.array(op, "x", x)
-    return inexact(op, cast(x, dtypes.named(op, dtype, x.dtype)))
+    return inexact(op, cast_dropping_imaginary(x, dtypes.from_argument(op, dtype, x.dtype)))
 
 
 def _vector_norm(op: str, x: Array, p: Any, axis: Any, keepdim: bool) -> Array:
@@ -74,7 +78,7 @@ def _matrix_norm(op: str, x: Array, p: Any, axis: Any, keepdim: bool) -> Array:
     if checks.choice(op, "p", p, ("fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf)) == "fro" or x.size == 0:
         out = _norm(x, 2, axes, True)
     elif p in ("nuc", 2, -2):
-        matrices = jnp.moveaxis(x, axes, (-2, -1)).astype(jnp.promote_types(x.dtype, np.float32))
+        matrices = jnp.moveaxis(x, axes, (-2, -1)).astype(wide_dtype(x.dtype))
         values = jnp.linalg.svdvals(matrices).astype(x.real.dtype)
         out = jnp.expand_dims(values.sum(-1) if p == "nuc" else values[..., 0 if p == 2 else -1], axes)
     else:

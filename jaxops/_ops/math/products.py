@@ -1,10 +1,12 @@
 """Products of vectors, matrices and tensors."""
 
+from __future__ import annotations
+
 import itertools
 import math
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -15,10 +17,12 @@ from jaxops._base.checks import Ints, message
 from jaxops._base.declare import NO_EFFECT, In, Pir, op
 from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
 from jaxops._base.traits import IntegerBound, Product, Rows
-from jaxops._ops.math.operands import TERMS, of_one_rank, promoted
-from jaxops._ops.math.reductions import chosen_axes, unfused
+from jaxops._kernels.workarounds import unfused
+from jaxops._ops.math.declaring import TERMS
+from jaxops._ops.math.reductions import chosen_axes
+from jaxops._ops.shared.broadcasting import of_one_rank
+from jaxops._ops.shared.promotion import of_one_kind, promoted
 from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.shapes import of_one_kind
 
 _SUMS_PRODUCTS = IntegerBound(lambda x, y, **_: x * y * TERMS)
 
@@ -279,8 +283,8 @@ def tensordot(x: ArrayLike, y: ArrayLike, axes: Any = 2) -> Array:
     return jnp.tensordot(x, y, (first, second))
 
 
-@op("trace", history=[NO_EFFECT], traits=[IntegerBound(lambda x, **_: x * TERMS)])
-def trace(x: Annotated[ArrayLike, In("Input")], offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+@op("trace", history=[NO_EFFECT], slots={"x": In("Input")}, traits=[IntegerBound(lambda x, **_: x * TERMS)])
+def trace(x: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """The sum of a diagonal of the matrices along two axes."""
     op = "trace"
     x = checks.array(op, "x", x)

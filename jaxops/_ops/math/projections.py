@@ -1,5 +1,7 @@
 """Products with orthonormal bases: one given as reflections, and a random one that captures a low rank."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import jax
@@ -12,7 +14,7 @@ from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.sizes import broadcast_shapes, require_at_least, require_equal, require_shape
 from jaxops._ops.math.factors import householder_product, matrices, qr, svd
-from jaxops._ops.nn.dropout import required_key
+from jaxops._ops.shared.arguments import required_key
 
 
 def _product(x: Array, y: Array) -> Array:

@@ -1,9 +1,12 @@
 """Reductions. An `axis` of None, or an empty list, means all axes."""
 
+from __future__ import annotations
+
 import builtins
+import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,13 +16,15 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import Ints, message
-from jaxops._base.declare import Booleans, In, Pir, op
+from jaxops._base.declare import In, Pir, op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import AlongAxis, IntegerBound
-from jaxops._kernels.stored import unfused
-from jaxops._ops.math.operands import TERMS, LowerX, cast, hosted, inexact, is_inexact, on_sizes, power_bound
+from jaxops._kernels.workarounds import materialize, unfused
+from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
+from jaxops._ops.shared.host import names_no_axis, numpy_function, on_sizes
+from jaxops._ops.shared.promotion import cast_dropping_imaginary, inexact, is_inexact
 from jaxops._ops.tensor.conversion import converted
-from jaxops._ops.tensor.hosted import names_no_axis
 
 Axes = tuple[int, ...] | None
 
@@ -30,16 +35,16 @@ def chosen_axes(op: str, name: str, axis: Any, rank: int) -> Axes:
     return chosen if chosen and rank else None
 
 
-def reduced(op: str, reduction: Callable[..., Any], x: Any, axis: Any, keepdim: bool, dtype: Any = None) -> Array:
+def run_reduction(op: str, reduction: Callable[..., Any], x: Any, axis: Any, keepdim: bool, dtype: Any = None) -> Array:
     """Check a public function's arguments, and call `reduction(x, axes, keepdims)`."""
     x = checks.array(op, "x", x)
-    x = x if dtype is None else cast(x, dtypes.named(op, dtype))
+    x = x if dtype is None else cast_dropping_imaginary(x, dtypes.from_argument(op, dtype))
     out = reduction(x, chosen_axes(op, "axis", axis, x.ndim), checks.flag(op, "keepdim", keepdim))
     return out if dtype is None else out.astype(x.dtype)
 
 
 def reduce_op(
-    name: str, reduction: Callable[..., Any], pir: Pir, twin: Any = None, slot: Any = Array, *traits: Any
+    name: str, reduction: Callable[..., Any], pir: Pir, numpy_impl: Any = None, *traits: Any, takes: str = "float32"
 ) -> None:
     """Declare an op with the attributes that Paddle's older reductions share."""
 
@@ -49,19 +54,25 @@ def reduce_op(
     def adapter(
         x: Array, dim: Sequence[int] = (0,), keep_dim: bool = False, reduce_all: bool = False, out_dtype: int = -1
     ) -> Array:
-        out = run(reduction, cast(x, dtypes.dtype_of(name, out_dtype, x.dtype)), dim, keep_dim, reduce_all)
+        out = run(
+            reduction, cast_dropping_imaginary(x, dtypes.dtype_of(name, out_dtype, x.dtype)), dim, keep_dim, reduce_all
+        )
         return out.astype(dtypes.dtype_of(name, out_dtype, out.dtype))
 
     def on_host(x: np.ndarray, out_dtype: int, **attrs: Any) -> Any:
         if out_dtype == -1 or (x.dtype == object and out_dtype in (2, 3)):
-            return run(twin, x, **attrs)
+            return run(numpy_impl, x, **attrs)
         dtype = dtypes.DTYPES[out_dtype]
-        return run(twin, x.astype(dtype), **attrs).astype(dtype) if np.can_cast(x.dtype, dtype) else None
+        return run(numpy_impl, x.astype(dtype), **attrs).astype(dtype) if np.can_cast(x.dtype, dtype) else None
 
-    adapter.__annotations__["x"] = slot
     along = AlongAxis("dim", lambda attrs, _: bool(attrs["dim"]) and not attrs["reduce_all"])
     renamed = {"axis": "dim", "dims": "dim", "keepdim": "keep_dim", "dtype": "out_dtype"}
-    op(name, pir=pir._replace(renamed=renamed), traits=[along, *([hosted(on_host)] if twin else []), *traits])(adapter)
+    op(
+        name,
+        slots={"x": In(dtype=takes)},
+        pir=pir._replace(renamed=renamed),
+        traits=[along, *([numpy_function(on_host)] if numpy_impl else []), *traits],
+    )(adapter)
 
 
 def _host(function: Any) -> Callable[..., Any]:
@@ -83,11 +94,11 @@ def sum(x: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = None, 
     """The sum, after conversion to `dtype`. Booleans and int32 add up in int64, and other dtypes in their own."""
     if dtype is None and (out := _of_sizes("sum", _sum_on_host, x, axis, keepdim)) is not None:
         return out
-    return reduced("sum", _sum, x, axis, keepdim, dtype)
+    return run_reduction("sum", _sum, x, axis, keepdim, dtype)
 
 
-def _of_sizes(op: str, twin: Callable[..., Any], x: Any, axis: Any, keepdim: bool) -> Any:
-    return on_sizes(lambda sizes: twin(sizes, chosen_axes(op, "axis", axis, sizes.ndim), keepdim), x)
+def _of_sizes(op: str, numpy_impl: Callable[..., Any], x: Any, axis: Any, keepdim: bool) -> Any:
+    return on_sizes(lambda sizes: numpy_impl(sizes, chosen_axes(op, "axis", axis, sizes.ndim), keepdim), x)
 
 
 def _count(x: Array, axes: Axes) -> Any:
@@ -111,7 +122,7 @@ def mean(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, *, dtype
     >>> mean(jnp.array([1, 2])).item()
     1
     """
-    return reduced("mean", _mean, x, axis, keepdim, dtype)
+    return run_reduction("mean", _mean, x, axis, keepdim, dtype)
 
 
 @op("mean", pir=Pir("mean_all"))
@@ -130,29 +141,42 @@ def _prod_on_host(x: np.ndarray, axes: Axes, keep: bool) -> Any:
 def prod(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Array:
     """The product, after conversion to `dtype`. Integers keep their width."""
     if names_no_axis(axis):
-        return reduced("prod", lambda x, axes, keep: x, x, axis, keepdim, dtype)
+        return run_reduction("prod", lambda x, axes, keep: x, x, axis, keepdim, dtype)
     if dtype is None and (out := _of_sizes("prod", _prod_on_host, x, axis, keepdim)) is not None:
         return out
-    return reduced("prod", _prod, x, axis, keepdim, dtype)
+    return run_reduction("prod", _prod, x, axis, keepdim, dtype)
 
 
 def _extreme(op: str, function: Callable[..., Array]) -> Callable[..., Array]:
     def reduction(x: Array, axes: Axes, keep: bool) -> Array:
         if _count(x, axes) == 0:
             raise ValueError(message(op, "x", "have elements along the axes reduced", f"shape {x.shape}"))
+        if jnp.issubdtype(x.dtype, jnp.floating):
+            return _floating_extreme(function, axes, keep, x)
         return function(x, axes, keepdims=keep)
 
     return reduction
 
 
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
+def _floating_extreme(function: Callable[..., Array], axes: Axes, keep: bool, x: Array) -> Array:
+    return function(x, axes, keepdims=keep)
+
+
+@_floating_extreme.defjvp
+def _floating_extreme_jvp(function: Callable[..., Array], axes: Axes, keep: bool, primals: Any, tangents: Any) -> Any:
+    """JAX divides by how many elements equal the result. If they are computed twice, that can be none of them."""
+    return jax.jvp(lambda x: function(x, axes, keepdims=keep), (materialize(*primals),), tangents)
+
+
 def max(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
     """The largest element, or NaN if there is one. Equal ones share the gradient."""
-    return reduced("max", _extreme("max", jnp.max), x, axis, keepdim)
+    return run_reduction("max", _extreme("max", jnp.max), x, axis, keepdim)
 
 
 def min(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
     """The smallest element, or NaN if there is one. Equal ones share the gradient."""
-    return reduced("min", _extreme("min", jnp.min), x, axis, keepdim)
+    return run_reduction("min", _extreme("min", jnp.min), x, axis, keepdim)
 
 
 def _truths(x: Any) -> Any:
@@ -170,31 +194,29 @@ def _any(x: Array, axes: Axes, keep: bool) -> Array:
 
 def all(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
     """Whether every element is nonzero."""
-    return reduced("all", _all, x, axis, keepdim)
+    return run_reduction("all", _all, x, axis, keepdim)
 
 
 def any(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
     """Whether some element is nonzero."""
-    return reduced("any", _any, x, axis, keepdim)
+    return run_reduction("any", _any, x, axis, keepdim)
 
 
-reduce_op("reduce_sum", _sum, Pir("sum", "x dim"), _sum_on_host, Array, IntegerBound(lambda x, **_: x * TERMS))
-reduce_op(
-    "reduce_prod", _prod, Pir("prod", "x dim"), _prod_on_host, Array, IntegerBound(lambda x, **_: power_bound(x, 8))
-)
+reduce_op("reduce_sum", _sum, Pir("sum", "x dim"), _sum_on_host, IntegerBound(lambda x, **_: x * TERMS))
+reduce_op("reduce_prod", _prod, Pir("prod", "x dim"), _prod_on_host, IntegerBound(lambda x, **_: power_bound(x, 8)))
 reduce_op("reduce_mean", _mean, Pir("mean", "x dim"))
 reduce_op("reduce_max", _extreme("reduce_max", jnp.max), Pir("max", "x dim"), _host(np.max))
 reduce_op("reduce_min", _extreme("reduce_min", jnp.min), Pir("min", "x dim"), _host(np.min))
 reduce_op("reduce_amax", _extreme("reduce_amax", jnp.max), Pir("amax"), _host(np.max))
 reduce_op("reduce_amin", _extreme("reduce_amin", jnp.min), Pir("amin"), _host(np.min))
-reduce_op("reduce_all", _all, Pir("all"), _all, Booleans)
-reduce_op("reduce_any", _any, Pir("any"), _any, Booleans)
+reduce_op("reduce_all", _all, Pir("all"), _all, takes="bool")
+reduce_op("reduce_any", _any, Pir("any"), _any, takes="bool")
 
 
 def logsumexp(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
     """`log(sum(exp(x)))`, without overflow."""
     op = "logsumexp"
-    return reduced(
+    return run_reduction(
         op, lambda x, axes, keep: jax.nn.logsumexp(unfused(x), axes, keepdims=keep), inexact(op, x), axis, keepdim
     )
 
@@ -206,12 +228,12 @@ def _logsumexp_op(x: Array, axis: Sequence[int] = (), keepdim: bool = False, red
 
 def _variance(op: str, x: Any, axis: Any, keepdim: bool, correction: float) -> Array:
     def variance(x: Array, axes: Axes, keep: bool) -> Array:
-        wide = x.astype(jnp.promote_types(x.dtype, np.float32))
+        wide = widened(x)
         squares = _sum(jnp.square(wide - _mean(wide, axes, True)), axes, keep)
         count = jnp.asarray(_count(x, axes), wide.dtype)
         return (squares / jnp.where(count == 0, 0, jnp.maximum(count - correction, 0))).astype(x.dtype)
 
-    return reduced(op, variance, checks.floating(op, "x", x), axis, keepdim)
+    return run_reduction(op, variance, checks.floating(op, "x", x), axis, keepdim)
 
 
 def var(
@@ -243,7 +265,7 @@ def std(x: ArrayLike, axis: Ints | None = None, unbiased: bool = True, keepdim: 
 def nansum(x: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = None, keepdim: bool = False) -> Array:
     """`sum`, with NaN taken as 0."""
     x = checks.array("nansum", "x", x)
-    return reduced("nansum", _sum, jnp.where(jnp.isnan(x), jnp.zeros_like(x), x), axis, keepdim, dtype)
+    return run_reduction("nansum", _sum, jnp.where(jnp.isnan(x), jnp.zeros_like(x), x), axis, keepdim, dtype)
 
 
 # Only Paddle's GPU builds export these three. `unbiased` is already part of `correction`.
@@ -265,16 +287,21 @@ def _nansum_op(x: LowerX, axis: Sequence[int] = (), dtype: int = -1, keepdim: bo
 def nanmean(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
     """The mean of the elements that are not NaN."""
     op = "nanmean"
-    return reduced(op, lambda x, axes, keep: jnp.nanmean(x, axes, keepdims=keep), inexact(op, x), axis, keepdim)
+    return run_reduction(op, lambda x, axes, keep: jnp.nanmean(x, axes, keepdims=keep), inexact(op, x), axis, keepdim)
 
 
 def count_nonzero(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
     """How many elements are not 0."""
-    return reduced("count_nonzero", _sum, checks.array("count_nonzero", "x", x) != 0, axis, keepdim)
+    return run_reduction("count_nonzero", _sum, checks.array("count_nonzero", "x", x) != 0, axis, keepdim)
 
 
-@op("reduce_as", outputs="out", traits=[IntegerBound(lambda x, **_: x * TERMS)])
-def reduce_as(x: LowerX, target: Annotated[ArrayLike, In("target")]) -> Array:
+@op(
+    "reduce_as",
+    outputs="out",
+    slots={"x": In("x"), "target": In("target")},
+    traits=[IntegerBound(lambda x, **_: x * TERMS)],
+)
+def reduce_as(x: ArrayLike, target: ArrayLike) -> Array:
     """Sum `x` down to the shape of `target`, which broadcasts to that of `x`."""
     op = "reduce_as"
     x, shape = checks.array(op, "x", x), checks.array(op, "target", target).shape

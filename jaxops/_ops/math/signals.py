@@ -1,5 +1,7 @@
 """Frames of a signal, and the short-time Fourier transform."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import jax.numpy as jnp
@@ -11,7 +13,7 @@ from jaxops._base.checks import message
 from jaxops._base.declare import op
 from jaxops._base.sizes import require_at_least, require_equal, require_shape, require_within_limit
 from jaxops._ops.math.fourier import complex_to_complex, complex_to_real, real_to_complex
-from jaxops._ops.math.operands import inexact
+from jaxops._ops.shared.promotion import inexact
 
 
 def _positions(count: Any, length: Any, hop: int) -> Array:

@@ -1,6 +1,8 @@
 """Inverses, linear systems and functions of matrices. A singular matrix gives infinities or NaN, and no error."""
 
-from typing import Annotated, Any, Literal
+from __future__ import annotations
+
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -13,9 +15,9 @@ from jaxops._base.checks import message
 from jaxops._base.declare import NO_EFFECT, In, Pir, op
 from jaxops._base.sizes import broadcast_shapes, is_less, require_equal, require_shape
 from jaxops._ops.math.factor_rules import adjoint, product
-from jaxops._ops.math.factors import Input, hermitian_of, lu_unpack, matrices
+from jaxops._ops.math.factors import hermitian_of, lu_unpack, matrices
 from jaxops._ops.math.norms import matrix_norm
-from jaxops._ops.math.operands import inexact
+from jaxops._ops.shared.promotion import inexact
 from jaxops._ops.tensor.conversion import array_or_data
 
 
@@ -28,8 +30,8 @@ def _system(op: str, a: Any, b: Any, names: tuple[str, str] = ("x", "y"), square
     return [jnp.broadcast_to(x, batch + x.shape[-2:]).astype(jnp.promote_types(a.dtype, b.dtype)) for x in (a, b)]
 
 
-@op("inverse", outputs="Output")
-def inverse(x: Input) -> Array:
+@op("inverse", outputs="Output", slots={"x": In("Input")})
+def inverse(x: ArrayLike) -> Array:
     """The inverse of each matrix."""
     return jnp.linalg.inv(matrices("inverse", x, square=True))
 
@@ -84,11 +86,11 @@ def cholesky_inverse(x: ArrayLike, upper: bool = False) -> Array:
     return inverse(product(x.mT, x) if checks.flag(op, "upper", upper) else product(x, x.mT))
 
 
-@op("lu_solve", outputs="out")
+@op("lu_solve", outputs="out", slots={"b": In("b"), "lu": In("lu"), "pivots": In("pivots", dtype="int32")})
 def lu_solve(
-    b: Annotated[ArrayLike, In("b")],
-    lu: Annotated[ArrayLike, In("lu")],
-    pivots: Annotated[ArrayLike, In("pivots", "int32")],
+    b: ArrayLike,
+    lu: ArrayLike,
+    pivots: ArrayLike,
     trans: Literal["N", "T", "C"] = "N",
 ) -> Array:
     """The solution of `A @ out == b` from the results of `lu(A)`. Any `trans` but "N" transposes `A`."""

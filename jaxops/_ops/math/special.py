@@ -1,7 +1,9 @@
 """The less common elementwise functions."""
 
+from __future__ import annotations
+
 import math
-from typing import Annotated, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,28 +13,22 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.declare import In, Pir, op
-from jaxops._base.traits import Broadcasts
+from jaxops._base.dtypes import wide_dtype
+from jaxops._base.traits import Broadcasts, Elementwise
 from jaxops._ops.math import unary
+from jaxops._ops.math.declaring import LOWERCASE_SLOTS
 from jaxops._ops.math.gamma import log_gamma, psi
-from jaxops._ops.math.operands import (
-    LowerX,
-    LowerY,
-    inexact,
-    integral,
-    of_one_rank,
-    promoted,
-    real_valued,
-    unary_op,
-)
-from jaxops._ops.tensor.hosted import whole
+from jaxops._ops.shared.broadcasting import of_one_rank
+from jaxops._ops.shared.host import as_count
+from jaxops._ops.shared.promotion import inexact, integral, promoted, real_valued
 
 
 def _reals(op: str, x: Any, y: Any) -> list[Array]:
     return [real_valued(op, item, "x and y") for item in promoted(op, x, y)]
 
 
-@op("atan2", traits=[Broadcasts()])
-def atan2(x: Annotated[ArrayLike, In("X1")], y: Annotated[ArrayLike, In("X2")]) -> Array:
+@op("atan2", slots={"x": In("X1"), "y": In("X2")}, traits=[Broadcasts()])
+def atan2(x: ArrayLike, y: ArrayLike) -> Array:
     """The angle whose tangent is `x / y`, in the right quadrant. Integers give float64."""
     x, y = promoted("atan2", x, y)
     return jnp.arctan2(
@@ -61,17 +57,17 @@ def heaviside(x: ArrayLike, y: ArrayLike) -> Array:
     return jnp.where(x == 0, y, (x > 0).astype(x.dtype))
 
 
-@op("copysign", outputs="out", traits=[Broadcasts()])
-def copysign(x: LowerX, y: LowerY) -> Array:
+@op("copysign", outputs="out", slots=LOWERCASE_SLOTS, traits=[Broadcasts()])
+def copysign(x: ArrayLike, y: ArrayLike) -> Array:
     """The magnitude of `x` with the sign of `y`."""
     x, y = promoted("copysign", x, y)
     if x.dtype == bool:
         return jnp.broadcast_arrays(x, y)[0]
-    return jnp.where(jnp.signbit(checks.real("copysign", "y", y)), -unary.abs(x), unary.abs(x))
+    return jnp.where(jnp.signbit(checks.not_complex("copysign", "y", y)), -unary.abs(x), unary.abs(x))
 
 
-@op("nextafter", outputs="out", traits=[Broadcasts()])
-def nextafter(x: LowerX, y: LowerY) -> Array:
+@op("nextafter", outputs="out", slots=LOWERCASE_SLOTS, traits=[Broadcasts()])
+def nextafter(x: ArrayLike, y: ArrayLike) -> Array:
     """The next float after `x` toward `y`. Its gradient is 0."""
     return jnp.nextafter(*lax.stop_gradient(_reals("nextafter", x, y)))
 
@@ -102,45 +98,45 @@ def _log_odds(x: Array) -> Array:
 _log_odds.defjvps(lambda tangent, out, x: tangent / jnp.where(jnp.isnan(out), out, x * (1 - x)))
 
 
-@unary_op("logit")
+@op("logit", traits=[Elementwise()])
 def _logit_op(x: Array, eps: float = 1e-6) -> Array:
     return logit(x, eps)
 
 
-@unary_op("erfinv")
+@op("erfinv", traits=[Elementwise()])
 def erfinv(x: ArrayLike) -> Array:
     """The inverse of `erf`. It is infinite at -1 and 1, and beyond them."""
     x = real_valued("erfinv", x)
     return lax.erf_inv(jnp.where(jnp.abs(x) > 1, jnp.sign(x), x))
 
 
-@unary_op("lgamma")
+@op("lgamma", traits=[Elementwise()])
 def lgamma(x: ArrayLike) -> Array:
     """The logarithm of the gamma function's magnitude."""
     return log_gamma(real_valued("lgamma", x))
 
 
-@unary_op("gammaln", outputs="out")
-def gammaln(x: LowerX) -> Array:
+@op("gammaln", outputs="out", slots=LOWERCASE_SLOTS, traits=[Elementwise()])
+def gammaln(x: ArrayLike) -> Array:
     """As `lgamma`."""
     return log_gamma(real_valued("gammaln", x))
 
 
 def multigammaln(x: ArrayLike, p: int) -> Array:
     """The logarithm of the multivariate gamma function of dimension `p`."""
-    x, p = real_valued("multigammaln", x), checks.at_least("multigammaln", "p", whole(p), 1)
+    x, p = real_valued("multigammaln", x), checks.at_least("multigammaln", "p", as_count(p), 1)
     halves = lax.broadcasted_iota(x.dtype, (*x.shape, p), x.ndim) / 2
     return log_gamma(x[..., None] - halves).sum(-1) + p * (p - 1) * math.log(math.pi) / 4
 
 
-@unary_op("digamma")
+@op("digamma", traits=[Elementwise()])
 def digamma(x: ArrayLike) -> Array:
     """The derivative of `lgamma`."""
     return psi(0, real_valued("digamma", x))
 
 
-@unary_op("polygamma", outputs="out")
-def polygamma(x: LowerX, n: int) -> Array:
+@op("polygamma", outputs="out", slots=LOWERCASE_SLOTS, traits=[Elementwise()])
+def polygamma(x: ArrayLike, n: int) -> Array:
     """The `n`th derivative of `digamma`."""
     x, n = real_valued("polygamma", x), checks.at_least("polygamma", "n", n, 0)
     return psi(n, x)
@@ -152,27 +148,27 @@ def gammainc(x: ArrayLike, y: ArrayLike) -> Array:
     return jnp.where(x == 0, 0, lax.igamma(jnp.where(x == 0, 1, x), y))
 
 
-@op("gammaincc", outputs="out", traits=[Broadcasts()])
-def gammaincc(x: LowerX, y: LowerY) -> Array:
+@op("gammaincc", outputs="out", slots=LOWERCASE_SLOTS, traits=[Broadcasts()])
+def gammaincc(x: ArrayLike, y: ArrayLike) -> Array:
     """`1 - gammainc(x, y)`."""
     x, y = jnp.broadcast_arrays(*_reals("gammaincc", x, y))
     return jnp.where(x == 0, 1, lax.igammac(jnp.where(x == 0, 1, x), y))
 
 
-@unary_op("i0e", outputs="out")
-def i0e(x: LowerX) -> Array:
+@op("i0e", outputs="out", slots=LOWERCASE_SLOTS, traits=[Elementwise()])
+def i0e(x: ArrayLike) -> Array:
     """`i0(x) * exp(-abs(x))`."""
     return lax.bessel_i0e(real_valued("i0e", x))
 
 
-@unary_op("i1e", outputs="out")
-def i1e(x: LowerX) -> Array:
+@op("i1e", outputs="out", slots=LOWERCASE_SLOTS, traits=[Elementwise()])
+def i1e(x: ArrayLike) -> Array:
     """`i1(x) * exp(-abs(x))`."""
     return lax.bessel_i1e(real_valued("i1e", x))
 
 
-@unary_op("i0", outputs="out")
-def i0(x: LowerX) -> Array:
+@op("i0", outputs="out", slots=LOWERCASE_SLOTS, traits=[Elementwise()])
+def i0(x: ArrayLike) -> Array:
     """The modified Bessel function of the first kind and order 0."""
     return _i0(real_valued("i0", x))
 
@@ -182,8 +178,8 @@ def _i0(x: Array) -> Array:
     return jnp.i0(x)
 
 
-@unary_op("i1", outputs="out")
-def i1(x: LowerX) -> Array:
+@op("i1", outputs="out", slots=LOWERCASE_SLOTS, traits=[Elementwise()])
+def i1(x: ArrayLike) -> Array:
     """The modified Bessel function of the first kind and order 1."""
     x = real_valued("i1", x)
     return lax.bessel_i1e(x) * jnp.exp(jnp.abs(x))
@@ -270,7 +266,7 @@ def hypot(x: ArrayLike, y: ArrayLike) -> Array:
 def ldexp(x: ArrayLike, y: ArrayLike) -> Array:
     """`x * 2**y`, in float32 unless either is float64."""
     x, y = real_valued("ldexp", x), real_valued("ldexp", y, "y")
-    dtype = jnp.promote_types(jnp.result_type(x, y), np.float32)
+    dtype = wide_dtype(jnp.result_type(x, y))
     x, y = of_one_rank("ldexp", "x and y", x.astype(dtype), y.astype(dtype))
     return x * 2**y
 

@@ -1,5 +1,7 @@
 """Elementwise activations. Each comparison is placed so that the gradient at a kink is Paddle's."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, Literal
 

@@ -1,6 +1,8 @@
 """Pooling to a given output size, over windows that tile the image."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import Any, Literal, overload
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +13,13 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import is_static, require_at_least
 from jaxops._base.windows import FORMATS, Sizes, image_axes, per_axis
-from jaxops._ops.math.reductions import unfused
+from jaxops._kernels.workarounds import unfused
 from jaxops._ops.nn import sliding
-from jaxops._ops.nn.dropout import required_key
 from jaxops._ops.nn.sliding import Span, Window
+from jaxops._ops.shared.arguments import required_key
 
 
 def _tiling(name: str, rank: int, x: Any, output_size: Any, data_format: str) -> tuple[Array, Sizes, Sizes]:
@@ -49,7 +52,7 @@ def _span(axis: int, size: Any, count: Any) -> Span:
     return Span(axis, index * size // count, -(-(index + 1) * size // count), size // count + 2)
 
 
-def means(rank: int, x: Any, output_size: Any, data_format: str) -> Array:
+def adaptive_means(rank: int, x: Any, output_size: Any, data_format: str) -> Array:
     x, axes, counts = _tiling(f"adaptive_avg_pool{rank}d", rank, x, output_size, data_format)
     return _adaptive_avg_pool(x, axes=axes, counts=counts)
 
@@ -58,7 +61,7 @@ def means(rank: int, x: Any, output_size: Any, data_format: str) -> Array:
 def _adaptive_avg_pool(x: Array, *, axes: Sizes, counts: Sizes) -> Array:
     if 0 in x.shape:
         return x.reshape(_pooled_shape(x, axes, counts))
-    out = unfused(x.astype(jnp.promote_types(x.dtype, jnp.float32)))
+    out = unfused(widened(x))
     if all(count == 1 for count in counts):
         return out.mean(axes, keepdims=True).astype(x.dtype)
     for axis, count in zip(axes, counts):
@@ -68,16 +71,16 @@ def _adaptive_avg_pool(x: Array, *, axes: Sizes, counts: Sizes) -> Array:
         else:
             span = _span(axis, size, count)
             lengths = sliding.along((span.ends - span.starts).astype(out.dtype), axis, x.ndim)
-            out = sliding.gathered(out, span, 0).sum(axis + 1) / lengths
+            out = sliding.window_values(out, span, 0).sum(axis + 1) / lengths
     return out.astype(x.dtype)
 
 
-def adaptive_avg_pool1d(x: ArrayLike, output_size: Any) -> Array:
+def adaptive_avg_pool1d(x: ArrayLike, output_size: Ints) -> Array:
     """`adaptive_avg_pool2d` along the last axis of NCL sequences."""
-    return means(1, x, output_size, "NCL")
+    return adaptive_means(1, x, output_size, "NCL")
 
 
-def adaptive_avg_pool2d(x: ArrayLike, output_size: Any, data_format: str = "NCHW") -> Array:
+def adaptive_avg_pool2d(x: ArrayLike, output_size: Ints, data_format: str = "NCHW") -> Array:
     """The means of windows that tile the image into `output_size`, overlapping where it does not divide.
 
     A size of `None` keeps the input's.
@@ -85,15 +88,15 @@ def adaptive_avg_pool2d(x: ArrayLike, output_size: Any, data_format: str = "NCHW
     >>> adaptive_avg_pool2d(jnp.arange(3.0).reshape(1, 1, 1, 3), (1, 2)).tolist()
     [[[[0.5, 1.5]]]]
     """
-    return means(2, x, output_size, data_format)
+    return adaptive_means(2, x, output_size, data_format)
 
 
-def adaptive_avg_pool3d(x: ArrayLike, output_size: Any, data_format: str = "NCDHW") -> Array:
+def adaptive_avg_pool3d(x: ArrayLike, output_size: Ints, data_format: str = "NCDHW") -> Array:
     """`adaptive_avg_pool2d` over volumes."""
-    return means(3, x, output_size, data_format)
+    return adaptive_means(3, x, output_size, data_format)
 
 
-def maxima(rank: int, x: Any, output_size: Any, return_mask: bool, data_format: str) -> Any:
+def adaptive_maxima(rank: int, x: Any, output_size: Any, return_mask: bool, data_format: str) -> Any:
     name = f"adaptive_max_pool{rank}d"
     x, axes, counts = _tiling(name, rank, x, output_size, data_format)
     return _adaptive_max_pool(x, axes=axes, counts=counts, with_mask=checks.flag(name, "return_mask", return_mask))
@@ -111,23 +114,41 @@ def _adaptive_max_pool(x: Array, *, axes: Sizes, counts: Sizes, with_mask: bool)
     return (out, mask) if with_mask else out
 
 
-def adaptive_max_pool1d(x: ArrayLike, output_size: Any, return_mask: bool = False) -> Any:
+@overload
+def adaptive_max_pool1d(x: ArrayLike, output_size: Ints, return_mask: Literal[False] = ...) -> Array: ...
+@overload
+def adaptive_max_pool1d(x: ArrayLike, output_size: Ints, return_mask: Literal[True]) -> tuple[Array, Array]: ...
+@overload
+def adaptive_max_pool1d(x: ArrayLike, output_size: Ints, return_mask: bool = ...) -> Array | tuple[Array, Array]: ...
+def adaptive_max_pool1d(x: ArrayLike, output_size: Ints, return_mask: bool = False) -> Array | tuple[Array, Array]:
     """`adaptive_max_pool2d` along the last axis of NCL sequences."""
-    return maxima(1, x, output_size, return_mask, "NCL")
+    return adaptive_maxima(1, x, output_size, return_mask, "NCL")
 
 
-def adaptive_max_pool2d(x: ArrayLike, output_size: Any, return_mask: bool = False) -> Any:
+@overload
+def adaptive_max_pool2d(x: ArrayLike, output_size: Ints, return_mask: Literal[False] = ...) -> Array: ...
+@overload
+def adaptive_max_pool2d(x: ArrayLike, output_size: Ints, return_mask: Literal[True]) -> tuple[Array, Array]: ...
+@overload
+def adaptive_max_pool2d(x: ArrayLike, output_size: Ints, return_mask: bool = ...) -> Array | tuple[Array, Array]: ...
+def adaptive_max_pool2d(x: ArrayLike, output_size: Ints, return_mask: bool = False) -> Array | tuple[Array, Array]:
     """The maxima of the windows of `adaptive_avg_pool2d`, on NCHW images, and optionally their positions.
 
     >>> adaptive_max_pool2d(jnp.arange(3.0).reshape(1, 1, 1, 3), (1, 2)).tolist()
     [[[[1.0, 2.0]]]]
     """
-    return maxima(2, x, output_size, return_mask, "NCHW")
+    return adaptive_maxima(2, x, output_size, return_mask, "NCHW")
 
 
-def adaptive_max_pool3d(x: ArrayLike, output_size: Any, return_mask: bool = False) -> Any:
+@overload
+def adaptive_max_pool3d(x: ArrayLike, output_size: Ints, return_mask: Literal[False] = ...) -> Array: ...
+@overload
+def adaptive_max_pool3d(x: ArrayLike, output_size: Ints, return_mask: Literal[True]) -> tuple[Array, Array]: ...
+@overload
+def adaptive_max_pool3d(x: ArrayLike, output_size: Ints, return_mask: bool = ...) -> Array | tuple[Array, Array]: ...
+def adaptive_max_pool3d(x: ArrayLike, output_size: Ints, return_mask: bool = False) -> Array | tuple[Array, Array]:
     """`adaptive_max_pool2d` over NCDHW volumes."""
-    return maxima(3, x, output_size, return_mask, "NCDHW")
+    return adaptive_maxima(3, x, output_size, return_mask, "NCDHW")
 
 
 def _fractional(rank: int, x: Any, output_size: Any, kernel_size: Any, random_u: Any, with_mask: bool, key: Any) -> Any:
@@ -135,7 +156,7 @@ def _fractional(rank: int, x: Any, output_size: Any, kernel_size: Any, random_u:
     x, axes, counts = _tiling(name, rank, x, output_size, FORMATS[rank][0])
     kernel = per_axis(name, "kernel_size", 0 if kernel_size is None else kernel_size, rank, 0)
     if 0 in x.shape:
-        return maxima(rank, x, counts, with_mask, FORMATS[rank][0])
+        return adaptive_maxima(rank, x, counts, with_mask, FORMATS[rank][0])
     for axis, count, k in zip(axes, counts, kernel):
         rule = f"leave room in {x.shape} for windows of {k or 1}"
         require_at_least(name, "output_size", rule, output_size, x.shape[axis], count + max(k - 1, 0))
@@ -161,15 +182,30 @@ def _fractional_span(axis: int, size: Any, count: Any, kernel: int, u: Any) -> S
     return Span(axis, edges[:-1], edges[:-1] + kernel if kernel else edges[1:], kernel or size // count + 2)
 
 
+@overload
+def fractional_max_pool2d(
+    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: float | None = ...,
+    return_mask: Literal[False] = ..., *, key: Array | None = ...,
+) -> Array: ...  # fmt: skip
+@overload
+def fractional_max_pool2d(
+    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: float | None = ..., *,
+    return_mask: Literal[True], key: Array | None = ...,
+) -> tuple[Array, Array]: ...  # fmt: skip
+@overload
+def fractional_max_pool2d(
+    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: float | None = ...,
+    return_mask: bool = ..., *, key: Array | None = ...,
+) -> Array | tuple[Array, Array]: ...  # fmt: skip
 def fractional_max_pool2d(
     x: ArrayLike,
-    output_size: Any,
+    output_size: Ints,
     kernel_size: Ints | None = None,
     random_u: float | None = None,
     return_mask: bool = False,
     *,
     key: Array | None = None,
-) -> Any:
+) -> Array | tuple[Array, Array]:
     """The maxima of windows at uneven steps, which `random_u` in (0, 1) shifts. Without it, `key` draws one.
 
     The windows have `kernel_size`, or else each ends where the next starts.
@@ -177,14 +213,29 @@ def fractional_max_pool2d(
     return _fractional(2, x, output_size, kernel_size, random_u, return_mask, key)
 
 
+@overload
+def fractional_max_pool3d(
+    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: float | None = ...,
+    return_mask: Literal[False] = ..., *, key: Array | None = ...,
+) -> Array: ...  # fmt: skip
+@overload
+def fractional_max_pool3d(
+    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: float | None = ..., *,
+    return_mask: Literal[True], key: Array | None = ...,
+) -> tuple[Array, Array]: ...  # fmt: skip
+@overload
+def fractional_max_pool3d(
+    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: float | None = ...,
+    return_mask: bool = ..., *, key: Array | None = ...,
+) -> Array | tuple[Array, Array]: ...  # fmt: skip
 def fractional_max_pool3d(
     x: ArrayLike,
-    output_size: Any,
+    output_size: Ints,
     kernel_size: Ints | None = None,
     random_u: float | None = None,
     return_mask: bool = False,
     *,
     key: Array | None = None,
-) -> Any:
+) -> Array | tuple[Array, Array]:
     """`fractional_max_pool2d` over NCDHW volumes."""
     return _fractional(3, x, output_size, kernel_size, random_u, return_mask, key)

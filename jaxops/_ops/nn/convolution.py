@@ -1,5 +1,7 @@
 """Convolutions and their transposes, over one to three axes."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -23,7 +25,7 @@ from jaxops._base.windows import (
     window_counts,
 )
 from jaxops._kernels.convolution import convolve, convolve_transposed
-from jaxops._ops.tensor.shapes import of_one_kind
+from jaxops._ops.shared.promotion import of_one_kind
 
 Algorithm = Literal["EXPLICIT", "SAME", "VALID"]
 Layout = Literal["NCHW", "NHWC", "AnyLayout"]

@@ -1,5 +1,7 @@
 """Connectionist temporal classification: the loss of a sequence of labels whose timing is unknown."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import jax.numpy as jnp
@@ -12,10 +14,11 @@ from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import is_static, require_at_least, require_shape
-from jaxops._ops.nn.losses import reduced
-from jaxops._ops.nn.losses_classes import class_labels, picked
-from jaxops._ops.vision.arguments import counts_of, wide
+from jaxops._ops.nn.losses import reduce_loss
+from jaxops._ops.nn.losses_classes import at_label, class_labels
+from jaxops._ops.shared.arguments import counts_of
 
 _NEVER = -1e30  # a log-probability. Unlike -inf, it leaves no NaN in the gradient
 
@@ -40,9 +43,9 @@ def ctc_loss(
     0.287...
     """
     op, x = "ctc_loss", checks.floating("ctc_loss", "log_probs", log_probs, 3)
-    loss = _checked(op, x, labels, input_lengths, label_lengths, blank, norm_by_times)
+    loss = _ctc_losses(op, x, labels, input_lengths, label_lengths, blank, norm_by_times)
     loss = jnp.where(jnp.isinf(loss), 0, loss) if checks.flag(op, "zero_infinity", zero_infinity) else loss
-    return reduced(op, loss / jnp.asarray(label_lengths) if reduction == "mean" else loss, reduction, x.dtype)
+    return reduce_loss(op, loss / jnp.asarray(label_lengths) if reduction == "mean" else loss, reduction, x.dtype)
 
 
 @op("warpctc", outputs="Loss", pir=Pir(results="Loss _"))
@@ -57,7 +60,7 @@ def _warpctc_op(
     if logits_length is None or label_length is None:
         raise ValueError(message("warpctc", "LogitsLength", "be given with LabelLength, as a LoD is not read", None))
     x = checks.floating("warpctc", "Logits", logits, 3)
-    return _checked("warpctc", x, label, logits_length, label_length, blank, norm_by_times)[:, None].astype(x.dtype)
+    return _ctc_losses("warpctc", x, label, logits_length, label_length, blank, norm_by_times)[:, None].astype(x.dtype)
 
 
 def _lengths(op: str, name: str, value: Any, batch: Any, most: Any) -> Array:
@@ -70,7 +73,7 @@ def _lengths(op: str, name: str, value: Any, batch: Any, most: Any) -> Array:
     return lengths
 
 
-def _checked(op: str, x: Array, labels: Any, steps: Any, counts: Any, blank: Any, by_times: Any) -> Array:
+def _ctc_losses(op: str, x: Array, labels: Any, steps: Any, counts: Any, blank: Any, by_times: Any) -> Array:
     labels, blank = checks.of_rank(op, "labels", labels, 2), checks.at_least(op, "blank", blank, 0)
     require_at_least(op, "blank", f"be one of the {x.shape[2]} classes", blank, x.shape[2], blank + 1)
     require_shape(op, "labels", f"have a row for each of {x.shape[1]} sequences", labels.shape[:1], x.shape[1:2])
@@ -90,11 +93,11 @@ def _log_sum(*terms: Array) -> Array:
 def _ctc(x: Array, labels: Array, steps: Array, counts: Array, *, blank: int, by_times: bool) -> Array:
     (times, batch, _), length = x.shape, labels.shape[1]
     running = (jnp.arange(times)[:, None] < steps[None])[:, :, None]
-    x = jnp.where(running, wide(x), 0)
+    x = jnp.where(running, widened(x), 0)
     top = lax.stop_gradient(x.max(2, keepdims=True))
     total = jnp.log(jnp.exp(x - top).sum(2, keepdims=True))
     read = jnp.pad(labels, ((0, 0), (1, 0)), constant_values=blank)[None]
-    emitted = jnp.maximum(picked(x, read, 2) - top - total, _NEVER)
+    emitted = jnp.maximum(at_label(x, read, 2) - top - total, _NEVER)
 
     # Place n stands for n labels read: `ended` on the last of them, and `paused` on a blank after it.
     repeats = read[0, :, 1:] == read[0, :, :-1]
@@ -108,7 +111,7 @@ def _ctc(x: Array, labels: Array, steps: Array, counts: Array, *, blank: int, by
 
     nothing = jnp.broadcast_to(never, (batch, length + 1))
     state, _ = lax.scan(step, (nothing, nothing.at[:, 0].set(0)), (emitted, running))
-    loss = -picked(_log_sum(*state), counts[:, None], 1)[:, 0]
+    loss = -at_label(_log_sum(*state), counts[:, None], 1)[:, 0]
     loss = jnp.where(loss > -_NEVER / 2, jnp.inf, loss)
     place = jnp.arange(length)[None]
     loss = jnp.where(counts + (repeats & (place > 0) & (place < counts[:, None])).sum(1) > steps, 0, loss)

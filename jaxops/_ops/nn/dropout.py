@@ -1,5 +1,7 @@
 """Layers that are random in training."""
 
+from __future__ import annotations
+
 from typing import Any, Literal
 
 import jax
@@ -8,18 +10,13 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import Ints, describe, message
+from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Integers, Pir, op
 from jaxops._base.traits import Elementwise, Trains
 from jaxops._base.windows import image_axes
+from jaxops._ops.shared.arguments import required_key
 
 _SELU_FLOOR = -1.6732632423543772 * 1.0507009873554805
-
-
-def required_key(name: str, key: Any, argument: str = "key") -> Array:
-    if key is None or isinstance(key, int):
-        raise TypeError(message(name, argument, "be a jax.random key, as this call is random", describe(key)))
-    return key
 
 
 def key_of(seed: Array | None) -> Array | None:

@@ -1,5 +1,7 @@
 """Layers made of matrix products: linear, bilinear and attention."""
 
+from __future__ import annotations
+
 import math
 from typing import Annotated, Any
 
@@ -10,12 +12,14 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import In, Pir, op
+from jaxops._base.dtypes import wide_dtype
 from jaxops._base.sizes import broadcast_shapes, divided, require_equal, require_shape
 from jaxops._base.traits import Product, Rows
 from jaxops._ops.math.products import matmul
-from jaxops._ops.nn.dropout import dropout, probability, required_key
+from jaxops._ops.nn.dropout import dropout, probability
 from jaxops._ops.nn.softmax import softmax
-from jaxops._ops.tensor.shapes import of_one_kind
+from jaxops._ops.shared.arguments import required_key
+from jaxops._ops.shared.promotion import of_one_kind
 
 _HIDDEN = -1e4  # what Paddle adds to the scores of later positions
 
@@ -104,7 +108,7 @@ def scaled_dot_product_attention(
     checks.choice(name, "backend", backend, (None,))
     q, k, v, batched = _heads_first(name, query, key, value, checks.flag(name, "enable_gqa", enable_gqa))
     factor = None if scale is None else checks.number(name, "scale", scale)
-    factor = factor or lax.rsqrt(jnp.maximum(jnp.asarray(q.shape[3], jnp.promote_types(q.dtype, jnp.float32)), 1))
+    factor = factor or lax.rsqrt(jnp.maximum(jnp.asarray(q.shape[3], wide_dtype(q.dtype)), 1))
     scores = (q * factor).astype(q.dtype) @ k.mT
     if checks.flag(name, "is_causal", is_causal):
         if attn_mask is not None:  # Paddle drops the mask on CPU

@@ -3,6 +3,8 @@
 Where Paddle passes no gradient to a label, neither do these.
 """
 
+from __future__ import annotations
+
 import math
 from typing import Annotated, Any, Literal
 
@@ -13,13 +15,13 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import Added, In, op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import broadcast_shapes, require_shape
-from jaxops._ops.vision.arguments import wide
 
 _IGNORED = -100  # the label that Paddle's losses of logits pass over
 
 
-def operands(op: str, *, same: int = 0, **given: Any) -> tuple[Any, ...]:
+def loss_operands(op: str, *, same: int = 0, **given: Any) -> tuple[Any, ...]:
     """The result's dtype, then each array in at least float32 and broadcast, or 1 for None.
 
     The first is floating. The first `same` must have one shape.
@@ -33,10 +35,10 @@ def operands(op: str, *, same: int = 0, **given: Any) -> tuple[Any, ...]:
     arrays |= {name: checks.array(op, name, x) for name, x in given.items() if name not in arrays and x is not None}
     shape = broadcast_shapes(op, ", ".join(arrays), *(x.shape for x in arrays.values()))
     dtype = jnp.result_type(*(x for x in arrays.values() if jnp.issubdtype(x.dtype, jnp.floating)))
-    return dtype, *(jnp.broadcast_to(wide(arrays[n].astype(dtype)), shape) if n in arrays else 1 for n in names)
+    return dtype, *(jnp.broadcast_to(widened(arrays[n].astype(dtype)), shape) if n in arrays else 1 for n in names)
 
 
-def reduced(op: str, loss: Array, reduction: str, dtype: Any) -> Array:
+def reduce_loss(op: str, loss: Array, reduction: str, dtype: Any) -> Array:
     if checks.choice(op, "reduction", reduction, ("mean", "sum", "none")) != "none":
         loss = loss.mean() if reduction == "mean" else loss.sum()
     return loss.astype(dtype)
@@ -55,19 +57,19 @@ def softplus_pair(x: Array) -> tuple[Array, Array]:
 
 def l1_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Array:
     """The absolute difference. Here and in every loss, `reduction` is "mean", "sum" or "none"."""
-    dtype, x, y = operands("l1_loss", input=input, label=label)
-    return reduced("l1_loss", magnitude(x - y), reduction, dtype)
+    dtype, x, y = loss_operands("l1_loss", input=input, label=label)
+    return reduce_loss("l1_loss", magnitude(x - y), reduction, dtype)
 
 
 def mse_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Array:
     """The squared difference."""
-    dtype, x, y = operands("mse_loss", input=input, label=label)
-    return reduced("mse_loss", jnp.square(x - y), reduction, dtype)
+    dtype, x, y = loss_operands("mse_loss", input=input, label=label)
+    return reduce_loss("mse_loss", jnp.square(x - y), reduction, dtype)
 
 
 def square_error_cost(input: ArrayLike, label: ArrayLike) -> Array:
     """The squared difference of each element."""
-    dtype, x, y = operands("square_error_cost", input=input, label=label)
+    dtype, x, y = loss_operands("square_error_cost", input=input, label=label)
     return jnp.square(x - y).astype(dtype)
 
 
@@ -82,13 +84,15 @@ def smooth_l1_loss(
 ) -> Array:
     """Half the squared difference up to `delta`, and then a line of slope `delta`, or of slope 1 unless `is_huber`."""
     op = "smooth_l1_loss"
-    (dtype, x, y), delta = operands(op, same=2, input=input, label=label), checks.number(op, "delta", delta)
-    return reduced(op, _huber(y - x, delta) / (1 if checks.flag(op, "is_huber", is_huber) else delta), reduction, dtype)
+    (dtype, x, y), delta = loss_operands(op, same=2, input=input, label=label), checks.number(op, "delta", delta)
+    return reduce_loss(
+        op, _huber(y - x, delta) / (1 if checks.flag(op, "is_huber", is_huber) else delta), reduction, dtype
+    )
 
 
 @op("huber_loss", outputs="Out Residual")
 def _huber_loss_op(x: Array, y: Array, delta: float) -> tuple[Array, Array]:
-    dtype, x, y = operands("huber_loss", same=2, X=x, Y=y)
+    dtype, x, y = loss_operands("huber_loss", same=2, X=x, Y=y)
     return _huber(y - x, delta).astype(dtype), lax.stop_gradient(y - x).astype(dtype)
 
 
@@ -107,13 +111,13 @@ def binary_cross_entropy(
 ) -> Array:
     """The cross entropy of probabilities, each times its `weight`. One outside [0, 1] gives NaN."""
     op = "binary_cross_entropy"
-    dtype, x, y, scale = operands(op, same=2, input=input, label=label, weight=weight)
-    return reduced(op, _bce(x, y) * scale, reduction, dtype)
+    dtype, x, y, scale = loss_operands(op, same=2, input=input, label=label, weight=weight)
+    return reduce_loss(op, _bce(x, y) * scale, reduction, dtype)
 
 
 @op("bce_loss")
 def _bce_loss_op(x: Array, label: Array) -> Array:
-    dtype, x, label = operands("bce_loss", same=2, X=x, Label=label)
+    dtype, x, label = loss_operands("bce_loss", same=2, X=x, Label=label)
     return _bce(x, label).astype(dtype)
 
 
@@ -135,8 +139,10 @@ def binary_cross_entropy_with_logits(
     A label of -100 has a loss of 0, which counts in a mean.
     """
     op = "binary_cross_entropy_with_logits"
-    dtype, x, y, scale, positive = operands(op, same=2, logit=logit, label=label, weight=weight, pos_weight=pos_weight)
-    return reduced(op, _sigmoid_cross_entropy(x, y, y * (positive - 1)) * scale, reduction, dtype)
+    dtype, x, y, scale, positive = loss_operands(
+        op, same=2, logit=logit, label=label, weight=weight, pos_weight=pos_weight
+    )
+    return reduce_loss(op, _sigmoid_cross_entropy(x, y, y * (positive - 1)) * scale, reduction, dtype)
 
 
 @op("sigmoid_cross_entropy_with_logits")
@@ -147,7 +153,7 @@ def _sigmoid_cross_entropy_op(
     normalize: bool = False,
     ignore_index: int = -100,
 ) -> Array:
-    dtype, x, label, factor = operands(
+    dtype, x, label, factor = loss_operands(
         "sigmoid_cross_entropy_with_logits", same=2, X=x, Label=label, pos_weight=pos_weight
     )
     loss, counts = _sigmoid_cross_entropy(x, label, factor - 1, ignore_index), jnp.trunc(label) != ignore_index
@@ -168,17 +174,17 @@ def sigmoid_focal_loss(
     has a loss of 0.
     """
     op = "sigmoid_focal_loss"
-    dtype, x, y, divisor = operands(op, same=2, logit=logit, label=label, normalizer=normalizer)
+    dtype, x, y, divisor = loss_operands(op, same=2, logit=logit, label=label, normalizer=normalizer)
     alpha, gamma = checks.number(op, "alpha", alpha), checks.number(op, "gamma", gamma)
     wrong = jnp.where(jnp.trunc(y) == _IGNORED, 1, lax.logistic(x) * (1 - y) + lax.logistic(-x) * y)
     focus = jnp.where(wrong == 0, 0.0**gamma, jnp.where(wrong == 0, 1, wrong) ** gamma)  # no NaN in the gradient
     loss = (alpha * y + (1 - alpha) * (1 - y)) * focus * _sigmoid_cross_entropy(x, y)
-    return reduced(op, loss / divisor, reduction, dtype)
+    return reduce_loss(op, loss / divisor, reduction, dtype)
 
 
 def log_loss(input: ArrayLike, label: ArrayLike, epsilon: float = 0.0001) -> Array:
     """The cross entropy of each probability, with `epsilon` added inside both logarithms."""
-    dtype, x, y = operands("log_loss", same=2, input=input, label=label)
+    dtype, x, y = loss_operands("log_loss", same=2, input=input, label=label)
     y, epsilon = lax.stop_gradient(y), checks.number("log_loss", "epsilon", epsilon)
     return ((y - 1) * jnp.log(1 - x + epsilon) - y * jnp.log(x + epsilon)).astype(dtype)
 
@@ -189,7 +195,7 @@ def _log_loss_op(predicted: Array, labels: Array, epsilon: float) -> Array:
 
 
 def _divergence(op: str, input: Any, label: Any, reduction: str, log_target: bool) -> Array:
-    dtype, x, y = operands(op, same=2, input=input, label=label)
+    dtype, x, y = loss_operands(op, same=2, input=input, label=label)
     y = lax.stop_gradient(y)
     if checks.flag(op, "log_target", log_target):
         loss = jnp.exp(y) * (y - x)
@@ -197,7 +203,7 @@ def _divergence(op: str, input: Any, label: Any, reduction: str, log_target: boo
         loss = jnp.where(y <= 0, 0, y * (jnp.log(y) - x))
     if checks.choice(op, "reduction", reduction, ("mean", "batchmean", "sum", "none")) == "batchmean":
         return (loss.sum() / (x.shape or (1,))[0]).astype(dtype)
-    return reduced(op, loss, reduction, dtype)
+    return reduce_loss(op, loss, reduction, dtype)
 
 
 def kl_div(input: ArrayLike, label: ArrayLike, reduction: str = "mean", log_target: bool = False) -> Array:
@@ -228,14 +234,14 @@ def poisson_nll_loss(
     `full` adds Stirling's approximation of the term that depends on the label alone.
     """
     op = "poisson_nll_loss"
-    dtype, x, y = operands(op, same=2, input=input, label=label)
+    dtype, x, y = loss_operands(op, same=2, input=input, label=label)
     if not (epsilon := checks.number(op, "epsilon", epsilon)) > 0:
         raise ValueError(message(op, "epsilon", "be positive", epsilon))
     loss = jnp.exp(x) - y * x if checks.flag(op, "log_input", log_input) else x - y * jnp.log(x + epsilon)
     if checks.flag(op, "full", full):
         count = jnp.where(y > 1, y, 1)
         loss += jnp.where(y > 1, count * jnp.log(count) - count + jnp.log(2 * math.pi * count) / 2, 0)
-    return reduced(op, loss, reduction, dtype)
+    return reduce_loss(op, loss, reduction, dtype)
 
 
 def gaussian_nll_loss(
@@ -253,8 +259,10 @@ def gaussian_nll_loss(
     op = "gaussian_nll_loss"
     spread, rank = checks.floating(op, "variance", variance), checks.floating(op, "input", input).ndim
     spread = spread[..., None] if spread.ndim < rank else spread
-    dtype, x, y, spread = operands(op, input=input, label=label, variance=checks.of_rank(op, "variance", spread, rank))
+    dtype, x, y, spread = loss_operands(
+        op, input=input, label=label, variance=checks.of_rank(op, "variance", spread, rank)
+    )
     fixed = lax.stop_gradient(spread)
     spread = jnp.where(fixed < 0, jnp.nan, jnp.maximum(fixed, checks.number(op, "epsilon", epsilon))) + (spread - fixed)
     loss = (jnp.log(spread) + jnp.square(x - y) / spread + checks.flag(op, "full", full) * math.log(2 * math.pi)) / 2
-    return reduced(op, loss, reduction, dtype)
+    return reduce_loss(op, loss, reduction, dtype)

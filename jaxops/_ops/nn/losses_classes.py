@@ -1,6 +1,8 @@
 """Losses over classes. A label out of range is refused where it is known, and gives NaN where it is traced."""
 
-from typing import Any, Literal
+from __future__ import annotations
+
+from typing import Any, Literal, overload
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,9 +14,9 @@ from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import is_static, require_at_least, require_equal, require_shape
-from jaxops._ops.nn.losses import reduced
-from jaxops._ops.vision.arguments import wide
+from jaxops._ops.nn.losses import reduce_loss
 
 
 def class_labels(op: str, name: str, value: Any, classes: Any, ignored: int | None = None) -> Array:
@@ -29,7 +31,7 @@ def class_labels(op: str, name: str, value: Any, classes: Any, ignored: int | No
     return label if label.dtype.itemsize >= 4 else label.astype(jnp.int32)
 
 
-def picked(x: Array, label: Array, axis: int) -> Array:
+def at_label(x: Array, label: Array, axis: int) -> Array:
     """The entries of `x` at `label`, which has size 1 along `axis`."""
     inside = (label >= 0) & (label < x.shape[axis])
     values = jnp.take_along_axis(x, jnp.where(inside, label, 0), axis, mode="promise_in_bounds")
@@ -38,7 +40,9 @@ def picked(x: Array, label: Array, axis: int) -> Array:
 
 def _one_hot(label: Array, x: Array, axis: int) -> Array:
     inside = (label >= 0) & (label < x.shape[axis])
-    return jnp.where(inside, lax.broadcasted_iota(label.dtype, x.shape, axis) == label, jnp.nan).astype(wide(x).dtype)
+    return jnp.where(inside, lax.broadcasted_iota(label.dtype, x.shape, axis) == label, jnp.nan).astype(
+        widened(x).dtype
+    )
 
 
 def _labelled(op: str, x: Any, label: Any, soft: bool, axis: Any, ignored: int | None) -> tuple[Array, Array, int]:
@@ -48,7 +52,7 @@ def _labelled(op: str, x: Any, label: Any, soft: bool, axis: Any, ignored: int |
     if 0 not in (*x.shape[:axis], *x.shape[axis + 1 :]):
         require_at_least(op, "input", "have a class", f"shape {x.shape}", x.shape[axis], 1)
     if soft:
-        label, expected = lax.stop_gradient(checks.array(op, "label", label)).astype(wide(x).dtype), x.shape
+        label, expected = lax.stop_gradient(checks.array(op, "label", label)).astype(widened(x).dtype), x.shape
     else:
         label = class_labels(op, "label", label, x.shape[axis], ignored)
         expected = (*x.shape[:axis], *[1] * (label.ndim == x.ndim), *x.shape[axis + 1 :])
@@ -63,7 +67,7 @@ def _finite_log(x: Array) -> Array:
 @compiled
 def _entropy(x: Array, label: Array, *, axis: int, ignored: int, from_logits: bool) -> tuple[Array, Array]:
     """The losses, with size 1 along `axis`, and the probabilities."""
-    x, is_soft = wide(x), jnp.issubdtype(label.dtype, jnp.floating)
+    x, is_soft = widened(x), jnp.issubdtype(label.dtype, jnp.floating)
     if from_logits:
         top = lax.stop_gradient(x.max(axis, keepdims=True, initial=-np.inf))
         total = jnp.log(jnp.exp(x - top).sum(axis, keepdims=True))
@@ -74,18 +78,18 @@ def _entropy(x: Array, label: Array, *, axis: int, ignored: int, from_logits: bo
     if is_soft:
         loss = -jnp.where(label == 0, 0, label * log_probability(x)).sum(axis, keepdims=True)
     else:
-        loss = jnp.where(label == ignored, 0, -log_probability(picked(x, label, axis)))
+        loss = jnp.where(label == ignored, 0, -log_probability(at_label(x, label, axis)))
     return loss, lax.stop_gradient(jnp.exp(log_probability(x)) if from_logits else x)
 
 
 def _class_weights(op: str, weight: Any, x: Array, label: Array, axis: int, ignored: int) -> Array:
     """The weight of each sample, with size 1 along `axis`."""
-    weight = wide(checks.floating(op, "weight", weight))
+    weight = widened(checks.floating(op, "weight", weight))
     require_shape(op, "weight", f"have one entry for each of {x.shape[axis]} classes", weight.shape, (x.shape[axis],))
     weight = jnp.expand_dims(weight, [n for n in range(x.ndim) if n != axis])
     if jnp.issubdtype(label.dtype, jnp.floating):
         return (label * weight).sum(axis, keepdims=True)
-    return jnp.where(label == ignored, 0, picked(weight, label, axis))
+    return jnp.where(label == ignored, 0, at_label(weight, label, axis))
 
 
 def cross_entropy(
@@ -125,11 +129,26 @@ def cross_entropy(
     weights = 1.0 if weight is None else _class_weights(op, weight, x, target, axis, ignored)
     if reduction != "mean" or (weight is None and ignored < 0) or 0 in x.shape:
         loss = loss * weights if given.ndim == x.ndim or smoothing else (loss * weights).squeeze(axis)
-        return reduced(op, loss, reduction, x.dtype)
+        return reduce_loss(op, loss, reduction, x.dtype)
     total = jnp.sum(weights * (target != ignored) if ignored >= 0 else weights)
     return ((loss * weights).sum() / (total + (total == 0))).astype(x.dtype)
 
 
+@overload
+def softmax_with_cross_entropy(
+    logits: ArrayLike, label: ArrayLike, soft_label: bool = ..., ignore_index: int = ...,
+    numeric_stable_mode: bool = ..., return_softmax: Literal[False] = ..., axis: int = ...,
+) -> Array: ...  # fmt: skip
+@overload
+def softmax_with_cross_entropy(
+    logits: ArrayLike, label: ArrayLike, soft_label: bool = ..., ignore_index: int = ...,
+    numeric_stable_mode: bool = ..., *, return_softmax: Literal[True], axis: int = ...,
+) -> tuple[Array, Array]: ...  # fmt: skip
+@overload
+def softmax_with_cross_entropy(
+    logits: ArrayLike, label: ArrayLike, soft_label: bool = ..., ignore_index: int = ...,
+    numeric_stable_mode: bool = ..., return_softmax: bool = ..., axis: int = ...,
+) -> Array | tuple[Array, Array]: ...  # fmt: skip
 def softmax_with_cross_entropy(
     logits: ArrayLike,
     label: ArrayLike,
@@ -200,10 +219,10 @@ def _nll(input: Any, label: Any, weight: Any, ignored: int, reduction: str) -> t
     if label.ndim == x.ndim > 2 and label.shape[-1] == 1 != label.shape[1]:
         label = label[..., 0]
     x, label, _ = _labelled(op, x, label, False, 1, ignored)
-    weights = (label != ignored).astype(wide(x).dtype)
+    weights = (label != ignored).astype(widened(x).dtype)
     weights = weights if weight is None else lax.stop_gradient(_class_weights(op, weight, x, label, 1, ignored))
-    loss, total = jnp.where(label == ignored, 0, -wide(picked(x, label, 1)) * weights).squeeze(1), weights.sum()
-    out = (loss.sum() / (total + (total == 0))) if reduction == "mean" else reduced(op, loss, reduction, loss.dtype)
+    loss, total = jnp.where(label == ignored, 0, -widened(at_label(x, label, 1)) * weights).squeeze(1), weights.sum()
+    out = (loss.sum() / (total + (total == 0))) if reduction == "mean" else reduce_loss(op, loss, reduction, loss.dtype)
     return out.astype(x.dtype), (total * (reduction != "none")).astype(x.dtype)
 
 
@@ -246,8 +265,8 @@ def dice_loss(input: ArrayLike, label: ArrayLike, epsilon: float = 1e-05) -> Arr
     op = "dice_loss"
     x, target, axis = _labelled(op, input, label, False, -1, None)
     hot, axes = _one_hot(target, x, axis), range(1, x.ndim)
-    sizes = (wide(x) + hot).sum(axes) + checks.number(op, "epsilon", epsilon)
-    return (1 - 2 * (wide(x) * hot).sum(axes) / sizes).mean().astype(x.dtype)
+    sizes = (widened(x) + hot).sum(axes) + checks.number(op, "epsilon", epsilon)
+    return (1 - 2 * (widened(x) * hot).sum(axes) / sizes).mean().astype(x.dtype)
 
 
 def npair_loss(anchor: ArrayLike, positive: ArrayLike, labels: ArrayLike, l2_reg: float = 0.002) -> Array:
@@ -257,7 +276,7 @@ def npair_loss(anchor: ArrayLike, positive: ArrayLike, labels: ArrayLike, l2_reg
     classes = checks.array(op, "labels", labels).ravel()
     require_shape(op, "positive", f"have the shape of anchor, {a.shape}", b.shape, a.shape)
     require_shape(op, "labels", "have one entry for each anchor", classes.shape, a.shape[:1])
-    same = (classes[:, None] == classes[None]).astype(wide(a).dtype)
+    same = (classes[:, None] == classes[None]).astype(widened(a).dtype)
     loss, _ = _entropy(a @ b.T, same / same.sum(1, keepdims=True), axis=1, ignored=-1, from_logits=True)
-    lengths = (jnp.square(wide(a)) + jnp.square(wide(b))).sum(1).mean()
+    lengths = (jnp.square(widened(a)) + jnp.square(widened(b))).sum(1).mean()
     return (loss.mean() + lengths * checks.number(op, "l2_reg", l2_reg) / 4).astype(a.dtype)

@@ -1,5 +1,7 @@
 """Losses that want a margin between scores or distances."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import Any
@@ -11,10 +13,10 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_shape
-from jaxops._ops.nn.losses import magnitude, operands, reduced, softplus_pair
-from jaxops._ops.nn.losses_classes import class_labels, picked
-from jaxops._ops.vision.arguments import wide
+from jaxops._ops.nn.losses import loss_operands, magnitude, reduce_loss, softplus_pair
+from jaxops._ops.nn.losses_classes import at_label, class_labels
 
 
 def _relu(x: Array) -> Array:
@@ -31,29 +33,29 @@ def margin_ranking_loss(
 ) -> Array:
     """By how much `input` fails to lead `other` by `margin`, or where `label` is -1, to trail it."""
     op = "margin_ranking_loss"
-    dtype, x, y, sign = operands(op, input=input, other=other, label=label)
+    dtype, x, y, sign = loss_operands(op, input=input, other=other, label=label)
     loss = _relu((y - x) * sign + checks.number(op, "margin", margin))
-    return reduced(op, jnp.atleast_1d(loss) if margin else loss, reduction, dtype)
+    return reduce_loss(op, jnp.atleast_1d(loss) if margin else loss, reduction, dtype)
 
 
 def hinge_embedding_loss(input: ArrayLike, label: ArrayLike, margin: float = 1.0, reduction: str = "mean") -> Array:
     """The distance `input` where `label` is 1, and what it lacks of `margin` where `label` is -1."""
     op = "hinge_embedding_loss"
-    dtype, x, sign = operands(op, input=input, label=label)
+    dtype, x, sign = loss_operands(op, input=input, label=label)
     loss = jnp.where(sign == 1, x, jnp.where(sign == -1, _relu(checks.number(op, "margin", margin) - x), 0))
-    return reduced(op, jnp.atleast_1d(loss), reduction, dtype)
+    return reduce_loss(op, jnp.atleast_1d(loss), reduction, dtype)
 
 
 @op("hinge_loss", outputs="Loss")
 def _hinge_loss_op(logits: Array, labels: Array) -> Array:
-    dtype, x, y = operands("hinge_loss", same=2, Logits=logits, Labels=labels)
+    dtype, x, y = loss_operands("hinge_loss", same=2, Logits=logits, Labels=labels)
     return _relu(1 - x * (2 * lax.stop_gradient(y) - 1)).astype(dtype)
 
 
 def soft_margin_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Array:
     """`log(1 + exp(-label * input))`, for labels of 1 and -1."""
-    dtype, x, sign = operands("soft_margin_loss", same=2, input=input, label=label)
-    return reduced("soft_margin_loss", softplus_pair(sign * x)[1], reduction, dtype)
+    dtype, x, sign = loss_operands("soft_margin_loss", same=2, input=input, label=label)
+    return reduce_loss("soft_margin_loss", softplus_pair(sign * x)[1], reduction, dtype)
 
 
 def multi_label_soft_margin_loss(
@@ -61,9 +63,9 @@ def multi_label_soft_margin_loss(
 ) -> Array:
     """The binary cross entropy of logits, times `weight`, and averaged over the classes of the last axis."""
     op = "multi_label_soft_margin_loss"
-    dtype, x, y, scale = operands(op, same=2, input=input, label=label, weight=weight)
+    dtype, x, y, scale = loss_operands(op, same=2, input=input, label=label, weight=weight)
     if_false, if_true = softplus_pair(x)
-    return reduced(op, jnp.atleast_1d((y * if_true + (1 - y) * if_false) * scale).mean(-1), reduction, dtype)
+    return reduce_loss(op, jnp.atleast_1d((y * if_true + (1 - y) * if_false) * scale).mean(-1), reduction, dtype)
 
 
 def multi_margin_loss(
@@ -79,14 +81,14 @@ def multi_margin_loss(
     target = class_labels(op, "label", label, x.shape[1]).reshape(-1, 1)
     require_shape(op, "label", "have one entry for each sample", target.shape[:1], x.shape[:1])
     margin, p = checks.number(op, "margin", margin), checks.number(op, "p", p)
-    lack = _clipped(margin - picked(wide(x), target, 1) + x) ** p
+    lack = _clipped(margin - at_label(widened(x), target, 1) + x) ** p
     own = 0 if margin >= 0 else -(jnp.asarray(margin, lack.dtype) ** p)  # Paddle takes this off, though it was clipped
     loss = jnp.where(jnp.arange(x.shape[1])[None] == target, own, lack).mean(1)
     if weight is not None:
         scale = checks.floating(op, "weight", weight)
         require_shape(op, "weight", "have one entry for each class", scale.shape, x.shape[1:])
-        loss *= picked(scale[None], target, 1)[:, 0]
-    return reduced(op, loss, reduction, x.dtype)
+        loss *= at_label(scale[None], target, 1)[:, 0]
+    return reduce_loss(op, loss, reduction, x.dtype)
 
 
 def multi_label_margin_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Array:
@@ -96,8 +98,10 @@ def multi_label_margin_loss(input: ArrayLike, label: ArrayLike, reduction: str =
     require_shape(op, "label", f"have the shape of input, {x.shape}", target.shape, x.shape)
     listed = (jnp.cumsum(target == -1, 1) == 0)[:, :, None]
     is_other = ~(listed & (target[:, :, None] == jnp.arange(x.shape[1])[None, None])).any(1, keepdims=True)
-    lack = jnp.maximum(1 - picked(wide(x), target, 1)[:, :, None] + x[:, None], 0)  # half the slope at 0, as in Paddle
-    return reduced(op, jnp.where(listed & is_other, lack, 0).sum(1).mean(1), reduction, x.dtype)
+    lack = jnp.maximum(
+        1 - at_label(widened(x), target, 1)[:, :, None] + x[:, None], 0
+    )  # half the slope at 0, as in Paddle
+    return reduce_loss(op, jnp.where(listed & is_other, lack, 0).sum(1).mean(1), reduction, x.dtype)
 
 
 def cosine_embedding_loss(
@@ -105,13 +109,13 @@ def cosine_embedding_loss(
 ) -> Array:
     """One minus the cosine of each pair of vectors where `label` is 1, and its excess over `margin` where it is -1."""
     op = "cosine_embedding_loss"
-    (dtype, a, b), sign = operands(op, same=2, input1=input1, input2=input2), checks.of_rank(op, "label", label, 1)
+    (dtype, a, b), sign = loss_operands(op, same=2, input1=input1, input2=input2), checks.of_rank(op, "label", label, 1)
     if a.ndim not in (1, 2):
         raise ValueError(message(op, "input1", "have 1 or 2 dimensions", f"shape {a.shape}"))
     cosine = (a * b).sum(-1) / jnp.sqrt(((a * a).sum(-1) + 1e-11) * ((b * b).sum(-1) + 1e-11))
-    _, cosine, sign = operands(op, input1=cosine, label=sign)
+    _, cosine, sign = loss_operands(op, input1=cosine, label=sign)
     excess = _clipped(cosine - checks.number(op, "margin", margin))
-    return reduced(op, jnp.where(sign == 1, 1 - cosine, jnp.where(sign == -1, excess, 0)), reduction, dtype)
+    return reduce_loss(op, jnp.where(sign == 1, 1 - cosine, jnp.where(sign == -1, excess, 0)), reduction, dtype)
 
 
 def _distance(a: Array, b: Array, p: float = 2, epsilon: float = 1e-6) -> Array:
@@ -129,12 +133,12 @@ def _distance(a: Array, b: Array, p: float = 2, epsilon: float = 1e-6) -> Array:
 
 
 def _triplet(op: str, distance: Any, margin: float, swap: bool, reduction: str, **given: Any) -> Array:
-    dtype, anchor, positive, negative = operands(op, same=3, **given)
+    dtype, anchor, positive, negative = loss_operands(op, same=3, **given)
     if (margin := checks.number(op, "margin", margin)) < 0:
         raise ValueError(message(op, "margin", "be at least 0", margin))
     far = distance(anchor, negative)
     far = jnp.minimum(far, distance(positive, negative)) if checks.flag(op, "swap", swap) else far
-    return reduced(op, _clipped(distance(anchor, positive) - far + margin), reduction, dtype)
+    return reduce_loss(op, _clipped(distance(anchor, positive) - far + margin), reduction, dtype)
 
 
 def triplet_margin_loss(

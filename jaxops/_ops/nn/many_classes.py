@@ -1,8 +1,10 @@
 """Classifiers over very many classes: by a tree, by clusters, by angular margins, and by a sample of the classes."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, overload
 
 import jax
 import jax.numpy as jnp
@@ -14,12 +16,12 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._base.declare import In, Integers, Pir, op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_at_least, require_equal, require_shape, require_within_limit, surely_less
-from jaxops._ops.nn.dropout import required_key
-from jaxops._ops.nn.losses import reduced, softplus_pair
-from jaxops._ops.nn.losses_classes import class_labels, picked
+from jaxops._ops.nn.losses import reduce_loss, softplus_pair
+from jaxops._ops.nn.losses_classes import at_label, class_labels
 from jaxops._ops.nn.softmax import log_softmax
-from jaxops._ops.vision.arguments import wide
+from jaxops._ops.shared.arguments import required_key
 
 _LARGEST_LOGIT = 40  # Paddle clips those of a tree's nodes
 
@@ -83,11 +85,11 @@ def hsigmoid_loss(
     else:
         nodes, turns, on_path = _given_paths(name, path_table, path_code, count, x.shape[0])
     nodes = jnp.where(on_path, nodes, 0)
-    logits = jnp.einsum("npd,nd->np", wide(jnp.take(weight, nodes, 0)), wide(x))
+    logits = jnp.einsum("npd,nd->np", widened(jnp.take(weight, nodes, 0)), widened(x))
     if bias is not None:
         bias = checks.floating(name, "bias", bias).ravel()
         require_at_least(name, "bias", f"have one for each node, at least {least}", bias.size, bias.size, least)
-        logits += wide(jnp.take(bias, nodes))
+        logits += widened(jnp.take(bias, nodes))
     logits = jnp.where(on_path, logits, 0)
     fixed = lax.stop_gradient(logits)
     logits = jnp.clip(fixed, -_LARGEST_LOGIT, _LARGEST_LOGIT) + jnp.where(jnp.isinf(fixed), 0, logits - fixed)
@@ -158,14 +160,14 @@ def adaptive_log_softmax_with_loss(
         bias = checks.floating(op, "head_bias", head_bias)
         require_equal(op, "head_bias", "have one for each score", f"shape {bias.shape}", bias.size, head.shape[1])
         head += bias.reshape(1, bias.size)
-    in_head, in_tail = jnp.where(column < ends[0], column, -1), jnp.zeros(column.shape, wide(x).dtype)
+    in_head, in_tail = jnp.where(column < ends[0], column, -1), jnp.zeros(column.shape, widened(x).dtype)
     for n, ((narrowing, widening), (low, high)) in enumerate(zip(pairs, itertools.pairwise(ends))):
         name, inside = f"tail_weights[{n}]", (column >= low) & (column < high)
         scores = _scores(op, name, _scores(op, name, rows, narrowing), widening, high - low)
-        in_tail = jnp.where(inside, picked(log_softmax(wide(scores)), column - low, 1), in_tail)
+        in_tail = jnp.where(inside, at_label(log_softmax(widened(scores)), column - low, 1), in_tail)
         in_head = jnp.where(inside, ends[0] + n, in_head)
-    out = (picked(log_softmax(wide(head)), in_head, 1) + in_tail).reshape(label.shape)
-    return out.astype(x.dtype), reduced(op, -out, "mean", x.dtype)
+    out = (at_label(log_softmax(widened(head)), in_head, 1) + in_tail).reshape(label.shape)
+    return out.astype(x.dtype), reduce_loss(op, -out, "mean", x.dtype)
 
 
 def _no_group(op: str, group: Any) -> None:
@@ -173,6 +175,21 @@ def _no_group(op: str, group: Any) -> None:
         raise ValueError(message(op, "group", "be None or False, as JAX shards the arrays instead", describe(group)))
 
 
+@overload
+def margin_cross_entropy(
+    logits: ArrayLike, label: ArrayLike, margin1: float = ..., margin2: float = ..., margin3: float = ...,
+    scale: float = ..., group: bool | None = ..., return_softmax: Literal[False] = ..., reduction: str | None = ...,
+) -> Array: ...  # fmt: skip
+@overload
+def margin_cross_entropy(
+    logits: ArrayLike, label: ArrayLike, margin1: float = ..., margin2: float = ..., margin3: float = ...,
+    scale: float = ..., group: bool | None = ..., *, return_softmax: Literal[True], reduction: str | None = ...,
+) -> tuple[Array, Array]: ...  # fmt: skip
+@overload
+def margin_cross_entropy(
+    logits: ArrayLike, label: ArrayLike, margin1: float = ..., margin2: float = ..., margin3: float = ...,
+    scale: float = ..., group: bool | None = ..., return_softmax: bool = ..., reduction: str | None = ...,
+) -> Array | tuple[Array, Array]: ...  # fmt: skip
 def margin_cross_entropy(
     logits: ArrayLike,
     label: ArrayLike,
@@ -197,13 +214,13 @@ def margin_cross_entropy(
     require_at_least(op, "logits", "have a class", f"shape {x.shape}", x.shape[-1] if x.ndim else 0, 1)
     label = _one_for_each_row(op, "label", class_labels(op, "label", label, x.shape[-1]), x.shape[:-1])
     times, plus = checks.number(op, "margin1", margin1), checks.number(op, "margin2", margin2)
-    target = picked(wide(x), label, -1)
+    target = at_label(widened(x), label, -1)
     if (times, plus) != (1, 0):  # otherwise the logits need not be cosines
         target = jnp.cos(times * jnp.arccos(target) + plus)
     is_target = lax.broadcasted_iota(label.dtype, x.shape, x.ndim - 1) == label
-    with_margin = jnp.where(is_target, target - checks.number(op, "margin3", margin3), wide(x))
+    with_margin = jnp.where(is_target, target - checks.number(op, "margin3", margin3), widened(x))
     log_probabilities = log_softmax(checks.number(op, "scale", scale) * with_margin)
-    loss = reduced(op, -picked(log_probabilities, label, -1), "none" if reduction is None else reduction, x.dtype)
+    loss = reduce_loss(op, -at_label(log_probabilities, label, -1), "none" if reduction is None else reduction, x.dtype)
     if not checks.flag(op, "return_softmax", return_softmax):
         return loss
     return loss, lax.stop_gradient(jnp.exp(log_probabilities)).astype(x.dtype)

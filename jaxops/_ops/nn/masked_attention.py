@@ -1,7 +1,9 @@
 """Attention in the layouts of Paddle's fused kernels. A query that sees no key gives zeros."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, overload
 
 import jax
 import jax.numpy as jnp
@@ -12,10 +14,11 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import describe, message
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import divided, is_static, require_at_least, require_equal, require_shape
-from jaxops._ops.nn.dropout import dropout as dropped, probability, required_key
-from jaxops._ops.tensor.shapes import of_one_kind
-from jaxops._ops.vision.arguments import wide
+from jaxops._ops.nn.dropout import dropout as dropped, probability
+from jaxops._ops.shared.arguments import required_key
+from jaxops._ops.shared.promotion import of_one_kind
 
 _BLOCK = 128  # the side of the square that one entry of a block mask covers
 
@@ -33,7 +36,7 @@ def _integers(op: str, name: str, value: Any, rank: int) -> Array:
 
 
 def _default_scale(q: Array) -> Array:
-    return lax.rsqrt(jnp.maximum(jnp.asarray(q.shape[-1], wide(q).dtype), 1))
+    return lax.rsqrt(jnp.maximum(jnp.asarray(q.shape[-1], widened(q).dtype), 1))
 
 
 def _dropout(op: str, p: Any, training: Any, key: Any, seed_offset: Any, rng_name: Any) -> tuple[float, Any]:
@@ -51,7 +54,7 @@ def _attention(
     """Of `(batch, length, heads, features)`: the result, the weights, and the logarithm of each softmax's divisor."""
     if k.shape[2] != q.shape[2]:
         k, v = (jnp.repeat(part, q.shape[2] // k.shape[2], 2) for part in (k, v))
-    scores = jnp.einsum("bqhd,bkhd->bhqk", q, k, preferred_element_type=wide(q).dtype) * scale
+    scores = jnp.einsum("bqhd,bkhd->bhqk", q, k, preferred_element_type=widened(q).dtype) * scale
     scores = jnp.where(hidden, -jnp.inf, scores)
     top = lax.stop_gradient(scores.max(-1, keepdims=True, initial=-jnp.inf))
     shares = jnp.exp(scores - jnp.where(blind := top == -jnp.inf, 0, top))
@@ -115,6 +118,30 @@ def _hidden_by_blocks(op: str, blocks: Any, shape: tuple[int, ...]) -> Array:
     return blocks[:, :, jnp.arange(shape[2])[:, None] // _BLOCK, jnp.arange(shape[3])[None] // _BLOCK] == 0
 
 
+@overload
+def flashmask_attention(
+    query: ArrayLike, key: ArrayLike, value: ArrayLike, startend_row_indices: ArrayLike | None = ..., *,
+    dropout: float = ..., causal: bool = ..., window_size: int | Sequence[int] | None = ...,
+    return_softmax_lse: Literal[False] = ..., return_seed_offset: bool = ..., fixed_seed_offset: None = ...,
+    rng_name: str = ..., training: bool = ..., softmax_scale: float | None = ..., block_mask: ArrayLike | None = ...,
+    dropout_key: Array | None = ...,
+) -> Array: ...  # fmt: skip
+@overload
+def flashmask_attention(
+    query: ArrayLike, key: ArrayLike, value: ArrayLike, startend_row_indices: ArrayLike | None = ..., *,
+    dropout: float = ..., causal: bool = ..., window_size: int | Sequence[int] | None = ...,
+    return_softmax_lse: Literal[True], return_seed_offset: bool = ..., fixed_seed_offset: None = ...,
+    rng_name: str = ..., training: bool = ..., softmax_scale: float | None = ..., block_mask: ArrayLike | None = ...,
+    dropout_key: Array | None = ...,
+) -> list[Array]: ...  # fmt: skip
+@overload
+def flashmask_attention(
+    query: ArrayLike, key: ArrayLike, value: ArrayLike, startend_row_indices: ArrayLike | None = ..., *,
+    dropout: float = ..., causal: bool = ..., window_size: int | Sequence[int] | None = ...,
+    return_softmax_lse: bool = ..., return_seed_offset: bool = ..., fixed_seed_offset: None = ..., rng_name: str = ...,
+    training: bool = ..., softmax_scale: float | None = ..., block_mask: ArrayLike | None = ...,
+    dropout_key: Array | None = ...,
+) -> Array | list[Array]: ...  # fmt: skip
 def flashmask_attention(
     query: ArrayLike,
     key: ArrayLike,
@@ -243,4 +270,4 @@ def sparse_attention(
     if q.size == 0 or columns.size == 0:
         return jnp.zeros_like(q)
     each_head = jax.vmap(jax.vmap(_sparse_head, (0, 0, 0, 0, 0, None, None)), (0, 0, 0, 0, 0, 0, None))
-    return each_head(wide(q), wide(k), wide(v), offsets, columns, keys, pairs).astype(q.dtype)
+    return each_head(widened(q), widened(k), widened(v), offsets, columns, keys, pairs).astype(q.dtype)

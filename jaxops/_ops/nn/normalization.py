@@ -1,8 +1,10 @@
 """Normalisation layers. Statistics are taken in float32 at least, and variances are the biased ones."""
 
+from __future__ import annotations
+
 import functools
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, overload
 
 import jax
 import jax.numpy as jnp
@@ -13,18 +15,19 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Pir, Traced, op
+from jaxops._base.dtypes import widened
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import divided, require_equal, require_shape
 from jaxops._base.traits import Image, Rows, Trains
 from jaxops._base.windows import channel_axis, format_of, per_channel
-from jaxops._ops.tensor.hosted import whole
+from jaxops._ops.shared.host import as_count
 
 Normalized = tuple[Array, Array, Array]  # the result, and the mean and variance that it used
 
 
 @compiled
 def _normalize(x: Array, weight: Any, bias: Any, given: Any = None, *, axes: Any, epsilon: float) -> Normalized:
-    wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
+    wide = widened(x)
     weight, bias = (jnp.asarray(idle if v is None else v, wide.dtype) for v, idle in ((weight, 1), (bias, 0)))
     if given is None and 0 in x.shape:  # a mean of nothing is NaN, which would reach the weight's gradient
         given = [jnp.full([1 if a in axes else n for a, n in enumerate(x.shape)], value) for value in (0, 1)]
@@ -72,6 +75,24 @@ def _epsilon(name: str, argument: str, value: Any) -> float:
     return epsilon
 
 
+@overload
+def batch_norm(
+    x: ArrayLike, running_mean: ArrayLike, running_var: ArrayLike, weight: ArrayLike | None = ...,
+    bias: ArrayLike | None = ..., training: Literal[False] = ..., momentum: float = ..., epsilon: float = ...,
+    data_format: str = ..., use_global_stats: Literal[True] | None = ...,
+) -> Array: ...  # fmt: skip
+@overload
+def batch_norm(
+    x: ArrayLike, running_mean: ArrayLike, running_var: ArrayLike, weight: ArrayLike | None = ...,
+    bias: ArrayLike | None = ..., *, training: Literal[True], momentum: float = ..., epsilon: float = ...,
+    data_format: str = ..., use_global_stats: bool | None = ...,
+) -> tuple[Array, Array, Array]: ...  # fmt: skip
+@overload
+def batch_norm(
+    x: ArrayLike, running_mean: ArrayLike, running_var: ArrayLike, weight: ArrayLike | None = ...,
+    bias: ArrayLike | None = ..., training: bool = ..., momentum: float = ..., epsilon: float = ...,
+    data_format: str = ..., use_global_stats: bool | None = ...,
+) -> Array | tuple[Array, Array, Array]: ...  # fmt: skip
 def batch_norm(
     x: ArrayLike,
     running_mean: ArrayLike,
@@ -83,7 +104,7 @@ def batch_norm(
     epsilon: float = 1e-5,
     data_format: str = "NCHW",
     use_global_stats: bool | None = None,
-) -> Any:
+) -> Array | tuple[Array, Array, Array]:
     """Normalise each channel: by the running statistics, or in training by the batch's.
 
     Returns the result. With `training=True` or `use_global_stats=False`, where Paddle may update the
@@ -98,7 +119,8 @@ def batch_norm(
     training = checks.flag(name, "training", training)
     frozen = not training if use_global_stats is None else checks.flag(name, "use_global_stats", use_global_stats)
     results = batch_norm_fully(x, running_mean, running_var, weight, bias, frozen, momentum, epsilon, data_format)
-    return results[:3] if training or not frozen else results[0]
+    out, mean, variance, *_ = results
+    return (out, mean, variance) if training or not frozen else out
 
 
 def batch_norm_fully(
@@ -147,7 +169,7 @@ def layer_norm(
     """
     name = "layer_norm"
     x = checks.floating(name, "x", x)
-    sizes = list(map(whole, normalized_shape)) if isinstance(normalized_shape, list | tuple) else normalized_shape
+    sizes = list(map(as_count, normalized_shape)) if isinstance(normalized_shape, list | tuple) else normalized_shape
     shape = checks.integers(name, "normalized_shape", sizes, symbolic=True)
     require_shape(name, "normalized_shape", f"be the last sizes of {x.shape}", shape, x.shape[-len(shape) :])
     given = (("weight", weight), ("bias", bias))

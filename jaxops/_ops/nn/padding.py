@@ -1,5 +1,7 @@
 """Padding, by a constant or from the data."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 

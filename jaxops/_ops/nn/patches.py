@@ -1,5 +1,7 @@
 """The sliding blocks of images, cut out and put back."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Any

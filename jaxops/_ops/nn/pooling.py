@@ -1,8 +1,10 @@
 """Pooling over the sliding windows of one to three axes."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, overload
 
 import jax.numpy as jnp
 from jax import Array
@@ -12,9 +14,11 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, In, Pir, Static, op
+from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.traits import Image, Rows
 from jaxops._base.windows import format_of, image_axes, padding_of, per_axis, window_counts
-from jaxops._ops.nn import adaptive as tiled, sliding
+from jaxops._ops.nn import sliding
+from jaxops._ops.nn.adaptive import adaptive_maxima, adaptive_means
 from jaxops._ops.nn.convolution import Algorithm, Layout, VolumeLayout, described_padding
 from jaxops._ops.nn.sliding import Window
 
@@ -57,6 +61,21 @@ def _max_pool(x: Array, *, windows: Windows, with_mask: bool) -> Any:
     return sliding.located_maxima(x, list(map(sliding.span_of, windows))) if with_mask else sliding.maxima(x, windows)
 
 
+@overload
+def max_pool1d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = ..., padding: Ints | str = ...,
+    return_mask: Literal[False] = ..., ceil_mode: bool = ...,
+) -> Array: ...  # fmt: skip
+@overload
+def max_pool1d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = ..., padding: Ints | str = ..., *,
+    return_mask: Literal[True], ceil_mode: bool = ...,
+) -> tuple[Array, Array]: ...  # fmt: skip
+@overload
+def max_pool1d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = ..., padding: Ints | str = ..., return_mask: bool = ...,
+    ceil_mode: bool = ...,
+) -> Array | tuple[Array, Array]: ...  # fmt: skip
 def max_pool1d(
     x: ArrayLike,
     kernel_size: Ints,
@@ -64,11 +83,26 @@ def max_pool1d(
     padding: Ints | str = 0,
     return_mask: bool = False,
     ceil_mode: bool = False,
-) -> Any:
+) -> Array | tuple[Array, Array]:
     """`max_pool2d` along the last axis of NCL sequences."""
     return _maxima(*_windows("max", 1, x, kernel_size, stride, padding, ceil_mode, "NCL"), return_mask)
 
 
+@overload
+def max_pool2d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = ..., padding: Ints | str = ...,
+    return_mask: Literal[False] = ..., ceil_mode: bool = ..., data_format: str = ...,
+) -> Array: ...  # fmt: skip
+@overload
+def max_pool2d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = ..., padding: Ints | str = ..., *,
+    return_mask: Literal[True], ceil_mode: bool = ..., data_format: str = ...,
+) -> tuple[Array, Array]: ...  # fmt: skip
+@overload
+def max_pool2d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = ..., padding: Ints | str = ..., return_mask: bool = ...,
+    ceil_mode: bool = ..., data_format: str = ...,
+) -> Array | tuple[Array, Array]: ...  # fmt: skip
 def max_pool2d(
     x: ArrayLike,
     kernel_size: Ints,
@@ -77,7 +111,7 @@ def max_pool2d(
     return_mask: bool = False,
     ceil_mode: bool = False,
     data_format: str = "NCHW",
-) -> Any:
+) -> Array | tuple[Array, Array]:
     """The maximum of each window. With `return_mask`, also its flat position within the image.
 
     `stride` defaults to `kernel_size`, and `padding` takes the forms of `conv2d`.
@@ -88,6 +122,21 @@ def max_pool2d(
     return _maxima(*_windows("max", 2, x, kernel_size, stride, padding, ceil_mode, data_format), return_mask)
 
 
+@overload
+def max_pool3d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = ..., padding: Ints | str = ...,
+    return_mask: Literal[False] = ..., ceil_mode: bool = ..., data_format: str = ...,
+) -> Array: ...  # fmt: skip
+@overload
+def max_pool3d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = ..., padding: Ints | str = ..., *,
+    return_mask: Literal[True], ceil_mode: bool = ..., data_format: str = ...,
+) -> tuple[Array, Array]: ...  # fmt: skip
+@overload
+def max_pool3d(
+    x: ArrayLike, kernel_size: Ints, stride: Ints | None = ..., padding: Ints | str = ..., return_mask: bool = ...,
+    ceil_mode: bool = ..., data_format: str = ...,
+) -> Array | tuple[Array, Array]: ...  # fmt: skip
 def max_pool3d(
     x: ArrayLike,
     kernel_size: Ints,
@@ -96,7 +145,7 @@ def max_pool3d(
     return_mask: bool = False,
     ceil_mode: bool = False,
     data_format: str = "NCDHW",
-) -> Any:
+) -> Array | tuple[Array, Array]:
     """`max_pool2d` over volumes."""
     return _maxima(*_windows("max", 3, x, kernel_size, stride, padding, ceil_mode, data_format), return_mask)
 
@@ -115,7 +164,7 @@ def _means(name: str, x: Array, windows: Windows, exclusive: bool, divisor_overr
 
 @compiled
 def _avg_pool(x: Array, *, windows: Windows, exclusive: bool) -> Array:
-    wide = jnp.promote_types(x.dtype, jnp.float32)
+    wide = wide_dtype(x.dtype)
     area = jnp.ones((), wide)
     for window in windows:
         axis, starts, ends, _ = sliding.span_of(window)
@@ -184,7 +233,7 @@ def _norms(name: str, x: Array, windows: Windows, norm_type: float) -> Array:
 
 @compiled
 def _lp_pool(x: Array, *, windows: Windows, order: float) -> Array:
-    powers = x.astype(jnp.promote_types(x.dtype, jnp.float32)) ** order
+    powers = widened(x) ** order
     return (sliding.sums(powers, windows) ** (1 / order)).astype(x.dtype)
 
 
@@ -233,7 +282,9 @@ def _described(
         ksize, strides, padding = [x.shape[axis] for axis in image_axes(kind, layout, rank)], [1], "VALID"
     if (whole or adaptive) and kind != "lp":
         size = ksize if adaptive else 1
-        return tiled.means(rank, x, size, layout) if kind == "avg" else tiled.maxima(rank, x, size, option, layout)
+        return (
+            adaptive_means(rank, x, size, layout) if kind == "avg" else adaptive_maxima(rank, x, size, option, layout)
+        )
     sides = 0 if padding == "VALID" else padding  # the op, unlike the Python function, takes it with ceil_mode
     finish: Any = {"max": _maxima, "avg": _means, "lp": _norms}[kind]
     return finish(*_windows(kind, rank, x, ksize, strides, sides, ceil_mode, layout), option)

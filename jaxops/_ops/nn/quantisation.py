@@ -14,11 +14,11 @@ from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import NO_EFFECT, Integers, op
+from jaxops._base.dtypes import widened
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import Elementwise, OutputShape, Quantises, Trains
-from jaxops._ops.vision.arguments import wide
-from jaxops._ops.vision.rounding import quotient
+from jaxops._kernels.workarounds import exact_quotient
 
 _Rounding = Literal[0, 1]  # 0 takes halves to the even level, and 1 away from zero
 _FLOAT8 = {448: "float8_e4m3fn", 57344: "float8_e5m2"}  # Paddle names these by their largest value
@@ -38,7 +38,7 @@ def _along(op: str, scale: Array, x: Array, axis: int | None) -> Array:
     count = 1 if axis is None else x.shape[axis := checks.axis(op, "quant_axis", axis, x.ndim)]
     require_equal(op, "Scale", f"hold {count} numbers", f"shape {scale.shape}", scale.size, count)
     shape = [count if n == axis else 1 for n in range(x.ndim)]
-    return lax.stop_gradient(wide(checks.floating(op, "Scale", scale))).reshape(shape)
+    return lax.stop_gradient(widened(checks.floating(op, "Scale", scale))).reshape(shape)
 
 
 def _largest(op: str, x: Array, axis: int | None = None) -> Array:
@@ -53,7 +53,7 @@ def _quantised(op: str, x: Array, scale: Array, axis: int | None, levels: int, r
 
 @compiled
 def _quantise(x: Array, scale: Array, *, levels: int, to_even: bool, back: bool) -> Array:
-    values, top = wide(x), float(levels)
+    values, top = widened(x), float(levels)
     factor = top * (1 / jnp.where(scale <= 1e-30, scale + 1e-6, scale))
     if not to_even:
         out = lax.round(factor * jnp.clip(values, -scale, scale))
@@ -61,7 +61,7 @@ def _quantise(x: Array, scale: Array, *, levels: int, to_even: bool, back: bool)
         out = jnp.clip(factor * values, -top, top).astype(_FLOAT8[levels]).astype(values.dtype)
     else:
         out = jnp.clip(jnp.round(factor * values), -top - 1, top)
-    out = quotient(out * scale, top) if back else out
+    out = exact_quotient(out * scale, top) if back else out
     change = jnp.where(jnp.isfinite(values), values - lax.stop_gradient(values), 0)
     return (lax.stop_gradient(out) + (change if back else change * factor)).astype(x.dtype)
 
@@ -184,7 +184,7 @@ def _quantize_by_window(
 @op("fake_dequantize_max_abs", traits=[Quantises(), Elementwise()])
 def _dequantize(x: Array, scale: Array, max_range: float) -> Array:
     op = "fake_dequantize_max_abs"
-    return quotient(wide(checks.floating(op, "X", x)) * _along(op, scale, x, None), max_range).astype(x.dtype)
+    return exact_quotient(widened(checks.floating(op, "X", x)) * _along(op, scale, x, None), max_range).astype(x.dtype)
 
 
 @op(
@@ -199,10 +199,10 @@ def _dequantize_channels(
     op = "fake_channel_wise_dequantize_max_abs"
     if len(scales) not in (1, 2) or len(quant_bits) < len(scales):
         raise ValueError(message(op, "Scales", "hold 1 or 2 arrays, each with its quant_bits", len(scales)))
-    out, levels = wide(checks.floating(op, "X", x)), 1.0
+    out, levels = widened(checks.floating(op, "X", x)), 1.0
     for scale, bits, axis in zip(scales, quant_bits, (quant_axis if len(scales) == 1 else x_num_col_dims, None)):
         out, levels = out * _along(op, scale, x, axis), levels * _levels(op, bits)
-    return quotient(out, levels).astype(x.dtype)
+    return exact_quotient(out, levels).astype(x.dtype)
 
 
 def _linear_levels(op: str, bit_length: int, qmax: int) -> int:
@@ -252,5 +252,7 @@ def _dequantize_linear(
     op, (_, state, accum) = "dequantize_linear", _averaged("dequantize_linear", x, scale, in_accum, in_state, 0.9, True)
     if not only_observer:
         factor = _along(op, scale, x, None if quant_axis < 0 else quant_axis)
-        x = quotient(x.astype(factor.dtype) * factor, float(_linear_levels(op, bit_length, qmax))).astype(scale.dtype)
+        x = exact_quotient(x.astype(factor.dtype) * factor, float(_linear_levels(op, bit_length, qmax))).astype(
+            scale.dtype
+        )
     return x, state, accum, lax.stop_gradient(scale)

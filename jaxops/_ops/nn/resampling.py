@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxops._base.compiled import compiled
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import is_static
 from jaxops._ops.nn.sliding import along
 
@@ -34,7 +35,7 @@ class Rule(NamedTuple):
 @compiled
 def resample(x: Array, *, moves: tuple[Move, ...], rule: Rule) -> Array:
     blends = rule.kernel != "nearest"
-    out = x.astype(jnp.promote_types(x.dtype, jnp.float32)) if blends else x
+    out = widened(x) if blends else x
     real = out.dtype if blends else np.dtype(np.float32)  # Paddle's rounding decides which pixel is nearest
     for axis, count, factor in moves[::-1]:
         size = x.shape[axis]

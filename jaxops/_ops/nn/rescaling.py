@@ -1,5 +1,7 @@
 """Layers that divide by a magnitude, without centring, and the distances built on them."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, Literal
 
@@ -10,16 +12,13 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
 from jaxops._base.traits import Image
 from jaxops._base.windows import channel_axis, format_of, per_channel
+from jaxops._kernels.workarounds import unfused
 from jaxops._ops.math.norms import vector_norm
-from jaxops._ops.math.reductions import unfused
 from jaxops._ops.nn import sliding
-
-
-def _wide(x: Array) -> Array:
-    return x.astype(jnp.promote_types(x.dtype, jnp.float32))
 
 
 def _at_least(x: Array, floor: float) -> Array:
@@ -40,8 +39,8 @@ def normalize(x: ArrayLike, p: float = 2, axis: int = 1, epsilon: float = 1e-12)
     """
     name = "normalize"
     x = checks.floating(name, "x", x)
-    norm = vector_norm(_wide(x), checks.number(name, "p", p), checks.axis(name, "axis", axis, max(x.ndim, 1)), True)
-    return (_wide(x) / _at_least(norm, checks.number(name, "epsilon", epsilon))).astype(x.dtype)
+    norm = vector_norm(widened(x), checks.number(name, "p", p), checks.axis(name, "axis", axis, max(x.ndim, 1)), True)
+    return (widened(x) / _at_least(norm, checks.number(name, "epsilon", epsilon))).astype(x.dtype)
 
 
 def cosine_similarity(x1: ArrayLike, x2: ArrayLike, axis: int = 1, eps: float = 1e-8) -> Array:
@@ -49,7 +48,7 @@ def cosine_similarity(x1: ArrayLike, x2: ArrayLike, axis: int = 1, eps: float = 
     name = "cosine_similarity"
     x1, x2 = _broadcast(name, x1=x1, x2=x2)
     axis, floor = checks.axis(name, "axis", axis, x1.ndim), checks.number(name, "eps", eps) ** 2
-    product, first, second = (unfused(_wide(a) * _wide(b)).sum(axis) for a, b in ((x1, x2), (x1, x1), (x2, x2)))
+    product, first, second = (unfused(widened(a) * widened(b)).sum(axis) for a, b in ((x1, x2), (x1, x1), (x2, x2)))
     return (product * lax.rsqrt(_at_least(first * second, floor))).astype(jnp.result_type(x1, x2))
 
 
@@ -77,8 +76,8 @@ def rms_norm(
     )
     require_shape(name, "normalized_shape", f"be the last sizes of {x.shape}", shape, x.shape[-len(shape) :])
     axes = tuple(range(-len(shape), 0))
-    inverse = lax.rsqrt(jnp.square(_wide(x)).mean(axes, keepdims=True) + checks.number(name, "eps", eps))
-    out = _wide(x) * inverse
+    inverse = lax.rsqrt(jnp.square(widened(x)).mean(axes, keepdims=True) + checks.number(name, "eps", eps))
+    out = widened(x) * inverse
     if weight is not None:
         weight = checks.floating(name, "weight", weight)
         require_shape(name, "weight", f"have shape {shape}", weight.shape, shape)
@@ -89,7 +88,7 @@ def rms_norm(
 def _local_energy(name: str, x: Array, size: int, data_format: str) -> Array:
     """The sum of squares over `size` neighbouring channels."""
     axis = channel_axis(name, x, data_format)
-    return sliding.sums(jnp.square(_wide(x)), [sliding.Window(axis, size, 1, size // 2, x.shape[axis])])
+    return sliding.sums(jnp.square(widened(x)), [sliding.Window(axis, size, 1, size // 2, x.shape[axis])])
 
 
 def local_response_norm(

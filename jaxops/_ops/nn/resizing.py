@@ -1,9 +1,11 @@
 """Interpolation of sequences, images and volumes."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from jax import Array
@@ -11,18 +13,16 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
-from jaxops._base.declare import Before, Pir, Static, op
 from jaxops._base.sizes import is_static, require_at_least
-from jaxops._base.traits import Image, OutputShape
-from jaxops._base.windows import FORMATS, Sizes, format_of, image_axes, layout_of
+from jaxops._base.windows import FORMATS, image_axes, layout_of
 from jaxops._ops.nn import adaptive
 from jaxops._ops.nn.resampling import Move, Rule, resample
-from jaxops._ops.tensor.hosted import is_known, whole
+from jaxops._ops.shared.host import as_count, is_known
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 # Each mode's kernel, and the ranks that it takes.
-_MODES = {
+MODES = {
     "nearest": ("nearest", (3, 4, 5)),
     "linear": ("linear", (3,)),
     "bilinear": ("linear", (4,)),
@@ -67,9 +67,9 @@ def interpolate(
     [[[[0.0, 1.0, 3.0, 4.0]]]]
     """
     name = "interpolate"
-    mode = checks.choice(name, "mode", mode.lower() if isinstance(mode, str) else mode, tuple(_MODES))
+    mode = checks.choice(name, "mode", mode.lower() if isinstance(mode, str) else mode, tuple(MODES))
     x = checks.array(name, "x", x)
-    layout = layout_of(name, x, data_format, _MODES[mode][1])
+    layout = layout_of(name, x, data_format, MODES[mode][1])
     if checks.flag(name, "antialias", antialias) and mode not in ("bilinear", "bicubic"):
         raise ValueError(message(name, "antialias", f"be False in mode {mode!r}", antialias))
     if checks.flag(name, "align_corners", align_corners) and mode == "nearest":
@@ -80,12 +80,12 @@ def interpolate(
     recompute = recompute and checks.flag(name, "recompute_scale_factor", recompute_scale_factor)
     if recompute and size is not None:
         raise ValueError(message(name, "recompute_scale_factor", "not be set beside size", recompute))
-    moves = _moves(x, layout, _truncated(size), scale_factor, recompute)
+    moves = planned_moves(x, layout, _truncated(size), scale_factor, recompute)
     if mode == "area":
         # Paddle pools the last axes whatever the format says.
         checks.choice(name, "data_format", layout, FORMATS[x.ndim - 2][:1])
-        return adaptive.means(x.ndim - 2, x, [move.length for move in moves], layout)
-    return _resized(x, moves, mode, align_corners, align_mode, False, antialias)
+        return adaptive.adaptive_means(x.ndim - 2, x, [move.length for move in moves], layout)
+    return resized(x, moves, mode, align_corners, align_mode, False, antialias)
 
 
 def upsample(
@@ -105,11 +105,13 @@ def _truncated(size: Any) -> Any:
     """Paddle takes floats for the sizes, as in `[height / 2, width / 2]`."""
     is_vector = isinstance(size, np.ndarray | Array) and size.ndim == 1 and is_known(size)
     if is_vector or isinstance(size, list | tuple):
-        return [whole(length, truncate=True) for length in (size.tolist() if is_vector else size)]
-    return whole(size, truncate=True)
+        return [as_count(length, truncate=True) for length in (size.tolist() if is_vector else size)]
+    return as_count(size, truncate=True)
 
 
-def _moves(x: Any, layout: str, size: Any, scale: Any, recompute: bool, in_float32: bool = False) -> tuple[Move, ...]:
+def planned_moves(
+    x: Any, layout: str, size: Any, scale: Any, recompute: bool, in_float32: bool = False
+) -> tuple[Move, ...]:
     """`size` wins over `scale` for the sizes. With `recompute`, the scale does not place the samples."""
     name = "interpolate"
     axes = image_axes(name, layout, len(x.shape) - 2)
@@ -140,10 +142,10 @@ def _scaled(size: Any, factor: float, in_float32: bool) -> Any:
     return size * numerator // denominator
 
 
-def _resized(
+def resized(
     x: Array, moves: tuple[Move, ...], mode: str, corners: bool, align_mode: int, lone_first: bool, antialias: bool
 ) -> Array:
-    name, kernel = "interpolate", _MODES[mode][0]
+    name, kernel = "interpolate", MODES[mode][0]
     if kernel != "nearest":
         checks.floating(name, "x", x)
     centred = (checks.choice(name, "align_mode", align_mode, (0, 1)) == 0 or kernel == "cubic") and not corners
@@ -151,72 +153,3 @@ def _resized(
         return x
     lone_first = lone_first or (x.ndim == 4 and not antialias)
     return resample(x, moves=moves, rule=Rule(kernel, corners, centred, lone_first, antialias))
-
-
-def _described_moves(
-    x: Any, size_tensor: Any, out_size: Any, data_layout: str, out: Sizes, scale: Any, scale_precision: str
-) -> tuple[Move, ...]:
-    """A list of sizes wins over the scale. A tensor of sizes wins too, but the scale still places the samples."""
-    rank, first_version = len(x.shape) - 2, not isinstance(scale, list | tuple)
-    factors = (scale,) if first_version else scale
-    factors = (factors * rank)[:rank] if rank == 1 or len(factors) == 1 else factors
-    if size_tensor or not (factors and all(checks.number("interpolate", "scale", n) > 0 for n in factors)):
-        factors = None
-    elif scale_precision != "float64":
-        factors = np.array(factors, np.float32).tolist()
-    size = size_tensor or out_size or (None if factors else out[-rank:])
-    is_earlier = scale_precision == "float32"  # Paddle 3 runs a first version as the second
-    return _moves(x, format_of(data_layout, rank), size, factors, first_version and is_earlier, is_earlier)
-
-
-def _described_shape(x: Any, size_tensor: Any, out_size: Any, data_layout: str, scale: Any, **attrs: Any) -> Sizes:
-    out = attrs["out_d"], attrs["out_h"], attrs["out_w"]
-    moves = _described_moves(x, size_tensor, out_size, data_layout, out, scale, attrs["scale_precision"])
-    counts = {move.axis: move.length for move in moves}
-    return tuple(counts.get(axis, size) for axis, size in enumerate(x.shape))
-
-
-def _declare(name: str, pir_name: str | None, *methods: str, antialias: bool = False) -> None:
-    """Paddle has an op for each method. Those without a PIR form are its first versions, with one number as scale.
-
-    `scale_precision` decides a size at a rounding edge. A description's scale is float32, and from Paddle 3.3 its
-    product with the size is float64: "mixed". PIR then keeps the scale in float64 too.
-    """
-    first_version = pir_name is None
-    dropped = first_version and methods[0] not in ("nearest", "bilinear")  # only Paddle 2 has it
-    implied = {"scale_precision": "float64"}
-    pir = Pir(pir_name or "", "x out_size size_tensor scale", renamed={"data_format": "data_layout"}, implied=implied)
-    earlier: dict[str, Any] = {"scale_precision": "float32"}
-    earlier |= {"size_one_takes_first": True} if methods[0] in ("linear", "trilinear") else {}
-    Scale: Any = float if first_version else Sequence[float]
-
-    @op(
-        name,
-        pir=None if first_version else pir,
-        meanings=[Before((3, 3), earlier)],
-        traits=[Image("data_layout"), OutputShape(_described_shape)],
-    )
-    def interpolation(
-        x: Array,
-        size_tensor: Annotated[Sequence[int] | None, Static("SizeTensor*", attribute=False)] = None,
-        out_size: Annotated[Sequence[int] | None, Static("OutSize", attribute=False)] = None,
-        data_layout: Literal["NCHW", "NHWC", "AnyLayout", "NCDHW", "NDHWC"] = "NCHW",
-        out_d: int = 0,
-        out_h: int = 0,
-        out_w: int = 0,
-        scale: Annotated[Scale, Static("Scale")] = 0.0 if first_version else (),
-        interp_method: Literal[methods] = methods[0],  # type: ignore[valid-type]
-        align_corners: bool = True,
-        align_mode: Literal[1, 0] = 1,
-        size_one_takes_first: bool = first_version,
-        scale_precision: Literal["mixed", "float32", "float64"] = "float32" if dropped else "mixed",
-    ) -> Array:
-        layout_of(name, x, None, _MODES[interp_method][1])
-        moves = _described_moves(x, size_tensor, out_size, data_layout, (out_d, out_h, out_w), scale, scale_precision)
-        return _resized(x, moves, interp_method, align_corners, align_mode, size_one_takes_first, antialias)
-
-
-for _method in ("nearest", "linear", "bilinear", "trilinear", "bicubic"):
-    _declare(f"{_method}_interp", None, _method)
-    _declare(f"{_method}_interp_v2", f"{_method}_interp", _method)
-_declare("interp_antialias", "interp_antialias", "bilinear", "bicubic", antialias=True)

@@ -1,12 +1,14 @@
 """Masks and decoders for batches of sequences of different lengths."""
 
+from __future__ import annotations
+
 from typing import Annotated, Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.core import Tracer
-from jax.typing import ArrayLike
+from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import describe, message
@@ -14,7 +16,7 @@ from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, Static, op
 from jaxops._base.sizes import is_static, require_at_least, require_shape, surely_less
 from jaxops._base.traits import OnHost, OutputShape, SizedByValues
-from jaxops._ops.tensor.hosted import whole
+from jaxops._ops.shared.host import as_count
 
 
 def _longest(name: str, argument: str, lengths: Any) -> int:
@@ -23,7 +25,7 @@ def _longest(name: str, argument: str, lengths: Any) -> int:
     return int(np.max(np.asarray(lengths), initial=0))
 
 
-def sequence_mask(x: ArrayLike, maxlen: int | None = None, dtype: Any = "int64") -> Array:
+def sequence_mask(x: ArrayLike, maxlen: int | None = None, dtype: DTypeLike = "int64") -> Array:
     """For each length in `x`, a row of `maxlen` that is 1 before it. Under `jit`, `maxlen` must be given.
 
     >>> sequence_mask(jnp.array([1, 3])).tolist()
@@ -31,10 +33,10 @@ def sequence_mask(x: ArrayLike, maxlen: int | None = None, dtype: Any = "int64")
     """
     name = "sequence_mask"
     lengths = checks.array(name, "x", x)
-    count = -1 if maxlen is None else checks.integer(name, "maxlen", whole(maxlen, truncate=True), symbolic=True)
+    count = -1 if maxlen is None else checks.integer(name, "maxlen", as_count(maxlen, truncate=True), symbolic=True)
     count = _longest(name, "x", x) if surely_less(count, 0) else count
     steps = lax.broadcast_to_rank(jnp.arange(count), lengths.ndim + 1)
-    return (steps < lengths[..., None]).astype(dtypes.named(name, dtype))
+    return (steps < lengths[..., None]).astype(dtypes.from_argument(name, dtype))
 
 
 def _mask_on_host(x: np.ndarray, maxlen: int, out_dtype: int) -> np.ndarray | None:

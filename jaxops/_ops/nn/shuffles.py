@@ -1,5 +1,7 @@
 """Ops that move values between channels and pixels, or frames."""
 
+from __future__ import annotations
+
 from typing import Any, Literal
 
 import jax.numpy as jnp

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops._base.windows import spread
-from jaxops._ops.math.reductions import unfused
+from jaxops._kernels.workarounds import unfused
 
 _MOST_TAPS = 32  # each compiles a term of its own
 _FEW_TAPS = 5  # from here, a tile is reduced as an axis, and beyond, a maximum is taken in rounds
@@ -64,7 +64,7 @@ def _is_long(window: Window) -> bool:
     return max(window.kernel, window.stride) > _MOST_TAPS
 
 
-def _reduced(x: Array, window: Window, fill: float, reducer: Any) -> Array:
+def _reduce_window(x: Array, window: Window, fill: float, reducer: Any) -> Array:
     axis, kernel, stride, _, count = window
     x = _padded_to(x, window, (count - 1) * stride + kernel, fill)
     sizes, steps = (spread([n], (axis,), 1, x.ndim) for n in (kernel, stride))
@@ -116,7 +116,7 @@ def _maxima(x: Array, window: Window) -> Array:
     if _is_tile(window):
         return _largest_along(axis + 1, _tiles(x, window, -np.inf))
     if _is_long(window):
-        return _reduced(x, window, -np.inf, lax.max)
+        return _reduce_window(x, window, -np.inf, lax.max)
     if kernel > _FEW_TAPS:  # the maximum of short maxima, whose gradient has far fewer terms
         rest = kernel - _FEW_TAPS + 1
         x = _maxima(x, Window(axis, _FEW_TAPS, 1, before, (count - 1) * stride + rest))
@@ -133,14 +133,14 @@ def maxima(x: Array, windows: Sequence[Window]) -> Array:
 def _sums(x: Array, window: Window) -> Array:
     if _is_tile(window):
         return unfused(_tiles(x, window, 0)).sum(window.axis + 1)
-    return _reduced(x, window, 0, lax.add) if _is_long(window) else functools.reduce(lax.add, _taps(x, window, 0))
+    return _reduce_window(x, window, 0, lax.add) if _is_long(window) else functools.reduce(lax.add, _taps(x, window, 0))
 
 
 def sums(x: Array, windows: Sequence[Window]) -> Array:
     return functools.reduce(_sums, windows[::-1], x)
 
 
-def gathered(x: Array, span: Span, fill: Any) -> Array:
+def window_values(x: Array, span: Span, fill: Any) -> Array:
     """`x` with the span's axis replaced by (window, place in the window)."""
     axis, size = span.axis, x.shape[span.axis]
     positions = span.starts[:, None] + jnp.arange(span.longest)[None]
@@ -155,7 +155,11 @@ def located_maxima(x: Array, spans: Sequence[Span]) -> tuple[Array, Array]:
     for span in spans:
         mask = (mask * x.shape[span.axis] + lax.broadcasted_iota(np.int32, x.shape, span.axis)).astype(np.int32)
     for span in spans[::-1]:
-        values, places, axis = gathered(x, span, jnp.finfo(x.dtype).min), gathered(mask, span, -1), span.axis + 1
+        values, places, axis = (
+            window_values(x, span, jnp.finfo(x.dtype).min),
+            window_values(mask, span, -1),
+            span.axis + 1,
+        )
         best = jnp.argmax(values, axis, keepdims=True)
         x, mask = (jnp.take_along_axis(part, best, axis).squeeze(axis) for part in (values, places))
     return x, mask

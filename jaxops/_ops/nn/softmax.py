@@ -1,30 +1,32 @@
 """Activations that work along an axis."""
 
+from __future__ import annotations
+
 from typing import Annotated, Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.typing import ArrayLike
+from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import message
 from jaxops._base.declare import In, op
+from jaxops._base.dtypes import wide_dtype
 from jaxops._base.sizes import divided, require_shape
 from jaxops._base.traits import AlongAxis, OnHost
 from jaxops._ops.nn import sliding
-from jaxops._ops.nn.dropout import required_key
+from jaxops._ops.shared.arguments import required_key
 
 
 def _along(name: str, x: Any, axis: int, dtype: Any) -> tuple[Array, int | None]:
     x = checks.array(name, "x", x)
-    x = checks.floating(name, "x", x.astype(dtypes.named(name, dtype, x.dtype)))
+    x = checks.floating(name, "x", x.astype(dtypes.from_argument(name, dtype, x.dtype)))
     axis = checks.axis(name, "axis", axis, max(x.ndim, 1))
     return x, axis if x.ndim else None
 
 
-def softmax(x: ArrayLike, axis: int = -1, dtype: Any = None) -> Array:
+def softmax(x: ArrayLike, axis: int = -1, dtype: DTypeLike | None = None) -> Array:
     """`exp(x)`, scaled to sum to 1 along `axis`. `x` is first cast to `dtype`, if one is given."""
     return jax.nn.softmax(*_along("softmax", x, axis, dtype))
 
@@ -40,7 +42,7 @@ def _softmax_op(x: Array, axis: int = -1) -> Array:
     return softmax(x, axis)
 
 
-def log_softmax(x: ArrayLike, axis: int = -1, dtype: Any = None) -> Array:
+def log_softmax(x: ArrayLike, axis: int = -1, dtype: DTypeLike | None = None) -> Array:
     """The logarithm of `softmax`, without its underflow."""
     return jax.nn.log_softmax(*_along("log_softmax", x, axis, dtype))
 
@@ -63,7 +65,7 @@ def gumbel_softmax(
         raise ValueError(message(name, "temperature", "be positive", temperature))
     if along is None or 0 in x.shape:
         return softmax(x)
-    wide = jnp.promote_types(x.dtype, jnp.float32)
+    wide = wide_dtype(x.dtype)
     noisy = (x.astype(wide) + jax.random.gumbel(required_key(name, key), x.shape, wide)) / temperature
     soft = softmax(noisy, along)
     if checks.flag(name, "hard", hard):

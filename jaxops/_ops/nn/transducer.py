@@ -1,5 +1,7 @@
 """The transducer loss: that of a sequence of labels, each of which may be emitted at any step."""
 
+from __future__ import annotations
+
 from typing import Annotated, Any
 
 import jax.numpy as jnp
@@ -9,10 +11,10 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import In, Pir, op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_at_least, require_shape
-from jaxops._ops.nn.losses import reduced
-from jaxops._ops.nn.losses_classes import class_labels, picked
-from jaxops._ops.vision.arguments import wide
+from jaxops._ops.nn.losses import reduce_loss
+from jaxops._ops.nn.losses_classes import at_label, class_labels
 
 _NEVER = -1e30  # a log-probability. Unlike -inf, it leaves no NaN in the gradient
 
@@ -36,8 +38,8 @@ def rnnt_loss(
     0.25
     """
     name, x = "rnnt_loss", checks.floating("rnnt_loss", "input", input, 4)
-    loss = _checked(name, x, label, input_lengths, label_lengths, blank, fastemit_lambda)
-    return reduced(name, loss, reduction, x.dtype)
+    loss = _transducer_losses(name, x, label, input_lengths, label_lengths, blank, fastemit_lambda)
+    return reduce_loss(name, loss, reduction, x.dtype)
 
 
 @op("warprnnt", outputs="loss", pir=Pir(results="loss _"))
@@ -50,10 +52,12 @@ def _warprnnt_op(
     fastemit_lambda: float = 0.0,
 ) -> Array:
     x = checks.floating("warprnnt", "input", input, 4)
-    return _checked("warprnnt", x, label, input_lengths, label_lengths, blank, fastemit_lambda).astype(x.dtype)
+    return _transducer_losses("warprnnt", x, label, input_lengths, label_lengths, blank, fastemit_lambda).astype(
+        x.dtype
+    )
 
 
-def _checked(op: str, x: Array, label: Any, steps: Any, counts: Any, blank: Any, fastemit: Any) -> Array:
+def _transducer_losses(op: str, x: Array, label: Any, steps: Any, counts: Any, blank: Any, fastemit: Any) -> Array:
     (batch, times, places, classes), blank = x.shape, checks.at_least(op, "blank", blank, 0)
     for size in (times, places):
         require_at_least(op, "input", "have a step, and a place for no label", f"shape {x.shape}", size, 1)
@@ -73,7 +77,7 @@ def _transducer(x: Array, label: Array, steps: Array, counts: Array, *, blank: i
     """A path waits from (t, u) to (t + 1, u), or emits to (t, u + 1). Each diagonal t + u follows from the last."""
     batch, times, places, _ = x.shape
     following = jnp.pad(label, ((0, 0), (0, 1)), constant_values=blank)[:, None, :, None]
-    waits, emits = wide(x[..., blank]), wide(picked(x, following, 3)[..., 0])
+    waits, emits = widened(x[..., blank]), widened(at_label(x, following, 3)[..., 0])
     place = jnp.arange(places)[None]
     time = jnp.arange(times + places - 1)[:, None] - place
     running = (time >= 0)[:, None] & (time[:, None] < steps[None, :, None])
@@ -89,9 +93,9 @@ def _transducer(x: Array, label: Array, steps: Array, counts: Array, *, blank: i
         waited, emitted = reached + moves[0], jnp.roll(reached + moves[1], 1, 1)  # the last place never emits
         top = lax.stop_gradient(jnp.maximum(waited, emitted))
         reached = top + jnp.log(jnp.exp(waited - top) + jnp.exp(emitted - top))
-        return reached, picked(reached, counts[:, None], 1)[:, 0]
+        return reached, at_label(reached, counts[:, None], 1)[:, 0]
 
     start = jnp.full((batch, places), _NEVER, waits.dtype).at[:, 0].set(0)
     _, ends = lax.scan(step, start, (waits, emits))
-    loss = -picked(ends, jnp.maximum(steps + counts - 1, 0)[None], 0)[0]
+    loss = -at_label(ends, jnp.maximum(steps + counts - 1, 0)[None], 0)[0]
     return jnp.where((steps < 0) | (steps > times), jnp.nan, jnp.where(loss > -_NEVER / 2, jnp.inf, loss))

@@ -1,5 +1,7 @@
 """The partial inverse of max pooling."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -15,7 +17,8 @@ from jaxops._base.declare import Integers, Pir, op
 from jaxops._base.sizes import require_at_least, require_shape
 from jaxops._base.traits import OutputShape, Rows
 from jaxops._base.windows import FORMATS, Sizes, per_axis
-from jaxops._ops.tensor.indexing import indices as checked_indices, with_tangent_of
+from jaxops._ops.shared.tangents import with_tangent_of
+from jaxops._ops.tensor.indexing import indices as checked_indices
 
 
 def _unpooled(

@@ -1,5 +1,7 @@
 """Matrices laid out from smaller arrays: blocks, powers, and rows of every choice of elements."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Sequence

@@ -1,5 +1,7 @@
 """Ops that copy an array, change its dtype, or read its shape."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
@@ -13,20 +15,19 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import describe, message
 from jaxops._base.declare import Pir, op
-from jaxops._base.dtypes import declared
+from jaxops._base.dtypes import host_dtype_of
 from jaxops._base.traits import Aliases, Copies, Elementwise, OnHost, ReadsShape
-from jaxops._ops.tensor.creation import placed
-from jaxops._ops.tensor.hosted import (
-    Sizes,
+from jaxops._ops.shared.host import (
+    as_host_array,
+    host_sizes,
     index_dtype,
     is_known,
     is_size,
     namespace,
-    op_on_host,
     operand,
-    settled,
-    sizes,
+    takes_numpy,
 )
+from jaxops._ops.tensor.creation import device_constant
 
 
 def converted(x: Any, dtype: np.dtype) -> Any:
@@ -52,23 +53,23 @@ def cast(x: ArrayLike, dtype: DTypeLike) -> Array:
     >>> cast(jnp.array([-3.5, 260.0]), "uint8").tolist()
     [253, 4]
     """
-    dtype = dtypes.named("cast", dtype)
+    dtype = dtypes.from_argument("cast", dtype)
     if not (is_size(x) or isinstance(x, np.floating)):
         return converted(checks.array("cast", "x", x), dtype)
-    result = converted(settled(x), dtype)
-    return result if isinstance(result, Array) else sizes(result)[()]
+    result = converted(as_host_array(x), dtype)
+    return result if isinstance(result, Array) else host_sizes(result)[()]
 
 
-@op_on_host("cast", pir=Pir(renamed={"dtype": "out_dtype"}), traits=[Elementwise()])
+@op("cast", pir=Pir(renamed={"dtype": "out_dtype"}), traits=[takes_numpy(), Elementwise()])
 def _cast(x: Array, out_dtype: int) -> Array:
-    return converted(x, index_dtype(x, declared("cast", out_dtype)))
+    return converted(x, index_dtype(x, host_dtype_of("cast", out_dtype)))
 
 
 def _from_data(op: str, name: str, data: Any, dtype: DTypeLike | None) -> Array:
     """An array from an array, a number, or nested lists of them."""
     if not isinstance(data, list | tuple | range | bool | int | float | complex) or isinstance(data, np.generic):
         if isinstance(data, np.ndarray) and not is_size(data) and data.dtype.kind in "iufcb":
-            return placed(op, name, data if dtype is None else converted(data, _host_dtype(op, dtype)))
+            return device_constant(op, name, data if dtype is None else converted(data, _host_dtype(op, dtype)))
         data = operand(op, name, data)
         return data if dtype is None else cast(data, dtype)
     nested = jax.tree.map(checks.unwrapped, list(data) if isinstance(data, range) else data, is_leaf=is_size)
@@ -77,16 +78,16 @@ def _from_data(op: str, name: str, data: Any, dtype: DTypeLike | None) -> Array:
         result = jnp.array(jax.tree.map(lambda leaf: checks.array(op, name, leaf), nested))
         return result if dtype is None else cast(result, dtype)
     try:
-        host = settled(np.array(nested, object if any(map(is_symbolic_dim, leaves)) else None))
+        host = as_host_array(np.array(nested, object if any(map(is_symbolic_dim, leaves)) else None))
     except (ValueError, OverflowError):
         raise ValueError(message(op, name, "be lists of equal lengths, of numbers that fit", describe(data))) from None
     if any(map(is_size, leaves)):
-        return sizes(host) if dtype is None else cast(sizes(host), dtype)
+        return host_sizes(host) if dtype is None else cast(host_sizes(host), dtype)
     if host.dtype.kind not in "iufcb" and not jnp.issubdtype(host.dtype, jnp.floating):
         raise TypeError(message(op, name, "hold numbers or booleans", describe(data)))
     if dtype is None and not any(isinstance(leaf, Array) for leaf in leaves):
         dtype = {"float64": "float32", "complex128": "complex64"}.get(host.dtype.name)
-    return placed(op, name, host if dtype is None else converted(host, _host_dtype(op, dtype)))
+    return device_constant(op, name, host if dtype is None else converted(host, _host_dtype(op, dtype)))
 
 
 def array_or_data(op: str, name: str, value: Any) -> Array:
@@ -97,7 +98,7 @@ def array_or_data(op: str, name: str, value: Any) -> Array:
 
 def _host_dtype(op: str, dtype: DTypeLike) -> np.dtype:
     """Not narrowed yet, so that an int64 that int32 cannot hold is refused."""
-    dtypes.named(op, dtype)
+    dtypes.from_argument(op, dtype)
     return jnp.dtype(dtype)
 
 
@@ -127,7 +128,11 @@ def clone(x: ArrayLike) -> Array:
 _COPIES = [Pir(name, renamed={"dst_place_type": ""}) for name in ("memcpy", "memcpy_d2h", "memcpy_h2d")]
 
 
-@op_on_host("assign", pir=[Pir(), Pir("assign_out_", "x _", writes=1), *_COPIES], traits=[Elementwise(), Copies()])
+@op(
+    "assign",
+    pir=[Pir(), Pir("assign_out_", "x _", writes=1), *_COPIES],
+    traits=[takes_numpy(), Elementwise(), Copies()],
+)
 def _assign(x: Array) -> Array:
     return x
 
@@ -142,7 +147,7 @@ def _shape_of(op: str, name: str, x: Any) -> tuple[int, ...]:
     return x.shape if isinstance(x, np.ndarray) else checks.array(op, name, x).shape
 
 
-def shape(input: ArrayLike) -> Sizes:
+def shape(input: ArrayLike) -> np.ndarray:
     """The sizes of `input`, as a NumPy array, so that they are known under `jit` and in a symbolic export.
 
     Index it, slice it, use Python's operators, `cast` and `concat` on it, and pass the result as a shape or an array.
@@ -150,12 +155,12 @@ def shape(input: ArrayLike) -> Sizes:
     >>> shape(jnp.zeros((2, 3, 4)))[1:].tolist()
     [3, 4]
     """
-    return sizes(np.array(_shape_of("shape", "input", input), object))
+    return host_sizes(np.array(_shape_of("shape", "input", input), object))
 
 
 def numel(x: ArrayLike) -> np.int64:
     """The number of elements, on the host as `shape` gives sizes."""
-    return sizes(math.prod(_shape_of("numel", "x", x)))[()]
+    return host_sizes(math.prod(_shape_of("numel", "x", x)))[()]
 
 
 def rank(input: ArrayLike) -> np.int32:
@@ -164,7 +169,7 @@ def rank(input: ArrayLike) -> np.int32:
 
 
 def _sizes_on_host(dtype: Any) -> OnHost:
-    return OnHost(lambda input: settled(np.array(input.shape, object), dtype))
+    return OnHost(lambda input: as_host_array(np.array(input.shape, object), dtype))
 
 
 @op("shape", traits=[ReadsShape(), _sizes_on_host(np.int32)])
@@ -177,7 +182,7 @@ def _shape64(input: Array) -> Array:
     return jnp.array(input.shape, int)
 
 
-@op("size", pir=Pir("numel"), traits=[ReadsShape(), OnHost(lambda input: settled(math.prod(input.shape)))])
+@op("size", pir=Pir("numel"), traits=[ReadsShape(), OnHost(lambda input: as_host_array(math.prod(input.shape)))])
 def _size(input: Array) -> Array:
     return jnp.array(input.size, int)
 

@@ -1,8 +1,10 @@
 """Ops that find distinct values, and count them."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import jax.numpy as jnp
 import numpy as np
@@ -17,7 +19,7 @@ from jaxops._base.declare import (
     Pir,
     op,
 )
-from jaxops._base.dtypes import declared
+from jaxops._base.dtypes import host_dtype_of
 from jaxops._base.sizes import (
     require_shape,
 )
@@ -25,12 +27,8 @@ from jaxops._base.traits import (
     OnHost,
     SizedByValues,
 )
+from jaxops._ops.shared.host import as_count, index_dtype, namespace
 from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.hosted import (
-    index_dtype,
-    namespace,
-    whole,
-)
 from jaxops._ops.tensor.selecting import first_true, known_values, padded_size
 
 
@@ -40,9 +38,9 @@ def _entries(op: str, x: Any, axis: Sequence[int]) -> tuple[Any, int]:
 
 
 def _index_dtype(op: str, dtype: Any) -> np.dtype:
-    if dtypes.named(op, dtype).name not in ("int32", "int64"):
+    if dtypes.from_argument(op, dtype).name not in ("int32", "int64"):
         raise ValueError(message(op, "dtype", "be int32 or int64", describe(dtype)))
-    return dtypes.named(op, dtype)
+    return dtypes.from_argument(op, dtype)
 
 
 def _asked(op: str, results: Sequence[Any], dtype: Any, **flags: Any) -> Any:
@@ -62,7 +60,7 @@ def _unique_on_host(
     if not is_sorted:  # the op of Paddle 1, which keeps the order of appearance
         order = np.argsort(first)
         first, inverse, counts = first[order], np.argsort(order)[inverse], counts[order]
-    return x.take(first, along), *(y.ravel().astype(declared("unique", dtype)) for y in (first, inverse, counts))
+    return x.take(first, along), *(y.ravel().astype(host_dtype_of("unique", dtype)) for y in (first, inverse, counts))
 
 
 def _unique_padded(x: Array, axis: int, size: int, fill_value: Any) -> list[Array]:
@@ -76,6 +74,36 @@ def _unique_padded(x: Array, axis: int, size: int, fill_value: Any) -> list[Arra
     return [out, order[starts], jnp.zeros_like(run).at[order].set(run), counts]
 
 
+@overload
+def unique(
+    x: ArrayLike, return_index: Literal[False] = ..., return_inverse: Literal[False] = ...,
+    return_counts: Literal[False] = ..., axis: int | None = ..., dtype: DTypeLike = ..., sorted: bool = ..., *,
+    size: int | None = ..., fill_value: ArrayLike | None = ...,
+) -> Array: ...  # fmt: skip
+@overload
+def unique(
+    x: ArrayLike, return_index: Literal[True], return_inverse: bool = ..., return_counts: bool = ...,
+    axis: int | None = ..., dtype: DTypeLike = ..., sorted: bool = ..., *, size: int | None = ...,
+    fill_value: ArrayLike | None = ...,
+) -> tuple[Array, ...]: ...  # fmt: skip
+@overload
+def unique(
+    x: ArrayLike, return_index: bool = ..., *, return_inverse: Literal[True], return_counts: bool = ...,
+    axis: int | None = ..., dtype: DTypeLike = ..., sorted: bool = ..., size: int | None = ...,
+    fill_value: ArrayLike | None = ...,
+) -> tuple[Array, ...]: ...  # fmt: skip
+@overload
+def unique(
+    x: ArrayLike, return_index: bool = ..., return_inverse: bool = ..., *, return_counts: Literal[True],
+    axis: int | None = ..., dtype: DTypeLike = ..., sorted: bool = ..., size: int | None = ...,
+    fill_value: ArrayLike | None = ...,
+) -> tuple[Array, ...]: ...  # fmt: skip
+@overload
+def unique(
+    x: ArrayLike, return_index: bool = ..., return_inverse: bool = ..., return_counts: bool = ...,
+    axis: int | None = ..., dtype: DTypeLike = ..., sorted: bool = ..., *, size: int | None = ...,
+    fill_value: ArrayLike | None = ...,
+) -> Array | tuple[Array, ...]: ...  # fmt: skip
 def unique(
     x: ArrayLike,
     return_index: bool = False,
@@ -142,6 +170,26 @@ def _first_of_runs(x: Any, axis: Sequence[int], size: int | None = None) -> tupl
     return x.take(starts, along), run, counts
 
 
+@overload
+def unique_consecutive(
+    x: ArrayLike, return_inverse: Literal[False] = ..., return_counts: Literal[False] = ..., axis: int | None = ...,
+    dtype: DTypeLike = ..., *, size: int | None = ...,
+) -> Array: ...  # fmt: skip
+@overload
+def unique_consecutive(
+    x: ArrayLike, return_inverse: Literal[True], return_counts: bool = ..., axis: int | None = ...,
+    dtype: DTypeLike = ..., *, size: int | None = ...,
+) -> tuple[Array, ...]: ...  # fmt: skip
+@overload
+def unique_consecutive(
+    x: ArrayLike, return_inverse: bool = ..., *, return_counts: Literal[True], axis: int | None = ...,
+    dtype: DTypeLike = ..., size: int | None = ...,
+) -> tuple[Array, ...]: ...  # fmt: skip
+@overload
+def unique_consecutive(
+    x: ArrayLike, return_inverse: bool = ..., return_counts: bool = ..., axis: int | None = ..., dtype: DTypeLike = ...,
+    *, size: int | None = ...,
+) -> Array | tuple[Array, ...]: ...  # fmt: skip
 def unique_consecutive(
     x: ArrayLike,
     return_inverse: bool = False,
@@ -186,7 +234,7 @@ def _bins(x: np.ndarray, minlength: int) -> int:
         raise ValueError(message(op, "x", "not be negative", x.min()))
     return new_shape(
         op,
-        max(int(x.max(initial=-1)) + 1, checks.at_least(op, "minlength", whole(minlength, truncate=True), 0)),
+        max(int(x.max(initial=-1)) + 1, checks.at_least(op, "minlength", as_count(minlength, truncate=True), 0)),
         "x and minlength",
     )[0]
 

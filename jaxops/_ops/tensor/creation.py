@@ -1,5 +1,7 @@
 """Ops that fill arrays with given values."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -14,11 +16,11 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import Ints, describe, message
 from jaxops._base.declare import NO_EFFECT, Added, Pir, Renamed, Static, Traced, op
-from jaxops._base.dtypes import declared, dtype_of
+from jaxops._base.dtypes import dtype_of, host_dtype_of
 from jaxops._base.plain import is_plain
 from jaxops._base.sizes import MOST_SIZES, Shape, is_static, require_at_least, require_within_limit
 from jaxops._base.traits import OnHost, OutputShape, ReadsShape
-from jaxops._ops.tensor.hosted import is_known, is_size, sizes
+from jaxops._ops.shared.host import host_sizes, is_known, is_size
 
 TYPED_VALUES = Renamed("bool_values", "fp32_values", "fp64_values", "int32_values", "int64_values", to="values")
 
@@ -32,7 +34,7 @@ def new_shape(op: str, shape: Any, name: str = "shape") -> Shape:
     return shape
 
 
-def placed(op: str, name: str, values: np.ndarray) -> Array:
+def device_constant(op: str, name: str, values: np.ndarray) -> Array:
     """`values` on the device. A few integers stay known under `jit`, as they may be part of a shape."""
     if values.dtype.kind != "i" or values.size > MOST_SIZES or is_plain():
         return checks.array(op, name, values)
@@ -67,36 +69,38 @@ def full(shape: Ints, fill_value: ArrayLike | str, dtype: DTypeLike | None = Non
     """
     op = "full"
     kinds = {bool: "bool", complex: "complex128"}
-    dtype = dtypes.named(op, dtype, kinds.get(type(fill_value), "float32"))
+    dtype = dtypes.from_argument(op, dtype, kinds.get(type(fill_value), "float32"))
     shape = new_shape(op, shape)
     fill_value = _number(op, "fill_value", fill_value) if isinstance(fill_value, str) else fill_value
     if dtype.kind == "i" and shape in ((), (1,)) and is_known(fill_value):
         if is_size(fill_value):
-            return sizes(fill_value).reshape(shape).astype(dtype)
+            return host_sizes(fill_value).reshape(shape).astype(dtype)
         if type(fill_value) is int:
             checks.scalar(op, "fill_value", fill_value, dtype)
-            return placed(op, "fill_value", np.full(shape, fill_value, dtype))
+            return device_constant(op, "fill_value", np.full(shape, fill_value, dtype))
     return filled(op, shape, fill_value, dtype, "fill_value")
 
 
 def zeros(shape: Ints, dtype: DTypeLike | None = None) -> Array:
     """An array of zeros, float32 by default."""
-    return filled("zeros", shape, 0, dtypes.named("zeros", dtype, "float32"))
+    return filled("zeros", shape, 0, dtypes.from_argument("zeros", dtype, "float32"))
 
 
 def ones(shape: Ints, dtype: DTypeLike | None = None) -> Array:
     """An array of ones, float32 by default."""
-    return filled("ones", shape, 1, dtypes.named("ones", dtype, "float32"))
+    return filled("ones", shape, 1, dtypes.from_argument("ones", dtype, "float32"))
 
 
 def empty(shape: Ints, dtype: DTypeLike | None = None) -> Array:
     """An array whose values are yet to be written. It holds zeros."""
-    return filled("empty", shape, 0, dtypes.named("empty", dtype, "float32"))
+    return filled("empty", shape, 0, dtypes.from_argument("empty", dtype, "float32"))
 
 
 def _like(op: str, x: ArrayLike, value: Any, dtype: DTypeLike | None) -> Array:
     x, value = checks.array(op, "x", x), _number(op, "fill_value", value) if isinstance(value, str) else value
-    return jnp.full_like(x, checks.scalar(op, "fill_value", value, dtype := dtypes.named(op, dtype, x.dtype)), dtype)
+    return jnp.full_like(
+        x, checks.scalar(op, "fill_value", value, dtype := dtypes.from_argument(op, dtype, x.dtype)), dtype
+    )
 
 
 def full_like(x: ArrayLike, fill_value: ArrayLike | str, dtype: DTypeLike | None = None) -> Array:
@@ -139,7 +143,7 @@ def _number(op: str, name: str, text: str) -> Any:
 
 def _fill_constant_on_host(tensor: Any, dtype: int, shape: Any, value: Any, str_value: str) -> np.ndarray | None:
     op = "fill_constant"
-    return _filled_on_host(op, shape, fill_value(value, str_value, tensor), declared(op, dtype))
+    return _filled_on_host(op, shape, fill_value(value, str_value, tensor), host_dtype_of(op, dtype))
 
 
 @op(
@@ -172,7 +176,7 @@ def _empty(shape: Annotated[Sequence[int], Static("ShapeTensor", "ShapeTensorLis
 
 
 def _fill_like_on_host(x: Any, value: Any, dtype: int) -> np.ndarray | None:
-    kind = declared("fill_any_like", dtype, np.dtype(np.int64) if x.dtype == object else x.dtype)
+    kind = host_dtype_of("fill_any_like", dtype, np.dtype(np.int64) if x.dtype == object else x.dtype)
     return _filled_on_host("fill_any_like", x.shape, value, kind)
 
 
@@ -220,7 +224,7 @@ def _fill_like_batch(
     return filled(op, shape, fill_value(value, str_value), dtype_of(op, dtype))
 
 
-def constant(op: str, shape: Sequence[int], values: Sequence[Any], dtype: np.dtype) -> np.ndarray:
+def listed_values(op: str, shape: Sequence[int], values: Sequence[Any], dtype: np.dtype) -> np.ndarray:
     """The values that an attribute lists, on the host."""
     if len(values) != math.prod(shape):
         raise ValueError(message(op, "values", f"fill the shape {tuple(shape)}", f"{len(values)} values"))
@@ -239,7 +243,9 @@ def constant(op: str, shape: Sequence[int], values: Sequence[Any], dtype: np.dty
         Pir("full_int_array", renamed={"value": "values"}, implied=lambda attrs: {"shape": [len(attrs["values"])]}),
     ],
     history=[TYPED_VALUES],
-    traits=[OnHost(lambda shape, dtype, values: constant("assign_value", shape, values, declared("", dtype)))],
+    traits=[
+        OnHost(lambda shape, dtype, values: listed_values("assign_value", shape, values, host_dtype_of("", dtype)))
+    ],
 )
 def _assign_value(shape: Sequence[int], dtype: int, values: Sequence[float] = ()) -> Array:
-    return jnp.asarray(constant("assign_value", shape, values, dtype_of("assign_value", dtype)))
+    return jnp.asarray(listed_values("assign_value", shape, values, dtype_of("assign_value", dtype)))

@@ -1,15 +1,17 @@
 """Draws from the binomial, gamma and log-normal distributions. Each takes a JAX `key`, as `random.py`'s do."""
 
+from __future__ import annotations
+
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import Ints
+from jaxops._base.dtypes import wide_dtype
 from jaxops._base.sizes import broadcast_shapes
-from jaxops._ops.nn.dropout import required_key
+from jaxops._ops.shared.arguments import required_key
 from jaxops._ops.tensor.random import normal
 
 
@@ -21,7 +23,7 @@ def binomial(count: ArrayLike, prob: ArrayLike, *, key: Array) -> Array:
     """
     op = "binomial"
     count, prob = checks.array(op, "count", count), checks.floating(op, "prob", prob)
-    shape, dtype = broadcast_shapes(op, "count and prob", count.shape, prob.shape), jnp.promote_types(prob.dtype, "f4")
+    shape, dtype = broadcast_shapes(op, "count and prob", count.shape, prob.shape), wide_dtype(prob.dtype)
     count, prob = (jnp.broadcast_to(lax.stop_gradient(x).astype(dtype), shape) for x in (count, prob))
     trials = jnp.maximum(jnp.floor(count), 0)
     return jax.random.binomial(required_key(op, key), trials, jnp.clip(prob, 0, 1), dtype=dtype).astype(int)
@@ -35,7 +37,7 @@ def standard_gamma(x: ArrayLike, *, key: Array) -> Array:
     """
     op = "standard_gamma"
     x = lax.stop_gradient(checks.floating(op, "x", x))
-    dtype = jnp.promote_types(x.dtype, np.float32)
+    dtype = wide_dtype(x.dtype)
     draws = jax.random.gamma(required_key(op, key), jnp.where(x <= 0, 1, x).astype(dtype), dtype=dtype)
     return jnp.maximum(jnp.where(x <= 0, 0, draws).astype(x.dtype), jnp.finfo(x.dtype).tiny)
 

@@ -1,5 +1,7 @@
 """Questions about dtypes, and about what kind of array a value is. The answers are Python's own values."""
 
+from __future__ import annotations
+
 import dataclasses
 from typing import Any
 
@@ -11,7 +13,7 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import message
-from jaxops._ops.tensor.hosted import Sizes
+from jaxops._ops.shared.host import HostSizes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +38,7 @@ class IntegerLimits:
 
 def _of_kind(op: str, dtype: Any, kind: type, rule: str) -> np.dtype:
     """As wide as it is named, whatever x64 says."""
-    if not jnp.issubdtype(dtypes.named(op, dtype), kind):
+    if not jnp.issubdtype(dtypes.from_argument(op, dtype), kind):
         raise ValueError(message(op, "dtype", rule, jnp.dtype(dtype)))
     return jnp.dtype(dtype)
 
@@ -82,7 +84,7 @@ def is_tensor(x: Any) -> bool:
     >>> is_tensor(jnp.ones(2)), is_tensor(np.ones(2))
     (True, False)
     """
-    return isinstance(x, Sizes) or (not is_symbolic_dim(x) and isinstance(checks.unwrapped(x), Array))
+    return isinstance(x, HostSizes) or (not is_symbolic_dim(x) and isinstance(checks.unwrapped(x), Array))
 
 
 def _dtype_of(op: str, x: Any) -> np.dtype:

@@ -1,5 +1,7 @@
 """The edges of equal bins, and histograms over several dimensions."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,11 +13,12 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import describe, message
+from jaxops._base.dtypes import wide_dtype
 from jaxops._base.sizes import require_at_least, require_equal, require_shape
+from jaxops._kernels.workarounds import exact_quotient
+from jaxops._ops.shared.host import is_known
 from jaxops._ops.tensor.conversion import to_tensor
 from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.hosted import is_known
-from jaxops._ops.vision.rounding import quotient
 
 
 def _edges(low: Any, high: Any, bins: int, dtype: np.dtype) -> Array:
@@ -23,7 +26,7 @@ def _edges(low: Any, high: Any, bins: int, dtype: np.dtype) -> Array:
     low, high = (jnp.asarray(bound).astype(dtype) for bound in (low, high))
     at = np.arange(bins + 1)
     early = at < max((bins + 1) // 2, 1)  # each half is counted from its own end
-    offsets = quotient(high - low, max(bins, 1)) * np.where(early, at, at - bins).astype(dtype)
+    offsets = exact_quotient(high - low, max(bins, 1)) * np.where(early, at, at - bins).astype(dtype)
     return jnp.where(early, low, high) + jnp.nextafter(offsets, offsets)  # so that XLA cannot fuse the product in
 
 
@@ -49,7 +52,7 @@ def histogram_bin_edges(input: ArrayLike, bins: int = 100, min: float = 0.0, max
     if not low <= high:
         raise ValueError(message(op, "min and max", "be in order", (low, high)))
     if low == high == 0:
-        dtype = jnp.promote_types(x.dtype, np.float32)
+        dtype = wide_dtype(x.dtype)
         low, high = (bound.astype(dtype) for bound in _extremes(op, "input", x, None, "min or max is given"))
     margin = 0.5 * (low == high)
     return _edges(low - margin, high + margin, bins, np.dtype(np.float32))
@@ -104,7 +107,7 @@ def histogramdd(
     x = lax.stop_gradient(checks.floating(op, "x", x))
     rule = "have at least 2 dimensions, and a coordinate along the last"
     require_at_least(op, "x", rule, f"shape {x.shape}", x.shape[-1] if x.ndim > 1 else 0, 1)
-    points = x.reshape(math.prod(x.shape[:-1]), x.shape[-1]).astype(jnp.promote_types(x.dtype, np.float32))
+    points = x.reshape(math.prod(x.shape[:-1]), x.shape[-1]).astype(wide_dtype(x.dtype))
     amounts = jnp.ones((), int)  # float32 stops counting at 2**24
     if weights is not None:
         weights = lax.stop_gradient(checks.array(op, "weights", weights))

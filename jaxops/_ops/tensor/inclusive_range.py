@@ -1,5 +1,7 @@
 """Paddle's `range`, which unlike `arange` includes its end."""
 
+from __future__ import annotations
+
 import math
 from typing import Annotated, Any
 
@@ -12,7 +14,7 @@ from jaxops._base import checks, dtypes
 from jaxops._base.checks import message
 from jaxops._base.declare import In, op
 from jaxops._base.sizes import require_within_limit
-from jaxops._ops.tensor.hosted import settled
+from jaxops._ops.shared.host import as_host_array
 from jaxops._ops.tensor.ranges import arange
 
 _Known = Annotated[Array, In(known=True)]
@@ -21,7 +23,7 @@ _Known = Annotated[Array, In(known=True)]
 def _bound(name: str, value: Any) -> Any:
     """A finite Python number, or a symbolic size."""
     if isinstance(value, np.ndarray) and value.size == 1:
-        value = settled(value).item()
+        value = as_host_array(value).item()
     if not is_symbolic_dim(value) and not math.isfinite(value := checks.number("range", name, value)):
         raise ValueError(message("range", name, "be finite", value))
     return value
@@ -35,7 +37,7 @@ def range(
     >>> range(1, 3).tolist()
     [1.0, 2.0, 3.0]
     """
-    name, narrow = "range", dtypes.named("range", dtype, "float32")
+    name, narrow = "range", dtypes.from_argument("range", dtype, "float32")
     if narrow.kind in "bc":
         raise TypeError(message(name, "dtype", "be a dtype of real numbers", narrow))
     given = (0, start, step) if end is None else (start, end, step)
@@ -63,4 +65,4 @@ def range(
 
 @op("range_v2")
 def _range_op(start: _Known, end: _Known, step: _Known, dtype: int = 5) -> Array:
-    return range(start, end, step, dtypes.declared("range_v2", dtype))
+    return range(start, end, step, dtypes.host_dtype_of("range_v2", dtype))

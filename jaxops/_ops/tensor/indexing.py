@@ -4,8 +4,10 @@ Paddle raises on an index that is out of range. So do these, when the index is k
 one gives NaN, or an integer type's extreme, where plain JAX indexing would silently take a neighbour.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, overload
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +26,7 @@ from jaxops._base.declare import (
     Static,
     op,
 )
-from jaxops._base.dtypes import declared
+from jaxops._base.dtypes import host_dtype_of
 from jaxops._base.sizes import (
     is_static,
     require_at_least,
@@ -35,15 +37,9 @@ from jaxops._base.traits import (
     OutputShape,
     Rows,
 )
+from jaxops._ops.shared.host import as_count, index_dtype, is_known, namespace, operand, takes_numpy
+from jaxops._ops.shared.tangents import with_tangent_of
 from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.hosted import (
-    index_dtype,
-    is_known,
-    namespace,
-    op_on_host,
-    operand,
-    whole,
-)
 
 
 def indices(op: str, name: str, index: Any, sizes: Any, *, negative: bool = True, xp: Any = jnp) -> Array:
@@ -63,7 +59,7 @@ def indices(op: str, name: str, index: Any, sizes: Any, *, negative: bool = True
 
 
 def has_plain_index(index: Any, **_: Any) -> bool:
-    """NumPy cannot index by a symbolic size, so there a twin leaves the call to the device."""
+    """NumPy cannot index by a symbolic size, so such a call is left to the device."""
     return all(part.dtype != object for part in jax.tree.leaves(index))
 
 
@@ -94,8 +90,12 @@ def gather(x: ArrayLike, index: ArrayLike, axis: int | None = None) -> Array:
     return _taken("gather", x, index, 0 if axis is None else axis, 0)
 
 
-@op_on_host(
-    "gather", pir=Pir(operands="x index axis"), history=[Added("Axis")], ignored=["overwrite"], when=has_plain_index
+@op(
+    "gather",
+    pir=Pir(operands="x index axis"),
+    history=[Added("Axis")],
+    ignored=["overwrite"],
+    traits=[takes_numpy(when=has_plain_index)],
 )
 def _gather(x: Array, index: Integers, axis: Annotated[int, Static("Axis")] = 0) -> Array:
     return _taken("gather", x, index, axis, 0)
@@ -110,12 +110,12 @@ def index_select(x: ArrayLike, index: ArrayLike, axis: int = 0) -> Array:
     return _taken("index_select", checks.array("index_select", "x", x), index, axis, 1)
 
 
-@op_on_host("index_select", pir=Pir(renamed={"axis": "dim"}), when=has_plain_index)
+@op("index_select", pir=Pir(renamed={"axis": "dim"}), traits=[takes_numpy(when=has_plain_index)])
 def _index_select(x: Array, index: Integers, dim: int = 0) -> Array:
     return _taken("index_select", x, index, dim, 1)
 
 
-def picked(x: Array, key: tuple[Any, ...], *, negative: bool = True) -> Array:
+def at_indices(x: Array, key: tuple[Any, ...], *, negative: bool = True) -> Array:
     """`x[key]`, for indices that `indices` has checked."""
     return x[(*key, ...)] if namespace(x) is np else x.at[key].get(mode="fill", wrap_negative_indices=negative)
 
@@ -139,12 +139,12 @@ def gather_nd(x: ArrayLike, index: ArrayLike) -> Array:
     return _gather_nd(checks.array("gather_nd", "x", x), index)
 
 
-@op_on_host("gather_nd", when=has_plain_index)
+@op("gather_nd", traits=[takes_numpy(when=has_plain_index)])
 def _gather_nd(x: Array, index: Annotated[ArrayLike, In(dtype="int32")]) -> Array:
     index, key = coordinates("gather_nd", x, index)
     if 0 not in x.shape[len(key) :]:
         _require_entries("gather_nd", x.shape, index)
-    return picked(x, key) if key else namespace(x).broadcast_to(x, index.shape[:-1] + x.shape)
+    return at_indices(x, key) if key else namespace(x).broadcast_to(x, index.shape[:-1] + x.shape)
 
 
 def along_axis(op: str, x: Array, index: Any, axis: int, broadcast: bool) -> tuple[Array, ...]:
@@ -187,7 +187,7 @@ def _taken_along(x: Array, key: tuple[Array, ...], axis: int) -> Array:
     return jnp.take_along_axis(corner, key[axis], axis, mode="fill")
 
 
-@op_on_host("take_along_axis", outputs="Result", pir=Pir(renamed={"axis": "Axis"}), when=has_plain_index)
+@op("take_along_axis", outputs="Result", pir=Pir(renamed={"axis": "Axis"}), traits=[takes_numpy(when=has_plain_index)])
 def _take_along_axis(input: Array, index: Integers, Axis: int) -> Array:
     axis = checks.axis("take_along_axis", "Axis", Axis, input.ndim)
     return _taken_along(input, along_axis("take_along_axis", input, index, axis, False), axis)
@@ -198,7 +198,7 @@ def index_sample(x: ArrayLike, index: ArrayLike) -> Array:
     return _index_sample(checks.array("index_sample", "x", x), index)
 
 
-@op_on_host("index_sample", traits=[Rows(("X", "Index"))], when=has_plain_index)
+@op("index_sample", traits=[takes_numpy(when=has_plain_index), Rows(("X", "Index"))])
 def _index_sample(x: Array, index: Annotated[ArrayLike, In(dtype="int32")]) -> Array:
     op, xp = "index_sample", namespace(x)
     if x.ndim != 2:
@@ -206,7 +206,7 @@ def _index_sample(x: Array, index: Annotated[ArrayLike, In(dtype="int32")]) -> A
     index = indices(op, "index", index, x.shape[1], negative=False, xp=xp)
     require_shape(op, "index", f"have a row for each of x, {x.shape}", index.shape, (x.shape[0], *index.shape[-1:]))
     _require_entries(op, x.shape, index)
-    return picked(x, (xp.arange(x.shape[0])[:, None], index), negative=False)
+    return at_indices(x, (xp.arange(x.shape[0])[:, None], index), negative=False)
 
 
 def take(x: ArrayLike, index: ArrayLike, mode: Literal["raise", "wrap", "clip"] = "raise") -> Array:
@@ -217,7 +217,7 @@ def take(x: ArrayLike, index: ArrayLike, mode: Literal["raise", "wrap", "clip"] 
     if checks.choice(op, "mode", mode, ("raise", "wrap", "clip")) != "raise":
         index = checks.array(op, "index", index)
         index = index % jnp.asarray(x.size) if mode == "wrap" else jnp.clip(index, 0, jnp.asarray(x.size) - 1)
-    return picked(x, (indices(op, "index", index, x.size),))
+    return at_indices(x, (indices(op, "index", index, x.size),))
 
 
 def multiplex(inputs: Sequence[ArrayLike], index: ArrayLike) -> Array:
@@ -234,7 +234,7 @@ def multiplex(inputs: Sequence[ArrayLike], index: ArrayLike) -> Array:
     require_at_least(
         op, "index", f"have no more rows than {arrays[0].shape}", index.shape, arrays[0].shape[0], index.shape[0]
     )
-    return picked(jnp.stack(arrays), (index[:, 0], jnp.arange(index.shape[0])), negative=False)
+    return at_indices(jnp.stack(arrays), (index[:, 0], jnp.arange(index.shape[0])), negative=False)
 
 
 @op("multiplex")
@@ -249,7 +249,7 @@ def one_hot(x: ArrayLike, num_classes: int = -1) -> Array:
     [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
     """
     op = "one_hot"
-    depth = checks.integer(op, "num_classes", whole(num_classes, truncate=True), symbolic=True)
+    depth = checks.integer(op, "num_classes", as_count(num_classes, truncate=True), symbolic=True)
     if depth == -1 and is_known(x):
         depth = int(np.asarray(indices(op, "x", x, 2**31, negative=False, xp=np)).max(initial=0)) + 1
     require_at_least(op, "num_classes", "be at least 1, or -1 where x is not traced", depth, depth, 1)
@@ -262,11 +262,14 @@ def _hot(op: str, ids: Array, depth: int, dtype: np.dtype) -> Array:
     return (ids[..., None] == steps).astype(index_dtype(ids, dtype))
 
 
-@op_on_host(
+@op(
     "one_hot_v2",
     pir=Pir("one_hot", "x depth"),
-    when=lambda x, **_: has_plain_index(x),
-    traits=[OutputShape(lambda x, depth, **_: (*x.shape, depth)), Rows(when=lambda attrs, ranks: ranks["X"] > 0)],
+    traits=[
+        takes_numpy(when=lambda x, **_: has_plain_index(x)),
+        OutputShape(lambda x, depth, **_: (*x.shape, depth)),
+        Rows(when=lambda attrs, ranks: ranks["X"] > 0),
+    ],
 )
 def _one_hot(
     x: Integers, depth: Annotated[int, Static("depth_tensor")] = -1, dtype: int = 5, allow_out_of_range: bool = False
@@ -274,9 +277,19 @@ def _one_hot(
     op = "one_hot_v2"
     require_at_least(op, "depth", "be at least 1", depth, depth, 1)
     ids = x if allow_out_of_range else indices(op, "X", x, depth, negative=False, xp=namespace(x))
-    return _hot(op, ids, depth, declared(op, dtype))
+    return _hot(op, ids, depth, host_dtype_of(op, dtype))
 
 
+@overload
+def embedding(
+    x: ArrayLike, weight: ArrayLike, padding_idx: int | None = ..., max_norm: None = ..., norm_type: float = ...,
+    sparse: bool = ..., scale_grad_by_freq: bool = ...,
+) -> Array: ...  # fmt: skip
+@overload
+def embedding(
+    x: ArrayLike, weight: ArrayLike, padding_idx: int | None = ..., max_norm: float | None = ...,
+    norm_type: float = ..., sparse: bool = ..., scale_grad_by_freq: bool = ...,
+) -> Array | tuple[Array, Array]: ...  # fmt: skip
 def embedding(
     x: ArrayLike,
     weight: ArrayLike,
@@ -285,7 +298,7 @@ def embedding(
     norm_type: float = 2.0,
     sparse: bool = False,
     scale_grad_by_freq: bool = False,
-) -> Any:
+) -> Array | tuple[Array, Array]:
     """The rows of `weight` for the ids in `x`. The id `padding_idx` gives zeros, and no gradient.
 
     With `max_norm`, Paddle shrinks the rows it looks up, in place. This then returns `(out, new_weight)`.
@@ -324,12 +337,3 @@ def embedding(
 )
 def _lookup_table(ids: Integers, w: Array, padding_idx: int = -1) -> Array:
     return embedding(ids, w, None if padding_idx == -1 else padding_idx)
-
-
-@jax.custom_jvp
-def with_tangent_of(x: Array, value: Array, factor: Any) -> Array:
-    """`value`, differentiated as `x * factor`."""
-    return value
-
-
-with_tangent_of.defjvps(lambda tangent, out, x, value, factor: (tangent * factor).astype(x.dtype), None, None)

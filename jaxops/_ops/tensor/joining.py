@@ -1,5 +1,7 @@
 """Ops that join arrays along an axis, or cut one into parts."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -14,6 +16,7 @@ from jaxops._base.declare import (
     In,
     Pir,
     Static,
+    op,
 )
 from jaxops._base.sizes import (
     MOST_SIZES,
@@ -27,17 +30,9 @@ from jaxops._base.sizes import (
 from jaxops._base.traits import (
     AlongAxis,
 )
-from jaxops._ops.core.stack import unstack as tuned_unstack
-from jaxops._ops.tensor.hosted import (
-    is_known,
-    is_size,
-    namespace,
-    op_on_host,
-    operand,
-    sizes,
-    whole,
-)
-from jaxops._ops.tensor.shapes import of_one_kind
+from jaxops._ops.core.stack import unstack_along
+from jaxops._ops.shared.host import as_count, host_sizes, is_known, is_size, namespace, operand, takes_numpy
+from jaxops._ops.shared.promotion import of_one_kind
 
 _MOST_PARTS = 2**16
 
@@ -50,7 +45,7 @@ def concat(x: Sequence[ArrayLike], axis: int = 0) -> Array:
     """
     op = "concat"
     if isinstance(x, list | tuple) and any(map(is_size, x)) and all(map(_may_be_sizes, x)):
-        return sizes(_concat(list(map(sizes, x)), axis))
+        return host_sizes(_concat(list(map(host_sizes, x)), axis))
     if not isinstance(x, list | tuple) or not x or any(isinstance(item, int | float) for item in x):
         return _concat(checks.arrays(op, "x", x), axis)
     return _concat([checks.array(op, f"x[{i}]", item) for i, item in enumerate(x)], axis)
@@ -62,7 +57,7 @@ def _may_be_sizes(x: Any) -> bool:
     return isinstance(x, np.ndarray | Array) and is_known(x) and x.dtype.kind == "i" and x.size <= MOST_SIZES
 
 
-@op_on_host("concat", pir=Pir(operands="x axis"), traits=[AlongAxis()])
+@op("concat", pir=Pir(operands="x axis"), traits=[takes_numpy(), AlongAxis()])
 def _concat(x: Sequence[Array], axis: Annotated[int, Static("AxisTensor")] = 0) -> Array:
     op = "concat"
     if not x:
@@ -71,7 +66,7 @@ def _concat(x: Sequence[Array], axis: Annotated[int, Static("AxisTensor")] = 0) 
     if xp is jnp or not all(item.dtype.kind in "iO" for item in arrays):
         arrays = of_one_kind(op, "x", arrays)
     first = arrays[0].shape
-    axis = checks.axis(op, "axis", whole(axis), len(first))
+    axis = checks.axis(op, "axis", as_count(axis), len(first))
     for i, item in enumerate(arrays):
         expected = (*first[:axis], *item.shape[axis : axis + 1], *first[axis + 1 :])
         rule = f"have the shape of x[0], {first}, except along axis {axis}"
@@ -124,11 +119,11 @@ def _parts(op: str, name: str, x: Array, num_or_sections: Any, axis: Any) -> lis
     return _cut(x, [rest if n == -1 else n for n in sections], axis)
 
 
-@op_on_host(
+@op(
     "split",
     outputs="Out*",
     pir=[Pir(operands="x sections axis"), Pir("split_with_num", "x axis")],
-    traits=[AlongAxis()],
+    traits=[takes_numpy(), AlongAxis()],
 )
 def _split(
     x: Array,
@@ -164,14 +159,14 @@ def _slices(op: str, x: Array, axis: Any, num: Any) -> list[Array]:
         raise ValueError(message(op, "x", f"have a known size along axis {axis}", got))
     if namespace(x) is np:
         return [x[(*[slice(None)] * axis, n, ...)] for n in range(size)]
-    return tuned_unstack(x, axis) if size else []
+    return unstack_along(x, axis) if size else []
 
 
-@op_on_host("unstack", outputs="Y*")
+@op("unstack", outputs="Y*", traits=[takes_numpy()])
 def _unstack(x: Array, axis: int = 0, num: int = 0) -> list[Array]:
     return _slices("unstack", x, axis, num or None)
 
 
-@op_on_host("unbind", outputs="Out*")
+@op("unbind", outputs="Out*", traits=[takes_numpy()])
 def _unbind(x: Array, axis: int = 0) -> list[Array]:
     return _slices("unbind", x, axis, None)

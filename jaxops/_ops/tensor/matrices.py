@@ -1,5 +1,7 @@
 """Diagonals and triangles."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
@@ -15,7 +17,7 @@ from jaxops._base.declare import (
     Pir,
     op,
 )
-from jaxops._base.dtypes import declared, dtype_of
+from jaxops._base.dtypes import dtype_of, host_dtype_of
 from jaxops._base.sizes import (
     Shape,
     is_static,
@@ -27,20 +29,16 @@ from jaxops._base.traits import (
     OutputShape,
     Rows,
 )
+from jaxops._ops.shared.host import as_count, namespace, takes_numpy
 from jaxops._ops.tensor.conversion import array_or_data
 from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.hosted import (
-    namespace,
-    op_on_host,
-    whole,
-)
 
 
 def eye(num_rows: int, num_columns: int | None = None, dtype: DTypeLike | None = None) -> Array:
     """A matrix with ones on its diagonal: square and float32 by default."""
-    sizes = [whole(num_rows), whole(num_rows if num_columns is None else num_columns)]
+    sizes = [as_count(num_rows), as_count(num_rows if num_columns is None else num_columns)]
     shape = new_shape("eye", sizes, "num_rows and num_columns")
-    return jnp.eye(shape[0], shape[1], dtype=dtypes.named("eye", dtype, "float32"))
+    return jnp.eye(shape[0], shape[1], dtype=dtypes.from_argument("eye", dtype, "float32"))
 
 
 def _eye_shape(num_rows: int, num_columns: int, dtype: int) -> Shape:
@@ -49,7 +47,7 @@ def _eye_shape(num_rows: int, num_columns: int, dtype: int) -> Shape:
 
 def _eye_on_host(**given: Any) -> np.ndarray | None:
     rows, columns = _eye_shape(**given)
-    return np.eye(rows, columns, dtype=declared("eye", given["dtype"])) if is_static([rows, columns]) else None
+    return np.eye(rows, columns, dtype=host_dtype_of("eye", given["dtype"])) if is_static([rows, columns]) else None
 
 
 @op(
@@ -85,10 +83,10 @@ def triu(x: ArrayLike, diagonal: int = 0) -> Array:
     )
 
 
-@op_on_host(
+@op(
     "tril_triu",
     pir=[Pir("tril", implied={"lower": True}), Pir("triu")],
-    traits=[Rows(when=lambda attrs, ranks: ranks["X"] > 2)],
+    traits=[takes_numpy(), Rows(when=lambda attrs, ranks: ranks["X"] > 2)],
 )
 def _triangle(x: Array, diagonal: int = 0, lower: bool = False) -> Array:
     xp = namespace(_matrices("tril_triu", x))
@@ -161,7 +159,7 @@ def diagonal(x: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> A
     return _diagonal(checks.array("diagonal", "x", x), checks.integer("diagonal", "offset", offset), axis1, axis2)
 
 
-@op_on_host("diagonal")
+@op("diagonal", traits=[takes_numpy()])
 def _diagonal(input: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     xp = namespace(input)
     moved = xp.moveaxis(input, checks.axes("diagonal", "axis1 and axis2", (axis1, axis2), input.ndim), (-2, -1))
@@ -210,13 +208,13 @@ def _triangle_indices(op: str, rows: Any, columns: Any, offset: Any, dtype: np.d
 def tril_indices(row: int, col: int | None, offset: int = 0, dtype: DTypeLike = "int64") -> Array:
     """The rows and the columns, as two rows, of the elements that `tril` keeps."""
     op = "tril_indices"
-    return jnp.asarray(_triangle_indices(op, row, row if col is None else col, offset, dtypes.named(op, dtype)))
+    return jnp.asarray(_triangle_indices(op, row, row if col is None else col, offset, dtypes.from_argument(op, dtype)))
 
 
 def triu_indices(row: int, col: int | None = None, offset: int = 0, dtype: DTypeLike = "int64") -> Array:
     """The rows and the columns, as two rows, of the elements that `triu` keeps."""
     op = "triu_indices"
-    return jnp.asarray(_triangle_indices(op, row, row if col is None else col, offset, dtypes.named(op, dtype)))
+    return jnp.asarray(_triangle_indices(op, row, row if col is None else col, offset, dtypes.from_argument(op, dtype)))
 
 
 @op("tril_indices", outputs="out", traits=[OutputShape(lambda rows, cols, **_: (rows, cols))])

@@ -1,5 +1,7 @@
 """Which values lie in a set, or in one shard of a range of ids."""
 
+from __future__ import annotations
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -9,8 +11,8 @@ from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import Integers, op
 from jaxops._base.sizes import is_static, require_equal
-from jaxops._ops.tensor.hosted import is_known
-from jaxops._ops.tensor.shapes import of_one_kind
+from jaxops._ops.shared.host import is_known
+from jaxops._ops.shared.promotion import of_one_kind
 
 _FEW = 32  # up to this many values, comparing with each is quicker than sorting them
 

@@ -1,7 +1,9 @@
 """Shorthands for joining, cutting and viewing arrays, which Paddle builds from its other ops."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 import jax.numpy as jnp
 import numpy as np
@@ -17,12 +19,12 @@ from jaxops._base.sizes import (
     require_at_least,
     surely_less,
 )
+from jaxops._ops.shared.host import (
+    is_known,
+)
 from jaxops._ops.tensor import joining, shapes, slicing
 from jaxops._ops.tensor.conversion import array_or_data
 from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.hosted import (
-    is_known,
-)
 
 
 def _each(op: str, inputs: Sequence[Any], widen: Any) -> Any:
@@ -34,16 +36,28 @@ def _each(op: str, inputs: Sequence[Any], widen: Any) -> Any:
     return results[0] if len(results) == 1 else results
 
 
+@overload
+def atleast_1d(x: ArrayLike, /) -> Array: ...
+@overload
+def atleast_1d(*inputs: ArrayLike) -> list[Array]: ...
 def atleast_1d(*inputs: ArrayLike) -> Array | list[Array]:
     """The array, or a list of the arrays, with axes of size 1 added up to one dimension, as in NumPy."""
     return _each("atleast_1d", inputs, jnp.atleast_1d)
 
 
+@overload
+def atleast_2d(x: ArrayLike, /) -> Array: ...
+@overload
+def atleast_2d(*inputs: ArrayLike) -> list[Array]: ...
 def atleast_2d(*inputs: ArrayLike) -> Array | list[Array]:
     """The array, or a list of the arrays, with axes of size 1 added up to two dimensions, as in NumPy."""
     return _each("atleast_2d", inputs, jnp.atleast_2d)
 
 
+@overload
+def atleast_3d(x: ArrayLike, /) -> Array: ...
+@overload
+def atleast_3d(*inputs: ArrayLike) -> list[Array]: ...
 def atleast_3d(*inputs: ArrayLike) -> Array | list[Array]:
     """The array, or a list of the arrays, with axes of size 1 added up to three dimensions, as in NumPy."""
     return _each("atleast_3d", inputs, jnp.atleast_3d)
@@ -82,7 +96,7 @@ def tensor_split(x: ArrayLike, num_or_indices: Ints, axis: int = 0) -> list[Arra
     else:
         count = checks.at_least(op, name, num_or_indices, 1)
         cuts = tuple(n * (x.shape[axis] // count) + min_dim(n, x.shape[axis] % count) for n in range(1, count))
-    return [slicing.read(op, x, [axis], [start], [end]) for start, end in zip((0, *cuts), (*cuts, x.shape[axis]))]
+    return [slicing.read_slice(op, x, [axis], [start], [end]) for start, end in zip((0, *cuts), (*cuts, x.shape[axis]))]
 
 
 def narrow(input: ArrayLike, dim: int, start: int, length: int) -> Array:
@@ -94,14 +108,16 @@ def narrow(input: ArrayLike, dim: int, start: int, length: int) -> Array:
     first = start + size if is_less(op, "start", start, 0) else start
     for larger, smaller in ((first, 0), (length, 0), (size, first + length)):
         require_at_least(op, "start and length", f"lie within the size {size}", (start, length), larger, smaller)
-    return slicing.read(op, input, [dim], [first], [first + length])
+    return slicing.read_slice(op, input, [dim], [first], [first + length])
 
 
 def slice_scatter(x: ArrayLike, value: ArrayLike, axes: Ints, starts: Ints, ends: Ints, strides: Ints) -> Array:
     """`x` with `value` broadcast into what `strided_slice` would read."""
     op = "slice_scatter"
     steps = checks.integers(op, "strides", strides)
-    return slicing.write(checks.array(op, "x", x), checks.array(op, "value", value), axes, starts, ends, steps, op=op)
+    return slicing.write_slice(
+        checks.array(op, "x", x), checks.array(op, "value", value), axes, starts, ends, steps, op=op
+    )
 
 
 def select_scatter(x: ArrayLike, values: ArrayLike, axis: int, index: ArrayLike) -> Array:
@@ -114,7 +130,7 @@ def select_scatter(x: ArrayLike, values: ArrayLike, axis: int, index: ArrayLike)
         require_at_least(op, "index", f"lie in [-{size}, {size})", index, size, max(index + 1, -index))
     else:
         index = checks.integer_array(op, "index", index).reshape(())
-    return slicing.write(x, values, [axis], [index], [index + 1], [1], [axis], op=op)
+    return slicing.write_slice(x, values, [axis], [index], [index + 1], [1], [axis], op=op)
 
 
 def view(x: ArrayLike, shape_or_dtype: list[int] | tuple[int, ...] | np.ndarray | DTypeLike) -> Array:
@@ -122,7 +138,7 @@ def view(x: ArrayLike, shape_or_dtype: list[int] | tuple[int, ...] | np.ndarray 
     x = checks.array("view", "x", x)
     if isinstance(shape_or_dtype, list | tuple | np.ndarray):
         return shapes.reshape(x, shape_or_dtype)
-    dtype = dtypes.named("view", shape_or_dtype)
+    dtype = dtypes.from_argument("view", shape_or_dtype)
     if dtype != np.dtype(shape_or_dtype):
         raise ValueError(
             message("view", "shape_or_dtype", "have at most 32 bits without jax_enable_x64", shape_or_dtype)

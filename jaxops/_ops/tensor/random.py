@@ -1,5 +1,7 @@
 """Random arrays. Each takes a JAX `key` in place of Paddle's global seed, so its numbers are not Paddle's."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
@@ -11,17 +13,15 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import Ints, describe, message
+from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.sizes import (
     Shape,
     is_static,
     require_at_least,
     require_equal,
 )
+from jaxops._ops.shared.host import as_count, is_known
 from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.hosted import (
-    is_known,
-    whole,
-)
 
 
 def _key(op: str, key: Any) -> Array:
@@ -33,7 +33,7 @@ def _key(op: str, key: Any) -> Array:
 
 
 def _float_dtype(op: str, dtype: Any, otherwise: Any = "float32") -> np.dtype:
-    result = dtypes.named(op, dtype, otherwise)
+    result = dtypes.from_argument(op, dtype, otherwise)
     if not jnp.issubdtype(result, jnp.inexact):
         raise TypeError(message(op, "dtype", "be a floating or complex dtype", result))
     return result
@@ -130,7 +130,7 @@ def randint(
 ) -> Array:
     """Integers in [`low`, `high`), or without `high` in [0, `low`)."""
     op = "randint"
-    return _integers(op, low, high, new_shape(op, shape), dtypes.named(op, dtype, "int64"), key)
+    return _integers(op, low, high, new_shape(op, shape), dtypes.from_argument(op, dtype, "int64"), key)
 
 
 def randint_like(
@@ -139,7 +139,7 @@ def randint_like(
     """As `randint`, in the shape of `x`, and by default in its dtype."""
     op = "randint_like"
     x = checks.array(op, "x", x)
-    return _integers(op, low, high, x.shape, dtypes.named(op, dtype, x.dtype), key)
+    return _integers(op, low, high, x.shape, dtypes.from_argument(op, dtype, x.dtype), key)
 
 
 def randperm(n: int, dtype: DTypeLike = "int64", *, key: Array) -> Array:
@@ -152,14 +152,14 @@ def randperm(n: int, dtype: DTypeLike = "int64", *, key: Array) -> Array:
         if is_static([n])
         else jnp.argsort(jax.random.bits(_key(op, key), (n,)))
     )
-    return order.astype(dtypes.named(op, dtype))
+    return order.astype(dtypes.from_argument(op, dtype))
 
 
 def bernoulli(x: ArrayLike, p: float | None = None, *, key: Array) -> Array:
     """Ones with the probabilities in `x`, or all with `p`, and otherwise zeros, in the dtype of `x`."""
     op = "bernoulli"
     x = checks.floating(op, "x", x)
-    dtype = jnp.promote_types(x.dtype, np.float32)
+    dtype = wide_dtype(x.dtype)
     chance = x.astype(dtype) if p is None else checks.scalar(op, "p", p, dtype)
     return jax.random.bernoulli(_key(op, key), chance, x.shape).astype(x.dtype)
 
@@ -174,7 +174,7 @@ def poisson(x: ArrayLike, *, key: Array) -> Array:
 def multinomial(x: ArrayLike, num_samples: int = 1, replacement: bool = False, *, key: Array) -> Array:
     """For a vector of weights, or each row of a matrix, `num_samples` indices drawn in proportion to them."""
     op, given = "multinomial", checks.unwrapped(x)
-    x, count = checks.floating(op, "x", x), checks.at_least(op, "num_samples", whole(num_samples, truncate=True), 1)
+    x, count = checks.floating(op, "x", x), checks.at_least(op, "num_samples", as_count(num_samples, truncate=True), 1)
     if x.ndim not in (1, 2):
         raise ValueError(message(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}"))
     needed = 1 if checks.flag(op, "replacement", replacement) else count
@@ -183,7 +183,7 @@ def multinomial(x: ArrayLike, num_samples: int = 1, replacement: bool = False, *
         raise ValueError(
             message(op, "x", f"hold no negative weight, and {needed} above zero in each row", describe(given))
         )
-    logits = jnp.log(lax.stop_gradient(x).astype(jnp.promote_types(x.dtype, np.float32)))
+    logits = jnp.log(widened(lax.stop_gradient(x)))
     if replacement:
         shape = new_shape(op, (*x.shape[:-1], count), "num_samples")
         return jax.random.categorical(_key(op, key), logits[..., None, :], shape=shape).astype(int)

@@ -1,5 +1,7 @@
 """Evenly spaced values. Known ones are computed on the host, to round as Paddle's CPU kernels do."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -14,12 +16,12 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import describe, message
 from jaxops._base.declare import Added, In, Pir, Static, op
-from jaxops._base.dtypes import declared
+from jaxops._base.dtypes import host_dtype_of
 from jaxops._base.sizes import is_static, require_within_limit
 from jaxops._base.traits import OnHost, OutputShape
+from jaxops._ops.shared.host import as_count, as_host_array, index_dtype, is_known
 from jaxops._ops.tensor.conversion import converted
 from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.hosted import index_dtype, is_known, settled, whole
 
 _Known = Annotated[Array | None, In(known=True)]
 
@@ -71,7 +73,7 @@ def _stepped(op: str, bounds: dict[str, Any], dtype: np.dtype) -> Array:
 
 
 def _host_dtype(op: str, dtype: DTypeLike | None, otherwise: str) -> np.dtype:
-    if not jnp.issubdtype(dtypes.named(op, dtype, otherwise), jnp.number):
+    if not jnp.issubdtype(dtypes.from_argument(op, dtype, otherwise), jnp.number):
         raise TypeError(message(op, "dtype", "be a dtype of numbers", describe(dtype)))
     return jnp.dtype(otherwise if dtype is None else dtype)
 
@@ -96,7 +98,7 @@ def _described(start: Any, end: Any, step: Any, dtype: int) -> tuple[str, dict[s
     if any(bound is None or bound.size != 1 for bound in bounds.values()):
         raise ValueError(message("range", "Start, End and Step", "each hold one value", describe((start, end, step))))
     given = next((bound.dtype for bound in bounds.values() if bound.dtype != object), np.dtype(np.int64))
-    return "range", bounds, declared("range", dtype, given)
+    return "range", bounds, host_dtype_of("range", dtype, given)
 
 
 def _range_on_host(**arguments: Any) -> np.ndarray | None:
@@ -116,14 +118,14 @@ def _range(start: _Known = None, end: _Known = None, step: _Known = None, dtype:
 
 def _spaced_on_host(start: Any, stop: Any, count: int, dtype: np.dtype) -> np.ndarray:
     """In float64. Each half is counted from its own end."""
-    start, stop = (converted(settled(value).reshape(()), dtype) for value in (start, stop))
+    start, stop = (converted(as_host_array(value).reshape(()), dtype) for value in (start, stop))
     at, step = np.arange(count), np.float64(stop - start) / max(count - 1, 1)
     return np.where(at < max(count // 2, 1), float(start) + step * at, float(stop) - step * (count - 1 - at))
 
 
 def _spaced(op: str, start: Any, stop: Any, count: Any, dtype: np.dtype) -> Any:
     """On the host if it can be, and not yet in `dtype`."""
-    (count,) = new_shape(op, checks.integer(op, "num", whole(count, truncate=True), symbolic=True), "num")
+    (count,) = new_shape(op, checks.integer(op, "num", as_count(count, truncate=True), symbolic=True), "num")
     ends = {"start": start, "stop": stop}
     if all(map(is_known, ends.values())) and is_static([count, *(_bound(op, *item) for item in ends.items())]):
         return _spaced_on_host(checks.number(op, "start", start), checks.number(op, "stop", stop), count, dtype)
@@ -176,8 +178,8 @@ _Count = Annotated[Sequence[int] | None, Static("Num", attribute=False)]
 def _linspace_on_host(start: Any, stop: Any, count: Any, dtype: int) -> np.ndarray | None:
     if "c" in (start.dtype.kind, stop.dtype.kind):
         return None
-    values = _spaced("linspace", start, stop, count, declared("linspace", dtype))
-    return converted(values, declared("linspace", dtype)) if isinstance(values, np.ndarray) else None
+    values = _spaced("linspace", start, stop, count, host_dtype_of("linspace", dtype))
+    return converted(values, host_dtype_of("linspace", dtype)) if isinstance(values, np.ndarray) else None
 
 
 @op(
@@ -187,11 +189,13 @@ def _linspace_on_host(start: Any, stop: Any, count: Any, dtype: int) -> np.ndarr
     traits=[OnHost(_linspace_on_host), OutputShape(lambda count, **_: count)],
 )
 def _linspace(start: Array, stop: Array, count: _Count = None, dtype: int = 5) -> Array:
-    return linspace(start, stop, checks.integer("linspace", "Num", count, symbolic=True), declared("linspace", dtype))
+    return linspace(
+        start, stop, checks.integer("linspace", "Num", count, symbolic=True), host_dtype_of("linspace", dtype)
+    )
 
 
 @op("logspace", traits=[OutputShape(lambda num, **_: num.ravel().tolist())])
 def _logspace(
     start: Array, stop: Array, num: Annotated[Array, In(dtype="int32", known=True)], base: Array, dtype: int = 5
 ) -> Array:
-    return logspace(start, stop, checks.integer("logspace", "Num", num), base, declared("logspace", dtype))
+    return logspace(start, stop, checks.integer("logspace", "Num", num), base, host_dtype_of("logspace", dtype))

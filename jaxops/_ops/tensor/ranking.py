@@ -1,9 +1,11 @@
 """Ops that find a value by its place in sorted order, or the place of a value."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args, overload
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +21,7 @@ from jaxops._base.declare import (
     Static,
     op,
 )
+from jaxops._base.dtypes import wide_dtype
 from jaxops._base.sizes import (
     Shape,
     is_static,
@@ -28,10 +31,10 @@ from jaxops._base.sizes import (
 from jaxops._base.traits import (
     AlongAxis,
 )
-from jaxops._ops.tensor.conversion import converted
-from jaxops._ops.tensor.hosted import (
+from jaxops._ops.shared.host import (
     is_known,
 )
+from jaxops._ops.tensor.conversion import converted
 from jaxops._ops.tensor.indexing import indices, take_along_axis
 
 _Mode = Literal["avg", "min"]
@@ -108,8 +111,16 @@ def _middle(op: str, x: Any, axis: Any, keepdim: bool, mode: str, skips_nan: boo
     return half.reshape(shape), chosen.reshape(*shape, 2)
 
 
+@overload
+def median(x: ArrayLike, axis: int | None = ..., keepdim: bool = ..., mode: Literal["avg"] = ...) -> Array: ...
+@overload
+def median(x: ArrayLike, axis: None = ..., keepdim: bool = ..., mode: Literal["avg", "min"] = ...) -> Array: ...
+@overload
 def median(
-    x: ArrayLike, axis: int | None = None, keepdim: bool = False, mode: _Mode = "avg"
+    x: ArrayLike, axis: int | None = ..., keepdim: bool = ..., mode: Literal["avg", "min"] = ...,
+) -> Array | tuple[Array, Array]: ...  # fmt: skip
+def median(
+    x: ArrayLike, axis: int | None = None, keepdim: bool = False, mode: Literal["avg", "min"] = "avg"
 ) -> Array | tuple[Array, Array]:
     """The middle value along `axis`, or of all. Of two, `mode` takes their mean or the lower.
 
@@ -125,8 +136,16 @@ def median(
     return (values, index) if mode == "min" and axis is not None else values
 
 
+@overload
+def nanmedian(x: ArrayLike, axis: Ints | None = ..., keepdim: bool = ..., mode: Literal["avg"] = ...) -> Array: ...
+@overload
+def nanmedian(x: ArrayLike, axis: None = ..., keepdim: bool = ..., mode: Literal["avg", "min"] = ...) -> Array: ...
+@overload
 def nanmedian(
-    x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, mode: _Mode = "avg"
+    x: ArrayLike, axis: Ints | None = ..., keepdim: bool = ..., mode: Literal["avg", "min"] = ...,
+) -> Array | tuple[Array, Array]: ...  # fmt: skip
+def nanmedian(
+    x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, mode: Literal["avg", "min"] = "avg"
 ) -> Array | tuple[Array, Array]:
     """As `median`, but it skips NaN, keeps the dtype and takes a list of axes, with which it returns no index."""
     values, index = _middle("nanmedian", x, axis, keepdim, mode, True)
@@ -157,9 +176,7 @@ def _quantile(op: str, x: Any, q: Any, axis: Any, keepdim: bool, interpolation: 
     checks.choice(op, "interpolation", interpolation, get_args(_Interpolation))
     if is_known(q) and not (np.size(q) and np.all((np.asarray(q) >= 0) & (np.asarray(q) <= 1))):
         raise ValueError(message(op, "q", "hold numbers in [0, 1]", describe(q)))
-    fractions = jnp.asarray(checks.unwrapped(q), jnp.promote_types(rows.dtype, np.float32)).reshape(
-        *[1] * (rows.ndim - 1), -1
-    )
+    fractions = jnp.asarray(checks.unwrapped(q), wide_dtype(rows.dtype)).reshape(*[1] * (rows.ndim - 1), -1)
     count, ordered = (~jnp.isnan(rows)).sum(-1, keepdims=True), _at(rows, _order(rows))
     place = fractions * jnp.maximum(count - 1, 0).astype(fractions.dtype)
     if op == "quantile":  # NaN sorts last
@@ -177,7 +194,7 @@ def quantile(
     q: ArrayLike | Sequence[float],
     axis: Ints | None = None,
     keepdim: bool = False,
-    interpolation: _Interpolation = "linear",
+    interpolation: Literal["linear", "lower", "higher", "nearest", "midpoint"] = "linear",
 ) -> Array:
     """The value below which the fraction `q` lies, along `axis` or of all. Several fractions add a first axis."""
     return _quantile("quantile", x, q, axis, keepdim, interpolation)
@@ -188,7 +205,7 @@ def nanquantile(
     q: ArrayLike | Sequence[float],
     axis: Ints | None = None,
     keepdim: bool = False,
-    interpolation: _Interpolation = "linear",
+    interpolation: Literal["linear", "lower", "higher", "nearest", "midpoint"] = "linear",
 ) -> Array:
     """As `quantile`, but it skips NaN."""
     return _quantile("nanquantile", x, q, axis, keepdim, interpolation)
@@ -237,10 +254,8 @@ def bucketize(x: ArrayLike, sorted_sequence: ArrayLike, out_int32: bool = False,
     return searchsorted(edges, checks.array("bucketize", "x", x), out_int32, right)
 
 
-@op("gather_tree")
-def gather_tree(
-    ids: Annotated[ArrayLike, In(dtype="int32")], parents: Annotated[ArrayLike, In(dtype="int32")]
-) -> Array:
+@op("gather_tree", slots={"ids": In(dtype="int32"), "parents": In(dtype="int32")})
+def gather_tree(ids: ArrayLike, parents: ArrayLike) -> Array:
     """The whole sequences of a beam search, traced back from its last step. Both are `(steps, batch, beams)`."""
     op = "gather_tree"
     ids, parents = checks.of_rank(op, "ids", ids, 3), indices(op, "parents", parents, np.shape(ids)[-1], negative=False)

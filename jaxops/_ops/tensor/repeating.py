@@ -1,5 +1,7 @@
 """Ops that repeat elements."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
@@ -15,6 +17,7 @@ from jaxops._base.declare import (
     Added,
     Pir,
     Static,
+    op,
 )
 from jaxops._base.sizes import (
     Shape,
@@ -28,12 +31,12 @@ from jaxops._base.traits import (
     OutputShape,
     ReadsShape,
 )
-from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.hosted import (
+from jaxops._ops.shared.host import (
     is_known,
     namespace,
-    op_on_host,
+    takes_numpy,
 )
+from jaxops._ops.tensor.creation import new_shape
 
 
 def expand(x: ArrayLike, shape: Ints) -> Array:
@@ -73,7 +76,7 @@ def _expanded(x: Array, shape: Any, op: str = "expand") -> Shape:
     return new_shape(op, sizes)
 
 
-@op_on_host("expand_v2", pir=Pir("expand", "x shape"), traits=[OutputShape(_expanded)])
+@op("expand_v2", pir=Pir("expand", "x shape"), traits=[takes_numpy(), OutputShape(_expanded)])
 def _expand(x: Array, shape: Annotated[Sequence[int], Static("Shape", "expand_shapes_tensor*")] = ()) -> Array:
     return namespace(x).broadcast_to(x, _expanded(x, shape))
 
@@ -82,8 +85,11 @@ def _expanded_as(x: Array, y: Array | None, target_shape: Sequence[int]) -> Shap
     return _expanded(x, target_shape if y is None else y.shape, "expand_as_v2")
 
 
-@op_on_host(
-    "expand_as_v2", pir=Pir("expand_as"), history=[Added("Y")], traits=[ReadsShape(("Y",)), OutputShape(_expanded_as)]
+@op(
+    "expand_as_v2",
+    pir=Pir("expand_as"),
+    history=[Added("Y")],
+    traits=[takes_numpy(), ReadsShape(("Y",)), OutputShape(_expanded_as)],
 )
 def _expand_as(x: Array, y: Array | None = None, target_shape: Sequence[int] = ()) -> Array:
     return namespace(x).broadcast_to(x, _expanded_as(x, y, target_shape))
@@ -114,7 +120,7 @@ def _common(x: Sequence[Array]) -> Shape:
     return new_shape("broadcast_tensors", broadcast_shapes("broadcast_tensors", "X", *(item.shape for item in x)), "X")
 
 
-@op_on_host("broadcast_tensors", outputs="Out*", traits=[OutputShape(_common)])
+@op("broadcast_tensors", outputs="Out*", traits=[takes_numpy(), OutputShape(_common)])
 def _broadcast_tensors(x: Sequence[Array]) -> list[Array]:
     shape = _common(x)
     return [namespace(item).broadcast_to(item, shape) for item in x]
@@ -139,7 +145,7 @@ def _grid(x: Sequence[Array]) -> Shape:
     return new_shape("meshgrid", [vector.size for vector in x], "x")
 
 
-@op_on_host("meshgrid", outputs="Out*", traits=[OutputShape(_grid)])
+@op("meshgrid", outputs="Out*", traits=[takes_numpy(), OutputShape(_grid)])
 def _meshgrid(x: Sequence[Array]) -> list[Array]:
     shape = _grid(x)
     return [namespace(v).broadcast_to(v.reshape(v.size, *[1] * (len(x) - 1 - i)), shape) for i, v in enumerate(x)]
@@ -161,7 +167,7 @@ def _tiled(x: Array, repeat_times: Sequence[int]) -> Shape:
     return new_shape("tile", [size * count for size, count in pairs][::-1], "repeat_times")
 
 
-@op_on_host("tile", pir=Pir(operands="x repeat_times"), traits=[OutputShape(_tiled)])
+@op("tile", pir=Pir(operands="x repeat_times"), traits=[takes_numpy(), OutputShape(_tiled)])
 def _tile(
     x: Array, repeat_times: Annotated[Sequence[int], Static("RepeatTimes", "repeat_times_tensor*")] = ()
 ) -> Array:
@@ -169,7 +175,7 @@ def _tile(
     return namespace(x).tile(x, tuple(repeat_times))
 
 
-@op_on_host("expand", pir=None, traits=[OutputShape(lambda x, expand_times: _tiled(x, expand_times))])
+@op("expand", pir=None, traits=[takes_numpy(), OutputShape(lambda x, expand_times: _tiled(x, expand_times))])
 def _expand_times(
     x: Array, expand_times: Annotated[Sequence[int], Static("ExpandTimes", "expand_times_tensor*")] = ()
 ) -> Array:
@@ -223,14 +229,18 @@ def _counts(Repeats: int, counts: Sequence[int] | None) -> tuple[Sequence[int], 
     return counts, "RepeatsTensor"
 
 
-@op_on_host(
+@op(
     "repeat_interleave",
     pir=[
         Pir(operands="x", renamed={"repeats": "Repeats", "axis": "dim"}),
         Pir("repeat_interleave_with_tensor_index", "x counts", renamed={"axis": "dim"}),
     ],
     ignored=["output_size"],
-    traits=[OutputShape(lambda x, dim, **given: _repeated_shape(x, dim, *_counts(**given))), AlongAxis("dim")],
+    traits=[
+        takes_numpy(),
+        OutputShape(lambda x, dim, **given: _repeated_shape(x, dim, *_counts(**given))),
+        AlongAxis("dim"),
+    ],
 )
 def _repeat_interleave(
     x: Array,

@@ -4,6 +4,8 @@ Of several writes to one position the last wins, as on Paddle's CPU, and only th
 of range is refused if it is known while tracing, and writes nothing if it is traced.
 """
 
+from __future__ import annotations
+
 import functools
 import itertools
 from collections.abc import Sequence
@@ -23,6 +25,7 @@ from jaxops._base.declare import (
     In,
     Integers,
     Pir,
+    op,
 )
 from jaxops._base.plain import is_plain
 from jaxops._base.sizes import (
@@ -32,12 +35,12 @@ from jaxops._base.sizes import (
     require_shape,
     surely_less,
 )
-from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.hosted import (
+from jaxops._ops.shared.host import (
     is_known,
     namespace,
-    op_on_host,
+    takes_numpy,
 )
+from jaxops._ops.tensor.creation import new_shape
 from jaxops._ops.tensor.indexing import along_axis, coordinates, has_plain_index, indices
 from jaxops._ops.tensor.selecting import first_true
 
@@ -163,7 +166,7 @@ def scatter(x: ArrayLike, index: ArrayLike, updates: ArrayLike, overwrite: bool 
     )
 
 
-@op_on_host("scatter", when=lambda ids, **_: has_plain_index(ids))
+@op("scatter", traits=[takes_numpy(when=lambda ids, **_: has_plain_index(ids))])
 def _scatter(x: Array, ids: _Index, updates: Array, overwrite: bool = True) -> Array:
     op = "scatter"
     if not x.ndim:
@@ -193,7 +196,7 @@ def scatter_nd(index: ArrayLike, updates: ArrayLike, shape: Ints) -> Array:
     return _scatter_nd_add(jnp.zeros(new_shape("scatter_nd", shape), updates.dtype), index, updates)
 
 
-@op_on_host("scatter_nd_add", when=has_plain_index)
+@op("scatter_nd_add", traits=[takes_numpy(when=has_plain_index)])
 def _scatter_nd_add(x: Array, index: _Index, updates: Array) -> Array:
     op = "scatter_nd_add"
     index, key = coordinates(op, x, index)
@@ -207,7 +210,7 @@ def put_along_axis(
     indices: ArrayLike,
     values: ArrayLike,
     axis: int,
-    reduce: _Reduce = "assign",
+    reduce: Literal["assign", "add", "mul", "multiply", "mean", "amin", "amax"] = "assign",
     include_self: bool = True,
     broadcast: bool = True,
 ) -> Array:
@@ -249,11 +252,11 @@ def _put_along(x: Array, key: _Key, axis: int, values: Array, reduce: str, inclu
     return _put(x, key, values, reduce, include_self)
 
 
-@op_on_host(
+@op(
     "put_along_axis",
     outputs="Result",
     pir=Pir(renamed={"axis": "Axis", "reduce": "Reduce", "include_self": "Include_self"}),
-    when=lambda index, Reduce, **_: has_plain_index(index) and Reduce in ("assign", "add"),
+    traits=[takes_numpy(when=lambda index, Reduce, **_: has_plain_index(index) and Reduce in ("assign", "add"))],
 )
 def _put_along_axis(
     input: Array, index: Integers, value: Array, Axis: int, Reduce: _Reduce = "assign", Include_self: bool = True
@@ -277,7 +280,7 @@ def index_add(x: ArrayLike, index: ArrayLike, axis: int, value: ArrayLike, alpha
     return _index_add(x, index, value * checks.scalar(op, "alpha", alpha, value.dtype), axis)
 
 
-@op_on_host("index_add", when=has_plain_index)
+@op("index_add", traits=[takes_numpy(when=has_plain_index)])
 def _index_add(x: Array, index: _Index, add_value: Array, axis: int = 0) -> Array:
     op, xp = "index_add", namespace(x)
     axis = checks.axis(op, "axis", axis, x.ndim)
@@ -314,7 +317,7 @@ def index_put(x: ArrayLike, indices: Sequence[ArrayLike], value: ArrayLike, accu
     return _index_put(x, given, _value(op, "value", value, x), checks.flag(op, "accumulate", accumulate))
 
 
-@op_on_host("index_put", outputs="out", when=has_plain_index)
+@op("index_put", outputs="out", traits=[takes_numpy(when=has_plain_index)])
 def _index_put(
     x: Annotated[Array, In("x")],
     index: Sequence[Annotated[Array, In("indices", "int32")]],

@@ -3,6 +3,8 @@
 Where values decide a size, the result has Paddle's shape if they are known, and needs `size` if they are traced.
 """
 
+from __future__ import annotations
+
 from typing import Annotated, Any, Literal, overload
 
 import jax
@@ -31,13 +33,13 @@ from jaxops._base.traits import (
     OnHost,
     SizedByValues,
 )
-from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.hosted import (
+from jaxops._ops.shared.host import (
     is_known,
     namespace,
-    op_on_host,
+    takes_numpy,
 )
-from jaxops._ops.tensor.shapes import of_one_kind
+from jaxops._ops.shared.promotion import of_one_kind
+from jaxops._ops.tensor.creation import new_shape
 
 
 def known_values(op: str, name: str, x: Any) -> np.ndarray:
@@ -106,7 +108,7 @@ def where(
     )
 
 
-@op_on_host("where", traits=[Broadcasts()])
+@op("where", traits=[takes_numpy(), Broadcasts()])
 def _where(condition: Booleans, x: Array, y: Array) -> Array:
     if {x.dtype.kind, y.dtype.kind} != {"i", "O"}:
         x, y = of_one_kind("where", "X and Y", (x, y))
@@ -125,7 +127,7 @@ def masked_fill(x: ArrayLike, mask: ArrayLike, value: ArrayLike) -> Array:
     return _masked_fill(x, checks.array(op, "mask", mask).astype(bool), value)
 
 
-@op_on_host("masked_fill", outputs="out", traits=[Broadcasts()])
+@op("masked_fill", outputs="out", traits=[takes_numpy(), Broadcasts()])
 def _masked_fill(
     x: Annotated[Array, In("x")], mask: Annotated[Array, In("mask", "bool")], value: Annotated[Array, In("value")]
 ) -> Array:
@@ -155,6 +157,10 @@ def nonzero(
 def nonzero(
     x: ArrayLike, as_tuple: Literal[True], *, size: int | None = None, fill_value: int = 0
 ) -> tuple[Array, ...]: ...
+@overload
+def nonzero(
+    x: ArrayLike, as_tuple: bool, *, size: int | None = None, fill_value: int = 0
+) -> Array | tuple[Array, ...]: ...
 def nonzero(
     x: ArrayLike, as_tuple: bool = False, *, size: int | None = None, fill_value: int = 0
 ) -> Array | tuple[Array, ...]:

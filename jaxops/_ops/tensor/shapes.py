@@ -1,5 +1,7 @@
 """Ops that give the same elements another shape or order."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -15,6 +17,7 @@ from jaxops._base.declare import (
     Pir,
     Renamed,
     Static,
+    op,
 )
 from jaxops._base.sizes import (
     Shape,
@@ -28,14 +31,7 @@ from jaxops._base.traits import (
     AlongAxis,
     Rows,
 )
-from jaxops._ops.tensor.hosted import (
-    names_no_axis,
-    namespace,
-    op_on_host,
-    operand,
-    whole,
-    with_x_shape,
-)
+from jaxops._ops.shared.host import as_count, names_no_axis, namespace, operand, takes_numpy, with_x_shape
 
 
 def reshape(x: ArrayLike, shape: Ints) -> Array:
@@ -79,12 +75,12 @@ def _sizes_of_empty(old: Shape, shape: Shape, zeros_always_copy: bool) -> list[i
     return [total // known if size == -1 else size for size in shape]
 
 
-@op_on_host(
+@op(
     "reshape2",
     outputs="Out XShape",
     pir=Pir("reshape", "x shape"),
     meanings=[Before((3, 1), {"zeros_always_copy": True})],
-    traits=[Rows(when=lambda attrs, ranks: tuple(attrs["shape"][:1]) == (0,))],
+    traits=[takes_numpy(), Rows(when=lambda attrs, ranks: tuple(attrs["shape"][:1]) == (0,))],
 )
 def _reshape2(
     x: Array, shape: Annotated[Sequence[int], Static("ShapeTensor*", "Shape")] = (), zeros_always_copy: bool = False
@@ -114,17 +110,22 @@ def _spare_rows(axes: Any, rank: int) -> bool:
     return bool(axes) and all(axis not in (0, -rank) for axis in axes)
 
 
-@op_on_host(
+@op(
     "flatten_contiguous_range",
     outputs="Out XShape",
     pir=Pir("flatten"),
-    traits=[Rows(when=lambda attrs, ranks: _spare_rows([attrs["start_axis"]], ranks["X"]))],
+    traits=[takes_numpy(), Rows(when=lambda attrs, ranks: _spare_rows([attrs["start_axis"]], ranks["X"]))],
 )
 def _flatten_range(x: Array, start_axis: int = 1, stop_axis: int = 1) -> tuple[Array, Array]:
     return with_x_shape(_flattened(x, start_axis, stop_axis), x)
 
 
-@op_on_host("flatten2", outputs="Out XShape", pir=None, traits=[Rows(when=lambda attrs, ranks: attrs["axis"] == 1)])
+@op(
+    "flatten2",
+    outputs="Out XShape",
+    pir=None,
+    traits=[takes_numpy(), Rows(when=lambda attrs, ranks: attrs["axis"] == 1)],
+)
 def _flatten2(x: Array, axis: int = 1) -> tuple[Array, Array]:
     axis = checks.axis("flatten2", "axis", axis, x.ndim + 1)
     shape = (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])) if x.ndim else (1,)
@@ -164,11 +165,11 @@ def _squeezed(x: Array, axis: Any) -> Array:
     return x.squeeze(tuple(dropped))
 
 
-@op_on_host(
+@op(
     "squeeze2",
     outputs="Out XShape",
     pir=Pir("squeeze", "x axes"),
-    traits=[Rows(when=lambda attrs, ranks: _spare_rows(attrs["axes"], ranks["X"]))],
+    traits=[takes_numpy(), Rows(when=lambda attrs, ranks: _spare_rows(attrs["axes"], ranks["X"]))],
 )
 def _squeeze2(x: Array, axes: Sequence[int] = ()) -> tuple[Array, Array]:
     return with_x_shape(_squeezed(x, axes), x)
@@ -190,12 +191,12 @@ def _transposed(x: Array, name: str, perm: Any) -> Array:
     return x.transpose(order)
 
 
-@op_on_host(
+@op(
     "transpose2",
     outputs="Out XShape",
     pir=Pir("transpose", renamed={"perm": "axis"}),
     ignored=["data_format"],
-    traits=[Rows(when=lambda attrs, ranks: tuple(attrs["axis"][:1]) == (0,))],
+    traits=[takes_numpy(), Rows(when=lambda attrs, ranks: tuple(attrs["axis"][:1]) == (0,))],
 )
 def _transpose2(x: Array, axis: Sequence[int]) -> tuple[Array, Array]:
     return with_x_shape(_transposed(x, "axis", axis), x)
@@ -228,8 +229,8 @@ def flip(x: ArrayLike, axis: Ints) -> Array:
     return _flip(operand("flip", "x", x), checks.integers("flip", "axis", axis))
 
 
-@op_on_host("reverse", pir=Pir(operands="x axis"), traits=[AlongAxis()])
-@op_on_host("flip", history=[Renamed("dims", to="axis")], traits=[AlongAxis()])
+@op("reverse", pir=Pir(operands="x axis"), traits=[takes_numpy(), AlongAxis()])
+@op("flip", history=[Renamed("dims", to="axis")], traits=[takes_numpy(), AlongAxis()])
 def _flip(x: Array, axis: Sequence[int]) -> Array:
     return namespace(x).flip(x, checks.axes("flip", "axis", axis, x.ndim)) if x.ndim else x
 
@@ -240,26 +241,14 @@ def rot90(x: ArrayLike, k: int = 1, axes: Ints = (0, 1)) -> Array:
     plane = checks.axes("rot90", "axes", axes, x.ndim)
     if len(plane) != 2:
         raise ValueError(message("rot90", "axes", "name two axes", axes))
-    return jnp.rot90(x, checks.integer("rot90", "k", whole(k)), plane)
+    return jnp.rot90(x, checks.integer("rot90", "k", as_count(k)), plane)
 
 
-def of_one_kind(op: str, name: str, arrays: Sequence[Array]) -> list[Array]:
-    """Arrays in one dtype. Only widths are promoted, as when bfloat16 weights meet a float32 constant."""
-    dtypes = {x.dtype for x in arrays}
-    if len(dtypes) == 1:
-        return list(arrays)
-    if not any(all(jnp.issubdtype(d, kind) for d in dtypes) for kind in (jnp.inexact, jnp.integer)):
-        got = " and ".join(sorted(map(str, dtypes)))
-        raise TypeError(message(op, name, "be all floating or all integers", got))
-    dtype = jnp.result_type(*arrays)
-    return [x.astype(dtype) for x in arrays]
-
-
-@op_on_host("reshape", pir=None)
+@op("reshape", pir=None, traits=[takes_numpy()])
 def _reshape(x: Array, shape: Annotated[Sequence[int], Static("ShapeTensor*", "Shape")] = ()) -> Array:
     return _reshaped(x, shape, zeros_always_copy=True)
 
 
-@op_on_host("transpose", pir=None, ignored=["data_format"])
+@op("transpose", pir=None, ignored=["data_format"], traits=[takes_numpy()])
 def _transpose(x: Array, axis: Sequence[int]) -> Array:
     return _transposed(x, "axis", axis)

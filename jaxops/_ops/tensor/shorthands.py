@@ -1,5 +1,7 @@
 """Functions that are another one with some of its arguments fixed."""
 
+from __future__ import annotations
+
 from typing import Any, Literal
 
 import numpy as np
@@ -8,8 +10,8 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks, sizes
 from jaxops._base.checks import Ints, describe, message
+from jaxops._ops.shared.host import is_known, operand
 from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.hosted import is_known, operand
 from jaxops._ops.tensor.pieces import tensor_split
 from jaxops._ops.tensor.scattering import put_along_axis
 from jaxops._ops.tensor.sorting import sort
@@ -89,7 +91,7 @@ def positive(x: ArrayLike) -> Array:
     return array
 
 
-def tolist(x: ArrayLike) -> Any:
+def tolist(x: ArrayLike) -> list[Any] | complex:
     """The values as nested lists of Python's numbers, or as one number for a 0-d array.
 
     >>> tolist(jnp.array([[1.5], [2.0]], "bfloat16"))

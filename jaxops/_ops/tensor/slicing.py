@@ -4,6 +4,8 @@ On an axis that an integer index drops, the position may be traced. Out of range
 reads NaN or an integer type's extreme, and writes nothing.
 """
 
+from __future__ import annotations
+
 import builtins
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -23,6 +25,7 @@ from jaxops._base.declare import (
     Pir,
     Static,
     Traced,
+    op,
 )
 from jaxops._base.sizes import (
     broadcast_shapes,
@@ -37,13 +40,13 @@ from jaxops._base.traits import (
     AlongAxis,
     Rows,
 )
-from jaxops._ops.tensor.creation import TYPED_VALUES, constant
-from jaxops._ops.tensor.hosted import (
+from jaxops._ops.shared.host import (
     is_known,
     namespace,
-    op_on_host,
     operand,
+    takes_numpy,
 )
+from jaxops._ops.tensor.creation import TYPED_VALUES, listed_values
 
 _TO_THE_END = 2**31 - 1  # how Paddle writes an open bound
 _Span = tuple[Any, Any, int]  # the lowest position taken, the count, and the stride
@@ -55,7 +58,7 @@ def slice(input: ArrayLike, axes: Ints, starts: Ints, ends: Ints) -> Array:
     >>> slice(jnp.arange(10), [0], [-3], [100]).tolist()
     [7, 8, 9]
     """
-    return read("slice", operand("slice", "input", input), axes, starts, ends)
+    return read_slice("slice", operand("slice", "input", input), axes, starts, ends)
 
 
 def strided_slice(x: ArrayLike, axes: Ints, starts: Ints, ends: Ints, strides: Ints) -> Array:
@@ -65,7 +68,7 @@ def strided_slice(x: ArrayLike, axes: Ints, starts: Ints, ends: Ints, strides: I
     [8, 5, 2]
     """
     op = "strided_slice"
-    return read(op, operand(op, "x", x), axes, starts, ends, checks.integers(op, "strides", strides))
+    return read_slice(op, operand(op, "x", x), axes, starts, ends, checks.integers(op, "strides", strides))
 
 
 def crop(x: ArrayLike, shape: Ints | None = None, offsets: Ints | None = None) -> Array:
@@ -82,7 +85,7 @@ def crop(x: ArrayLike, shape: Ints | None = None, offsets: Ints | None = None) -
     return _crop(checks.array(op, "x", x), *given)
 
 
-@op_on_host("crop_tensor", pir=Pir("crop", "x shape offsets"))
+@op("crop_tensor", pir=Pir("crop", "x shape offsets"), traits=[takes_numpy()])
 def _crop(
     x: Array,
     shape: Annotated[Sequence[int], Static("ShapeTensor*", "Shape")] = (),
@@ -98,7 +101,7 @@ def _crop(
     for size, first, end in zip(x.shape, offsets, ends):
         for larger, smaller in ((first, 0), (end, first), (size, end)):
             require_at_least(op, "shape and offsets", f"lie within {x.shape}", (shape, offsets), larger, smaller)
-    return read(op, x, range(x.ndim), offsets, ends)
+    return read_slice(op, x, range(x.ndim), offsets, ends)
 
 
 def _spans(
@@ -170,7 +173,9 @@ def _key(x: Array, spans: dict[int, _Span]) -> tuple[Any, ...]:
     return (*key, ...)
 
 
-def read(op: str, x: Array, axes: Any, starts: Any, ends: Any, strides: Any = None, drop: Sequence[int] = ()) -> Array:
+def read_slice(
+    op: str, x: Array, axes: Any, starts: Any, ends: Any, strides: Any = None, drop: Sequence[int] = ()
+) -> Array:
     """A slice, less the axes in `drop`, each of which must be left with size 1."""
     dropped = checks.axes(op, "decrease_axis", drop, x.ndim)
     spans = _spans(op, x, axes, starts, ends, strides, dropped)
@@ -195,7 +200,7 @@ def _read_along(x: Array, axis: int, first: Any, count: Any, stride: int) -> Arr
     return jnp.flip(x, axis) if stride < 0 else x
 
 
-def write(
+def write_slice(
     x: Array,
     value: Array,
     axes: Any,
@@ -256,11 +261,11 @@ _ROWS = Rows(("Input",), lambda attrs, ranks: all(axis not in (0, -ranks["Input"
 _PADDLE_2 = [Before((3, 0), {"minus_one_runs_to_start": True})]
 
 
-@op_on_host("slice", pir=Pir(operands="input starts ends"), traits=[_KEEPS_RANK, _ROWS])
+@op("slice", pir=Pir(operands="input starts ends"), traits=[takes_numpy(), _KEEPS_RANK, _ROWS])
 def _slice(
     input: Array, axes: Sequence[int], starts: _Starts = (), ends: _Ends = (), decrease_axis: Sequence[int] = ()
 ) -> Array:
-    return read("slice", input, axes, starts, ends, None, decrease_axis)
+    return read_slice("slice", input, axes, starts, ends, None, decrease_axis)
 
 
 def _ends(ends: Any, strides: Any, minus_one_runs_to_start: bool) -> Any:
@@ -270,8 +275,11 @@ def _ends(ends: Any, strides: Any, minus_one_runs_to_start: bool) -> Any:
     return [-(2**31) if stride < 0 and end == -1 else end for end, stride in zip(ends, strides)]
 
 
-@op_on_host(
-    "strided_slice", pir=Pir(operands="input starts ends strides"), meanings=_PADDLE_2, traits=[_KEEPS_RANK, _ROWS]
+@op(
+    "strided_slice",
+    pir=Pir(operands="input starts ends strides"),
+    meanings=_PADDLE_2,
+    traits=[takes_numpy(), _KEEPS_RANK, _ROWS],
 )
 def _strided_slice(
     input: Array,
@@ -286,10 +294,10 @@ def _strided_slice(
     if minus_one_runs_to_start and len(axes) == len(ends) == len(strides):  # any lower end stops short of the start
         lengths = (input.shape[axis] for axis in checks.axes(op, "axes", axes, input.ndim))
         ends = [0 if s < 0 and surely_less(end, -n) else end for end, s, n in zip(ends, strides, lengths)]
-    return read(op, input, axes, starts, _ends(ends, strides, minus_one_runs_to_start), strides, decrease_axis)
+    return read_slice(op, input, axes, starts, _ends(ends, strides, minus_one_runs_to_start), strides, decrease_axis)
 
 
-@op_on_host(
+@op(
     "set_value",
     pir=[Pir(operands="input starts ends steps"), Pir("set_value_with_tensor", "input value_tensor starts ends steps")],
     history=[
@@ -300,6 +308,7 @@ def _strided_slice(
     ],
     meanings=_PADDLE_2,
     ignored=["dtype"],
+    traits=[takes_numpy()],
 )
 def _set_value(
     input: Array,
@@ -317,7 +326,7 @@ def _set_value(
 ) -> Array:
     if value_tensor is None:
         dtype = np.dtype(np.int64) if input.dtype == object else input.dtype
-        value_tensor = namespace(input).asarray(constant("set_value", shape or (len(values),), values, dtype))
-    return write(
+        value_tensor = namespace(input).asarray(listed_values("set_value", shape or (len(values),), values, dtype))
+    return write_slice(
         input, value_tensor, axes, starts, _ends(ends, steps, minus_one_runs_to_start), steps, decrease_axes, none_axes
     )

@@ -1,5 +1,7 @@
 """Ops that order elements. NaN counts as the largest value, and the earlier of equal values comes first."""
 
+from __future__ import annotations
+
 from typing import Annotated, Any, Literal
 
 import jax.numpy as jnp
@@ -13,8 +15,9 @@ from jaxops._base.declare import (
     Added,
     Pir,
     Static,
+    op,
 )
-from jaxops._base.dtypes import declared
+from jaxops._base.dtypes import host_dtype_of
 from jaxops._base.sizes import (
     require_at_least,
 )
@@ -22,14 +25,9 @@ from jaxops._base.traits import (
     AlongAxis,
     Rows,
 )
+from jaxops._ops.shared.host import as_count, index_dtype, namespace, takes_numpy
 from jaxops._ops.tensor.conversion import converted
 from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.hosted import (
-    index_dtype,
-    namespace,
-    op_on_host,
-    whole,
-)
 
 
 def _as_vector(op: str, x: Array, axis: Any) -> tuple[Array, int]:
@@ -46,7 +44,9 @@ def _order(x: Array, axis: int, descending: bool) -> Any:
     return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
 
 
-@op_on_host("argsort", outputs="Out Indices", history=[Added("stable")], ignored=["stable"], traits=[AlongAxis()])
+@op(
+    "argsort", outputs="Out Indices", history=[Added("stable")], ignored=["stable"], traits=[takes_numpy(), AlongAxis()]
+)
 def _argsort(x: Array, axis: int = -1, descending: bool = False) -> tuple[Array, Array]:
     values, axis = _as_vector("argsort", x, axis)
     order = _order(values, axis, descending)
@@ -84,9 +84,9 @@ def _position(op: str, find: str, x: Array, axis: Any, keepdim: bool, dtype: Any
 
 
 def _public_position(op: str, x: Any, axis: Any, keepdim: Any, dtype: Any) -> Array:
-    if dtypes.named(op, dtype).name not in ("int32", "int64"):
+    if dtypes.from_argument(op, dtype).name not in ("int32", "int64"):
         raise ValueError(message(op, "dtype", "be int32 or int64", describe(dtype)))
-    return _position(op, op, checks.array(op, "x", x), whole(axis), checks.flag(op, "keepdim", keepdim), dtype)
+    return _position(op, op, checks.array(op, "x", x), as_count(axis), checks.flag(op, "keepdim", keepdim), dtype)
 
 
 def argmax(x: ArrayLike, axis: int | None = None, keepdim: bool = False, dtype: DTypeLike = "int64") -> Array:
@@ -102,14 +102,14 @@ def argmin(x: ArrayLike, axis: int | None = None, keepdim: bool = False, dtype: 
 _REDUCES = AlongAxis(when=lambda attrs, ranks: not attrs["flatten"])
 
 
-@op_on_host("arg_max", pir=Pir("argmax", "x axis"), history=[Added("flatten")], traits=[_REDUCES])
+@op("arg_max", pir=Pir("argmax", "x axis"), history=[Added("flatten")], traits=[takes_numpy(), _REDUCES])
 def _arg_max(x: Array, axis: int, keepdims: bool = False, flatten: bool = False, dtype: Literal[3, 2, -1] = 3) -> Array:
-    return _position("arg_max", "argmax", x, None if flatten else axis, keepdims, declared("", dtype, np.int64))
+    return _position("arg_max", "argmax", x, None if flatten else axis, keepdims, host_dtype_of("", dtype, np.int64))
 
 
-@op_on_host("arg_min", pir=Pir("argmin", "x axis"), history=[Added("flatten")], traits=[_REDUCES])
+@op("arg_min", pir=Pir("argmin", "x axis"), history=[Added("flatten")], traits=[takes_numpy(), _REDUCES])
 def _arg_min(x: Array, axis: int, keepdims: bool = False, flatten: bool = False, dtype: Literal[3, 2, -1] = 3) -> Array:
-    return _position("arg_min", "argmin", x, None if flatten else axis, keepdims, declared("", dtype, np.int64))
+    return _position("arg_min", "argmin", x, None if flatten else axis, keepdims, host_dtype_of("", dtype, np.int64))
 
 
 def topk(
@@ -123,13 +123,13 @@ def topk(
     [[1, 1], [1, 3]]
     """
     op = "topk"
-    k, largest = checks.integer(op, "k", whole(k, truncate=True), symbolic=True), checks.flag(op, "largest", largest)
+    k, largest = checks.integer(op, "k", as_count(k, truncate=True), symbolic=True), checks.flag(op, "largest", largest)
     return _top_k_v2(
         checks.array(op, "x", x), k, -1 if axis is None else axis, largest, checks.flag(op, "sorted", sorted)
     )
 
 
-@op_on_host("top_k_v2", outputs="Out Indices", pir=Pir("topk", "x k"), traits=[AlongAxis()])
+@op("top_k_v2", outputs="Out Indices", pir=Pir("topk", "x k"), traits=[takes_numpy(), AlongAxis()])
 def _top_k_v2(
     x: Array, k: Annotated[int, Static("K")] = 1, axis: int = -1, largest: bool = True, sorted: bool = True
 ) -> tuple[Array, Array]:
@@ -149,7 +149,7 @@ def _top_k_v2(
 
 
 def _top(keys: Array, k: int, largest: bool) -> Array:
-    floating = jnp.issubdtype(checks.real("topk", "x", keys).dtype, jnp.floating)
+    floating = jnp.issubdtype(checks.not_complex("topk", "x", keys).dtype, jnp.floating)
     if not largest:
         keys = -keys if floating else ~keys
     if floating:  # top_k orders by bits, which tell the signs of NaN and of zero apart
@@ -157,6 +157,6 @@ def _top(keys: Array, k: int, largest: bool) -> Array:
     return lax.top_k(keys, k)[1].astype(int)
 
 
-@op_on_host("top_k", outputs="Out Indices", pir=None, traits=[Rows(when=lambda attrs, ranks: ranks["X"] > 1)])
+@op("top_k", outputs="Out Indices", pir=None, traits=[takes_numpy(), Rows(when=lambda attrs, ranks: ranks["X"] > 1)])
 def _top_k(x: Array, k: Annotated[int, Static("K")] = 1) -> tuple[Array, Array]:
     return _top_k_v2(x, k)

@@ -1,5 +1,7 @@
 """The fixed boxes that a detector lays over each pixel of a feature map. They follow from shapes alone."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -13,11 +15,10 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import op
+from jaxops._base.dtypes import wide_dtype
 from jaxops._base.sizes import is_static
 from jaxops._base.traits import OnHost, OutputShape, ReadsShape
 from jaxops._ops.vision.arguments import numbers
-
-_Floats = float | Sequence[float]
 
 
 def _positive(op: str, name: str, value: Any, count: int | None = None, least: int = 1) -> tuple[float, ...]:
@@ -36,7 +37,7 @@ def _sizes(op: str, name: str, x: Any) -> tuple[Any, Any]:
 
 def _tiled(xp: Any, op: str, like: Any, steps: Any, offset: float, corners: Any, unit: Any = (1, 1)) -> Any:
     """`corners`, a list of boxes around the origin, moved to each pixel of `like`, and divided by `unit`."""
-    dtype, (width, height) = np.promote_types(like.dtype, np.float32), _sizes(op, "input", like)
+    dtype, (width, height) = wide_dtype(like.dtype), _sizes(op, "input", like)
     cells = xp.stack(xp.meshgrid(xp.arange(width, dtype=dtype), xp.arange(height, dtype=dtype)) * 2, -1)[:, :, None]
     steps, unit = (xp.array([[[[*pair, *pair]]]], dtype) for pair in (steps, unit))
     return ((cells + offset) * steps + xp.array(corners, dtype).reshape(1, 1, -1, 4)) / unit
@@ -76,12 +77,12 @@ def _priors(xp: Any, input: Any, image: Any, variances: Any, clip: bool, offset:
     return _with_variances(xp, op, xp.clip(boxes, 0, 1) if clip else boxes, variances, input.dtype)
 
 
-def _traits(twin: Callable[..., Any], each: Callable[..., int], *slots: str) -> list[Any]:
+def _traits(numpy_impl: Callable[..., Any], each: Callable[..., int], *slots: str) -> list[Any]:
     made = OutputShape(lambda input, **attrs: (*input.shape[2:], each(**attrs), 4))
 
     def on_host(**given: Any) -> Any:
         is_known = all(is_static(given[name].shape[2:]) for name in ("input", "image") if name in given)
-        return twin(np, **given) if is_known else None
+        return numpy_impl(np, **given) if is_known else None
 
     return [ReadsShape(("Input", *slots)), OnHost(on_host), made]
 
@@ -89,9 +90,9 @@ def _traits(twin: Callable[..., Any], each: Callable[..., int], *slots: str) -> 
 def prior_box(
     input: ArrayLike,
     image: ArrayLike,
-    min_sizes: _Floats,
-    max_sizes: _Floats | None = None,
-    aspect_ratios: _Floats = (1.0,),
+    min_sizes: float | Sequence[float],
+    max_sizes: float | Sequence[float] | None = None,
+    aspect_ratios: float | Sequence[float] = (1.0,),
     variance: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
     flip: bool = False,
     clip: bool = False,

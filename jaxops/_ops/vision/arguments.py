@@ -14,12 +14,7 @@ from jaxops._base.checks import message
 from jaxops._base.sizes import require_shape
 
 
-def wide(x: Any) -> Any:
-    """Positions need more digits than a half-precision float has. It keeps a NumPy array on the host."""
-    return x if x.dtype.itemsize >= 4 else x.astype(np.float32)
-
-
-def constant(op: str, name: str, value: Any, rank: int | None = None) -> Array:
+def without_gradient(op: str, name: str, value: Any, rank: int | None = None) -> Array:
     """A floating input through which Paddle passes no gradient."""
     result = checks.floating(op, name, value, rank)
     return lax.stop_gradient(result) if isinstance(result, Tracer) else result
@@ -36,14 +31,6 @@ def numbers(op: str, name: str, value: Any, count: int | None = None) -> tuple[f
     return tuple(float(checks.number(op, name, item)) for item in items)
 
 
-def counts_of(op: str, name: str, value: Any) -> Array:
-    counts = checks.array(op, name, value)
-    counts = checks.of_rank(op, name, counts, 1) if counts.ndim else counts[None]
-    if not jnp.issubdtype(counts.dtype, jnp.integer):
-        raise TypeError(message(op, name, "hold integers", counts.dtype))
-    return counts
-
-
 def require_counted(op: str, name: str, counts: Any, rows: Any) -> None:
     """Where they are known, counts must not reach past the rows. Rows beyond them are padding."""
     if not isinstance(counts, Tracer) and isinstance(rows, int):
@@ -57,8 +44,8 @@ def is_traced(*arrays: Any) -> bool:
     return any(isinstance(x, Tracer) for x in jax.tree.leaves(arrays))
 
 
-def eagerly(twin: Callable[..., Any], *arrays: Any, **options: Any) -> Any:
-    return jax.tree.map(jnp.asarray, twin(*jax.tree.map(np.asarray, arrays), **options))
+def eagerly(numpy_impl: Callable[..., Any], *arrays: Any, **options: Any) -> Any:
+    return jax.tree.map(jnp.asarray, numpy_impl(*jax.tree.map(np.asarray, arrays), **options))
 
 
 def packed(columns: Any, counts: Array) -> Any:

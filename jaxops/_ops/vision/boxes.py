@@ -1,5 +1,7 @@
 """Decoding, encoding, clipping and comparing boxes. As in Paddle, none of these passes a gradient."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -12,9 +14,10 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, Integers, op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_equal, require_shape
 from jaxops._base.traits import Rows
-from jaxops._ops.vision.arguments import constant, numbers, require_boxes, wide
+from jaxops._ops.vision.arguments import numbers, require_boxes, without_gradient
 from jaxops._ops.vision.overlap import common_sides
 
 
@@ -35,7 +38,7 @@ def yolo_box(
     `anchors` lists widths and heights in turn. Boxes less confident than `conf_thresh` are zeros, as are their scores.
     """
     op = "yolo_box"
-    x, img_size = constant(op, "x", x, 4), checks.array(op, "img_size", img_size)
+    x, img_size = without_gradient(op, "x", x, 4), checks.array(op, "img_size", img_size)
     require_shape(op, "img_size", "hold each image's height and width", img_size.shape, (x.shape[0], 2))
     if not jnp.issubdtype(img_size.dtype, jnp.integer):
         raise TypeError(message(op, "img_size", "hold integers", img_size.dtype))
@@ -60,7 +63,7 @@ def yolo_box(
 def _yolo_box(
     x: Array, img_size: Array, *, anchors: Any, least: float, stride: int, clip: bool, scale: float, share: Any
 ) -> tuple[Array, Array]:
-    (n, channels, height, width), count, values = x.shape, len(anchors) // 2, wide(x)
+    (n, channels, height, width), count, values = x.shape, len(anchors) // 2, widened(x)
     first = 0 if share is None else count
     head = values[:, first:].reshape(n, count, (channels - first) // count, height, width)
     confidence = jax.nn.sigmoid(head[:, :, 4])
@@ -119,7 +122,10 @@ def box_coder(
     """
     op = "box_coder"
     encodes = checks.choice(op, "code_type", code_type, ("encode_center_size", "decode_center_size"))[0] == "e"
-    priors, targets = constant(op, "prior_box", prior_box, 2), constant(op, "target_box", target_box, 3 - encodes)
+    priors, targets = (
+        without_gradient(op, "prior_box", prior_box, 2),
+        without_gradient(op, "target_box", target_box, 3 - encodes),
+    )
     require_boxes(op, "prior_box", priors)
     require_boxes(op, "target_box", targets)
     axis = 0 if encodes else checks.choice(op, "axis", axis, (0, 1))
@@ -127,9 +133,9 @@ def box_coder(
         rule, got = f"have a code for each prior along dimension {1 - axis}", f"shape {targets.shape}"
         require_equal(op, "target_box", rule, got, targets.shape[1 - axis], priors.shape[0])
     if prior_box_var is None or isinstance(prior_box_var, list | tuple):
-        units = jnp.array([numbers(op, "prior_box_var", prior_box_var or [1] * 4, 4)], wide(targets).dtype)
+        units = jnp.array([numbers(op, "prior_box_var", prior_box_var or [1] * 4, 4)], widened(targets).dtype)
     else:
-        units = constant(op, "prior_box_var", prior_box_var)
+        units = without_gradient(op, "prior_box_var", prior_box_var)
         require_shape(op, "prior_box_var", f"have the priors' shape, {priors.shape}", units.shape, priors.shape)
     return _box_coder(
         priors, units, targets, axis=axis, pixel=int(not checks.flag(op, "box_normalized", box_normalized))
@@ -138,7 +144,11 @@ def box_coder(
 
 @compiled
 def _box_coder(priors: Array, units: Array, targets: Array, *, axis: int, pixel: int) -> Array:
-    priors, units, given = jnp.expand_dims(wide(priors), axis), jnp.expand_dims(wide(units), axis), wide(targets)
+    priors, units, given = (
+        jnp.expand_dims(widened(priors), axis),
+        jnp.expand_dims(widened(units), axis),
+        widened(targets),
+    )
     sides = priors[..., 2:] - priors[..., :2] + pixel
     centres = priors[..., :2] + sides / 2
     if targets.ndim == 2:
@@ -174,7 +184,7 @@ def _box_coder_op(
 def _box_clip_op(input: Array, im_info: Array) -> Array:
     """Without a LoD, the boxes are one image's, or `(images, boxes, 4)`. `im_info` holds height, width and scale."""
     op = "box_clip"
-    boxes, info = constant(op, "Input", input), wide(constant(op, "ImInfo", im_info, 2))
+    boxes, info = without_gradient(op, "Input", input), widened(without_gradient(op, "ImInfo", im_info, 2))
     require_boxes(op, "Input", boxes)
     images = boxes.shape[0] if boxes.ndim == 3 and info.shape[0] != 1 else 1
     require_shape(op, "ImInfo", f"have 3 numbers for each of {images} images", info.shape, (images, 3))
@@ -185,9 +195,9 @@ def _box_clip_op(input: Array, im_info: Array) -> Array:
 @op("iou_similarity", pir=None, traits=[Rows()])
 def _iou_similarity_op(x: Array, y: Array, box_normalized: bool = True) -> Array:
     op, pixel = "iou_similarity", int(not box_normalized)
-    require_boxes(op, "X", constant(op, "X", x, 2))
-    require_boxes(op, "Y", constant(op, "Y", y, 2))
-    a, b = wide(x).T[:, :, None], wide(y).T[:, None]
+    require_boxes(op, "X", without_gradient(op, "X", x, 2))
+    require_boxes(op, "Y", without_gradient(op, "Y", y, 2))
+    a, b = widened(x).T[:, :, None], widened(y).T[:, None]
     width, height = (jnp.maximum(side + pixel, 0) for side in common_sides(jnp, a, b))
     areas = sum((box[2] - box[0] + pixel) * (box[3] - box[1] + pixel) for box in (a, b))
     return lax.stop_gradient(width * height / (areas - width * height + 1e-10)).astype(x.dtype)

@@ -1,8 +1,10 @@
 """The NMS ops that turn boxes and class scores into rows of (class, score, x0, y0, x1, y1)."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, get_type_hints
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,11 +16,13 @@ from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import In, Integers, op
+from jaxops._base.dtypes import widened
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import OnHost, SizedByValues
+from jaxops._ops.shared.arguments import counts_of
 from jaxops._ops.vision import suppress_device, suppress_host
-from jaxops._ops.vision.arguments import constant, counts_of, eagerly, is_traced, packed, require_counted, wide
+from jaxops._ops.vision.arguments import eagerly, is_traced, packed, require_counted, without_gradient
 from jaxops._ops.vision.overlap import jaccard
 
 _Boxes = Annotated[Array, In("BBoxes")]
@@ -53,11 +57,13 @@ class _Rules(NamedTuple):
         return max(self.score_threshold, self.post_threshold or 0) if unreachable else self.score_threshold
 
 
+_TYPES = get_type_hints(_Rules)
+
+
 def _rules(op: str, bboxes: Any, scores: Any, rois_num: Any, attrs: dict[str, Any]) -> _Rules:
     """Checks what both paths need, without moving an array."""
     check: dict[Any, Any] = {int: checks.integer, bool: checks.flag}
-    kinds = _Rules.__annotations__
-    rules = _Rules(**{name: check.get(kinds[name], checks.number)(op, name, value) for name, value in attrs.items()})
+    rules = _Rules(**{name: check.get(_TYPES[name], checks.number)(op, name, value) for name, value in attrs.items()})
     if rules.use_gaussian and rules.gaussian_sigma < 0:
         raise ValueError(message(op, "gaussian_sigma", "be at least 0", rules.gaussian_sigma))
     if scores.ndim == 2 and rois_num is not None:
@@ -73,7 +79,7 @@ def _rules(op: str, bboxes: Any, scores: Any, rois_num: Any, attrs: dict[str, An
 
 
 def _on_host(op: str, bboxes: Any, scores: Any, rois_num: Any = None, **attrs: Any) -> tuple[np.ndarray, ...]:
-    rules, scores = _rules(op, bboxes, scores, rois_num, attrs), wide(scores)
+    rules, scores = _rules(op, bboxes, scores, rois_num, attrs), widened(scores)
     bboxes, by_roi = bboxes.astype(scores.dtype, copy=False), scores.ndim == 2
     if by_roi:
         spans = suppress_host.images_of(rois_num)
@@ -115,19 +121,19 @@ def _image_on_host(boxes: np.ndarray, scores: np.ndarray, rules: _Rules, by_roi:
     return places[order], final[order]
 
 
-def _checked(op: str, bboxes: Any, scores: Any, rois_num: Any) -> tuple[Array, Array, Array | None]:
+def _nms_operands(op: str, bboxes: Any, scores: Any, rois_num: Any) -> tuple[Array, Array, Array | None]:
     counts = None if rois_num is None else counts_of(op, "rois_num", rois_num)
-    return constant(op, "bboxes", bboxes), constant(op, "scores", scores), counts
+    return without_gradient(op, "bboxes", bboxes), without_gradient(op, "scores", scores), counts
 
 
-def _padded(op: str, bboxes: Any, scores: Any, rois_num: Any = None, **attrs: Any) -> tuple[Array, ...]:
-    arrays = _checked(op, bboxes, scores, rois_num)
+def _padded_nms(op: str, bboxes: Any, scores: Any, rois_num: Any = None, **attrs: Any) -> tuple[Array, ...]:
+    arrays = _nms_operands(op, bboxes, scores, rois_num)
     return _suppress(*arrays, rules=_rules(op, *arrays, attrs))
 
 
 @compiled
 def _suppress(bboxes: Array, scores: Array, rois_num: Any, *, rules: _Rules) -> tuple[Array, ...]:
-    scores, by_roi = wide(scores), scores.ndim == 2
+    scores, by_roi = widened(scores), scores.ndim == 2
     bboxes, classes, count = bboxes.astype(scores.dtype), scores.shape[1], scores.shape[0 if by_roi else 2]
     each = count if rules.nms_top_k < 0 else min_dim(count, rules.nms_top_k)
     most = each * (classes - (isinstance(classes, int) and 0 <= rules.background_label < classes))
@@ -163,22 +169,22 @@ def _suppress(bboxes: Array, scores: Array, rois_num: Any, *, rules: _Rules) -> 
 
 
 def _detect(op: str, bboxes: Any, scores: Any, rois_num: Any = None, **attrs: Any) -> tuple[Array, ...]:
-    arrays = _checked(op, bboxes, scores, rois_num)
+    arrays = _nms_operands(op, bboxes, scores, rois_num)
     if is_traced(arrays):
-        return _padded(op, *arrays, **attrs)[:3]
+        return _padded_nms(op, *arrays, **attrs)[:3]
     return eagerly(functools.partial(_on_host, op), *arrays, **attrs)
 
 
 def _traits(op: str, outputs: int = 3) -> list[Any]:
     def padded(**arguments: Any) -> tuple[Array, ...]:
-        results = _padded(op, **arguments)
+        results = _padded_nms(op, **arguments)
         return *results[:outputs], results[-1]
 
-    def twin(**arguments: Any) -> Any:
+    def numpy_impl(**arguments: Any) -> Any:
         results = _on_host(op, **arguments)
         return _or_minus_one(np, results[0]) if outputs == 1 else results[:outputs]
 
-    return [SizedByValues(padded, ("Out", "Index")[:outputs]), OnHost(twin)]
+    return [SizedByValues(padded, ("Out", "Index")[:outputs]), OnHost(numpy_impl)]
 
 
 def _or_minus_one(xp: Any, rows: Any) -> Any:

@@ -1,5 +1,7 @@
 """Selecting boxes without classes: plain NMS, and the proposals of a two-stage detector."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Sequence
@@ -15,11 +17,12 @@ from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, Pir, op
+from jaxops._base.dtypes import widened
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_equal, require_shape
 from jaxops._base.traits import OnHost, SizedByValues
 from jaxops._ops.vision import suppress_device, suppress_host
-from jaxops._ops.vision.arguments import constant, eagerly, is_traced, packed, require_boxes, wide
+from jaxops._ops.vision.arguments import eagerly, is_traced, packed, require_boxes, without_gradient
 from jaxops._ops.vision.overlap import jaccard, within_class
 
 _LARGEST_GROWTH = math.log(1000 / 16)
@@ -43,10 +46,10 @@ def nms(
     [0, 2]
     """
     op = "nms"
-    boxes, classes, most = constant(op, "boxes", boxes, 2), None, None
+    boxes, classes, most = without_gradient(op, "boxes", boxes, 2), None, None
     require_boxes(op, "boxes", boxes)
     if scores is not None:
-        scores = constant(op, "scores", scores)
+        scores = without_gradient(op, "scores", scores)
         require_shape(op, "scores", "have one entry for each box", scores.shape, boxes.shape[:1])
     if scores is not None and category_idxs is not None:
         classes = checks.array(op, "category_idxs", category_idxs)
@@ -70,20 +73,20 @@ def _nms_on_host(
 ) -> np.ndarray:
     require_shape("nms", "boxes", "hold 4 coordinates for each box", boxes.shape, (len(boxes), 4))
     labels = _labels(np, boxes, classes, listed)
-    order = np.arange(len(boxes)) if scores is None else suppress_host.best_first(wide(scores), len(boxes))
+    order = np.arange(len(boxes)) if scores is None else suppress_host.best_first(widened(scores), len(boxes))
     order = order[labels[order] > 0]
-    blocks = suppress_host.in_order(wide(boxes)[order], labels[order])
+    blocks = suppress_host.in_order(widened(boxes)[order], labels[order])
     return order[suppress_host.greedy(blocks, len(boxes) if most is None else most, threshold, 1, 0, within_class)]
 
 
 @compiled
 def _nms(boxes: Array, scores: Any, classes: Any, *, threshold: float, most: Any, listed: Any) -> tuple[Array, Array]:
-    boxes, count, labels = wide(boxes), boxes.shape[0], _labels(jnp, boxes, classes, listed)
+    boxes, count, labels = widened(boxes), boxes.shape[0], _labels(jnp, boxes, classes, listed)
     most = count if most is None else min_dim(most, count)
     if most == 0:
         return jnp.zeros(0, int), jnp.int32(0)
     # Any score takes part, even -inf.
-    values = jnp.zeros_like(boxes[:, 0]) if scores is None else jnp.nan_to_num(wide(scores), nan=-jnp.inf)
+    values = jnp.zeros_like(boxes[:, 0]) if scores is None else jnp.nan_to_num(widened(scores), nan=-jnp.inf)
     columns = jnp.vstack([boxes.T, labels[None].astype(boxes.dtype)])[None]
     live = jnp.where(labels > 0, values, -jnp.inf)[None]
     found, number = suppress_device.greedy(columns, live, -1, most, threshold, 1, 0, within_class)
@@ -150,14 +153,14 @@ def _by_anchor(scores: Any, deltas: Any, anchors: Any, variances: Any, chosen: A
     """One image's deltas, anchors and variances at the `chosen` places, which count the anchors of a pixel together."""
     count, height, width = scores.shape
     moves = deltas.reshape(count, 4, height * width)[chosen % count, :, chosen // count]
-    return wide(moves), wide(anchors.reshape(-1, 4)[chosen]), wide(variances.reshape(-1, 4)[chosen])
+    return widened(moves), widened(anchors.reshape(-1, 4)[chosen]), widened(variances.reshape(-1, 4)[chosen])
 
 
 @np.errstate(all="ignore")
 def _propose_on_host(
     op: str, scores: Any, bbox_deltas: Any, image: Any, anchors: Any, variances: Any, **attrs: Any
 ) -> tuple[np.ndarray, ...]:
-    rules, scores = _rules(op, scores, bbox_deltas, image, anchors, variances, attrs), wide(scores)
+    rules, scores = _rules(op, scores, bbox_deltas, image, anchors, variances, attrs), widened(scores)
     rows = [np.empty((0, 5), scores.dtype)]
     for own, deltas, size in zip(scores, bbox_deltas, image[:, : 3 - ("pixel_offset" in attrs)].astype(scores.dtype)):
         values = own.transpose(1, 2, 0).ravel()
@@ -176,7 +179,7 @@ def _propose_on_host(
 
 @compiled
 def _propose(scores: Array, deltas: Array, sizes: Array, anchors: Array, variances: Array, *, rules: _Rules) -> Any:
-    scores, count = wide(scores), math.prod(scores.shape[1:])
+    scores, count = widened(scores), math.prod(scores.shape[1:])
     count = min_dim(count, rules.before) if rules.before > 0 else count
     most = min_dim(count, rules.after) if rules.after > 0 and rules.threshold > 0 else count
 
@@ -200,7 +203,7 @@ def _propose(scores: Array, deltas: Array, sizes: Array, anchors: Array, varianc
 
 def _proposals(op: str, *given: Any, pad: bool = False, **attrs: Any) -> tuple[Array, ...]:
     names = "scores", "bbox_deltas", "img_size", "anchors", "variances"
-    scores, deltas, sizes, *rest = arrays = [constant(op, name, x) for name, x in zip(names, given)]
+    scores, deltas, sizes, *rest = arrays = [without_gradient(op, name, x) for name, x in zip(names, given)]
     if not (pad or is_traced(arrays)):
         return eagerly(functools.partial(_propose_on_host, op), *arrays, **attrs)
     rules = _rules(op, scores, deltas, sizes, rest[0], rest[1], attrs)

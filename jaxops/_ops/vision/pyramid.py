@@ -1,5 +1,7 @@
 """Sharing proposals out among the levels of a feature pyramid, and collecting them from those."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -10,9 +12,11 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import Added, In, Integers, Pir, op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import OnHost, SizedByValues
-from jaxops._ops.vision.arguments import constant, counts_of, eagerly, is_traced, require_counted, wide
+from jaxops._ops.shared.arguments import counts_of
+from jaxops._ops.vision.arguments import eagerly, is_traced, require_counted, without_gradient
 from jaxops._ops.vision.overlap import area
 
 _MOST_LEVELS = 99
@@ -42,7 +46,7 @@ def _distribute(
         raise ValueError(message(op, "max_level", f"give 1 to {_MOST_LEVELS} levels from {min_level}", max_level))
     image, images = _image_of_each(op, "fpn_rois", fpn_rois, rois_num), 1 if rois_num is None else len(rois_num)
     rois = fpn_rois[: len(image)]
-    scale = np.sqrt(area(np, wide(rois).T, int(pixel_offset))) / checks.at_least(op, "refer_scale", refer_scale, 1)
+    scale = np.sqrt(area(np, widened(rois).T, int(pixel_offset))) / checks.at_least(op, "refer_scale", refer_scale, 1)
     level = np.floor(np.log2(scale + 1e-6) + refer_level)
     level = np.fmin(np.fmax(level, min_level), max_level).astype(np.intp) - min_level
     order = np.argsort(level, kind="stable")
@@ -67,7 +71,10 @@ def distribute_fpn_proposals(
         Each level's boxes; where each box is once those are concatenated; and each level's count for each image.
     """
     op = "distribute_fpn_proposals"
-    arrays = constant(op, "fpn_rois", fpn_rois, 2), None if rois_num is None else counts_of(op, "rois_num", rois_num)
+    arrays = (
+        without_gradient(op, "fpn_rois", fpn_rois, 2),
+        None if rois_num is None else counts_of(op, "rois_num", rois_num),
+    )
     _require_concrete(op, "fpn_rois", arrays)
     given = {"min_level": min_level, "max_level": max_level, "refer_level": refer_level, "refer_scale": refer_scale}
     attrs = {name: checks.integer(op, name, value) for name, value in given.items()}
@@ -105,7 +112,7 @@ def _collect(multi_level_rois: Any, multi_level_scores: Any, counts: Any, post_n
         raise ValueError(message(op, "MultiLevelScores", "hold a score for each box of each level", shapes))
     images = [_image_of_each(op, "MultiLevelRois", rois, own) for rois, own in zip(multi_level_rois, counts)]
     rois = np.concatenate([rois[: len(own)] for rois, own in zip(multi_level_rois, images)])
-    scores = np.concatenate([wide(scores).ravel()[: len(own)] for scores, own in zip(multi_level_scores, images)])
+    scores = np.concatenate([widened(scores).ravel()[: len(own)] for scores, own in zip(multi_level_scores, images)])
     # Of equal scores, Paddle takes the later first.
     best = np.argsort(scores, kind="stable")[::-1][: checks.at_least(op, "post_nms_topN", post_nms_topN, 0)]
     image = np.concatenate(images)[best]

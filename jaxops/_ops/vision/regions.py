@@ -1,5 +1,7 @@
 """Pooling the features inside each box to a fixed grid. As in Paddle, the boxes get no gradient."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
@@ -13,12 +15,14 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, In, Integers, op
+from jaxops._base.dtypes import widened
 from jaxops._base.plain import is_plain
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import divided, require_at_least, require_equal, require_shape
 from jaxops._base.traits import OutputShape, Rows
-from jaxops._ops.vision.arguments import constant, counts_of, require_boxes, require_counted, wide
-from jaxops._ops.vision.rounding import product, quotient
+from jaxops._kernels.workarounds import exact_quotient, rounded_product
+from jaxops._ops.shared.arguments import counts_of
+from jaxops._ops.vision.arguments import require_boxes, require_counted, without_gradient
 
 _Rois = Annotated[Array, In("ROIs")]
 _Pair = tuple[int, int]
@@ -34,8 +38,10 @@ def _pooled_shape(x: Any, rois: Any, pooled_height: int, pooled_width: int, **at
 _TRAITS = Rows(("ROIs",)), OutputShape(_pooled_shape)
 
 
-def _checked(op: str, x: Any, boxes: Any, boxes_num: Any, output_size: Any, scale: Any) -> tuple[Any, dict[str, Any]]:
-    x, boxes = checks.floating(op, "x", x, 4), constant(op, "boxes", boxes, 2)
+def _roi_arguments(
+    op: str, x: Any, boxes: Any, boxes_num: Any, output_size: Any, scale: Any
+) -> tuple[Any, dict[str, Any]]:
+    x, boxes = checks.floating(op, "x", x, 4), without_gradient(op, "boxes", boxes, 2)
     require_boxes(op, "boxes", boxes)
     for size in x.shape[2:]:
         require_at_least(op, "x", "have pixels", f"shape {x.shape}", size, 1)
@@ -76,7 +82,7 @@ def roi_align(
     1.5
     """
     op = "roi_align"
-    arrays, options = _checked(op, x, boxes, boxes_num, output_size, spatial_scale)
+    arrays, options = _roi_arguments(op, x, boxes, boxes_num, output_size, spatial_scale)
     if (samples := checks.integer(op, "sampling_ratio", sampling_ratio)) > _MOST_SAMPLES:
         raise ValueError(message(op, "sampling_ratio", f"be at most {_MOST_SAMPLES}", samples))
     return _roi_align(*arrays, **options, samples=samples, aligned=checks.flag(op, "aligned", aligned))
@@ -99,7 +105,7 @@ class _Line(NamedTuple):
         # So that a huge box costs no more than the image, skip its samples that lie before the image.
         skipped = jnp.clip(jnp.floor(((-1 - start) / size - bins) * samples) - 1, 0, samples - self.most)
         sample = sample[:, None].astype(start.dtype) + jnp.where(samples > self.most, skipped, 0)
-        place = start + product(size, bins + (sample + 0.5) / samples)
+        place = start + rounded_product(size, bins + (sample + 0.5) / samples)
         share = jnp.where((place >= -1) & (place <= self.pixels) & (sample < samples), 1 / samples, 0)
         place = jnp.where(share > 0, jnp.clip(place, 0, self.pixels - 1), 0)
         low, fraction = place.astype(jnp.int32), place - jnp.floor(place)
@@ -122,18 +128,18 @@ def _roi_align(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: flo
     (n, channels, height, width), count = x.shape, boxes.shape[0]
     if 0 in (n, channels, count):
         return jnp.zeros((count, channels, *size), x.dtype)
-    (image, is_real), corners = _owners(boxes, counts), product(wide(boxes), scale) - aligned / 2
+    (image, is_real), corners = _owners(boxes, counts), rounded_product(widened(boxes), scale) - aligned / 2
     lines = []
     for axis, pixels, bins in zip((1, 0), (height, width), size):
         side = corners[:, axis + 2] - corners[:, axis]
-        bin_size = quotient(side if aligned else jnp.maximum(side, 1), bins)
+        bin_size = exact_quotient(side if aligned else jnp.maximum(side, 1), bins)
         each = jnp.full_like(side, samples) if samples > 0 else jnp.ceil(bin_size)
         is_real &= (each > 0) & jnp.isfinite(side)
         lines.append(_Line(corners[:, axis], bin_size, each, pixels, bins, samples if samples > 0 else 2 * pixels + 6))
     if is_plain():
         owned = (image[:, None] == jnp.arange(n)[None]) & is_real[:, None]
         down, across = lines[0].weights()[:, :, None] * owned[:, None, :, None], lines[1].weights()
-        return jnp.einsum("rpny,ncyx,rqx->rcpq", down, wide(x), across, precision="highest").astype(x.dtype)
+        return jnp.einsum("rpny,ncyx,rqx->rcpq", down, widened(x), across, precision="highest").astype(x.dtype)
 
     # One flat list of all boxes' samples, so that each box costs only its own count of them.
     rows, columns = (jnp.where(is_real, jnp.minimum(line.samples, line.most), 0).astype(jnp.int32) for line in lines)
@@ -160,7 +166,7 @@ def _roi_align(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: flo
         values = jnp.where(counts[None] & (by != 0), _rows(out, box)[None] * by, 0)
         return table.at[at].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
 
-    table = jnp.moveaxis(wide(x), 1, -1).reshape(n * height * width, channels)
+    table = jnp.moveaxis(widened(x), 1, -1).reshape(n * height * width, channels)
     dtype = table.dtype
     out = _linear_loop(gather, scatter, -(-ends[-1] // chunk), table, jnp.zeros((count, *size, channels), dtype))
     return jnp.moveaxis(out, -1, 1).astype(x.dtype)
@@ -204,13 +210,13 @@ def roi_pool(
     x: ArrayLike, boxes: ArrayLike, boxes_num: ArrayLike | None, output_size: Ints, spatial_scale: float = 1.0
 ) -> Array:
     """As `roi_align`, but each bin is rounded to whole pixels and gives their maximum, or 0 if it has none."""
-    arrays, options = _checked("roi_pool", x, boxes, boxes_num, output_size, spatial_scale)
+    arrays, options = _roi_arguments("roi_pool", x, boxes, boxes_num, output_size, spatial_scale)
     return _roi_pool(*arrays, **options)[0]
 
 
 def _bins(start: Array, side: Array, bins: int, pixels: Any, whole: bool) -> tuple[Array, Array]:
     """The first pixel of each bin `(boxes, bins)`, and the one after its last. A `whole` start is added last."""
-    edges = product(quotient(side, bins)[:, None], jnp.arange(bins + 1, dtype=side.dtype)[None])
+    edges = rounded_product(exact_quotient(side, bins)[:, None], jnp.arange(bins + 1, dtype=side.dtype)[None])
     inner, outer = (0, start[:, None]) if whole else (start[:, None], 0)
     first, last = jnp.floor(edges[:, :-1] + inner) + outer, jnp.ceil(edges[:, 1:] + inner) + outer
     return jnp.clip(first, 0, pixels).astype(jnp.int32), jnp.clip(last, 0, pixels).astype(jnp.int32)
@@ -221,7 +227,7 @@ def _roi_pool(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: floa
     (n, channels, height, width), (image, is_real) = x.shape, _owners(boxes, counts)
     if 0 in (n, channels, boxes.shape[0]):
         return jnp.zeros(shape := (boxes.shape[0], channels, *size), x.dtype), jnp.full(shape, -1)
-    corners = lax.round(product(wide(boxes), scale)).astype(jnp.float32)
+    corners = lax.round(rounded_product(widened(boxes), scale)).astype(jnp.float32)
     sides = jnp.maximum(corners[:, 2:] - corners[:, :2] + 1, 1)
     spans = [_bins(corners[:, a], sides[:, a], bins, n, True) for a, bins, n in zip((1, 0), size, (height, width))]
     table = jnp.moveaxis(lax.stop_gradient(x), 1, -1).reshape(n * height * width, channels)
@@ -256,7 +262,7 @@ def _roi_pool_op(
     pooled_width: int = 1,
     spatial_scale: float = 1.0,
 ) -> tuple[Array, Array]:
-    arrays, options = _checked("roi_pool", x, rois, rois_num, (pooled_height, pooled_width), spatial_scale)
+    arrays, options = _roi_arguments("roi_pool", x, rois, rois_num, (pooled_height, pooled_width), spatial_scale)
     return _roi_pool(*arrays, **options)
 
 
@@ -265,7 +271,7 @@ def psroi_pool(
 ) -> Array:
     """Position-sensitive pooling: each bin of each output channel averages a channel of `x` that is its own."""
     op = "psroi_pool"
-    arrays, options = _checked(op, x, boxes, boxes_num, output_size, spatial_scale)
+    arrays, options = _roi_arguments(op, x, boxes, boxes_num, output_size, spatial_scale)
     shape, bins = arrays[0].shape, options["size"][0] * options["size"][1]
     divided(op, "x", f"have a multiple of {bins} channels", f"shape {shape}", shape[1], bins)
     return _psroi_pool(*arrays, **options)
@@ -273,14 +279,14 @@ def psroi_pool(
 
 @compiled
 def _psroi_pool(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: float) -> Array:
-    (n, channels, *pixels), (image, is_real), corners = x.shape, _owners(boxes, counts), lax.round(wide(boxes))
-    low, high, shares = product(corners[:, :2], scale), product(corners[:, 2:] + 1, scale), []
+    (n, channels, *pixels), (image, is_real), corners = x.shape, _owners(boxes, counts), lax.round(widened(boxes))
+    low, high, shares = rounded_product(corners[:, :2], scale), rounded_product(corners[:, 2:] + 1, scale), []
     for axis, bins, extent in zip((1, 0), size, pixels):
         side, pixel = jnp.maximum(high[:, axis] - low[:, axis], 0.1), jnp.arange(extent)[None, None]
         first, last = (edge[..., None] for edge in _bins(low[:, axis], side, bins, extent, False))
         shares.append(jnp.where((pixel >= first) & (pixel < last), 1 / (last - first).astype(side.dtype), 0))
     owned = (image[:, None] == jnp.arange(n)[None]) & is_real[:, None]
-    planes = wide(x).reshape(n, channels // (size[0] * size[1]), *size, *pixels)
+    planes = widened(x).reshape(n, channels // (size[0] * size[1]), *size, *pixels)
     down = shares[0][:, :, None] * owned[:, None, :, None]
     return jnp.einsum("rpny,ncpqyx,rqx->rcpq", down, planes, shares[1], precision="highest").astype(x.dtype)
 

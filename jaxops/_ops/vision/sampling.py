@@ -1,5 +1,7 @@
 """Ops that read an image at computed positions."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 import math
@@ -15,10 +17,10 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, Before, Pir, Static, op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import divided, require_at_least, require_equal, require_shape
 from jaxops._base.traits import OutputShape, Product, Rows
 from jaxops._base.windows import Pair, extents, window_counts
-from jaxops._ops.vision.arguments import wide
 
 
 def _pixels(images: Array, places: Sequence[Array]) -> Array:
@@ -88,7 +90,7 @@ def _sampled(op: str, x: Any, grid: Any, mode: str, padding: str, corners: bool,
 
 @compiled
 def _grid_sample(x: Array, grid: Array, *, mode: str, padding: str, corners: bool, half_away: bool) -> Array:
-    coordinates = jnp.unstack(wide(grid), axis=-1)[::-1]  # a grid lists the width first
+    coordinates = jnp.unstack(widened(grid), axis=-1)[::-1]  # a grid lists the width first
     places = [_place(c, jnp.asarray(n, c.dtype), padding, corners) for c, n in zip(coordinates, x.shape[2:])]
     images = jnp.moveaxis(x, 1, -1)
     if mode == "nearest":
@@ -123,7 +125,7 @@ def affine_grid(theta: ArrayLike, out_shape: Ints, align_corners: bool = True) -
     if rank not in (2, 3):
         raise ValueError(message(op, "out_shape", "hold 4 or 5 sizes", output_shape))
     require_shape(op, "theta", f"hold {rank}x{rank + 1} matrices", theta.shape, (theta.shape[0], rank, rank + 1))
-    matrices, lines = wide(theta), []
+    matrices, lines = widened(theta), []
     least = 2 if align_corners else 1  # one point cannot lie on both corners, and Paddle gives it NaN
     for size in output_shape[2:]:
         require_at_least(op, "out_shape", f"end in sizes of at least {least}", output_shape, size, least)
@@ -247,7 +249,7 @@ def _deformable_conv(
     (n, c, *image), (filters, depth, *kernel), size = x.shape, weight.shape, offset.shape[2:]
     parts, fields = groups
     shape = (n * fields, *kernel, *size)
-    moves = jnp.unstack(wide(offset).reshape(n * fields, *kernel, 2, *size), axis=3)
+    moves = jnp.unstack(widened(offset).reshape(n * fields, *kernel, 2, *size), axis=3)
     index = functools.partial(lax.broadcasted_iota, moves[0].dtype, shape)
     places = [index(1 + a) * dilation[a] + index(3 + a) * stride[a] - pads[a] + moves[a] for a in (0, 1)]
     taps = _blended(jnp.moveaxis(x.reshape(n * fields, c // fields, *image), 1, -1), places)

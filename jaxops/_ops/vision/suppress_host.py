@@ -15,7 +15,7 @@ from jaxops._ops.vision import overlap
 
 _BLOCK = 128  # candidates compared at once
 
-Block = tuple[np.ndarray, np.ndarray]  # positions, and their boxes with classes, as `overlap` takes them
+BoxBlock = tuple[np.ndarray, np.ndarray]  # positions, and their boxes with classes, as `overlap` takes them
 
 
 def best_first(scores: np.ndarray, most: int) -> np.ndarray:
@@ -26,7 +26,7 @@ def best_first(scores: np.ndarray, most: int) -> np.ndarray:
     return places[np.argsort(-scores[places], kind="stable")[:most]]
 
 
-def in_order(boxes: np.ndarray, classes: Any = 0) -> Iterator[Block]:
+def in_order(boxes: np.ndarray, classes: Any = 0) -> Iterator[BoxBlock]:
     """Boxes `(n, 4)` that are sorted already."""
     columns = np.empty((5, len(boxes)), boxes.dtype)
     columns[:4], columns[4] = boxes.T, classes
@@ -34,7 +34,7 @@ def in_order(boxes: np.ndarray, classes: Any = 0) -> Iterator[Block]:
         yield np.arange(start, min(start + _BLOCK, len(boxes))), columns[:, start : start + _BLOCK]
 
 
-def candidates(boxes: np.ndarray, scores: np.ndarray, passed: np.ndarray, top_k: int) -> Iterator[Block]:
+def candidates(boxes: np.ndarray, scores: np.ndarray, passed: np.ndarray, top_k: int) -> Iterator[BoxBlock]:
     """Of scores `(classes, n)` and boxes `(classes or 1, n, 4)`, those that `passed` and are in their class's `top_k`.
 
     They are sorted only as far as they are read.
@@ -78,7 +78,7 @@ def _earlier() -> np.ndarray:
 
 @np.errstate(all="ignore")
 def greedy(
-    blocks: Iterable[Block], most: int, threshold: Any, eta: float, pixel: int, measure: Callable[..., Any]
+    blocks: Iterable[BoxBlock], most: int, threshold: Any, eta: float, pixel: int, measure: Callable[..., Any]
 ) -> np.ndarray:
     """The first `most` candidates that overlap no better survivor. Each survivor scales its class's threshold."""
     survivors: list[int] = []
@@ -115,7 +115,7 @@ def greedy(
 
 @np.errstate(all="ignore")
 def decayed(
-    blocks: Iterable[Block], scores: np.ndarray, most: int, least: float, sigma: float | None, pixel: int
+    blocks: Iterable[BoxBlock], scores: np.ndarray, most: int, least: float, sigma: float | None, pixel: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Matrix NMS: the positions and the values of the `most` best decayed scores above `least`."""
     seen, own = np.empty((5, 0), scores.dtype), np.empty(0, scores.dtype)

@@ -1,5 +1,7 @@
 """The loss that trains one head of YOLOv3."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -11,9 +13,10 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import In, Pir, op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_shape
 from jaxops._ops.nn.losses import magnitude, softplus_pair
-from jaxops._ops.vision.arguments import constant, wide
+from jaxops._ops.vision.arguments import without_gradient
 
 
 def yolo_loss(
@@ -35,7 +38,7 @@ def yolo_loss(
     anchor most like it. Other predictions learn to be background, unless they overlap one by over `ignore_thresh`.
     """
     op = "yolo_loss"
-    x, truth = checks.floating(op, "x", x, 4), constant(op, "gt_box", gt_box, 3)
+    x, truth = checks.floating(op, "x", x, 4), without_gradient(op, "gt_box", gt_box, 3)
     sizes, classes = checks.integers(op, "anchors", anchors), checks.at_least(op, "class_num", class_num, 1)
     if not sizes or len(sizes) % 2:
         raise ValueError(message(op, "anchors", "hold pairs of a width and a height", sizes))
@@ -44,7 +47,7 @@ def yolo_loss(
     require_shape(op, "x", f"have shape {expected}", x.shape, expected)
     require_shape(op, "gt_box", "hold boxes for each image", truth.shape, (x.shape[0], truth.shape[1], 4))
     labels = checks.array(op, "gt_label", gt_label)
-    scores = jnp.ones(labels.shape) if gt_score is None else constant(op, "gt_score", gt_score)
+    scores = jnp.ones(labels.shape) if gt_score is None else without_gradient(op, "gt_score", gt_score)
     for name, value in (("gt_label", labels), ("gt_score", scores)):
         require_shape(op, name, "have one entry for each box", value.shape, truth.shape[:2])
     options = {
@@ -82,7 +85,7 @@ def _yolo_loss(
     scale: float,
 ) -> Array:
     (n, channels, side, _), count = x.shape, len(own) * x.shape[2] ** 2
-    head = jnp.moveaxis(wide(x).reshape(n, len(own), channels // len(own), side, side), 2, -1)
+    head = jnp.moveaxis(widened(x).reshape(n, len(own), channels // len(own), side, side), 2, -1)
     head = head.reshape(n, count, channels // len(own))
     truth, scores, place = truth.astype(head.dtype), scores.astype(head.dtype), jnp.arange(count)
     centres, sides, is_real = truth[..., :2], truth[..., 2:], (truth[..., 2:] >= 1e-6).all(-1)

@@ -55,7 +55,7 @@ def _pop(x: Sequence[Array], index: int = -1) -> tuple[list[Array], Array]:
     return [*x[:position], *x[position + 1 :]], x[position]
 
 
-# These never look inside a tensor, so each is its own twin.
+# These never look inside a tensor, so each serves for NumPy's arrays too.
 op("create_array", outputs="Out*", ignored={"dtype"}, traits=[OnHost(_create)])(_create)
 op("write_to_array", outputs="Out*", pir=Pir("array_write", "array x i"), traits=[OnHost(_write)])(_write)
 op("read_from_array", pir=Pir("array_read", "x i"), traits=[OnHost(_read)])(_read)

@@ -8,21 +8,22 @@ from jax import Array, lax
 from jaxops._base import checks
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import op
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import Product, Rows
 from jaxops._base.windows import Padding, Sizes, extents, padding_of, spread, window_counts
-from jaxops._kernels.convolution import convolve, widened
+from jaxops._kernels.convolution import convolve
 from jaxops._kernels.convolution_cpu import spelling_for, tile_count
-from jaxops._kernels.convolution_spellings import Spelling, Window
+from jaxops._kernels.convolution_spellings import ConvolutionSpelling, Geometry
 
 _CONVOLVES = [Rows(("Input",)), Product()]
 
 
-def _window(shape: Sequence[int], strides: Sequence[int], dilations: Sequence[int], groups: int) -> Window:
-    return Window(tuple(shape[2:]), tuple(strides), tuple(dilations), groups)
+def _window(shape: Sequence[int], strides: Sequence[int], dilations: Sequence[int], groups: int) -> Geometry:
+    return Geometry(tuple(shape[2:]), tuple(strides), tuple(dilations), groups)
 
 
-def _pads(x: Array, shape: Sequence[int], window: Window, paddings: Sequence[int], algorithm: str) -> Padding:
+def _pads(x: Array, shape: Sequence[int], window: Geometry, paddings: Sequence[int], algorithm: str) -> Padding:
     """With the checks of `x` that the file's own op makes."""
     name, kernel = "conv2d", extents(window.kernel, window.dilation)
     channels, got = checks.floating(name, "x", x, 4).shape[3], f"shape {tuple(shape)} with groups={window.groups}"
@@ -56,7 +57,7 @@ def _model_conv2d(
     )
 
 
-def _spelling(shape: Sequence[int], window: Window, sizes: Sizes) -> Spelling | None:
+def _spelling(shape: Sequence[int], window: Geometry, sizes: Sizes) -> ConvolutionSpelling | None:
     """Where the file leaves the size of the output open, wide layers are taken to have small images."""
     if min(sizes, default=0) < 0:
         return spelling_for(tuple(shape), window, 2**20 // max(shape[0] * shape[1], 1))
@@ -93,7 +94,7 @@ def _packed_conv2d(
 
 
 @compiled
-def _conv2d(x: Array, filters: Array, *, spelling: Spelling, window: Window, pads: Padding) -> Array:
+def _conv2d(x: Array, filters: Array, *, spelling: ConvolutionSpelling, window: Geometry, pads: Padding) -> Array:
     return spelling.run(x, filters, window, pads)
 
 

@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from jaxops._base.declare import op
 from jaxops._base.traits import Copies, Elementwise, OnHost, Rows
-from jaxops._ops.tensor.indexing import with_tangent_of
+from jaxops._ops.shared.tangents import with_tangent_of
 
 
 @op("_stop_gradient", pir=None, traits=[Elementwise(), Copies(), OnHost(lambda x: x)])

@@ -1,0 +1,60 @@
+"""Workarounds for XLA. Each leaves values as they are, and names the behaviour and the versions of JAX that have it."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxops._kernels.rearrange import Target
+
+_DROPS_BARRIERS_BEFORE_FUSING = jax.__version_info__ < (0, 12)
+_FUSED_SUMS_GO_WRONG = (0, 10, 2) <= jax.__version_info__ < (0, 12)
+
+
+def materialize(x: Array) -> Array:
+    """`x`, computed once into memory.
+
+    XLA copies a cheap producer into each loop that reads it, which repeats the work, and lets the copies round
+    differently. Before JAX 0.12 its CPU compiler also drops a barrier before it fuses.
+    """
+    if _DROPS_BARRIERS_BEFORE_FUSING:
+        # XLA never repeats a division. The barrier hides the ones from its simplifier, and LLVM then removes it.
+        return x / lax.optimization_barrier(jnp.ones_like(x))
+    return lax.optimization_barrier(x)
+
+
+def can_pin_layout(target: Target, dtype: np.dtype) -> bool:
+    """`jax.export` cannot serialise a layout."""
+    return target.is_single("cpu") and not target.exported and jnp.issubdtype(dtype, jnp.floating)
+
+
+def pin_layout(x: Array) -> Array:
+    """`x` in row-major memory, so that a rearrangement runs in two passes.
+
+    In JAX 0.10 to 0.12, XLA's CPU compiler would merge two transposes into one slow one, but it honours a layout.
+    """
+    from jax.experimental.layout import Layout, with_layout_constraint  # `import jaxops` needs nothing experimental
+
+    return with_layout_constraint(x, Layout(tuple(range(x.ndim))))
+
+
+def unfused(x: Array) -> Array:
+    """`x` for a sum, behind a selection that the faulty fusion does not reach through.
+
+    From jaxlib 0.10.2, XLA's CPU compiler can give a wrong sum when it fuses a broadcast product into it (compare
+    github.com/jax-ml/jax/issues/39103 and 39257). 0.12.2 does not.
+    """
+    if not (_FUSED_SUMS_GO_WRONG and jnp.issubdtype(x.dtype, jnp.floating)):
+        return x
+    return jnp.where(jnp.isnan(x), -x, x)
+
+
+def exact_quotient(x: Array, divisor: ArrayLike) -> Array:
+    """In JAX 0.10 to 0.12, XLA multiplies by the reciprocal of a shared divisor, and 21 / 7 then exceeds 3."""
+    return x / jnp.where(jnp.isnan(x), x, divisor)
+
+
+def rounded_product(x: Array, factor: ArrayLike) -> Array:
+    """In JAX 0.10 to 0.12, XLA fuses a product into an addition, and so rounds once where Paddle does twice."""
+    return jnp.where(jnp.isnan(x), x, x * factor)

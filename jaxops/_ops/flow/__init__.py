@@ -1,1 +1,0 @@
-"""Tensor arrays, and the ops that only passes make."""

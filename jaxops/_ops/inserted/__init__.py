@@ -1,0 +1,1 @@
+"""The ops that no file holds: the passes insert them."""
