@@ -1,10 +1,12 @@
 """Test set-up that has to happen before JAX starts."""
 
+import builtins
 import gc
 import os
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 import jaxops
@@ -35,4 +37,6 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(autouse=True)
 def _doctest_names(doctest_namespace):
-    doctest_namespace.update(jax=jax, jnp=jnp, jaxops=jaxops)
+    """Examples run with a user's names, and not with those of a module that has its own `round` or `int`."""
+    doctest_namespace.update({name: value for name, value in vars(builtins).items() if name[0] != "_"})
+    doctest_namespace.update(jax=jax, jnp=jnp, np=np, jaxops=jaxops)

@@ -1,6 +1,8 @@
 """Write op-table.md and reference.md from the source: `python -m docs.generate`."""
 
+import importlib
 import inspect
+from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,57 @@ and `*` repeated. An attribute without a default is required.
 | Op | Inputs | Outputs | Attributes | Grad op | Version |
 |---|---|---|---|---|--:|
 """
+INTRODUCTION = """# Function reference
+
+Every public function, by module and topic, from `python -m docs.generate`. `help(jaxops.gather)` gives a whole
+docstring, and for the commoner functions an example. The examples assume `import jax, jax.numpy as jnp, jaxops`.
+
+In a signature, `ArrayLike` is a JAX or NumPy array or a Python number, and `Ints` is an integer, a list or tuple of
+them, or an integer array.
+"""
+# By public module, each topic with the source files of its functions. The first topic that fits takes a function.
+TOPICS = {
+    "jaxops": {
+        "The core ops": "core.*",
+        "Models and checkpoints": "_loading _base.plain",
+        "Creating arrays": "tensor.creation tensor.ranges tensor.inclusive_range tensor.arrangements",
+        "Random arrays": "tensor.random tensor.distributions",
+        "Converting and inspecting": "tensor.conversion tensor.dtype_queries",
+        "Reshaping and repeating": "tensor.shapes tensor.repeating",
+        "Joining, splitting and views": "tensor.joining tensor.pieces",
+        "Slicing, indexing and masks": "tensor.slicing tensor.indexing tensor.scattering tensor.selecting",
+        "Sorting, searching and counting": "tensor.*ing tensor.histograms tensor.membership",
+        "Diagonals and triangles": "tensor.matrices",
+        "Arithmetic": "math.arithmetic math.scaling math.complex_parts",
+        "Elementwise functions": "math.unary math.special nn.activations",
+        "Comparisons and logic": "math.logic",
+        "Reductions and running totals": "math.reductions math.cumulative",
+        "Products, norms and matrices": "math.*",
+        "Shorthands for other functions": "tensor.shorthands",
+    },
+    "jaxops.nn": {
+        "Activations": "nn.activations nn.softmax math.unary",
+        "Linear layers, convolutions and attention": "nn.linear nn.convolution nn.masked_attention",
+        "Pooling": "nn.pooling nn.adaptive nn.unpooling",
+        "Normalisation and distances": "nn.normalization nn.rescaling math.norms",
+        "Dropout": "nn.dropout",
+        "Resizing, padding and rearranging": "nn.resizing nn.padding nn.patches nn.shuffles vision.sampling",
+        "Losses": "nn.losses* nn.many_classes nn.ctc nn.transducer",
+        "Embeddings and sequences": "nn.sequences tensor.*",
+    },
+    "jaxops.linalg": {
+        "Factorisations": "math.factors math.projections",
+        "Solving and inverting": "math.solvers",
+        "Products and norms": "*",
+    },
+    "jaxops.fft": {"Fourier transforms": "*"},
+    "jaxops.signal": {"Frames and short-time transforms": "*"},
+    "jaxops.vision": {
+        "Sampling regions": "vision.regions vision.sampling",
+        "Anchors and boxes": "vision.anchors vision.boxes vision.yolo_loss",
+        "Suppression and proposals": "*",
+    },
+}
 
 
 def table() -> str:
@@ -39,24 +92,30 @@ def _entry(name: str, function: object) -> str:
     return "| `{}{}` | {} |\n".format(name, arguments, summary.replace("|", "\\|"))
 
 
-def _section(title: str, module: object, names: list[str]) -> str:
-    rows = "".join(_entry(name, getattr(module, name)) for name in names)
-    return f"\n## {title}\n\n| Function | What it gives |\n|---|---|\n{rows}"
+def _section(title: str, functions: dict[str, object]) -> str:
+    rows = "".join(_entry(name, functions[name]) for name in sorted(functions))
+    return f"\n{title}\n\n| Function | What it gives |\n|---|---|\n{rows}"
+
+
+def _source(function: object) -> str:
+    """The folder and file that define it, such as `nn.pooling`."""
+    return inspect.unwrap(function).__globals__["__name__"].removeprefix("jaxops.").removeprefix("_ops.")
 
 
 def reference() -> str:
-    def functions(module: object) -> list[str]:
-        return sorted(name for name, value in vars(module).items() if name[0] != "_" and inspect.isfunction(value))
-
-    core = [name for name in jaxops.__all__ if "._ops.core." in getattr(getattr(jaxops, name), "__module__", "")]
-    text = "# Function reference\n\nFrom `python -m docs.generate`. `help` gives a whole docstring.\n"
+    text = INTRODUCTION
     for title, kinds in (("Dtypes", np.dtype), ("Constants", float | None)):
         names = (name for name, value in vars(jaxops).items() if name[0] != "_" and isinstance(value, kinds))
         text += f"\n{title} in `jaxops`: {', '.join(f'`{name}`' for name in names)}.\n"
-    text += _section("The core", jaxops, core)
-    text += _section("`jaxops`", jaxops, [name for name in functions(jaxops) if name not in core])
-    for name in ("nn", "linalg", "fft", "signal", "vision"):
-        text += _section(f"`jaxops.{name}`", module := getattr(jaxops, name), functions(module))
+    for path, topics in TOPICS.items():
+        members = vars(importlib.import_module(path)).items()
+        functions = {name: value for name, value in members if name[0] != "_" and inspect.isfunction(value)}
+        text += f"\n## `{path}`\n"
+        for title, patterns in topics.items():
+            chosen = [name for name, f in functions.items() if any(fnmatch(_source(f), p) for p in patterns.split())]
+            text += _section(f"### {title}", {name: functions.pop(name) for name in chosen})
+        if functions:
+            raise ValueError(f"no topic has {', '.join(functions)}")
     return text
 
 

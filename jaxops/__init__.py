@@ -17,10 +17,8 @@ from jaxops._ops.core.unsqueeze import unsqueeze, unsqueeze_grad
 from jaxops._ops.math.arithmetic import (
     add,
     add_n,
-    clip,
     divide,
     floor_divide,
-    increment,
     maximum,
     minimum,
     multiply,
@@ -28,7 +26,6 @@ from jaxops._ops.math.arithmetic import (
     remainder,
     remainder as floor_mod,
     remainder as mod,
-    scale,
     subtract,
 )
 from jaxops._ops.math.complex_parts import angle, complex as complex, conj, imag, polar, real
@@ -102,6 +99,7 @@ from jaxops._ops.math.reductions import (
     sum as sum,
     var,
 )
+from jaxops._ops.math.scaling import clip, increment, scale
 from jaxops._ops.math.solvers import inverse
 from jaxops._ops.math.special import (
     atan2,

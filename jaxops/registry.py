@@ -18,7 +18,7 @@ def names() -> list[str]:
 def schema(name: str) -> Schema:
     """What an op takes and gives.
 
-    >>> print(schema("stack"))
+    >>> print(jaxops.registry.schema("stack"))
     stack, version 0
       inputs: X (repeated)
       outputs: Y
@@ -35,7 +35,7 @@ def run(
 
     `version` is that of the description, which is upgraded if it is older. `None` is the current one.
 
-    >>> run("roll", {"X": jnp.arange(3)}, {"shifts": [1], "dims": [0]}, version=0)["Out"].tolist()
+    >>> jaxops.registry.run("roll", {"X": jnp.arange(3)}, {"shifts": [1], "dims": [0]}, version=0)["Out"].tolist()
     [2, 0, 1]
     """
     record = _records.find(name)
@@ -45,7 +45,7 @@ def run(
 def infer_shape(name: str, input_shapes: _Mapping[str, _Any], attrs: _Mapping[str, _Any]) -> dict[str, _Any]:
     """The shapes of an op's outputs, computing nothing. An unknown size is -1.
 
-    >>> infer_shape("stack", {"X": [(-1, 3), (-1, 3)]}, {"axis": 1})
+    >>> jaxops.registry.infer_shape("stack", {"X": [(-1, 3), (-1, 3)]}, {"axis": 1})
     {'Y': (-1, 2, 3)}
     """
     return _infer.output_shapes(_records.find(name), input_shapes, attrs)

@@ -16,13 +16,16 @@ _MODULES = ("nn", "fft", "linalg", "signal", "vision")
 _OF_DTYPES = ("finfo", "iinfo", "get_default_dtype")  # no array goes in or comes out
 
 
-def public_functions():
+def public_functions(of_dtypes=False):
     """Those that compute. `load` has a namesake in Paddle, but is no counterpart of it."""
     # `__all__` leaves out the names of Python's built-ins.
-    names = [name for name in vars(jaxops) if name[0] != "_" and name not in _OF_DTYPES]
+    names = [name for name in vars(jaxops) if name[0] != "_" and (of_dtypes or name not in _OF_DTYPES)]
     names += [f"{module}.{name}" for module in _MODULES for name in getattr(jaxops, module).__all__]
     functions = [(name, operator.attrgetter(name)(jaxops)) for name in names]
-    return [name for name, function in functions if inspect.isfunction(function) and "._ops." in function.__module__]
+    sources = {name: inspect.unwrap(f).__globals__["__name__"] for name, f in functions if inspect.isfunction(f)}
+    found = [name for name, source in sources.items() if "._ops." in source]
+    assert len(found) > 500, "the tests that go over them would pass on nothing"
+    return found
 
 
 def is_chosen(pattern, name):

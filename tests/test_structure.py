@@ -4,6 +4,7 @@ import ast
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from jax import Array
@@ -65,6 +66,17 @@ def test_importing_jaxops_loads_no_model_code():
         [sys.executable, "-c", code, *parts, "protobuf", "experimental.pallas"], capture_output=True, text=True
     )
     assert found.stdout == "[]\n"
+
+
+def test_importing_jaxops_needs_nothing_experimental():
+    """JAX loads some of those modules itself, so this reads the imports of the files that are loaded."""
+    code = (
+        "import sys, jaxops; print(*(m.__file__ for n, m in sys.modules.items() if n.startswith('jaxops')), sep='\\n')"
+    )
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.splitlines()
+    assert [path for path in loaded if re.search(r"^\w.*jax\.experimental", Path(path).read_text(), re.MULTILINE)] == []
 
 
 def test_a_bad_declaration_raises_at_once():

@@ -49,7 +49,7 @@ def dangling_reads(graph: Graph) -> dict[str, str]:
         yield from ((name, "an output") for name in block.results if name not in defined)
 
     defined = ChainMap(dict.fromkeys([UNSET, *graph.weight_names]))
-    found = dict(visit(graph.body, defined))
+    found = dict(reversed(list(visit(graph.body, defined))))  # the first reader stays
     return found | {name: "an update" for name in graph.updates.values() if name not in defined}
 
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._graph import layout, padding, precision, stops, support, training
-from jaxops._graph.graph import Block, Branch, Graph, Loop, Op, Origin, Tensor, Type, unary
+from jaxops._graph import layout, padding, precision, scalars, stops, support, training
+from jaxops._graph.graph import UNSET, Block, Branch, Graph, Loop, Op, Origin, Tensor, Type, unary
 from jaxops._graph.hoist import hoist_weight_computation
 from jaxops._graph.hosting import mark_host_nodes
 from jaxops._graph.prune import prune
@@ -248,3 +248,20 @@ def test_a_write_to_a_weight_is_skipped_if_only_it_is_unsupported(is_read):
     model = jaxops.Model(Program(Export("test", b""), frozenset(state), graph), {}, state)
     with pytest.warns(match=r"'noise'\] will not be updated") if is_read else contextlib.nullcontext():
         assert model.apply_train({}, state, state["count"], key=jax.random.key(0))[1]["count"] == 2
+
+
+def test_a_scalar_that_an_old_file_declares_with_an_axis_gets_it():
+    nodes = [
+        unary(HERE, "reduce_sum", "x", "total", reduce_all=True),
+        unary(HERE, "unsqueeze2", "total", "matrix", axes=(0,)),
+    ]
+    graph = scalars.restore_scalar_axes(built(nodes, ["total", "matrix"], x=(3,), total=(1,), matrix=(1, 1)))
+    assert [y.tolist() for y in outputs(graph, {}, [np.ones(3, np.float32)])] == [[3], [[3]]]
+
+
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_a_variable_that_one_branch_sets_is_zeros_on_the_other(is_taken):
+    branch = Branch(HERE, "c", [], Block([], [unary(HERE, "exp", "x", "set")], []), Block([], [], []))
+    graph = to_single_assignment(built([branch], ["set"], "read", x=(2,), c=()))
+    assert graph.body.nodes[0].otherwise.results == [UNSET]
+    assert outputs(graph, {}, [np.zeros(2, np.float32), np.array(is_taken)])[0].tolist() == [is_taken] * 2

@@ -211,7 +211,7 @@ def test_sizes_are_foreseen_and_numpy_impls_leave_their_inputs_alone():
         for array in arrays:
             array.flags.writeable = False
         (inputs, attrs), _ = case.filled(arrays)
-        arguments = call.bound(record, *call.arguments(record, *call.validated(record, inputs, attrs, None)))
+        arguments = call.by_parameter(record, *call.arguments(record, *call.validated(record, inputs, attrs, None)))
         expected = answer(case)["y0"]
         if on_host := record.trait(OnHost):
             assert_close(jax.tree.leaves(on_host.numpy_impl(**arguments))[0], expected)

@@ -50,7 +50,7 @@ def test_the_padded_form_starts_with_paddles_rows(case):
     def padded(*arrays):
         (inputs, attrs), _ = case.filled(arrays)
         arguments = call.arguments(record, *call.validated(record, inputs, attrs, None))
-        return record.trait(SizedByValues).padded(**call.bound(record, *arguments))
+        return record.trait(SizedByValues).padded(**call.by_parameter(record, *arguments))
 
     *outputs, count = jax.jit(padded)(*case.arrays())
     assert count == len(expected[0])

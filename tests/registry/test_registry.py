@@ -9,12 +9,11 @@ import jax
 import numpy as np
 import pytest
 
-import jaxops
 from jaxops import registry
 from jaxops._registry import attributes
 from jaxops._registry.records import RECORDS
 from jaxops.registry import infer_shape, run, schema
-from tests import cases
+from tests import cases, replaying
 from tests.cases import CASES, FAMILIES, UNCOMPARED, UNRECORDED
 from tests.helpers import RECORDED, answer, assert_close, assert_equal, compared_outputs, counting, numbered
 
@@ -58,10 +57,7 @@ def test_schema_agrees_with_paddle(name):
 
 
 def test_every_op_has_a_row_in_the_case_table():
-    wanted = {f"op.{name}" for name in registry.names()}
-    for prefix in ("", "nn.", "fft.", "linalg.", "signal.", "vision."):
-        members = vars(getattr(jaxops, prefix[:-1]) if prefix else jaxops).items()
-        wanted |= {prefix + name for name, f in members if name[0] != "_" and "._ops." in getattr(f, "__module__", "")}
+    wanted = {*(f"op.{name}" for name in registry.names()), *replaying.public_functions(of_dtypes=True)}
     assert wanted - {case.name for case in CASES} == UNRECORDED.keys()
 
 

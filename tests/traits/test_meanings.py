@@ -1,4 +1,4 @@
-"""`Product`, `Quantises`, `IntegerBound`, `SizedByValues`, `Trains` and `Aliases`: each op under its pass."""
+"""`Product`, `Quantises`, `IntegerBound`, `SizedByValues`, `Trains`, `Aliases` and `Copies`, op by op."""
 
 import dataclasses
 import re
@@ -8,16 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxops._base.traits import Aliases, IntegerBound, Product, Quantises, SizedByValues, Trains
+from jaxops._base.traits import Aliases, Copies, IntegerBound, Product, Quantises, SizedByValues, Trains
 from jaxops._graph import facts, training
-from jaxops._graph.graph import Tensor
+from jaxops._graph.graph import UNSET, Tensor
 from jaxops._graph.overflow import first_overflow
 from jaxops._graph.padding import pad_to_fixed_shapes
 from jaxops._graph.precision import cast_products
 from jaxops._model import pipelines
 from jaxops._registry import call
 from jaxops._registry.records import RECORDS
-from jaxops._runtime.interpreter import interpret
+from jaxops._runtime.interpreter import Interpreter, interpret
 from tests.cases import CASES
 from tests.cases.vision import paddle_2
 from tests.helpers import numbered, recorded, thinned
@@ -176,3 +176,14 @@ def test_an_op_that_aliases_shares_a_write_in_paddle(op, tmp_path, monkeypatch):
     others = tuple(trait for trait in declaration.traits if not isinstance(trait, Aliases))
     monkeypatch.setitem(RECORDS, op, RECORDS[op]._replace(declaration=declaration._replace(traits=others)))
     assert not agrees()
+
+
+@pytest.mark.parametrize("op", declaring(Copies))
+def test_a_copy_holds_its_inputs_elements_and_is_unset_with_it(op):
+    calls = calls_of(op)
+    for each, results in zip(calls, results_of(calls)):
+        (x,), (y,) = each.operands.values(), results.values()
+        assert_same(np.ravel(y), np.ravel(x), each.label)
+    builder = Builder()
+    graph = builder.graph([builder.call(*uses(calls)[0], lambda *_: UNSET)])
+    assert Interpreter(graph).block(graph.body, [], {}) == [None]

@@ -28,7 +28,7 @@ def as_complex(x: ArrayLike) -> Array:
     Args:
         x: A float32 or float64 array of shape `(..., 2)`. The result is complex64 or complex128.
 
-    >>> as_complex(jnp.array([[1.0, 2.0], [3.0, jnp.inf]])).tolist()
+    >>> jaxops.as_complex(jnp.array([[1.0, 2.0], [3.0, jnp.inf]])).tolist()
     [(1+2j), (3+infj)]
     """
     op = "as_complex"
@@ -48,7 +48,7 @@ def as_real(x: ArrayLike) -> Array:
     Args:
         x: A complex array. The result has shape `(*x.shape, 2)`.
 
-    >>> as_real(jnp.array([1 + 2j, 3 - 4j])).tolist()
+    >>> jaxops.as_real(jnp.array([1 + 2j, 3 - 4j])).tolist()
     [[1.0, 2.0], [3.0, -4.0]]
     """
     x = checks.array("as_real", "x", x)

@@ -38,7 +38,7 @@ def roll(x: ArrayLike, shifts: Ints, axis: Ints | None = None) -> Array:
 
     Unlike `jnp.roll`, shifts and axes never broadcast, and `axis=()` flattens.
 
-    >>> roll(jnp.arange(6).reshape(2, 3), 1, axis=1).tolist()
+    >>> jaxops.roll(jnp.arange(6).reshape(2, 3), 1, axis=1).tolist()
     [[2, 0, 1], [5, 3, 4]]
     """
     return _checked_roll("roll", checks.array("roll", "x", x), shifts, axis)
@@ -47,7 +47,7 @@ def roll(x: ArrayLike, shifts: Ints, axis: Ints | None = None) -> Array:
 def roll_grad(out_grad: ArrayLike, shifts: Ints, axis: Ints | None = None) -> Array:
     """The grad op of `roll(x, shifts, axis)`: the same roll in the opposite direction.
 
-    >>> roll_grad(jnp.arange(4), 1).tolist()
+    >>> jaxops.roll_grad(jnp.arange(4), 1).tolist()
     [1, 2, 3, 0]
     """
     return _checked_roll("roll_grad", checks.array("roll_grad", "out_grad", out_grad), shifts, axis)

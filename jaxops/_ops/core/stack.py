@@ -45,7 +45,7 @@ def stack(x: Sequence[ArrayLike], axis: int = 0) -> Array:
     Unlike `jnp.stack`, it refuses mixed dtypes, as promotion can change values. Sizes from `jaxops.shape` give a
     result that can be passed as a shape.
 
-    >>> stack([jnp.array([1, 2]), jnp.array([3, 4])], axis=-1).tolist()
+    >>> jaxops.stack([jnp.array([1, 2]), jnp.array([3, 4])], axis=-1).tolist()
     [[1, 3], [2, 4]]
     """
     if isinstance(x, list | tuple) and any(map(is_size, x)) and all(map(_may_be_size, x)):
@@ -80,7 +80,7 @@ def _new_axis(arrays: Sequence[Any], axis: Any) -> int:
 def stack_grad(out_grad: ArrayLike, axis: int = 0) -> list[Array]:
     """The grad op of `stack`: the list of slices of `out_grad` along `axis`.
 
-    >>> [part.tolist() for part in stack_grad(jnp.array([[1, 3], [2, 4]]), axis=-1)]
+    >>> [part.tolist() for part in jaxops.stack_grad(jnp.array([[1, 3], [2, 4]]), axis=-1)]
     [[1, 2], [3, 4]]
     """
     op = "stack_grad"

@@ -45,7 +45,7 @@ def fusion_transpose_flatten_concat(
     Paddle has no grad op for it. Here it has its true derivative.
 
     >>> a, b = jnp.arange(8).reshape(1, 2, 2, 2), jnp.array([8, 9]).reshape(1, 2, 1, 1)
-    >>> fusion_transpose_flatten_concat([a, b], (0, 2, 3, 1), 1, 1).tolist()
+    >>> jaxops.fusion_transpose_flatten_concat([a, b], (0, 2, 3, 1), 1, 1).tolist()
     [[0, 4, 1, 5, 2, 6, 3, 7, 8, 9]]
     """
     arrays = checks.arrays(_OP, "x", x)

@@ -44,7 +44,7 @@ def unsqueeze(
     one axis and on increasing non-negative axes, and can differ otherwise:
 
     >>> x = jnp.zeros((2, 3))
-    >>> unsqueeze(x, [1, 0]).shape, unsqueeze(x, [1, 0], sequential=True).shape
+    >>> jaxops.unsqueeze(x, [1, 0]).shape, jaxops.unsqueeze(x, [1, 0], sequential=True).shape
     ((1, 1, 2, 3), (1, 2, 1, 3))
     """
     op = "unsqueeze"
@@ -108,7 +108,7 @@ def _in_both_readings(axes: tuple[int, ...], shape: Shape) -> tuple[int, ...]:
 def unsqueeze_grad(out_grad: ArrayLike, x_shape: Ints) -> Array:
     """The grad op of `unsqueeze`: `out_grad` in the shape of the input.
 
-    >>> unsqueeze_grad(jnp.zeros((1, 2, 1, 3)), (2, 3)).shape
+    >>> jaxops.unsqueeze_grad(jnp.zeros((1, 2, 1, 3)), (2, 3)).shape
     (2, 3)
     """
     op = "unsqueeze_grad"

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -16,15 +14,13 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import message
-from jaxops._base.declare import DECLARED, NO_EFFECT, Added, Before, Pir, Traced, op
-from jaxops._base.sizes import is_static, require_shape
+from jaxops._base.declare import NO_EFFECT, Before, Pir, Traced, op
+from jaxops._base.sizes import require_shape
 from jaxops._base.traits import Broadcasts, Elementwise, IntegerBound
 from jaxops._ops.math.declaring import binary_op, power_bound
 from jaxops._ops.shared.broadcasting import aligned
 from jaxops._ops.shared.host import numpy_function, on_sizes
 from jaxops._ops.shared.promotion import inexact, is_inexact, of_one_kind, promoted
-
-_LARGEST = float(np.finfo(np.float32).max)
 
 _arithmetic = functools.partial(binary_op, history=[NO_EFFECT])
 _ADDS = IntegerBound(lambda x, y, **_: x + y)
@@ -40,7 +36,11 @@ def _times(op: str, y: Any, alpha: Any) -> Any:
 
 @_arithmetic("elementwise_add", np.add, pir=Pir("add"), traits=[_ADDS])
 def add(x: ArrayLike, y: ArrayLike, *, alpha: float = 1) -> Array:
-    """`x + alpha * y`."""
+    """`x + alpha * y`.
+
+    >>> jaxops.add(jnp.array([[1], [2]]), jnp.array([10, 20])).tolist()
+    [[11, 21], [12, 22]]
+    """
     return _apply("add", jnp.add, np.add, x, _times("add", y, alpha))
 
 
@@ -50,18 +50,31 @@ def _difference(x: Array, y: Array) -> Array:
 
 @_arithmetic("elementwise_sub", np.subtract, pir=Pir("subtract"), traits=[_ADDS])
 def subtract(x: ArrayLike, y: ArrayLike, *, alpha: float = 1) -> Array:
-    """`x - alpha * y`."""
+    """`x - alpha * y`.
+
+    >>> jaxops.subtract(jnp.array([5, 7]), jnp.array([1, 2]), alpha=2).tolist()
+    [3, 3]
+    """
     return _apply("subtract", _difference, np.subtract, x, _times("subtract", y, alpha))
 
 
 @_arithmetic("elementwise_mul", np.multiply, pir=Pir("multiply"), traits=[IntegerBound(lambda x, y, **_: x * y)])
 def multiply(x: ArrayLike, y: ArrayLike) -> Array:
-    """`x * y`."""
+    """`x * y`.
+
+    >>> jaxops.multiply(jnp.array([1.0, 2.0]), jnp.array([3.0, 4.0])).tolist()
+    [3.0, 8.0]
+    """
     return _apply("multiply", jnp.multiply, np.multiply, x, y)
 
 
 def divide(x: ArrayLike, y: ArrayLike, *, rounding_mode: str | None = None) -> Array:
-    """`x / y`, in float32 for integers. A `rounding_mode` of "trunc" or "floor" rounds it, and keeps their dtype."""
+    """`x / y`, in float32 for integers. A `rounding_mode` of "trunc" or "floor" rounds it, and keeps their dtype.
+
+    >>> x, y = jnp.array([7, -7]), jnp.array([2, 2])
+    >>> jaxops.divide(x, y).tolist(), jaxops.divide(x, y, rounding_mode="trunc").tolist()
+    ([3.5, -3.5], [3, -3])
+    """
     op = "divide"
     x, y = promoted(op, x, y)
     if checks.choice(op, "rounding_mode", rounding_mode, (None, "trunc", "floor")):
@@ -102,7 +115,7 @@ def _divide_op(x: Array, y: Array) -> Array:
 def floor_divide(x: ArrayLike, y: ArrayLike) -> Array:
     """`x / y`, rounded down.
 
-    >>> floor_divide(jnp.array([7, -7]), 2).tolist()
+    >>> jaxops.floor_divide(jnp.array([7, -7]), 2).tolist()
     [3, -4]
     """
     return _apply("floor_divide", lambda x, y: _rounded_quotient(x, y, False), _quotient_on_host, x, y)
@@ -153,26 +166,34 @@ def _extreme_on_host(of_arrays: Any, of_sizes: Any) -> Callable[..., Any]:
     return extreme
 
 
-_maximum_on_host = _extreme_on_host(np.maximum, max_dim)
-_minimum_on_host = _extreme_on_host(np.minimum, min_dim)
+maximum_on_host = _extreme_on_host(np.maximum, max_dim)
+minimum_on_host = _extreme_on_host(np.minimum, min_dim)
 
 
-@_arithmetic("elementwise_max", _maximum_on_host, pir=Pir("maximum"))
+@_arithmetic("elementwise_max", maximum_on_host, pir=Pir("maximum"))
 def maximum(x: ArrayLike, y: ArrayLike) -> Array:
-    """The larger of each pair, or NaN if either is. Equal ones share the gradient."""
-    return _apply("maximum", jnp.maximum, _maximum_on_host, x, y)
+    """The larger of each pair, or NaN if either is. Equal ones share the gradient.
+
+    >>> jaxops.maximum(jnp.array([1, 5]), jnp.array([4, 2])).tolist()
+    [4, 5]
+    """
+    return _apply("maximum", jnp.maximum, maximum_on_host, x, y)
 
 
-@_arithmetic("elementwise_min", _minimum_on_host, pir=Pir("minimum"))
+@_arithmetic("elementwise_min", minimum_on_host, pir=Pir("minimum"))
 def minimum(x: ArrayLike, y: ArrayLike) -> Array:
-    """The smaller of each pair, or NaN if either is. Equal ones share the gradient."""
-    return _apply("minimum", jnp.minimum, _minimum_on_host, x, y)
+    """The smaller of each pair, or NaN if either is. Equal ones share the gradient.
+
+    >>> jaxops.minimum(jnp.array([1, 5]), jnp.array([4, 2])).tolist()
+    [1, 2]
+    """
+    return _apply("minimum", jnp.minimum, minimum_on_host, x, y)
 
 
 def pow(x: ArrayLike, y: ArrayLike) -> Array:
     """`x ** y`. Integers stay integers: a Python float for `y` is truncated, and so is a negative power.
 
-    >>> pow(jnp.array([7, 9]), 2.5).tolist()
+    >>> jaxops.pow(jnp.array([7, 9]), 2.5).tolist()
     [49, 81]
     """
     return _pow_op(checks.array("pow", "x", x), y) if isinstance(y, int | float) else _power(x, y)
@@ -212,144 +233,12 @@ def _pow_op(x: Array, factor: Annotated[float, Traced("FactorTensor")] = 1.0) ->
     return x**exponent if is_inexact(x) and isinstance(factor, int | float) else _power(x, exponent)
 
 
-def scale(
-    x: ArrayLike,
-    scale: ArrayLike = 1.0,
-    bias: ArrayLike = 0.0,
-    bias_after_scale: bool = True,
-    act: str | None = None,
-) -> Array:
-    """`x * scale + bias`, or `(x + bias) * scale`, then the activation `act`.
-
-    The result has the dtype of `x`. For integers, `scale` and `bias` are truncated first.
-
-    >>> scale(jnp.array([1, 2]), 2.5, 1).tolist()
-    [3, 5]
-    """
-    op = "scale"
-    x = checks.array(op, "x", x)
-    factor, offset = checks.scalar(op, "scale", scale, x.dtype), checks.scalar(op, "bias", bias, x.dtype)
-    after = checks.flag(op, "bias_after_scale", bias_after_scale)
-    out = x * factor + offset if after else (x + offset) * factor
-    return out if act is None else _activation(act)(out)
-
-
-def _activation(name: Any) -> Callable[..., Array]:
-    """Paddle runs the op of that name, with its defaults."""
-    if name == "softmax":
-        return jax.nn.softmax
-    if found := isinstance(name, str) and DECLARED.get(name):
-        attributes = list(inspect.signature(found.function).parameters.values())[1:]
-        elementwise = found.outputs == "Out" and any(isinstance(trait, Elementwise) for trait in found.traits)
-        if elementwise and all(a.default is not a.empty for a in attributes):
-            return found.function
-    raise ValueError(message("scale", "act", "name an activation, such as 'relu'", checks.describe(name)))
-
-
-def _scale_on_host(x: np.ndarray, scale: Any, bias: Any, bias_after_scale: bool) -> Any:
-    factor, offset = (int(v) if isinstance(v, float) and x.dtype.kind != "f" else v for v in (scale, bias))
-    if not (isinstance(factor, int | float) and isinstance(offset, int | float)):  # symbolic sizes
-        if x.dtype.kind == "f":
-            return None
-        x, factor, offset = (np.array(v, object) for v in (x, factor, offset))
-    return x * factor + offset if bias_after_scale else (x + offset) * factor
-
-
-def _scale_bound(x: float, scale: float, bias: float, bias_after_scale: bool) -> float:
-    return x * abs(scale) + abs(bias) * (1 if bias_after_scale else abs(scale))
-
-
-_scaled = scale  # the op has an attribute of that name
-
-
-@op(
-    "scale",
-    pir=Pir(operands="x scale"),
-    traits=[Elementwise(), numpy_function(_scale_on_host, "iufO"), IntegerBound(_scale_bound)],
-)
-def _scale_op(
-    x: Array,
-    scale: Annotated[float, Traced("ScaleTensor")] = 1.0,
-    bias: Annotated[float, Traced("BiasTensor")] = 0.0,
-    bias_after_scale: bool = True,
-) -> Array:
-    return _scaled(x, scale, bias, bias_after_scale)
-
-
-def increment(x: ArrayLike, value: float = 1.0) -> Array:
-    """`x + value`, in the dtype of `x`. Unlike Paddle's, it leaves `x` as it is."""
-    x = checks.array("increment", "x", x)
-    return x + checks.scalar("increment", "value", value, x.dtype)
-
-
-@op(
-    "increment",
-    pir=Pir(renamed={"value": "step"}),
-    traits=[
-        numpy_function(lambda x, step: _scale_on_host(x, 1, step, True), "iufO"),
-        IntegerBound(lambda x, step: x + abs(step)),
-    ],
-)
-def _increment_op(x: Array, step: float = 1.0) -> Array:
-    return increment(x, step)
-
-
-def clip(x: ArrayLike, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Array:
-    """`x` held between two scalars, which by default are the largest finite numbers. At a bound the gradient is 1.
-
-    Integers become float32 if a bound is a float.
-
-    >>> clip(jnp.array([1, 5]), 1.5).tolist()
-    [1.5, 5.0]
-    """
-    x = checks.array("clip", "x", x)
-    bounds = [
-        v if v is None or isinstance(v, int | float) else checks.array("clip", "min and max", v) for v in (min, max)
-    ]
-    if any(isinstance(v, float) or (isinstance(v, Array) and is_inexact(v)) for v in bounds):
-        x = inexact("clip", x)
-    largest = float(jnp.finfo(x.dtype).max) if is_inexact(x) else np.inf
-    return _clip_op(x, -largest if min is None else min, largest if max is None else max)  # type: ignore[arg-type]
-
-
-def _held(value: Any, dtype: np.dtype) -> Any:
-    """An open bound is written as the largest float, which an integer type cannot hold."""
-    if isinstance(value, int | float) and jnp.issubdtype(dtype, jnp.integer):
-        return int(min(max(value, jnp.iinfo(dtype).min), jnp.iinfo(dtype).max))
-    return value
-
-
-def _clip_on_host(x: np.ndarray, min: Any, max: Any) -> Any:
-    if not is_static([min, max]):
-        return None
-    low, high = (_held(v, np.dtype(np.int64) if x.dtype == object else x.dtype) for v in (min, max))
-    if x.dtype == object and high >= 2**62:  # JAX cannot tell that a symbolic size is below it
-        return _maximum_on_host(x, np.array(low, object))
-    if low > high:
-        return None
-    return _minimum_on_host(_maximum_on_host(x, np.array(low, x.dtype)), np.array(high, x.dtype))
-
-
-@op(
-    "clip",
-    pir=Pir(operands="x min max"),
-    history=[Added("Min", "Max")],
-    traits=[Elementwise(), numpy_function(_clip_on_host, "iufO")],
-)
-def _clip_op(
-    x: Array, min: Annotated[float, Traced("Min")] = -_LARGEST, max: Annotated[float, Traced("Max")] = _LARGEST
-) -> Array:
-    if isinstance(min, int | float) and isinstance(max, int | float) and max < min:
-        raise ValueError(message("clip", "max", f"not be below min={min}", max))
-    low, high = (
-        lax.stop_gradient(checks.scalar("clip", name, _held(value, x.dtype), x.dtype))
-        for name, value in (("min", min), ("max", max))
-    )
-    return jnp.where(x < low, low, jnp.where(x > high, high, x))
-
-
 def add_n(inputs: ArrayLike | Sequence[ArrayLike]) -> Array:
-    """The sum of arrays of one shape."""
+    """The sum of arrays of one shape.
+
+    >>> jaxops.add_n([jnp.array([1, 2])] * 3).tolist()
+    [3, 6]
+    """
     items = inputs if isinstance(inputs, list | tuple) else [inputs]
     return _total("add_n", "inputs", [checks.array("add_n", "inputs", item) for item in items])
 

@@ -55,7 +55,13 @@ def _converted(op: str, x: Any, dtype: Any) -> Array:
 
 
 def cumsum(x: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
-    """Running sums, after conversion to `dtype`, which for integers and booleans is int64 by default."""
+    """Running sums, after conversion to `dtype`, which for integers and booleans is int64 by default.
+
+    With no `axis`, they run over the flattened `x`.
+
+    >>> jaxops.cumsum(jnp.array([[1, 2], [3, 4]])).tolist()
+    [1, 3, 6, 10]
+    """
     x = _converted("cumsum", x, dtype)
     return _scanned("cumsum", lax.cumsum, 0, x.astype(int) if dtype is None and x.dtype.kind in "biu" else x, axis)
 

@@ -45,7 +45,11 @@ def hermitian_of(op: str, x: Any, upper: bool) -> Array:
 
 @op("cholesky")
 def cholesky(x: ArrayLike, upper: bool = False) -> Array:
-    """The lower triangular `L` with `L @ L.mT == x`, or its transpose. It is NaN if `x` is not positive definite."""
+    """The lower triangular `L` with `L @ L.mT == x`, or its transpose. It is NaN if `x` is not positive definite.
+
+    >>> jaxops.cholesky(jnp.array([[4.0, 2.0], [2.0, 10.0]])).tolist()
+    [[2.0, 0.0], [1.0, 3.0]]
+    """
     upper = checks.flag("cholesky", "upper", upper)
     factor = lax.linalg.cholesky(hermitian_of("cholesky", x, upper), symmetrize_input=False)
     return adjoint(factor) if upper else factor

@@ -29,7 +29,11 @@ def _equal_on_host(x: np.ndarray, y: np.ndarray) -> Any:
 
 @_comparison("equal", _equal_on_host)
 def equal(x: ArrayLike, y: ArrayLike) -> Array:
-    """`x == y`. A Python number for `y` is first converted to the dtype of `x`."""
+    """`x == y`. A Python number for `y` is first converted to the dtype of `x`.
+
+    >>> jaxops.equal(jnp.array([1, 2]), 2).tolist()
+    [False, True]
+    """
     x = checks.array("equal", "x", x)
     y = checks.scalar("equal", "y", y, x.dtype) if type(y) in (bool, int, float) else y
     return jnp.equal(*promoted("equal", x, y))
@@ -55,7 +59,11 @@ def less_equal(x: ArrayLike, y: ArrayLike) -> Array:
 
 @_comparison("greater_than", np.greater)
 def greater_than(x: ArrayLike, y: ArrayLike) -> Array:
-    """`x > y`."""
+    """`x > y`.
+
+    >>> jaxops.greater_than(jnp.array([1, 3]), jnp.array([2, 2])).tolist()
+    [False, True]
+    """
     return jnp.greater(*promoted("greater_than", x, y))
 
 
@@ -67,13 +75,21 @@ def greater_equal(x: ArrayLike, y: ArrayLike) -> Array:
 
 @binary_op("logical_and", np.logical_and, "biuf", dtype="bool")
 def logical_and(x: ArrayLike, y: ArrayLike) -> Array:
-    """Whether both are nonzero."""
+    """Whether both are nonzero.
+
+    >>> jaxops.logical_and(jnp.array([True, True]), jnp.array([True, False])).tolist()
+    [True, False]
+    """
     return jnp.logical_and(*promoted("logical_and", x, y))
 
 
 @binary_op("logical_or", np.logical_or, "biuf", dtype="bool")
 def logical_or(x: ArrayLike, y: ArrayLike) -> Array:
-    """Whether either is nonzero."""
+    """Whether either is nonzero.
+
+    >>> jaxops.logical_or(jnp.array([False, False]), jnp.array([True, False])).tolist()
+    [True, False]
+    """
     return jnp.logical_or(*promoted("logical_or", x, y))
 
 
@@ -85,7 +101,11 @@ def logical_xor(x: ArrayLike, y: ArrayLike) -> Array:
 
 @op("logical_not", slots={"x": In(dtype="bool")}, traits=[Elementwise(), numpy_ufunc(np.logical_not, "biuf")])
 def logical_not(x: ArrayLike) -> Array:
-    """Whether each element is zero."""
+    """Whether each element is zero.
+
+    >>> jaxops.logical_not(jnp.array([0, 2])).tolist()
+    [True, False]
+    """
     return jnp.logical_not(checks.array("logical_not", "x", x))
 
 
@@ -113,7 +133,11 @@ def bitwise_xor(x: ArrayLike, y: ArrayLike) -> Array:
 
 @op("bitwise_not", slots={"x": In(dtype="int32")}, traits=[Elementwise(), numpy_ufunc(np.invert, "biu")])
 def bitwise_not(x: ArrayLike) -> Array:
-    """`~x`."""
+    """`~x`.
+
+    >>> jaxops.bitwise_not(jnp.array([0, 5])).tolist()
+    [-1, -6]
+    """
     return jnp.invert(integral("bitwise_not", x))
 
 
@@ -144,7 +168,11 @@ def bitwise_right_shift(x: ArrayLike, y: ArrayLike, is_arithmetic: bool = True) 
 
 @op("equal_all")
 def equal_all(x: ArrayLike, y: ArrayLike) -> Array:
-    """Whether the arrays have the same shape and elements."""
+    """Whether the arrays have the same shape and elements.
+
+    >>> jaxops.equal_all(jnp.ones(2), jnp.ones(3)).item()
+    False
+    """
     op = "equal_all"
     x, y = checks.array(op, "x", x), checks.array(op, "y", y)
     if x.ndim != y.ndim or any(surely_less(m, n) or surely_less(n, m) for m, n in zip(x.shape, y.shape)):

@@ -103,6 +103,9 @@ def norm(
     """`matrix_norm` if `axis` names two axes or `p` is "nuc", and otherwise `vector_norm`.
 
     `p` is 2 by default, which for two axes is the largest singular value, and not the Frobenius norm.
+
+    >>> round(jaxops.norm(jnp.array([3.0, -4.0])).item(), 4), jaxops.norm(jnp.array([3.0, -4.0]), p=1).item()
+    (5.0, 7.0)
     """
     op = "norm"
     x, p = _prepared(op, x, dtype), 2.0 if p is None else p

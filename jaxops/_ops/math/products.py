@@ -43,7 +43,7 @@ def _matmul(op: str, x: Array, y: Array) -> Array:
 def matmul(x: ArrayLike, y: ArrayLike, transpose_x: bool = False, transpose_y: bool = False) -> Array:
     """`x @ y`, after swapping the last two axes of either. The flag of a 1-D operand has no effect.
 
-    >>> matmul(jnp.ones((4, 2, 3)), jnp.ones((5, 3)), transpose_y=True).shape
+    >>> jaxops.matmul(jnp.ones((4, 2, 3)), jnp.ones((5, 3)), transpose_y=True).shape
     (4, 2, 5)
     """
     op = "matmul"
@@ -82,7 +82,11 @@ def _flattened_matmul_op(x: Array, y: Array, x_num_col_dims: int = 1, y_num_col_
 
 
 def mm(input: ArrayLike, mat2: ArrayLike) -> Array:
-    """`input @ mat2`."""
+    """`input @ mat2`.
+
+    >>> jaxops.mm(jnp.array([[1.0, 2.0]]), jnp.array([[3.0], [4.0]])).tolist()
+    [[11.0]]
+    """
     return _matmul("mm", *_pair("mm", input, mat2, ("input", "mat2")))
 
 
@@ -94,7 +98,11 @@ def _batched(op: str, x: Any, y: Any) -> Array:
 
 @op("bmm", traits=[Product(), Rows(("X", "Y")), _SUMS_PRODUCTS])
 def bmm(x: ArrayLike, y: ArrayLike) -> Array:
-    """The products of two batches of matrices, of equal length."""
+    """The products of two batches of matrices, of equal length.
+
+    >>> jaxops.bmm(jnp.ones((5, 2, 3)), jnp.ones((5, 3, 4))).shape
+    (5, 2, 4)
+    """
     return _batched("bmm", x, y)
 
 
@@ -176,7 +184,7 @@ def einsum(equation: str, *operands: ArrayLike) -> Array:
 
     A label that the result repeats is put on a diagonal.
 
-    >>> einsum("i->ii", jnp.array([1, 2])).tolist()
+    >>> jaxops.einsum("i->ii", jnp.array([1, 2])).tolist()
     [[1, 0], [0, 2]]
     """
     op = "einsum"

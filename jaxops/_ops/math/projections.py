@@ -27,7 +27,7 @@ def ormqr(x: ArrayLike, tau: ArrayLike, y: ArrayLike, left: bool = True, transpo
 
     As in Paddle, `Q` has the shape of `x`, and a complex one is not conjugated.
 
-    >>> ormqr(jnp.array([[0.0], [1.0]]), jnp.array([1.0]), jnp.array([[2.0, 3.0]])).tolist()
+    >>> jaxops.linalg.ormqr(jnp.array([[0.0], [1.0]]), jnp.array([1.0]), jnp.array([[2.0, 3.0]])).tolist()
     [[0.0, 0.0], [-2.0, -3.0]]
     """
     op = "ormqr"
@@ -69,7 +69,7 @@ def svd_lowrank(
 
     `q` is by default 6, or the shorter side. Unlike `svd`, it gives `V` and not its transpose.
 
-    >>> round(svd_lowrank(jnp.ones((3, 3)), 1, key=jax.random.key(0))[1].item(), 4)
+    >>> round(jaxops.linalg.svd_lowrank(jnp.ones((3, 3)), 1, key=jax.random.key(0))[1].item(), 4)
     3.0
     """
     op = "svd_lowrank"
@@ -87,7 +87,8 @@ def pca_lowrank(
 ) -> tuple[Array, Array, Array]:
     """`svd_lowrank` of samples in rows, with `center` less their mean. The columns of `V` are the principal axes.
 
-    >>> abs(pca_lowrank(jnp.array([[1.0, 5.0], [3.0, 5.0]]), 1, key=jax.random.key(0))[2]).round(4).tolist()
+    >>> x = jnp.array([[1.0, 5.0], [3.0, 5.0]])
+    >>> abs(jaxops.linalg.pca_lowrank(x, 1, key=jax.random.key(0))[2]).round(4).tolist()
     [[1.0], [0.0]]
     """
     op = "pca_lowrank"

@@ -91,7 +91,13 @@ def _sum_on_host(x: np.ndarray, axes: Axes, keep: bool) -> Any:
 
 
 def sum(x: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = None, keepdim: bool = False) -> Array:
-    """The sum, after conversion to `dtype`. Booleans and int32 add up in int64, and other dtypes in their own."""
+    """The sum, after conversion to `dtype`. Booleans and int32 add up in int64, and other dtypes in their own.
+
+    `axis` is one axis or several, and None means all. `keepdim` keeps each of them, with size 1.
+
+    >>> jaxops.sum(jnp.array([[1, 2], [3, 4]]), axis=1, keepdim=True).tolist()
+    [[3], [7]]
+    """
     if dtype is None and (out := _of_sizes("sum", _sum_on_host, x, axis, keepdim)) is not None:
         return out
     return run_reduction("sum", _sum, x, axis, keepdim, dtype)
@@ -119,7 +125,7 @@ def _mean(x: Array, axes: Axes, keep: bool) -> Array:
 def mean(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, *, dtype: DTypeLike | None = None) -> Array:
     """The mean, after conversion to `dtype`. That of integers is an integer, rounded toward zero.
 
-    >>> mean(jnp.array([1, 2])).item()
+    >>> jaxops.mean(jnp.array([1, 2])).item()
     1
     """
     return run_reduction("mean", _mean, x, axis, keepdim, dtype)
@@ -170,12 +176,24 @@ def _floating_extreme_jvp(function: Callable[..., Array], axes: Axes, keep: bool
 
 
 def max(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
-    """The largest element, or NaN if there is one. Equal ones share the gradient."""
+    """The largest element, or NaN if there is one. Equal ones share the gradient.
+
+    `axis` and `keepdim` are as in `sum`.
+
+    >>> jaxops.max(jnp.array([[1, 5], [4, 2]]), axis=0).tolist()
+    [4, 5]
+    """
     return run_reduction("max", _extreme("max", jnp.max), x, axis, keepdim)
 
 
 def min(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
-    """The smallest element, or NaN if there is one. Equal ones share the gradient."""
+    """The smallest element, or NaN if there is one. Equal ones share the gradient.
+
+    `axis` and `keepdim` are as in `sum`.
+
+    >>> jaxops.min(jnp.array([[1, 5], [4, 2]]), axis=0).tolist()
+    [1, 2]
+    """
     return run_reduction("min", _extreme("min", jnp.min), x, axis, keepdim)
 
 
@@ -246,7 +264,7 @@ def var(
 ) -> Array:
     """The variance, divided by the count less `correction`. `unbiased=False` means a correction of 0.
 
-    >>> var(jnp.array([1.0, 3.0])).item()
+    >>> jaxops.var(jnp.array([1.0, 3.0])).item()
     2.0
     """
     correction = checks.number("var", "correction", correction)

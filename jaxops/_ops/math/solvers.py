@@ -32,7 +32,11 @@ def _system(op: str, a: Any, b: Any, names: tuple[str, str] = ("x", "y"), square
 
 @op("inverse", outputs="Output", slots={"x": In("Input")})
 def inverse(x: ArrayLike) -> Array:
-    """The inverse of each matrix."""
+    """The inverse of each matrix.
+
+    >>> jaxops.inverse(jnp.array([[2.0, 1.0], [1.0, 1.0]])).tolist()
+    [[1.0, -1.0], [-1.0, 2.0]]
+    """
     return jnp.linalg.inv(matrices("inverse", x, square=True))
 
 

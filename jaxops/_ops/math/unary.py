@@ -17,7 +17,11 @@ from jaxops._ops.shared.promotion import inexact, is_inexact, real_valued
 
 @op("acos", traits=[Elementwise()])
 def acos(x: ArrayLike) -> Array:
-    """The inverse cosine."""
+    """The inverse cosine.
+
+    >>> round(jaxops.acos(jnp.array(-1.0)).item(), 4)
+    3.1416
+    """
     return jnp.arccos(inexact("acos", x))
 
 
@@ -29,7 +33,11 @@ def acosh(x: ArrayLike) -> Array:
 
 @op("asin", traits=[Elementwise()])
 def asin(x: ArrayLike) -> Array:
-    """The inverse sine."""
+    """The inverse sine.
+
+    >>> round(2 * jaxops.asin(jnp.array(1.0)).item(), 4)
+    3.1416
+    """
     return jnp.arcsin(inexact("asin", x))
 
 
@@ -41,7 +49,11 @@ def asinh(x: ArrayLike) -> Array:
 
 @op("atan", traits=[Elementwise()])
 def atan(x: ArrayLike) -> Array:
-    """The inverse tangent."""
+    """The inverse tangent.
+
+    >>> round(4 * jaxops.atan(jnp.array(1.0)).item(), 4)
+    3.1416
+    """
     return jnp.arctan(inexact("atan", x))
 
 
@@ -53,7 +65,11 @@ def atanh(x: ArrayLike) -> Array:
 
 @op("cos", traits=[Elementwise()])
 def cos(x: ArrayLike) -> Array:
-    """The cosine."""
+    """The cosine.
+
+    >>> jaxops.cos(jnp.array([0.0, jnp.pi])).tolist()
+    [1.0, -1.0]
+    """
     return jnp.cos(inexact("cos", x))
 
 
@@ -65,7 +81,11 @@ def cosh(x: ArrayLike) -> Array:
 
 @op("sin", traits=[Elementwise()])
 def sin(x: ArrayLike) -> Array:
-    """The sine."""
+    """The sine.
+
+    >>> jaxops.sin(jnp.array([0.0, jnp.pi / 2])).tolist()
+    [0.0, 1.0]
+    """
     return jnp.sin(inexact("sin", x))
 
 
@@ -83,13 +103,21 @@ def tan(x: ArrayLike) -> Array:
 
 @op("tanh", traits=[Elementwise()])
 def tanh(x: ArrayLike) -> Array:
-    """The hyperbolic tangent."""
+    """The hyperbolic tangent.
+
+    >>> round(jaxops.tanh(jnp.array(1.0)).item(), 4)
+    0.7616
+    """
     return jnp.tanh(inexact("tanh", x))
 
 
 @op("exp", traits=[Elementwise(), numpy_ufunc(np.exp)])
 def exp(x: ArrayLike) -> Array:
-    """e to the power `x`."""
+    """e to the power `x`.
+
+    >>> round(jaxops.exp(jnp.array(1.0)).item(), 4)
+    2.7183
+    """
     return jnp.exp(inexact("exp", x))
 
 
@@ -101,7 +129,11 @@ def expm1(x: ArrayLike) -> Array:
 
 @op("log", traits=[Elementwise(), numpy_ufunc(np.log)])
 def log(x: ArrayLike) -> Array:
-    """The natural logarithm."""
+    """The natural logarithm.
+
+    >>> round(jaxops.log(jnp.array(2.0)).item(), 4)
+    0.6931
+    """
     return jnp.log(inexact("log", x))
 
 
@@ -119,7 +151,11 @@ def log1p(x: ArrayLike) -> Array:
 
 @op("log2", traits=[Elementwise(), numpy_ufunc(np.log2)])
 def log2(x: ArrayLike) -> Array:
-    """The logarithm to base 2."""
+    """The logarithm to base 2.
+
+    >>> round(jaxops.log2(jnp.array(8.0)).item(), 4)
+    3.0
+    """
     return jnp.log2(inexact("log2", x))
 
 
@@ -131,13 +167,21 @@ def reciprocal(x: ArrayLike) -> Array:
 
 @op("rsqrt", traits=[Elementwise()])
 def rsqrt(x: ArrayLike) -> Array:
-    """`1 / sqrt(x)`."""
+    """`1 / sqrt(x)`.
+
+    >>> round(jaxops.rsqrt(jnp.array(4.0)).item(), 4)
+    0.5
+    """
     return lax.rsqrt(inexact("rsqrt", x))
 
 
 @op("sqrt", traits=[Elementwise(), numpy_ufunc(np.sqrt)])
 def sqrt(x: ArrayLike) -> Array:
-    """The square root."""
+    """The square root.
+
+    >>> jaxops.sqrt(jnp.array([4.0, 9.0])).tolist()
+    [2.0, 3.0]
+    """
     return jnp.sqrt(inexact("sqrt", x))
 
 
@@ -161,40 +205,64 @@ def isnan(x: ArrayLike) -> Array:
 
 @op("erf", traits=[Elementwise()])
 def erf(x: ArrayLike) -> Array:
-    """The error function."""
+    """The error function.
+
+    >>> round(jaxops.erf(jnp.array(1.0)).item(), 4)
+    0.8427
+    """
     return lax.erf(real_valued("erf", x))
 
 
 @op("square", traits=[Elementwise(), numpy_ufunc(np.square, "iufO"), IntegerBound(lambda x: x * x)])
 def square(x: ArrayLike) -> Array:
-    """`x * x`."""
+    """`x * x`.
+
+    >>> jaxops.square(jnp.array([-2, 3])).tolist()
+    [4, 9]
+    """
     x = checks.array("square", "x", x)
     return x * x
 
 
 @op("abs", traits=[Elementwise(), numpy_ufunc(np.abs, "iuf")])
 def abs(x: ArrayLike) -> Array:
-    """The magnitude. Its gradient at 0 is 0, where JAX's is 1."""
+    """The magnitude. Its gradient at 0 is 0, where JAX's is 1.
+
+    >>> jaxops.abs(jnp.array([-2.0, 3.0])).tolist()
+    [2.0, 3.0]
+    """
     x = checks.array("abs", "x", x)
     return jnp.where(x == 0, 0, jnp.abs(x)) if is_inexact(x) else jnp.abs(x)
 
 
 @op("sign", traits=[Elementwise(), numpy_ufunc(np.sign, "iuf")])
 def sign(x: ArrayLike) -> Array:
-    """-1, 0 or 1, and for a complex number `x / abs(x)`. Its gradient is 0."""
+    """-1, 0 or 1, and for a complex number `x / abs(x)`. Its gradient is 0.
+
+    >>> jaxops.sign(jnp.array([-3, 0, 2])).tolist()
+    [-1, 0, 1]
+    """
     x = checks.array("sign", "x", x)
     return x if x.dtype == bool else jnp.sign(lax.stop_gradient(x))
 
 
 @op("ceil", traits=[Elementwise(), numpy_ufunc(np.ceil)])
 def ceil(x: ArrayLike) -> Array:
-    """Round up. Integers keep their dtype."""
+    """Round up. Integers keep their dtype.
+
+    >>> jaxops.ceil(jnp.array([-1.5, 1.5])).tolist()
+    [-1.0, 2.0]
+    """
     return jnp.ceil(checks.not_complex("ceil", "x", x))
 
 
 @op("floor", traits=[Elementwise(), numpy_ufunc(np.floor)])
 def floor(x: ArrayLike) -> Array:
-    """Round down. Integers keep their dtype."""
+    """Round down. Integers keep their dtype.
+
+    >>> jaxops.floor(jnp.array([-1.5, 1.5])).tolist()
+    [-2.0, 1.0]
+    """
     return jnp.floor(checks.not_complex("floor", "x", x))
 
 
@@ -211,7 +279,7 @@ def trunc(input: ArrayLike) -> Array:
 def round(x: ArrayLike, decimals: int = 0) -> Array:
     """Round to `decimals` places, and halves to the even neighbour. Integers are returned as they are.
 
-    >>> round(jnp.array([0.5, 1.5, 2.5])).tolist()
+    >>> jaxops.round(jnp.array([0.5, 1.5, 2.5])).tolist()
     [0.0, 2.0, 2.0]
     """
     return _round_op(checks.array("round", "x", x), checks.integer("round", "decimals", decimals))

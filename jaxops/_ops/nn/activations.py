@@ -39,14 +39,18 @@ def _bounded(x: Array, low: float, high: float) -> Array:
 
 @op("relu", traits=_EACH)
 def relu(x: ArrayLike) -> Array:
-    """`max(x, 0)`, with gradient 0 at 0. NaN passes through."""
+    """`max(x, 0)`, with gradient 0 at 0. NaN passes through.
+
+    >>> jaxops.nn.relu(jnp.array([-1.0, 2.0])).tolist()
+    [0.0, 2.0]
+    """
     return jax.nn.relu(checks.array("relu", "x", x))
 
 
 def relu6(x: ArrayLike) -> Array:
     """`x` held within [0, 6], with gradient 0 at both ends.
 
-    >>> relu6(jnp.array([-1.0, 2.0, 7.0])).tolist()
+    >>> jaxops.nn.relu6(jnp.array([-1.0, 2.0, 7.0])).tolist()
     [0.0, 2.0, 6.0]
     """
     return _relu6_op(checks.floating("relu6", "x", x))
@@ -69,7 +73,11 @@ def _brelu_op(x: Array, t_min: float = 0.0, t_max: float = 24.0) -> Array:
 
 
 def leaky_relu(x: ArrayLike, negative_slope: float = 0.01) -> Array:
-    """`x` where it is positive, and `negative_slope * x` elsewhere."""
+    """`x` where it is positive, and `negative_slope * x` elsewhere.
+
+    >>> jaxops.nn.leaky_relu(jnp.array([-4.0, 4.0]), 0.25).tolist()
+    [-1.0, 4.0]
+    """
     name = "leaky_relu"
     return jax.nn.leaky_relu(checks.floating(name, "x", x), checks.number(name, "negative_slope", negative_slope))
 
@@ -87,7 +95,7 @@ def _leaky_relu_op(x: Array, alpha: float = 0.02) -> Array:
 def prelu(x: ArrayLike, weight: ArrayLike, data_format: str = "NCHW") -> Array:
     """`x` where it is positive and `weight * x` elsewhere, with one weight, or one for each channel.
 
-    >>> prelu(jnp.array([[-2.0, -2.0, 3.0]]), jnp.array([0.5, 0.25, 0.1])).tolist()
+    >>> jaxops.nn.prelu(jnp.array([[-2.0, -2.0, 3.0]]), jnp.array([0.5, 0.25, 0.1])).tolist()
     [[-1.0, -0.5, 3.0]]
     """
     name = "prelu"
@@ -124,7 +132,11 @@ def thresholded_relu(x: ArrayLike, threshold: float = 1.0, value: float = 0.0) -
 
 @op("elu", traits=_EACH)
 def elu(x: ArrayLike, alpha: float = 1.0) -> Array:
-    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.
+
+    >>> jaxops.nn.elu(jnp.array([-jnp.inf, 3.0]), alpha=2.0).tolist()
+    [-2.0, 3.0]
+    """
     return jax.nn.elu(checks.floating("elu", "x", x), checks.number("elu", "alpha", alpha))
 
 
@@ -149,7 +161,7 @@ def selu(x: ArrayLike, scale: float = 1.0507009873554805, alpha: float = 1.67326
 def gelu(x: ArrayLike, approximate: bool | str = False) -> Array:
     """The Gaussian error linear unit. It is exact by default, where `jax.nn.gelu` approximates.
 
-    >>> round(float(gelu(1.0)), 5), round(float(gelu(1.0, approximate=True)), 5)
+    >>> round(float(jaxops.nn.gelu(1.0)), 5), round(float(jaxops.nn.gelu(1.0, approximate=True)), 5)
     (0.84134, 0.84119)
     """
     x = checks.floating("gelu", "x", x)
@@ -159,7 +171,11 @@ def gelu(x: ArrayLike, approximate: bool | str = False) -> Array:
 
 @op("sigmoid", traits=_EACH)
 def sigmoid(x: ArrayLike) -> Array:
-    """`1 / (1 + exp(-x))`."""
+    """`1 / (1 + exp(-x))`.
+
+    >>> jaxops.nn.sigmoid(jnp.array([0.0, jnp.inf])).tolist()
+    [0.5, 1.0]
+    """
     return jax.nn.sigmoid(_promoted("sigmoid", x))
 
 
@@ -172,7 +188,7 @@ def log_sigmoid(x: ArrayLike) -> Array:
 def hardsigmoid(x: ArrayLike, slope: float = 0.1666667, offset: float = 0.5) -> Array:
     """`slope * x + offset`, held within [0, 1].
 
-    >>> hardsigmoid(jnp.array([-5.0, 1.0, 5.0]), slope=0.25).tolist()
+    >>> jaxops.nn.hardsigmoid(jnp.array([-5.0, 1.0, 5.0]), slope=0.25).tolist()
     [0.0, 0.75, 1.0]
     """
     name = "hardsigmoid"
@@ -186,7 +202,11 @@ def _hard_sigmoid_op(x: Array, slope: float = 0.2, offset: float = 0.5) -> Array
 
 
 def silu(x: ArrayLike, inplace: bool = False) -> Array:
-    """`x * sigmoid(x)`. `inplace` changes nothing."""
+    """`x * sigmoid(x)`. `inplace` changes nothing.
+
+    >>> round(jaxops.nn.silu(jnp.array(1.0)).item(), 4)
+    0.7311
+    """
     checks.flag("silu", "inplace", inplace)
     return jax.nn.silu(_inexact("silu", x))
 
@@ -197,7 +217,11 @@ def _silu_op(x: Array) -> Array:
 
 
 def swish(x: ArrayLike) -> Array:
-    """`x * sigmoid(x)`, as `silu`."""
+    """`x * sigmoid(x)`, as `silu`.
+
+    >>> round(jaxops.nn.swish(jnp.array(1.0)).item(), 4)
+    0.7311
+    """
     return _swish_op(checks.floating("swish", "x", x))
 
 
@@ -209,7 +233,7 @@ def _swish_op(x: Array, beta: float = 1.0) -> Array:
 def hardswish(x: ArrayLike) -> Array:
     """`x * relu6(x + 3) / 6`.
 
-    >>> hardswish(jnp.array([-4.0, 1.5, 4.0])).tolist()
+    >>> jaxops.nn.hardswish(jnp.array([-4.0, 1.5, 4.0])).tolist()
     [-0.0, 1.125, 4.0]
     """
     return _hard_swish_op(_inexact("hardswish", x))
@@ -222,7 +246,11 @@ def _hard_swish_op(x: Array, threshold: float = 6.0, scale: float = 6.0, offset:
 
 @op("softplus", history=[Added("beta", "threshold")], traits=_EACH)
 def softplus(x: ArrayLike, beta: float = 1.0, threshold: float = 20.0) -> Array:
-    """`log(1 + exp(beta * x)) / beta`, or `x` itself where `beta * x` exceeds `threshold`."""
+    """`log(1 + exp(beta * x)) / beta`, or `x` itself where `beta * x` exceeds `threshold`.
+
+    >>> round(jaxops.nn.softplus(jnp.array(0.0)).item(), 4)
+    0.6931
+    """
     name = "softplus"
     x, beta = _inexact(name, x), checks.number(name, "beta", beta)
     linear = jnp.real(x) * beta > checks.number(name, "threshold", threshold)
@@ -230,7 +258,11 @@ def softplus(x: ArrayLike, beta: float = 1.0, threshold: float = 20.0) -> Array:
 
 
 def mish(x: ArrayLike) -> Array:
-    """`x * tanh(softplus(x))`."""
+    """`x * tanh(softplus(x))`.
+
+    >>> round(jaxops.nn.mish(jnp.array(1.0)).item(), 4)
+    0.8651
+    """
     return _mish_op(checks.floating("mish", "x", x))
 
 

@@ -85,7 +85,7 @@ def adaptive_avg_pool2d(x: ArrayLike, output_size: Ints, data_format: str = "NCH
 
     A size of `None` keeps the input's.
 
-    >>> adaptive_avg_pool2d(jnp.arange(3.0).reshape(1, 1, 1, 3), (1, 2)).tolist()
+    >>> jaxops.nn.adaptive_avg_pool2d(jnp.arange(3.0).reshape(1, 1, 1, 3), (1, 2)).tolist()
     [[[[0.5, 1.5]]]]
     """
     return adaptive_means(2, x, output_size, data_format)
@@ -134,7 +134,7 @@ def adaptive_max_pool2d(x: ArrayLike, output_size: Ints, return_mask: bool = ...
 def adaptive_max_pool2d(x: ArrayLike, output_size: Ints, return_mask: bool = False) -> Array | tuple[Array, Array]:
     """The maxima of the windows of `adaptive_avg_pool2d`, on NCHW images, and optionally their positions.
 
-    >>> adaptive_max_pool2d(jnp.arange(3.0).reshape(1, 1, 1, 3), (1, 2)).tolist()
+    >>> jaxops.nn.adaptive_max_pool2d(jnp.arange(3.0).reshape(1, 1, 1, 3), (1, 2)).tolist()
     [[[[1.0, 2.0]]]]
     """
     return adaptive_maxima(2, x, output_size, return_mask, "NCHW")

@@ -103,10 +103,11 @@ def conv2d(
 ) -> Array:
     """Correlate images with filters of shape `(out, in / groups, height, width)`, in either data format.
 
-    `padding` is "SAME", "VALID", one integer, `[h, w]`, `[top, bottom, left, right]`, or a pair for each of
-    the four axes. As in Paddle, "SAME" ignores `dilation`.
+    `padding` is "SAME", "VALID", one integer, `[h, w]`, `[top, bottom, left, right]`, or a pair for each of the four
+    axes. As in Paddle, "SAME" ignores `dilation`. `dilation` spaces the taps, and `groups` splits the channels into
+    that many separate convolutions.
 
-    >>> conv2d(jnp.ones((1, 3, 8, 8)), jnp.ones((4, 3, 3, 3)), stride=2, padding=1).shape
+    >>> jaxops.nn.conv2d(jnp.ones((1, 3, 8, 8)), jnp.ones((4, 3, 3, 3)), stride=2, padding=1).shape
     (1, 4, 4, 4)
     """
     return _conv(2, x, weight, bias, stride, padding, dilation, groups, data_format)
@@ -241,7 +242,7 @@ def conv2d_transpose(
 
     A stride leaves several output sizes possible. Choose with `output_padding` or with `output_size`.
 
-    >>> conv2d_transpose(jnp.ones((1, 3, 4, 4)), jnp.ones((3, 5, 2, 2)), stride=2).shape
+    >>> jaxops.nn.conv2d_transpose(jnp.ones((1, 3, 4, 4)), jnp.ones((3, 5, 2, 2)), stride=2).shape
     (1, 5, 8, 8)
     """
     return _transposed(2, x, weight, bias, stride, padding, output_padding, dilation, groups, output_size, data_format)

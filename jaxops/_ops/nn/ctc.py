@@ -37,9 +37,10 @@ def ctc_loss(
 
     As in Paddle, `log_probs` goes through a softmax, so it may hold logits; labels that cannot fit in their steps cost
     0; "mean" first divides each loss by its count of labels; and `norm_by_times` divides only the gradient, by the
-    count of steps.
+    count of steps. `blank` is the class that stands for no label.
 
-    >>> ctc_loss(jnp.zeros((2, 1, 2)), jnp.array([[1]]), jnp.array([2]), jnp.array([1])).item()  # doctest: +ELLIPSIS
+    >>> logits, labels = jnp.zeros((2, 1, 2)), jnp.array([[1]])
+    >>> jaxops.nn.ctc_loss(logits, labels, jnp.array([2]), jnp.array([1])).item()  # doctest: +ELLIPSIS
     0.287...
     """
     op, x = "ctc_loss", checks.floating("ctc_loss", "log_probs", log_probs, 3)

@@ -70,7 +70,7 @@ def dropout(
     "upscale_in_train" divides what training keeps by `1 - p`; "downscale_in_infer" instead multiplies by
     `1 - p` outside training. `inplace` changes nothing.
 
-    >>> dropout(jnp.array([4.0]), 0.25, training=False, mode="downscale_in_infer").tolist()
+    >>> jaxops.nn.dropout(jnp.array([4.0]), 0.25, training=False, mode="downscale_in_infer").tolist()
     [3.0]
     """
     name = "dropout"

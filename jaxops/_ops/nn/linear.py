@@ -32,7 +32,7 @@ def _added(name: str, argument: str, x: Array, term: Array) -> Array:
 def linear(x: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -> Array:
     """`x @ weight + bias`, with a weight of shape `(in, out)`.
 
-    >>> linear(jnp.ones((1, 2)), jnp.ones((2, 3)), jnp.arange(3.0)).tolist()
+    >>> jaxops.nn.linear(jnp.ones((1, 2)), jnp.ones((2, 3)), jnp.arange(3.0)).tolist()
     [[2.0, 3.0, 4.0]]
     """
     name = "linear"
@@ -103,6 +103,11 @@ def scaled_dot_product_attention(
     `attn_mask` broadcasts to `(batch, heads, queries, keys)`, and is added to the scores, or if boolean says which
     take part. With `is_causal`, query n sees the keys up to n. `key` and `value` may have fewer heads, each shared
     by a run of the query's. `scale` defaults to `features ** -0.5`. Dropout draws from `dropout_key`.
+
+    >>> query = key = jnp.zeros((1, 2, 1, 1))  # equal scores, so each query averages the values that it sees
+    >>> value = jnp.array([2.0, 4.0]).reshape(1, 2, 1, 1)
+    >>> jaxops.nn.scaled_dot_product_attention(query, key, value, is_causal=True).ravel().tolist()
+    [2.0, 3.0]
     """
     name = "scaled_dot_product_attention"
     checks.choice(name, "backend", backend, (None,))

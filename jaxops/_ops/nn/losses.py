@@ -56,19 +56,31 @@ def softplus_pair(x: Array) -> tuple[Array, Array]:
 
 
 def l1_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Array:
-    """The absolute difference. Here and in every loss, `reduction` is "mean", "sum" or "none"."""
+    """The absolute difference. Here and in every loss, `reduction` is "mean", "sum" or "none".
+
+    >>> jaxops.nn.l1_loss(jnp.array([1.0, 5.0]), jnp.array([2.0, 2.0])).item()
+    2.0
+    """
     dtype, x, y = loss_operands("l1_loss", input=input, label=label)
     return reduce_loss("l1_loss", magnitude(x - y), reduction, dtype)
 
 
 def mse_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Array:
-    """The squared difference."""
+    """The squared difference.
+
+    >>> jaxops.nn.mse_loss(jnp.array([1.0, 5.0]), jnp.array([2.0, 2.0])).item()
+    5.0
+    """
     dtype, x, y = loss_operands("mse_loss", input=input, label=label)
     return reduce_loss("mse_loss", jnp.square(x - y), reduction, dtype)
 
 
 def square_error_cost(input: ArrayLike, label: ArrayLike) -> Array:
-    """The squared difference of each element."""
+    """The squared difference of each element.
+
+    >>> jaxops.nn.square_error_cost(jnp.array([1.0, 5.0]), jnp.array([2.0, 2.0])).tolist()
+    [1.0, 9.0]
+    """
     dtype, x, y = loss_operands("square_error_cost", input=input, label=label)
     return jnp.square(x - y).astype(dtype)
 
@@ -82,7 +94,11 @@ def _huber(difference: Array, delta: float) -> Array:
 def smooth_l1_loss(
     input: ArrayLike, label: ArrayLike, reduction: str = "mean", delta: float = 1.0, is_huber: bool = True
 ) -> Array:
-    """Half the squared difference up to `delta`, and then a line of slope `delta`, or of slope 1 unless `is_huber`."""
+    """Half the squared difference up to `delta`, and then a line of slope `delta`, or of slope 1 unless `is_huber`.
+
+    >>> jaxops.nn.smooth_l1_loss(jnp.array([0.5, 3.0]), jnp.zeros(2), reduction="none").tolist()
+    [0.125, 2.5]
+    """
     op = "smooth_l1_loss"
     (dtype, x, y), delta = loss_operands(op, same=2, input=input, label=label), checks.number(op, "delta", delta)
     return reduce_loss(
@@ -109,7 +125,11 @@ def _bce(x: Array, label: Array) -> Array:
 def binary_cross_entropy(
     input: ArrayLike, label: ArrayLike, weight: ArrayLike | None = None, reduction: str = "mean"
 ) -> Array:
-    """The cross entropy of probabilities, each times its `weight`. One outside [0, 1] gives NaN."""
+    """The cross entropy of probabilities, each times its `weight`. One outside [0, 1] gives NaN.
+
+    >>> round(jaxops.nn.binary_cross_entropy(jnp.array([0.5]), jnp.array([1.0])).item(), 4)  # -log(0.5)
+    0.6931
+    """
     op = "binary_cross_entropy"
     dtype, x, y, scale = loss_operands(op, same=2, input=input, label=label, weight=weight)
     return reduce_loss(op, _bce(x, y) * scale, reduction, dtype)
@@ -137,6 +157,10 @@ def binary_cross_entropy_with_logits(
     """`binary_cross_entropy` of `sigmoid(logit)`, without its loss of precision. `pos_weight` scales the positives.
 
     A label of -100 has a loss of 0, which counts in a mean.
+
+    >>> logit, label = jnp.array([0.0]), jnp.array([1.0])
+    >>> round(jaxops.nn.binary_cross_entropy_with_logits(logit, label, pos_weight=jnp.array([2.0])).item(), 4)
+    1.3863
     """
     op = "binary_cross_entropy_with_logits"
     dtype, x, y, scale, positive = loss_operands(
@@ -172,6 +196,9 @@ def sigmoid_focal_loss(
 
     Positives count `alpha` times and negatives `1 - alpha` times, and all is divided by `normalizer`. A label of -100
     has a loss of 0.
+
+    >>> round(jaxops.nn.sigmoid_focal_loss(jnp.array([0.0]), jnp.array([1.0])).item(), 4)  # 0.25 * 0.5**2 * log(2)
+    0.0433
     """
     op = "sigmoid_focal_loss"
     dtype, x, y, divisor = loss_operands(op, same=2, logit=logit, label=label, normalizer=normalizer)
@@ -183,7 +210,11 @@ def sigmoid_focal_loss(
 
 
 def log_loss(input: ArrayLike, label: ArrayLike, epsilon: float = 0.0001) -> Array:
-    """The cross entropy of each probability, with `epsilon` added inside both logarithms."""
+    """The cross entropy of each probability, with `epsilon` added inside both logarithms.
+
+    >>> round(jaxops.nn.log_loss(jnp.array([[0.4]]), jnp.array([[1.0]]), epsilon=0.1).item(), 4)  # -log(0.4 + 0.1)
+    0.6931
+    """
     dtype, x, y = loss_operands("log_loss", same=2, input=input, label=label)
     y, epsilon = lax.stop_gradient(y), checks.number("log_loss", "epsilon", epsilon)
     return ((y - 1) * jnp.log(1 - x + epsilon) - y * jnp.log(x + epsilon)).astype(dtype)
@@ -210,6 +241,10 @@ def kl_div(input: ArrayLike, label: ArrayLike, reduction: str = "mean", log_targ
     """The Kullback-Leibler divergence of the log-probabilities `input` from the probabilities `label`.
 
     "batchmean" divides the sum by the size of the batch. With `log_target`, `label` holds logarithms too.
+
+    >>> guess, truth = jnp.array([0.5, 0.5]), jnp.array([1.0, 0.0])
+    >>> round(jaxops.nn.kl_div(jnp.log(guess), truth, reduction="sum").item(), 4)  # log(2)
+    0.6931
     """
     return _divergence("kl_div", input, label, reduction, log_target)
 
@@ -232,6 +267,9 @@ def poisson_nll_loss(
     """The negative log-likelihood of counts `label` at the rates `input`, or with `log_input` at their exponentials.
 
     `full` adds Stirling's approximation of the term that depends on the label alone.
+
+    >>> jaxops.nn.poisson_nll_loss(jnp.array([0.0]), jnp.array([3.0])).item()  # exp(0) - 3 * 0
+    1.0
     """
     op = "poisson_nll_loss"
     dtype, x, y = loss_operands(op, same=2, input=input, label=label)
@@ -255,6 +293,9 @@ def gaussian_nll_loss(
     """The negative log-likelihood of `label` under normal distributions around `input`. `full` adds the constant.
 
     `variance` is at least `epsilon`, and may lack the last axis. A negative one gives NaN.
+
+    >>> jaxops.nn.gaussian_nll_loss(jnp.array([0.0]), jnp.array([2.0]), jnp.array([1.0])).item()  # (log(1) + 2**2) / 2
+    2.0
     """
     op = "gaussian_nll_loss"
     spread, rank = checks.floating(op, "variance", variance), checks.floating(op, "input", input).ndim

@@ -107,9 +107,9 @@ def cross_entropy(
 
     `label` holds classes, with size 1 along `axis` or without that axis, or with `soft_label` distributions. A mean is
     over the samples' `weight`s if there are any. Otherwise, as in Paddle, ignored samples count in it as losses of 0
-    unless `ignore_index` is at least 0.
+    unless `ignore_index` is at least 0. `label_smoothing` spreads that share of each label evenly over the classes.
 
-    >>> cross_entropy(jnp.zeros((2, 4)), jnp.array([1, 3])).item()  # doctest: +ELLIPSIS
+    >>> jaxops.nn.cross_entropy(jnp.zeros((2, 4)), jnp.array([1, 3])).item()  # doctest: +ELLIPSIS
     1.386...
     """
     op, given = "cross_entropy", checks.array("cross_entropy", "label", label)
@@ -161,6 +161,10 @@ def softmax_with_cross_entropy(
     """`cross_entropy` of each sample, with size 1 along `axis`. The softmax beside it passes no gradient.
 
     It is always computed stably.
+
+    >>> loss = jaxops.nn.softmax_with_cross_entropy(jnp.zeros((1, 4)), jnp.array([[2]]))
+    >>> loss.shape, round(loss.item(), 4)  # log(4)
+    ((1, 1), 1.3863)
     """
     op = "softmax_with_cross_entropy"
     soft, ignored = checks.flag(op, "soft_label", soft_label), checks.integer(op, "ignore_index", ignore_index)
@@ -208,7 +212,13 @@ def nll_loss(
     ignore_index: int = -100,
     reduction: str = "mean",
 ) -> Array:
-    """Minus the log-probability `(N, C, ...)` of each label. A mean is over the weights of the labels not ignored."""
+    """Minus the log-probability `(N, C, ...)` of each label. A mean is over the weights of the labels not ignored.
+
+    `weight` has an entry for each class, and a label equal to `ignore_index` adds nothing.
+
+    >>> jaxops.nn.nll_loss(jnp.array([[-1.0, -2.0], [-3.0, -4.0]]), jnp.array([1, 0])).item()
+    2.5
+    """
     return _nll(input, label, weight, checks.integer("nll_loss", "ignore_index", ignore_index), reduction)[0]
 
 
@@ -261,7 +271,11 @@ def _label_smooth_op(x: Array, prior_dist: Array | None = None, epsilon: float =
 
 
 def dice_loss(input: ArrayLike, label: ArrayLike, epsilon: float = 1e-05) -> Array:
-    """One minus the Dice coefficient of probabilities `(N, ..., C)` and labels `(N, ..., 1)`, averaged over N."""
+    """One minus the Dice coefficient of probabilities `(N, ..., C)` and labels `(N, ..., 1)`, averaged over N.
+
+    >>> round(jaxops.nn.dice_loss(jnp.array([[0.75, 0.25]]), jnp.array([[0]])).item(), 4)  # 1 - 2 * 0.75 / (1 + 1)
+    0.25
+    """
     op = "dice_loss"
     x, target, axis = _labelled(op, input, label, False, -1, None)
     hot, axes = _one_hot(target, x, axis), range(1, x.ndim)
@@ -270,7 +284,14 @@ def dice_loss(input: ArrayLike, label: ArrayLike, epsilon: float = 1e-05) -> Arr
 
 
 def npair_loss(anchor: ArrayLike, positive: ArrayLike, labels: ArrayLike, l2_reg: float = 0.002) -> Array:
-    """The cross entropy of matching each anchor `(N, D)` to the positives with its label, and a penalty on lengths."""
+    """The cross entropy of matching each anchor `(N, D)` to the positives with its label, and a penalty on lengths.
+
+    `labels` `(N,)` has each pair's class, and `l2_reg` weighs the penalty.
+
+    >>> anchor = positive = jnp.zeros((2, 3))  # both positives match equally well
+    >>> round(jaxops.nn.npair_loss(anchor, positive, jnp.array([0.0, 1.0])).item(), 4)
+    0.6931
+    """
     op = "npair_loss"
     a, b = checks.floating(op, "anchor", anchor, 2), checks.floating(op, "positive", positive)
     classes = checks.array(op, "labels", labels).ravel()

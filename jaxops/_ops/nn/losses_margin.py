@@ -31,7 +31,12 @@ def _clipped(x: Array) -> Array:
 def margin_ranking_loss(
     input: ArrayLike, other: ArrayLike, label: ArrayLike, margin: float = 0.0, reduction: str = "mean"
 ) -> Array:
-    """By how much `input` fails to lead `other` by `margin`, or where `label` is -1, to trail it."""
+    """By how much `input` fails to lead `other` by `margin`, or where `label` is -1, to trail it.
+
+    >>> input, other = jnp.array([3.0, 3.0]), jnp.array([1.0, 1.0])
+    >>> jaxops.nn.margin_ranking_loss(input, other, jnp.array([1.0, -1.0]), 0.5, "none").tolist()
+    [0.0, 2.5]
+    """
     op = "margin_ranking_loss"
     dtype, x, y, sign = loss_operands(op, input=input, other=other, label=label)
     loss = _relu((y - x) * sign + checks.number(op, "margin", margin))
@@ -39,7 +44,11 @@ def margin_ranking_loss(
 
 
 def hinge_embedding_loss(input: ArrayLike, label: ArrayLike, margin: float = 1.0, reduction: str = "mean") -> Array:
-    """The distance `input` where `label` is 1, and what it lacks of `margin` where `label` is -1."""
+    """The distance `input` where `label` is 1, and what it lacks of `margin` where `label` is -1.
+
+    >>> jaxops.nn.hinge_embedding_loss(jnp.array([0.25, 0.25]), jnp.array([1.0, -1.0]), reduction="none").tolist()
+    [0.25, 0.75]
+    """
     op = "hinge_embedding_loss"
     dtype, x, sign = loss_operands(op, input=input, label=label)
     loss = jnp.where(sign == 1, x, jnp.where(sign == -1, _relu(checks.number(op, "margin", margin) - x), 0))
@@ -53,7 +62,11 @@ def _hinge_loss_op(logits: Array, labels: Array) -> Array:
 
 
 def soft_margin_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Array:
-    """`log(1 + exp(-label * input))`, for labels of 1 and -1."""
+    """`log(1 + exp(-label * input))`, for labels of 1 and -1.
+
+    >>> round(jaxops.nn.soft_margin_loss(jnp.array([1.0]), jnp.array([-1.0])).item(), 4)  # log(1 + e)
+    1.3133
+    """
     dtype, x, sign = loss_operands("soft_margin_loss", same=2, input=input, label=label)
     return reduce_loss("soft_margin_loss", softplus_pair(sign * x)[1], reduction, dtype)
 
@@ -61,7 +74,11 @@ def soft_margin_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean"
 def multi_label_soft_margin_loss(
     input: ArrayLike, label: ArrayLike, weight: ArrayLike | None = None, reduction: str = "mean"
 ) -> Array:
-    """The binary cross entropy of logits, times `weight`, and averaged over the classes of the last axis."""
+    """The binary cross entropy of logits, times `weight`, and averaged over the classes of the last axis.
+
+    >>> round(jaxops.nn.multi_label_soft_margin_loss(jnp.zeros((1, 3)), jnp.array([[1.0, 0.0, 1.0]])).item(), 4)
+    0.6931
+    """
     op = "multi_label_soft_margin_loss"
     dtype, x, y, scale = loss_operands(op, same=2, input=input, label=label, weight=weight)
     if_false, if_true = softplus_pair(x)
@@ -76,7 +93,13 @@ def multi_margin_loss(
     weight: ArrayLike | None = None,
     reduction: str = "mean",
 ) -> Array:
-    """What each label's score `(N, C)` lacks of leading each other score by `margin`, to the power `p`, over C."""
+    """What each label's score `(N, C)` lacks of leading each other score by `margin`, to the power `p`, over C.
+
+    `weight` has an entry for each class, and a row counts by its label's.
+
+    >>> jaxops.nn.multi_margin_loss(jnp.array([[1.0, 0.5]]), jnp.array([0])).item()  # (1 - 1.0 + 0.5) / 2
+    0.25
+    """
     op, x = "multi_margin_loss", checks.floating("multi_margin_loss", "input", input, 2)
     target = class_labels(op, "label", label, x.shape[1]).reshape(-1, 1)
     require_shape(op, "label", "have one entry for each sample", target.shape[:1], x.shape[:1])
@@ -92,7 +115,11 @@ def multi_margin_loss(
 
 
 def multi_label_margin_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Array:
-    """As `multi_margin_loss` with a margin of 1, summed over the classes that `label` `(N, C)` lists before any -1."""
+    """As `multi_margin_loss` with a margin of 1, summed over the classes that `label` `(N, C)` lists before any -1.
+
+    >>> jaxops.nn.multi_label_margin_loss(jnp.array([[1.0, 0.5]]), jnp.array([[0, -1]])).item()
+    0.25
+    """
     op, x = "multi_label_margin_loss", checks.floating("multi_label_margin_loss", "input", input, 2)
     target = class_labels(op, "label", label, x.shape[1], -1)
     require_shape(op, "label", f"have the shape of input, {x.shape}", target.shape, x.shape)
@@ -107,7 +134,12 @@ def multi_label_margin_loss(input: ArrayLike, label: ArrayLike, reduction: str =
 def cosine_embedding_loss(
     input1: ArrayLike, input2: ArrayLike, label: ArrayLike, margin: float = 0, reduction: str = "mean"
 ) -> Array:
-    """One minus the cosine of each pair of vectors where `label` is 1, and its excess over `margin` where it is -1."""
+    """One minus the cosine of each pair of vectors where `label` is 1, and its excess over `margin` where it is -1.
+
+    >>> across, up = jnp.array([[1.0, 0.0]]), jnp.array([[0.0, 1.0]])
+    >>> jaxops.nn.cosine_embedding_loss(across, up, jnp.array([1])).item()
+    1.0
+    """
     op = "cosine_embedding_loss"
     (dtype, a, b), sign = loss_operands(op, same=2, input1=input1, input2=input2), checks.of_rank(op, "label", label, 1)
     if a.ndim not in (1, 2):
@@ -154,6 +186,10 @@ def triplet_margin_loss(
     """What `negative` lacks of being `margin` farther from `input` than `positive` is, in the `p`-norm.
 
     With `swap`, its distance from `positive` counts where that is less.
+
+    >>> anchor, positive, negative = jnp.array([[0.0]]), jnp.array([[2.0]]), jnp.array([[2.5]])
+    >>> round(jaxops.nn.triplet_margin_loss(anchor, positive, negative).item(), 4)  # 2 - 2.5 + 1
+    0.5
     """
     op = "triplet_margin_loss"
     norm = checks.number(op, "p", p), checks.number(op, "epsilon", epsilon)
@@ -170,6 +206,14 @@ def triplet_margin_with_distance_loss(
     swap: bool = False,
     reduction: str = "mean",
 ) -> Array:
-    """As `triplet_margin_loss`, with any distance. The default is the Euclidean one."""
+    """As `triplet_margin_loss`, with any distance. The default is the Euclidean one.
+
+    `distance_function` takes two batches of vectors, and gives the distance of each pair.
+
+    >>> anchor, positive, negative = jnp.array([[0.0]]), jnp.array([[2.0]]), jnp.array([[1.0]])
+    >>> squared = lambda a, b: ((a - b) ** 2).sum(-1)
+    >>> jaxops.nn.triplet_margin_with_distance_loss(anchor, positive, negative, squared).item()  # 4 - 1 + 1
+    4.0
+    """
     op, given = "triplet_margin_with_distance_loss", {"input": input, "positive": positive, "negative": negative}
     return _triplet(op, distance_function or _distance, margin, swap, reduction, **given)

@@ -68,7 +68,7 @@ def hsigmoid_loss(
     `path_code` its choices. As in Paddle, each step that a path is short of the longest adds log 2, and logits are
     clipped to 40 in the value but not in the gradient. `is_sparse` has no effect.
 
-    >>> round(hsigmoid_loss(jnp.ones((1, 3)), jnp.array([1]), 2, jnp.zeros((1, 3))).item(), 4)
+    >>> round(jaxops.nn.hsigmoid_loss(jnp.ones((1, 3)), jnp.array([1]), 2, jnp.zeros((1, 3))).item(), 4)
     0.6931
     """
     name = "hsigmoid_loss"
@@ -137,7 +137,8 @@ def adaptive_log_softmax_with_loss(
     scores its classes through the two matrices `tail_weights[n]`. Every cluster is computed for every row.
 
     >>> tails = [[jnp.zeros((4, 1)), jnp.zeros((1, 2))]]
-    >>> out, _ = adaptive_log_softmax_with_loss(jnp.ones((2, 4)), jnp.array([0, 2]), jnp.zeros((4, 2)), tails, [1, 3])
+    >>> x, label, head = jnp.ones((2, 4)), jnp.array([0, 2]), jnp.zeros((4, 2))
+    >>> out, _ = jaxops.nn.adaptive_log_softmax_with_loss(x, label, head, tails, [1, 3])
     >>> jnp.exp(out).round(4).tolist()
     [0.5, 0.25]
     """
@@ -205,7 +206,8 @@ def margin_cross_entropy(
 
     The defaults are ArcFace's. Unreduced losses have a last axis of size 1. The softmax has no gradient.
 
-    >>> round(margin_cross_entropy(jnp.array([[1.0, 0.0]]), jnp.array([0]), margin2=0.0, margin3=1.0).item(), 4)
+    >>> cosines = jnp.array([[1.0, 0.0]])
+    >>> round(jaxops.nn.margin_cross_entropy(cosines, jnp.array([0]), margin2=0.0, margin3=1.0).item(), 4)
     0.6931
     """
     op = "margin_cross_entropy"
@@ -233,7 +235,7 @@ def class_center_sample(
 
     The sample outgrows `num_samples` if more classes are present, so traced labels may not outnumber it.
 
-    >>> positions, sample = class_center_sample(jnp.array([7, 2, 7]), 10, 4, key=jax.random.key(0))
+    >>> positions, sample = jaxops.nn.class_center_sample(jnp.array([7, 2, 7]), 10, 4, key=jax.random.key(0))
     >>> positions.tolist(), sample[:2].tolist(), sample.shape
     ([1, 0, 1], [2, 7], (4,))
     """

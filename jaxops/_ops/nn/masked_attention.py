@@ -84,7 +84,7 @@ def flash_attn_qkvpacked(
 
     It gives `(batch, length, groups * heads, features)`, and the weights or None. It stores all the scores.
 
-    >>> flash_attn_qkvpacked(jnp.ones((1, 5, 3, 2, 4)), causal=True)[0].shape
+    >>> jaxops.nn.flash_attn_qkvpacked(jnp.ones((1, 5, 3, 2, 4)), causal=True)[0].shape
     (1, 5, 2, 4)
     """
     op = "flash_attn_qkvpacked"
@@ -168,7 +168,7 @@ def flashmask_attention(
     from 128 queries. `return_softmax_lse` adds the log-sum-exp `(batch, heads, queries)`. It stores all the scores.
 
     >>> x = jnp.arange(3.0).reshape(1, 3, 1, 1)
-    >>> flashmask_attention(0 * x, x, x, causal=True, window_size=1).ravel().tolist()
+    >>> jaxops.nn.flashmask_attention(0 * x, x, x, causal=True, window_size=1).ravel().tolist()
     [0.0, 0.5, 1.5]
     """
     op = "flashmask_attention"
@@ -245,7 +245,7 @@ def sparse_attention(
     `attn_mask` `(length, length)`. Only the listed scores are computed.
 
     >>> x = jnp.arange(3.0).reshape(1, 1, 3, 1)
-    >>> sparse_attention(0 * x, x, x, jnp.array([[[0, 2, 3, 3]]]), jnp.array([[[0, 1, 2]]])).ravel().tolist()
+    >>> jaxops.nn.sparse_attention(0 * x, x, x, jnp.array([[[0, 2, 3, 3]]]), jnp.array([[[0, 1, 2]]])).ravel().tolist()
     [0.5, 2.0, 0.0]
     """
     op = "sparse_attention"

@@ -111,7 +111,8 @@ def batch_norm(
     statistics in place, it returns `(out, new_running_mean, new_running_var)`. Each new value is
     `momentum * old + (1 - momentum) * batch`.
 
-    >>> out, mean, var = batch_norm(jnp.array([[1.0], [3.0]]), jnp.zeros(1), jnp.ones(1), None, None, True, 0.5)
+    >>> x = jnp.array([[1.0], [3.0]])
+    >>> out, mean, var = jaxops.nn.batch_norm(x, jnp.zeros(1), jnp.ones(1), training=True, momentum=0.5)
     >>> mean.tolist(), var.tolist()
     ([1.0], [1.0])
     """
@@ -164,7 +165,7 @@ def layer_norm(
 ) -> Array:
     """Normalise over the last axes, which have `normalized_shape`. `weight` and `bias` may be flattened.
 
-    >>> layer_norm(jnp.array([[1.0, 3.0]]), 2, epsilon=0).tolist()
+    >>> jaxops.nn.layer_norm(jnp.array([[1.0, 3.0]]), 2, epsilon=0).tolist()
     [[-1.0, 1.0]]
     """
     name = "layer_norm"
@@ -211,7 +212,7 @@ def group_norm(
 ) -> Array:
     """Normalise each example within each of `num_groups` runs of channels.
 
-    >>> group_norm(jnp.array([[1.0, 3.0, 10.0, 20.0]]), 2, epsilon=0).round(3).tolist()
+    >>> jaxops.nn.group_norm(jnp.array([[1.0, 3.0, 10.0, 20.0]]), 2, epsilon=0).round(3).tolist()
     [[-1.0, 1.0, -1.0, 1.0]]
     """
     groups = checks.at_least("group_norm", "num_groups", num_groups, 1)
@@ -255,7 +256,7 @@ def instance_norm(
     The running statistics and `momentum` have no effect, as in Paddle. Paddle also ignores
     `use_input_stats=False` and a channels-last `data_format`; those are refused.
 
-    >>> instance_norm(jnp.array([[[1.0, 3.0]]]), eps=0).tolist()
+    >>> jaxops.nn.instance_norm(jnp.array([[[1.0, 3.0]]]), eps=0).tolist()
     [[[-1.0, 1.0]]]
     """
     name = "instance_norm"

@@ -34,7 +34,7 @@ def pad(
     two for every axis apply from the first (from the last with `pad_from_left_axis=False`), and any other
     even count applies from the last axis. Negative amounts crop.
 
-    >>> pad(jnp.array([[[1, 2, 3]]]), [2, 1], mode="reflect").tolist()
+    >>> jaxops.nn.pad(jnp.array([[[1, 2, 3]]]), [2, 1], mode="reflect").tolist()
     [[[3, 2, 1, 2, 3, 2]]]
     """
     name = "pad"

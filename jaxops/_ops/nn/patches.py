@@ -34,7 +34,7 @@ def unfold(x: ArrayLike, kernel_sizes: Ints, strides: Ints = 1, paddings: Ints =
 
     Four `paddings` are `[top, left, bottom, right]`, which is not `conv2d`'s order.
 
-    >>> unfold(jnp.ones((1, 3, 4, 4)), 2, strides=2).shape
+    >>> jaxops.nn.unfold(jnp.ones((1, 3, 4, 4)), 2, strides=2).shape
     (1, 12, 4)
     """
     x = checks.of_rank("unfold", "x", x, 4)
@@ -66,7 +66,7 @@ def fold(
 ) -> Array:
     """The transpose of `unfold`: add its columns back into images of `output_sizes`.
 
-    >>> fold(jnp.ones((1, 2, 2)), (1, 3), (1, 2)).tolist()
+    >>> jaxops.nn.fold(jnp.ones((1, 2, 2)), (1, 3), (1, 2)).tolist()
     [[[[1.0, 2.0, 1.0]]]]
     """
     name = "fold"

@@ -114,9 +114,10 @@ def max_pool2d(
 ) -> Array | tuple[Array, Array]:
     """The maximum of each window. With `return_mask`, also its flat position within the image.
 
-    `stride` defaults to `kernel_size`, and `padding` takes the forms of `conv2d`.
+    `stride` defaults to `kernel_size`, and `padding` takes the forms of `conv2d`. `ceil_mode` keeps a last window that
+    sticks out of the image.
 
-    >>> max_pool2d(jnp.arange(9.0).reshape(1, 1, 3, 3), 2, ceil_mode=True).tolist()
+    >>> jaxops.nn.max_pool2d(jnp.arange(9.0).reshape(1, 1, 3, 3), 2, ceil_mode=True).tolist()
     [[[[4.0, 5.0], [7.0, 8.0]]]]
     """
     return _maxima(*_windows("max", 2, x, kernel_size, stride, padding, ceil_mode, data_format), return_mask)
@@ -200,7 +201,7 @@ def avg_pool2d(
 
     As in Paddle, `divisor_override` multiplies that mean by the kernel's area and divides it by this.
 
-    >>> avg_pool2d(jnp.ones((1, 1, 2, 2)), 2, padding=1, exclusive=False).tolist()
+    >>> jaxops.nn.avg_pool2d(jnp.ones((1, 1, 2, 2)), 2, padding=1, exclusive=False).tolist()
     [[[[0.25, 0.25], [0.25, 0.25]]]]
     """
     windowed = _windows("avg", 2, x, kernel_size, stride, padding, ceil_mode, data_format)
@@ -217,7 +218,11 @@ def avg_pool3d(
     divisor_override: float | None = None,
     data_format: str = "NCDHW",
 ) -> Array:
-    """`avg_pool2d` over volumes."""
+    """`avg_pool2d` over volumes.
+
+    >>> jaxops.nn.avg_pool3d(jnp.arange(8.0).reshape(1, 1, 2, 2, 2), 2).item()
+    3.5
+    """
     windowed = _windows("avg", 3, x, kernel_size, stride, padding, ceil_mode, data_format)
     return _means(*windowed, exclusive, divisor_override)
 

@@ -34,7 +34,7 @@ def _broadcast(name: str, **operands: Any) -> list[Array]:
 def normalize(x: ArrayLike, p: float = 2, axis: int = 1, epsilon: float = 1e-12) -> Array:
     """`x` divided by its `p`-norm along `axis`, or by `epsilon` where that is larger.
 
-    >>> normalize(jnp.array([[1.0, 3.0]]), p=1).tolist()
+    >>> jaxops.nn.normalize(jnp.array([[1.0, 3.0]]), p=1).tolist()
     [[0.25, 0.75]]
     """
     name = "normalize"

@@ -58,12 +58,13 @@ def interpolate(
 ) -> Array:
     """Resize to `size` or by `scale_factor`: "nearest", "linear", "bilinear", "trilinear", "bicubic" or by "area".
 
-    Samples are at pixel centres; in the linear modes with `align_mode=1` at top left corners; and with
-    `align_corners` the corner pixels coincide. Unlike `jax.image.resize`, shrinking smooths only with `antialias`.
-    As in Paddle, an image's side that shrinks to 1 is sampled at its first pixel, and sizes are rounded down: 10 by a
-    Python 0.7 is 7, but by a float32 0.7, which is a little less, it is 6.
+    Samples are at pixel centres; in the linear modes with `align_mode=1` at top left corners; and with `align_corners`
+    the corner pixels coincide. Unlike `jax.image.resize`, shrinking smooths only with `antialias`. As in Paddle, an
+    image's side that shrinks to 1 is sampled at its first pixel, and sizes are rounded down: 10 by a Python 0.7 is 7,
+    but by a float32 0.7, which is a little less, it is 6. `recompute_scale_factor` places the samples by the ratio of
+    the rounded sizes, and not by `scale_factor` itself.
 
-    >>> interpolate(jnp.array([[[[0.0, 4.0]]]]), (1, 4), mode="bilinear").tolist()
+    >>> jaxops.nn.interpolate(jnp.array([[[[0.0, 4.0]]]]), (1, 4), mode="bilinear").tolist()
     [[[[0.0, 1.0, 3.0, 4.0]]]]
     """
     name = "interpolate"
@@ -97,7 +98,11 @@ def upsample(
     align_mode: int = 0,
     data_format: str | None = None,
 ) -> Array:
-    """Another name for `interpolate`."""
+    """Another name for `interpolate`.
+
+    >>> jaxops.nn.upsample(jnp.array([[[[1.0, 2.0]]]]), scale_factor=2).tolist()
+    [[[[1.0, 1.0, 2.0, 2.0], [1.0, 1.0, 2.0, 2.0]]]]
+    """
     return interpolate(x, size, scale_factor, mode, align_corners, align_mode=align_mode, data_format=data_format)
 
 

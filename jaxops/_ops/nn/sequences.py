@@ -28,7 +28,7 @@ def _longest(name: str, argument: str, lengths: Any) -> int:
 def sequence_mask(x: ArrayLike, maxlen: int | None = None, dtype: DTypeLike = "int64") -> Array:
     """For each length in `x`, a row of `maxlen` that is 1 before it. Under `jit`, `maxlen` must be given.
 
-    >>> sequence_mask(jnp.array([1, 3])).tolist()
+    >>> jaxops.nn.sequence_mask(jnp.array([1, 3])).tolist()
     [[1, 0, 0], [1, 1, 1]]
     """
     name = "sequence_mask"

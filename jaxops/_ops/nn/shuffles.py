@@ -28,7 +28,7 @@ def _images(name: str, x: Any, data_format: str) -> tuple[Array, int]:
 def pixel_shuffle(x: ArrayLike, upscale_factor: int, data_format: str = "NCHW") -> Array:
     """Spread each run of `upscale_factor ** 2` channels over a square of pixels.
 
-    >>> pixel_shuffle(jnp.arange(4).reshape(1, 4, 1, 1), 2).tolist()
+    >>> jaxops.nn.pixel_shuffle(jnp.arange(4).reshape(1, 4, 1, 1), 2).tolist()
     [[[[0, 1], [2, 3]]]]
     """
     name = "pixel_shuffle"
@@ -64,7 +64,7 @@ def _pixel_unshuffle_op(x: Array, downscale_factor: int = 1, data_format: _Forma
 def channel_shuffle(x: ArrayLike, groups: int, data_format: str = "NCHW") -> Array:
     """Interleave the channels of `groups` equal runs.
 
-    >>> channel_shuffle(jnp.arange(6).reshape(1, 6, 1, 1), 2).ravel().tolist()
+    >>> jaxops.nn.channel_shuffle(jnp.arange(6).reshape(1, 6, 1, 1), 2).ravel().tolist()
     [0, 3, 1, 4, 2, 5]
     """
     name = "channel_shuffle"

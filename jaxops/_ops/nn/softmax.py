@@ -27,7 +27,11 @@ def _along(name: str, x: Any, axis: int, dtype: Any) -> tuple[Array, int | None]
 
 
 def softmax(x: ArrayLike, axis: int = -1, dtype: DTypeLike | None = None) -> Array:
-    """`exp(x)`, scaled to sum to 1 along `axis`. `x` is first cast to `dtype`, if one is given."""
+    """`exp(x)`, scaled to sum to 1 along `axis`. `x` is first cast to `dtype`, if one is given.
+
+    >>> jaxops.nn.softmax(jnp.array([[3.0, 3.0], [0.0, -jnp.inf]])).tolist()
+    [[0.5, 0.5], [1.0, 0.0]]
+    """
     return jax.nn.softmax(*_along("softmax", x, axis, dtype))
 
 
@@ -43,7 +47,11 @@ def _softmax_op(x: Array, axis: int = -1) -> Array:
 
 
 def log_softmax(x: ArrayLike, axis: int = -1, dtype: DTypeLike | None = None) -> Array:
-    """The logarithm of `softmax`, without its underflow."""
+    """The logarithm of `softmax`, without its underflow.
+
+    >>> jaxops.nn.log_softmax(jnp.array([0.0, -200.0])).tolist()
+    [0.0, -200.0]
+    """
     return jax.nn.log_softmax(*_along("log_softmax", x, axis, dtype))
 
 
@@ -104,7 +112,7 @@ def _swiglu_op(x: Annotated[Array, In("x")], y: Annotated[Array | None, In("y")]
 def maxout(x: ArrayLike, groups: int, axis: int = 1) -> Array:
     """The maximum of each run of `groups` consecutive channels of images, which are on `axis`.
 
-    >>> maxout(jnp.array([1.0, 3.0, 4.0, 2.0]).reshape(1, 4, 1, 1), 2).ravel().tolist()
+    >>> jaxops.nn.maxout(jnp.array([1.0, 3.0, 4.0, 2.0]).reshape(1, 4, 1, 1), 2).ravel().tolist()
     [3.0, 4.0]
     """
     name = "maxout"

@@ -34,7 +34,7 @@ def rnnt_loss(
     the gradient: that of emitting a label is `1 + fastemit_lambda` times the true one.
 
     >>> halves = jnp.log(jnp.full((1, 2, 2, 2), 0.5))
-    >>> round(jnp.exp(-rnnt_loss(halves, jnp.array([[1]]), jnp.array([2]), jnp.array([1]))).item(), 4)
+    >>> round(jnp.exp(-jaxops.nn.rnnt_loss(halves, jnp.array([[1]]), jnp.array([2]), jnp.array([1]))).item(), 4)
     0.25
     """
     name, x = "rnnt_loss", checks.floating("rnnt_loss", "input", input, 4)

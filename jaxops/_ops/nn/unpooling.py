@@ -88,7 +88,7 @@ def max_unpool2d(
 ) -> Array:
     """Put each value of `x` at its position from `max_pool2d`'s mask, in an image of zeros.
 
-    >>> max_unpool2d(jnp.full((1, 1, 1, 1), 7.0), jnp.full((1, 1, 1, 1), 2), 2).tolist()
+    >>> jaxops.nn.max_unpool2d(jnp.full((1, 1, 1, 1), 7.0), jnp.full((1, 1, 1, 1), 2), 2).tolist()
     [[[[0.0, 0.0], [7.0, 0.0]]]]
     """
     return _unpooled(2, x, indices, kernel_size, stride, padding, data_format, output_size)

@@ -20,7 +20,7 @@ from jaxops._ops.tensor.creation import new_shape
 def block_diag(inputs: Sequence[ArrayLike]) -> Array:
     """The matrices along a diagonal, with zeros elsewhere. A vector or a 0-d array is one row.
 
-    >>> block_diag([jnp.array([1, 2]), jnp.array(3)]).tolist()
+    >>> jaxops.block_diag([jnp.array([1, 2]), jnp.array(3)]).tolist()
     [[1, 2, 0], [0, 0, 3]]
     """
     op = "block_diag"
@@ -36,7 +36,7 @@ def block_diag(inputs: Sequence[ArrayLike]) -> Array:
 def vander(x: ArrayLike, n: int | None = None, increasing: bool = False) -> Array:
     """The powers of a vector as columns, from `n - 1` down to 0, or `increasing`. `n` is by default its length.
 
-    >>> vander(jnp.array([2, 3]), 3).tolist()
+    >>> jaxops.vander(jnp.array([2, 3]), 3).tolist()
     [[4, 2, 1], [9, 3, 1]]
     """
     op = "vander"
@@ -52,7 +52,7 @@ def vander(x: ArrayLike, n: int | None = None, increasing: bool = False) -> Arra
 def cartesian_prod(x: Sequence[ArrayLike]) -> Array:
     """A row for each choice of one element from every vector. A lone vector stays a vector.
 
-    >>> cartesian_prod([jnp.array([1, 2]), jnp.array([3, 4])]).tolist()
+    >>> jaxops.cartesian_prod([jnp.array([1, 2]), jnp.array([3, 4])]).tolist()
     [[1, 3], [1, 4], [2, 3], [2, 4]]
     """
     op = "cartesian_prod"
@@ -66,7 +66,7 @@ def cartesian_prod(x: Sequence[ArrayLike]) -> Array:
 def combinations(x: ArrayLike, r: int = 2, with_replacement: bool = False) -> Array:
     """A row for each choice of `r` elements of a vector, in the order of `itertools`. For `r=0`, an empty vector.
 
-    >>> combinations(jnp.array([1, 2, 3])).tolist()
+    >>> jaxops.combinations(jnp.array([1, 2, 3])).tolist()
     [[1, 2], [1, 3], [2, 3]]
     """
     op = "combinations"

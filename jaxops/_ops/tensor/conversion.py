@@ -50,7 +50,7 @@ def cast(x: ArrayLike, dtype: DTypeLike) -> Array:
 
     Sizes from `shape`, and NumPy scalars, stay on the host.
 
-    >>> cast(jnp.array([-3.5, 260.0]), "uint8").tolist()
+    >>> jaxops.cast(jnp.array([-3.5, 260.0]), "uint8").tolist()
     [253, 4]
     """
     dtype = dtypes.from_argument("cast", dtype)
@@ -107,7 +107,7 @@ def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop
 
     As in Paddle, no gradient flows back into `data` unless `stop_gradient` is False.
 
-    >>> to_tensor([[1, 2]], "float32").tolist()
+    >>> jaxops.to_tensor([[1, 2]], "float32").tolist()
     [[1.0, 2.0]]
     """
     result = _from_data("to_tensor", "data", data, dtype)
@@ -116,12 +116,20 @@ def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop
 
 
 def assign(x: Any) -> Array:
-    """`x`, which may also be numbers or lists, as an array: a vector for one number. Gradients pass through."""
+    """`x`, which may also be numbers or lists, as an array: a vector for one number. Gradients pass through.
+
+    >>> jaxops.assign(2.5).tolist()
+    [2.5]
+    """
     return _from_data("assign", "x", [x] if type(x) in (bool, int, float, complex) else x, None)
 
 
 def clone(x: ArrayLike) -> Array:
-    """`x` itself, as a JAX array is never changed in place. Gradients pass through."""
+    """`x` itself, as a JAX array is never changed in place. Gradients pass through.
+
+    >>> jaxops.clone(jnp.array([1, 2])).tolist()
+    [1, 2]
+    """
     return operand("clone", "x", x)
 
 
@@ -152,7 +160,7 @@ def shape(input: ArrayLike) -> np.ndarray:
 
     Index it, slice it, use Python's operators, `cast` and `concat` on it, and pass the result as a shape or an array.
 
-    >>> shape(jnp.zeros((2, 3, 4)))[1:].tolist()
+    >>> jaxops.shape(jnp.zeros((2, 3, 4)))[1:].tolist()
     [3, 4]
     """
     return host_sizes(np.array(_shape_of("shape", "input", input), object))

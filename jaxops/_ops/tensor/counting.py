@@ -121,7 +121,7 @@ def unique(
     On request, a tuple that adds where each first occurs, which of them each input is, and how often each occurs.
     With `size`, which `jit` needs, there are that many, padded with `fill_value` or the smallest, and a count of 0.
 
-    >>> [part.tolist() for part in unique(jnp.array([3, 1, 3]), return_counts=True)]
+    >>> [part.tolist() for part in jaxops.unique(jnp.array([3, 1, 3]), return_counts=True)]
     [[1, 3], [1, 2]]
     """
     op, axes = "unique", () if axis is None else (axis,)
@@ -248,7 +248,7 @@ def bincount(x: ArrayLike, weights: ArrayLike | None = None, minlength: int = 0,
 
     With `size`, which `jit` needs, there are that many counts, and other values are left out.
 
-    >>> bincount(jnp.array([2, 0, 2])).tolist()
+    >>> jaxops.bincount(jnp.array([2, 0, 2])).tolist()
     [1, 0, 2]
     """
     op = "bincount"
@@ -286,7 +286,7 @@ def histogram(
 
     Equal bounds stand for the smallest and largest element. With `density` the result integrates to one.
 
-    >>> histogram(jnp.array([1, 2, 1]), bins=4, min=0, max=3).tolist()
+    >>> jaxops.histogram(jnp.array([1, 2, 1]), bins=4, min=0, max=3).tolist()
     [0, 2, 1, 0]
     """
     op = "histogram"

@@ -64,7 +64,7 @@ def _largest_if_rounded(value: Any, dtype: np.dtype) -> Any:
 def full(shape: Ints, fill_value: ArrayLike | str, dtype: DTypeLike | None = None) -> Array:
     """An array of `shape` that holds `fill_value`. Unlike `jnp.full`, it is float32 for an integer value too.
 
-    >>> full([2], 7).tolist()
+    >>> jaxops.full([2], 7).tolist()
     [7.0, 7.0]
     """
     op = "full"
@@ -82,17 +82,29 @@ def full(shape: Ints, fill_value: ArrayLike | str, dtype: DTypeLike | None = Non
 
 
 def zeros(shape: Ints, dtype: DTypeLike | None = None) -> Array:
-    """An array of zeros, float32 by default."""
+    """An array of zeros, float32 by default.
+
+    >>> jaxops.zeros([2, 1]).tolist()
+    [[0.0], [0.0]]
+    """
     return filled("zeros", shape, 0, dtypes.from_argument("zeros", dtype, "float32"))
 
 
 def ones(shape: Ints, dtype: DTypeLike | None = None) -> Array:
-    """An array of ones, float32 by default."""
+    """An array of ones, float32 by default.
+
+    >>> jaxops.ones([2], "int32").tolist()
+    [1, 1]
+    """
     return filled("ones", shape, 1, dtypes.from_argument("ones", dtype, "float32"))
 
 
 def empty(shape: Ints, dtype: DTypeLike | None = None) -> Array:
-    """An array whose values are yet to be written. It holds zeros."""
+    """An array whose values are yet to be written. It holds zeros.
+
+    >>> jaxops.empty([2, 3]).shape
+    (2, 3)
+    """
     return filled("empty", shape, 0, dtypes.from_argument("empty", dtype, "float32"))
 
 
@@ -104,22 +116,38 @@ def _like(op: str, x: ArrayLike, value: Any, dtype: DTypeLike | None) -> Array:
 
 
 def full_like(x: ArrayLike, fill_value: ArrayLike | str, dtype: DTypeLike | None = None) -> Array:
-    """`fill_value` in the shape of `x`, and by default in its dtype."""
+    """`fill_value` in the shape of `x`, and by default in its dtype.
+
+    >>> jaxops.full_like(jnp.zeros(2), 7).tolist()
+    [7.0, 7.0]
+    """
     return _like("full_like", x, fill_value, dtype)
 
 
 def zeros_like(x: ArrayLike, dtype: DTypeLike | None = None) -> Array:
-    """Zeros in the shape of `x`, and by default in its dtype."""
+    """Zeros in the shape of `x`, and by default in its dtype.
+
+    >>> jaxops.zeros_like(jnp.array([3, 4])).tolist()
+    [0, 0]
+    """
     return _like("zeros_like", x, 0, dtype)
 
 
 def ones_like(x: ArrayLike, dtype: DTypeLike | None = None) -> Array:
-    """Ones in the shape of `x`, and by default in its dtype."""
+    """Ones in the shape of `x`, and by default in its dtype.
+
+    >>> jaxops.ones_like(jnp.array([3, 4]), "float32").tolist()
+    [1.0, 1.0]
+    """
     return _like("ones_like", x, 1, dtype)
 
 
 def empty_like(x: ArrayLike, dtype: DTypeLike | None = None) -> Array:
-    """As `empty`, in the shape of `x`, and by default in its dtype."""
+    """As `empty`, in the shape of `x`, and by default in its dtype.
+
+    >>> jaxops.empty_like(jnp.ones((2, 3))).shape
+    (2, 3)
+    """
     return _like("empty_like", x, 0, dtype)
 
 

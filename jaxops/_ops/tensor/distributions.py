@@ -18,7 +18,7 @@ from jaxops._ops.tensor.random import normal
 def binomial(count: ArrayLike, prob: ArrayLike, *, key: Array) -> Array:
     """The number of successes in `count` trials of chance `prob`. As in Paddle, both are brought into range.
 
-    >>> binomial(jnp.array([5, 7]), jnp.array([0.0, 1.0]), key=jax.random.key(0)).tolist()
+    >>> jaxops.binomial(jnp.array([5, 7]), jnp.array([0.0, 1.0]), key=jax.random.key(0)).tolist()
     [0, 7]
     """
     op = "binomial"
@@ -32,7 +32,7 @@ def binomial(count: ArrayLike, prob: ArrayLike, *, key: Array) -> Array:
 def standard_gamma(x: ArrayLike, *, key: Array) -> Array:
     """Gamma draws of scale 1, with the concentrations in `x`. As in Paddle, they are never 0, and have no gradient.
 
-    >>> standard_gamma(jnp.ones((2, 3)), key=jax.random.key(0)).shape
+    >>> jaxops.standard_gamma(jnp.ones((2, 3)), key=jax.random.key(0)).shape
     (2, 3)
     """
     op = "standard_gamma"
@@ -45,7 +45,7 @@ def standard_gamma(x: ArrayLike, *, key: Array) -> Array:
 def log_normal(mean: ArrayLike = 1.0, std: ArrayLike = 2.0, shape: Ints | None = None, *, key: Array) -> Array:
     """The exponential of `normal(mean, std, shape)`.
 
-    >>> log_normal(0.0, 0.0, [2], key=jax.random.key(0)).tolist()
+    >>> jaxops.log_normal(0.0, 0.0, [2], key=jax.random.key(0)).tolist()
     [1.0, 1.0]
     """
     return jnp.exp(normal(mean, std, shape, key=required_key("log_normal", key)))

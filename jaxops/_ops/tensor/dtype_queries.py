@@ -48,7 +48,7 @@ def finfo(dtype: DTypeLike) -> FloatLimits:
 
     A complex dtype has those of its parts. As in Paddle, the string "uint16" stands for bfloat16.
 
-    >>> finfo("float16").max
+    >>> jaxops.finfo("float16").max
     65504.0
     """
     dtype = "bfloat16" if isinstance(dtype, str) and dtype == "uint16" else dtype
@@ -62,7 +62,7 @@ def finfo(dtype: DTypeLike) -> FloatLimits:
 def iinfo(dtype: DTypeLike) -> IntegerLimits:
     """The `min`, `max`, `bits` and `dtype` of an integer dtype.
 
-    >>> iinfo("int8").min
+    >>> jaxops.iinfo("int8").min
     -128
     """
     info = jnp.iinfo(_of_kind("iinfo", dtype, jnp.integer, "be an integer dtype"))
@@ -72,7 +72,7 @@ def iinfo(dtype: DTypeLike) -> IntegerLimits:
 def get_default_dtype() -> str:
     """The name of the dtype that Python's floats get, which is always float32.
 
-    >>> get_default_dtype()
+    >>> jaxops.get_default_dtype()
     'float32'
     """
     return "float32"
@@ -81,7 +81,7 @@ def get_default_dtype() -> str:
 def is_tensor(x: Any) -> bool:
     """Whether `x` is a JAX array, traced or not, or what `shape` gives. As in Paddle, a NumPy array is none.
 
-    >>> is_tensor(jnp.ones(2)), is_tensor(np.ones(2))
+    >>> jaxops.is_tensor(jnp.ones(2)), jaxops.is_tensor(np.ones(2))
     (True, False)
     """
     return isinstance(x, HostSizes) or (not is_symbolic_dim(x) and isinstance(checks.unwrapped(x), Array))
@@ -94,7 +94,7 @@ def _dtype_of(op: str, x: Any) -> np.dtype:
 def is_floating_point(x: ArrayLike) -> bool:
     """Whether `x` holds real floats. As in Paddle, the 8-bit ones do not count.
 
-    >>> is_floating_point(jnp.ones(2, "bfloat16"))
+    >>> jaxops.is_floating_point(jnp.ones(2, "bfloat16"))
     True
     """
     dtype = _dtype_of("is_floating_point", x)
@@ -104,7 +104,7 @@ def is_floating_point(x: ArrayLike) -> bool:
 def is_complex(x: ArrayLike) -> bool:
     """Whether `x` holds complex numbers.
 
-    >>> is_complex(jnp.array([1j]))
+    >>> jaxops.is_complex(jnp.array([1j]))
     True
     """
     return jnp.issubdtype(_dtype_of("is_complex", x), jnp.complexfloating)
@@ -113,7 +113,7 @@ def is_complex(x: ArrayLike) -> bool:
 def is_integer(x: ArrayLike) -> bool:
     """Whether `x` holds integers, which booleans are not.
 
-    >>> is_integer(jnp.arange(2)), is_integer(jnp.array(True))
+    >>> jaxops.is_integer(jnp.arange(2)), jaxops.is_integer(jnp.array(True))
     (True, False)
     """
     return jnp.issubdtype(_dtype_of("is_integer", x), jnp.integer)

@@ -40,7 +40,7 @@ def histogram_bin_edges(input: ArrayLike, bins: int = 100, min: float = 0.0, max
 
     Equal bounds are moved 0.5 apart each way.
 
-    >>> histogram_bin_edges(jnp.array([1, 2, 1]), 4).tolist()
+    >>> jaxops.histogram_bin_edges(jnp.array([1, 2, 1]), 4).tolist()
     [1.0, 1.25, 1.5, 1.75, 2.0]
     """
     op = "histogram_bin_edges"
@@ -100,7 +100,7 @@ def histogramdd(
     `ranges` lists each dimension's lowest and highest edge, by default the points'. A last bin includes its upper edge.
     With `density` the result integrates to one. Half precision is widened to float32.
 
-    >>> histogramdd(jnp.array([[0.0, 0.0], [1.0, 0.0], [2.0, 2.0]]), 2)[0].tolist()
+    >>> jaxops.histogramdd(jnp.array([[0.0, 0.0], [1.0, 0.0], [2.0, 2.0]]), 2)[0].tolist()
     [[1.0, 0.0], [1.0, 1.0]]
     """
     op = "histogramdd"

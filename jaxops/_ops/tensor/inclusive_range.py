@@ -34,7 +34,7 @@ def range(
 ) -> Array:
     """Values from `start` up to and including `end`, in float32 by default. Paddle deprecates it for `arange`.
 
-    >>> range(1, 3).tolist()
+    >>> jaxops.range(1, 3).tolist()
     [1.0, 2.0, 3.0]
     """
     name, narrow = "range", dtypes.from_argument("range", dtype, "float32")

@@ -83,7 +83,7 @@ def _taken(op: str, x: Array, index: Any, axis: Any, least_rank: int) -> Array:
 def gather(x: ArrayLike, index: ArrayLike, axis: int | None = None) -> Array:
     """The entries of `x` at `index` along `axis` (0 by default). `index` is 0-d, 1-D or one column.
 
-    >>> gather(jnp.array([[1, 2], [3, 4], [5, 6]]), jnp.array([2, 0])).tolist()
+    >>> jaxops.gather(jnp.array([[1, 2], [3, 4], [5, 6]]), jnp.array([2, 0])).tolist()
     [[5, 6], [1, 2]]
     """
     x = operand("gather", "x", x) if is_known(index) else checks.array("gather", "x", x)
@@ -104,7 +104,7 @@ def _gather(x: Array, index: Integers, axis: Annotated[int, Static("Axis")] = 0)
 def index_select(x: ArrayLike, index: ArrayLike, axis: int = 0) -> Array:
     """The entries of `x` at the 1-D `index` along `axis`.
 
-    >>> index_select(jnp.array([[1, 2], [3, 4]]), jnp.array([1, 1]), axis=1).tolist()
+    >>> jaxops.index_select(jnp.array([[1, 2], [3, 4]]), jnp.array([1, 1]), axis=1).tolist()
     [[2, 2], [4, 4]]
     """
     return _taken("index_select", checks.array("index_select", "x", x), index, axis, 1)
@@ -133,7 +133,7 @@ def coordinates(op: str, x: Array, index: Any) -> tuple[Array, tuple[Array, ...]
 def gather_nd(x: ArrayLike, index: ArrayLike) -> Array:
     """Index the leading axes of `x` by the coordinates along the last axis of `index`.
 
-    >>> gather_nd(jnp.array([[1, 2], [3, 4]]), jnp.array([[1, 0], [0, 1]])).tolist()
+    >>> jaxops.gather_nd(jnp.array([[1, 2], [3, 4]]), jnp.array([[1, 0], [0, 1]])).tolist()
     [3, 2]
     """
     return _gather_nd(checks.array("gather_nd", "x", x), index)
@@ -169,7 +169,7 @@ def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int, broadcast: bo
 
     Without `broadcast` the result has the shape of `indices`, which may be smaller than `arr`.
 
-    >>> take_along_axis(jnp.array([[1, 2], [3, 4]]), jnp.array([[1], [0]]), 1).tolist()
+    >>> jaxops.take_along_axis(jnp.array([[1, 2], [3, 4]]), jnp.array([[1], [0]]), 1).tolist()
     [[2], [3]]
     """
     op = "take_along_axis"
@@ -194,7 +194,11 @@ def _take_along_axis(input: Array, index: Integers, Axis: int) -> Array:
 
 
 def index_sample(x: ArrayLike, index: ArrayLike) -> Array:
-    """From each row of the matrix `x`, the elements that the same row of `index` names."""
+    """From each row of the matrix `x`, the elements that the same row of `index` names.
+
+    >>> jaxops.index_sample(jnp.array([[1, 2, 3], [4, 5, 6]]), jnp.array([[2], [0]])).tolist()
+    [[3], [4]]
+    """
     return _index_sample(checks.array("index_sample", "x", x), index)
 
 
@@ -245,7 +249,7 @@ def _multiplex(x: Sequence[Array], ids: Integers) -> Array:
 def one_hot(x: ArrayLike, num_classes: int = -1) -> Array:
     """A new last axis of float32 zeros, with a one at each id. -1 takes the largest id plus one, which `jit` cannot.
 
-    >>> one_hot(jnp.array([2, 0]), 3).tolist()
+    >>> jaxops.nn.one_hot(jnp.array([2, 0]), 3).tolist()
     [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
     """
     op = "one_hot"
@@ -304,7 +308,7 @@ def embedding(
     With `max_norm`, Paddle shrinks the rows it looks up, in place. This then returns `(out, new_weight)`.
     `sparse` changes no value: JAX's gradients are dense.
 
-    >>> embedding(jnp.array([2, 0]), jnp.array([[1.0], [2.0], [3.0]]), padding_idx=0).tolist()
+    >>> jaxops.nn.embedding(jnp.array([2, 0]), jnp.array([[1.0], [2.0], [3.0]]), padding_idx=0).tolist()
     [[3.0], [0.0]]
     """
     op = "embedding"

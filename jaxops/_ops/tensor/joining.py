@@ -40,7 +40,7 @@ _MOST_PARTS = 2**16
 def concat(x: Sequence[ArrayLike], axis: int = 0) -> Array:
     """Join arrays along an axis that they have. Pieces of `shape(...)` and known integers give sizes again.
 
-    >>> concat([jnp.zeros((2, 1)), jnp.ones((2, 2))], axis=-1).shape
+    >>> jaxops.concat([jnp.zeros((2, 1)), jnp.ones((2, 2))], axis=-1).shape
     (2, 3)
     """
     op = "concat"
@@ -75,7 +75,11 @@ def _concat(x: Sequence[Array], axis: Annotated[int, Static("AxisTensor")] = 0) 
 
 
 def cat(x: Sequence[ArrayLike], axis: int = 0) -> Array:
-    """Another name for `concat`."""
+    """Another name for `concat`.
+
+    >>> jaxops.cat([jnp.array([1]), jnp.array([2, 3])]).tolist()
+    [1, 2, 3]
+    """
     return concat(x, axis)
 
 
@@ -84,7 +88,7 @@ def split(x: ArrayLike, num_or_sections: Ints, axis: int = 0) -> list[Array]:
 
     `jnp.split` takes positions where this takes sizes.
 
-    >>> [part.shape for part in split(jnp.zeros((2, 6)), [1, -1, 2], axis=1)]
+    >>> [part.shape for part in jaxops.split(jnp.zeros((2, 6)), [1, -1, 2], axis=1)]
     [(2, 1), (2, 3), (2, 2)]
     """
     return _parts("split", "num_or_sections", operand("split", "x", x), num_or_sections, axis)
@@ -138,14 +142,18 @@ def _split(
 def unstack(x: ArrayLike, axis: int = 0, num: int | None = None) -> list[Array]:
     """The list of slices of `x` along `axis`. `num`, if given, must be their count.
 
-    >>> [part.tolist() for part in unstack(jnp.array([[1, 2], [3, 4]]), axis=1)]
+    >>> [part.tolist() for part in jaxops.unstack(jnp.array([[1, 2], [3, 4]]), axis=1)]
     [[1, 3], [2, 4]]
     """
     return _slices("unstack", operand("unstack", "x", x), axis, num)
 
 
 def unbind(input: ArrayLike, axis: int = 0) -> list[Array]:
-    """The list of slices of `input` along `axis`."""
+    """The list of slices of `input` along `axis`.
+
+    >>> [part.tolist() for part in jaxops.unbind(jnp.array([[1, 2], [3, 4]]), axis=1)]
+    [[1, 3], [2, 4]]
+    """
     return _slices("unbind", operand("unbind", "input", input), axis, None)
 
 

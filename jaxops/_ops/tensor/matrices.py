@@ -35,7 +35,11 @@ from jaxops._ops.tensor.creation import new_shape
 
 
 def eye(num_rows: int, num_columns: int | None = None, dtype: DTypeLike | None = None) -> Array:
-    """A matrix with ones on its diagonal: square and float32 by default."""
+    """A matrix with ones on its diagonal: square and float32 by default.
+
+    >>> jaxops.eye(2, 3).tolist()
+    [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]
+    """
     sizes = [as_count(num_rows), as_count(num_rows if num_columns is None else num_columns)]
     shape = new_shape("eye", sizes, "num_rows and num_columns")
     return jnp.eye(shape[0], shape[1], dtype=dtypes.from_argument("eye", dtype, "float32"))
@@ -75,7 +79,13 @@ def tril(x: ArrayLike, diagonal: int = 0) -> Array:
 
 
 def triu(x: ArrayLike, diagonal: int = 0) -> Array:
-    """Each matrix in the last two axes, with zeros below the given diagonal."""
+    """Each matrix in the last two axes, with zeros below the given diagonal.
+
+    `diagonal` counts upward from the main one.
+
+    >>> jaxops.triu(jnp.ones((2, 3), int), 1).tolist()
+    [[0, 1, 1], [0, 0, 1]]
+    """
     return _triangle(
         _matrices("triu", checks.array("triu", "x", x)),
         checks.integer("triu", "diagonal", diagonal, symbolic=True),
@@ -98,7 +108,7 @@ def _triangle(x: Array, diagonal: int = 0, lower: bool = False) -> Array:
 def diag(x: ArrayLike, offset: int = 0, padding_value: float = 0) -> Array:
     """A matrix's diagonal, or the matrix that has a vector on that diagonal and `padding_value` elsewhere.
 
-    >>> diag(jnp.array([1, 2]), padding_value=9).tolist()
+    >>> jaxops.diag(jnp.array([1, 2]), padding_value=9).tolist()
     [[1, 9], [9, 2]]
     """
     return _diag(checks.array("diag", "x", x), checks.integer("diag", "offset", offset), padding_value)
@@ -155,7 +165,13 @@ def diag_embed(input: ArrayLike, offset: int = 0, dim1: int = -2, dim2: int = -1
 
 
 def diagonal(x: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
-    """A diagonal of the matrices in the axes `axis1` and `axis2`, as the last axis."""
+    """A diagonal of the matrices in the axes `axis1` and `axis2`, as the last axis.
+
+    `offset` counts upward from the main one.
+
+    >>> jaxops.diagonal(jnp.array([[1, 2, 3], [4, 5, 6]]), offset=1).tolist()
+    [2, 6]
+    """
     return _diagonal(checks.array("diagonal", "x", x), checks.integer("diagonal", "offset", offset), axis1, axis2)
 
 

@@ -20,7 +20,7 @@ _FEW = 32  # up to this many values, comparing with each is quicker than sorting
 def isin(x: ArrayLike, test_x: ArrayLike, assume_unique: bool = False, invert: bool = False) -> Array:
     """Whether each element of `x` is in `test_x`, or with `invert` is not. `assume_unique` has no effect.
 
-    >>> isin(jnp.array([1, 2, 3]), jnp.array([3, 1])).tolist()
+    >>> jaxops.isin(jnp.array([1, 2, 3]), jnp.array([3, 1])).tolist()
     [True, False, True]
     """
     name = "isin"
@@ -40,7 +40,7 @@ def shard_index(input: ArrayLike, index_num: int, nshards: int, shard_id: int, i
 
     The last axis of `input` has size 1. A traced id out of range is in no shard.
 
-    >>> shard_index(jnp.array([[16], [1]]), 20, 2, 1).tolist()
+    >>> jaxops.shard_index(jnp.array([[16], [1]]), 20, 2, 1).tolist()
     [[6], [-1]]
     """
     name = "shard_index"

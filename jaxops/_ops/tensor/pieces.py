@@ -159,7 +159,7 @@ def view_as(x: ArrayLike, other: ArrayLike) -> Array:
 def unfold(x: ArrayLike, axis: int, size: int, step: int) -> Array:
     """Windows of `size` entries, `step` apart, along `axis`. A new last axis runs through each window.
 
-    >>> unfold(jnp.arange(5), 0, 3, 2).tolist()
+    >>> jaxops.unfold(jnp.arange(5), 0, 3, 2).tolist()
     [[0, 1, 2], [2, 3, 4]]
     """
     op = "unfold"

@@ -46,7 +46,14 @@ def _uniform(key: Array, shape: Shape, dtype: np.dtype, low: Any = 0.0, high: An
 
 
 def rand(shape: Ints, dtype: DTypeLike | None = None, *, key: Array) -> Array:
-    """Uniform in [0, 1), and float32 by default. Each part of a complex number is drawn apart."""
+    """Uniform in [0, 1), and float32 by default. Each part of a complex number is drawn apart.
+
+    Paddle draws from a global generator. Here the `jax.random` key decides, and the same key gives the same numbers.
+
+    >>> x = jaxops.rand([2, 3], key=jax.random.key(0))
+    >>> x.shape, 0 <= x.min().item() < x.max().item() < 1
+    ((2, 3), True)
+    """
     return _uniform(_key("rand", key), new_shape("rand", shape), _float_dtype("rand", dtype))
 
 
@@ -59,7 +66,12 @@ def rand_like(input: ArrayLike, *, dtype: DTypeLike | None = None, key: Array) -
 def uniform(
     shape: Ints, dtype: DTypeLike | None = None, min: ArrayLike = 0, max: ArrayLike = 1.0, seed: int = 0, *, key: Array
 ) -> Array:
-    """Uniform in [`min`, `max`), and float32 by default. A `seed` other than 0 replaces the key."""
+    """Uniform in [`min`, `max`), and float32 by default. A `seed` other than 0 replaces the key.
+
+    >>> x = jaxops.uniform([10000], min=-3, max=3, key=jax.random.key(0))
+    >>> round(x.min().item()), round(x.max().item())
+    (-3, 3)
+    """
     op = "uniform"
     seed = checks.integer(op, "seed", seed)
     key = jax.random.key(seed) if seed else key
@@ -72,7 +84,12 @@ def uniform(
 
 
 def randn(shape: Ints, dtype: DTypeLike | None = None, *, key: Array) -> Array:
-    """Normal with mean 0 and variance 1, and float32 by default. Complex parts have half the variance each."""
+    """Normal with mean 0 and variance 1, and float32 by default. Complex parts have half the variance each.
+
+    >>> x = jaxops.randn([10000], key=jax.random.key(0))
+    >>> round(x.mean().item()), round(x.std().item())
+    (0, 1)
+    """
     return jax.random.normal(_key("randn", key), new_shape("randn", shape), _float_dtype("randn", dtype))
 
 
@@ -91,6 +108,10 @@ def normal(mean: ArrayLike = 0.0, std: ArrayLike = 1.0, shape: Ints | None = Non
     """Normal with this mean and standard deviation. If either is an array, it gives the shape, and gets a gradient.
 
     A complex mean gives complex noise, with half the variance in each part.
+
+    >>> x = jaxops.normal(5.0, 2.0, [10000], key=jax.random.key(0))
+    >>> round(x.mean().item()), round(x.std().item())
+    (5, 2)
     """
     op = "normal"
     given = {
@@ -136,14 +157,22 @@ def randint(
 def randint_like(
     x: ArrayLike, low: int = 0, high: int | None = None, dtype: DTypeLike | None = None, *, key: Array
 ) -> Array:
-    """As `randint`, in the shape of `x`, and by default in its dtype."""
+    """As `randint`, in the shape of `x`, and by default in its dtype.
+
+    >>> set(jaxops.randint_like(jnp.zeros(100, int), 3, 5, key=jax.random.key(0)).tolist())
+    {3, 4}
+    """
     op = "randint_like"
     x = checks.array(op, "x", x)
     return _integers(op, low, high, x.shape, dtypes.from_argument(op, dtype, x.dtype), key)
 
 
 def randperm(n: int, dtype: DTypeLike = "int64", *, key: Array) -> Array:
-    """The integers below `n`, in random order."""
+    """The integers below `n`, in random order.
+
+    >>> sorted(jaxops.randperm(4, key=jax.random.key(0)).tolist())
+    [0, 1, 2, 3]
+    """
     op = "randperm"
     (n,) = new_shape(op, checks.integer(op, "n", n, symbolic=True), "n")
     # A symbolic size cannot go through `permutation`, which sorts as often as the size needs.

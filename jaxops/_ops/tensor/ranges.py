@@ -85,7 +85,7 @@ def arange(
 
     The count is computed in `dtype`, so that it can be one less than `jnp.arange`'s.
 
-    >>> arange(0, 1, 1 / 25).shape
+    >>> jaxops.arange(0, 1, 1 / 25).shape
     (25,)
     """
     bounds = dict(zip(("start", "end", "step"), (0, start, step) if end is None else (start, end, step)))
@@ -144,7 +144,7 @@ def _as(op: str, values: Any, dtype: np.dtype) -> Array:
 def linspace(start: ArrayLike, stop: ArrayLike, num: int, dtype: DTypeLike | None = None) -> Array:
     """`num` evenly spaced values from `start` to `stop`, both included. An integer dtype truncates toward zero.
 
-    >>> linspace(-1, 2, 3, "int32").tolist()
+    >>> jaxops.linspace(-1, 2, 3, "int32").tolist()
     [-1, 0, 2]
     """
     dtype = _host_dtype("linspace", dtype, "float32")
@@ -165,7 +165,7 @@ def logspace(
 ) -> Array:
     """`base` to the power of each value of `linspace(start, stop, num)`.
 
-    >>> logspace(0, 3, 4, base=2).tolist()
+    >>> jaxops.logspace(0, 3, 4, base=2).tolist()
     [1.0, 2.0, 4.0, 8.0]
     """
     dtype = _host_dtype("logspace", dtype, "float32")

@@ -79,7 +79,7 @@ def _kthvalue(x: Array, k: int = 1, axis: int = -1, keepdim: bool = False) -> tu
 def mode(x: ArrayLike, axis: int = -1, keepdim: bool = False) -> tuple[Array, Array]:
     """The most frequent value along `axis`, or the smallest of several, and the last index that holds it.
 
-    >>> [part.tolist() for part in mode(jnp.array([2, 1, 2, 3]))]
+    >>> [part.tolist() for part in jaxops.mode(jnp.array([2, 1, 2, 3]))]
     [2, 2]
     """
     rows, shape = _lined_up("mode", x, checks.integer("mode", "axis", axis), keepdim)
@@ -126,7 +126,7 @@ def median(
 
     With `mode="min"` and an axis, it returns the index too. A NaN makes the median NaN.
 
-    >>> median(jnp.array([1, 2, 3, 4])).item()
+    >>> jaxops.median(jnp.array([1, 2, 3, 4])).item()
     2.5
     """
     op = "median"
@@ -224,7 +224,7 @@ def searchsorted(
 
     A sequence of several dimensions has a row for each row of `values`. `sorter` holds the indices that sort it.
 
-    >>> searchsorted(jnp.array([1, 3, 5]), jnp.array([3, 4]), right=True).tolist()
+    >>> jaxops.searchsorted(jnp.array([1, 3, 5]), jnp.array([3, 4]), right=True).tolist()
     [2, 2]
     """
     op = "searchsorted"

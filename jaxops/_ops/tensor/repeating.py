@@ -42,7 +42,7 @@ from jaxops._ops.tensor.creation import new_shape
 def expand(x: ArrayLike, shape: Ints) -> Array:
     """Broadcast to `shape`, in which -1 keeps the size that `x` has there.
 
-    >>> expand(jnp.zeros((3, 1)), [2, -1, 4]).shape
+    >>> jaxops.expand(jnp.zeros((3, 1)), [2, -1, 4]).shape
     (2, 3, 4)
     """
     x = checks.array("expand", "x", x)
@@ -56,7 +56,11 @@ def broadcast_to(x: ArrayLike, shape: Ints) -> Array:
 
 
 def expand_as(x: ArrayLike, y: ArrayLike) -> Array:
-    """Broadcast `x` to the shape of `y`."""
+    """Broadcast `x` to the shape of `y`.
+
+    >>> jaxops.expand_as(jnp.array([1, 2]), jnp.zeros((2, 2))).tolist()
+    [[1, 2], [1, 2]]
+    """
     x = checks.array("expand_as", "x", x)
     return jnp.broadcast_to(x, _expanded(x, checks.array("expand_as", "y", y).shape, "expand_as"))
 
@@ -129,7 +133,7 @@ def _broadcast_tensors(x: Sequence[Array]) -> list[Array]:
 def meshgrid(*args: ArrayLike | Sequence[ArrayLike], indexing: Literal["ij", "xy"] | None = "ij") -> list[Array]:
     """A grid for each of the vectors, which may come in one list. Unlike in `jnp`, vector `n` runs along axis `n`.
 
-    >>> [grid.shape for grid in meshgrid(jnp.arange(2), jnp.arange(3))]
+    >>> [grid.shape for grid in jaxops.meshgrid(jnp.arange(2), jnp.arange(3))]
     [(2, 3), (2, 3)]
     """
     vectors = _listed("meshgrid", "args", args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args)
@@ -154,7 +158,7 @@ def _meshgrid(x: Sequence[Array]) -> list[Array]:
 def tile(x: ArrayLike, repeat_times: Ints) -> Array:
     """Repeat the whole of `x` along each axis. The counts belong to the last axes, and may add leading ones.
 
-    >>> tile(jnp.array([1, 2]), [2, 2]).tolist()
+    >>> jaxops.tile(jnp.array([1, 2]), [2, 2]).tolist()
     [[1, 2, 1, 2], [1, 2, 1, 2]]
     """
     return _tile(checks.array("tile", "x", x), checks.integers("tile", "repeat_times", repeat_times, symbolic=True))
@@ -188,7 +192,7 @@ def repeat_interleave(x: ArrayLike, repeats: Ints, axis: int | None = None, *, o
 
     Counts that are traced need `output_size`, their sum.
 
-    >>> repeat_interleave(jnp.array([1, 2]), [2, 1]).tolist()
+    >>> jaxops.repeat_interleave(jnp.array([1, 2]), [2, 1]).tolist()
     [1, 1, 2]
     """
     op = "repeat_interleave"

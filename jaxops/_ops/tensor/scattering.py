@@ -157,7 +157,7 @@ def _stretched(op: str, name: str, values: Array, shape: Shape) -> Array:
 def scatter(x: ArrayLike, index: ArrayLike, updates: ArrayLike, overwrite: bool = True) -> Array:
     """`x` with row `index[n]` replaced by `updates[n]`. Without `overwrite`, by the sum of the updates that name it.
 
-    >>> scatter(jnp.array([1, 2, 3]), jnp.array([0, 0]), jnp.array([10, 20]), overwrite=False).tolist()
+    >>> jaxops.scatter(jnp.array([1, 2, 3]), jnp.array([0, 0]), jnp.array([10, 20]), overwrite=False).tolist()
     [30, 2, 3]
     """
     op = "scatter"
@@ -218,7 +218,7 @@ def put_along_axis(
 
     Without `include_self`, a position that is written loses its old value first.
 
-    >>> put_along_axis(jnp.zeros((2, 2), int), jnp.array([[1], [0]]), 7, 1).tolist()
+    >>> jaxops.put_along_axis(jnp.zeros((2, 2), int), jnp.array([[1], [0]]), 7, 1).tolist()
     [[0, 7], [7, 0]]
     """
     op = "put_along_axis"
@@ -306,7 +306,7 @@ def index_put(x: ArrayLike, indices: Sequence[ArrayLike], value: ArrayLike, accu
 
     Unlike `x.at[mask]`, it takes a traced mask.
 
-    >>> index_put(jnp.array([1, 2, 3]), [jnp.array([True, False, True])], jnp.array([7, 8])).tolist()
+    >>> jaxops.index_put(jnp.array([1, 2, 3]), [jnp.array([True, False, True])], jnp.array([7, 8])).tolist()
     [7, 2, 8]
     """
     op = "index_put"

@@ -90,7 +90,7 @@ def where(
 ) -> Array | tuple[Array, ...]:
     """`x` where `condition` holds, and `y` elsewhere. With neither, it is `nonzero(condition, as_tuple=True)`.
 
-    >>> where(jnp.array([True, False]), 1.0, jnp.array([5.0, 6.0])).tolist()
+    >>> jaxops.where(jnp.array([True, False]), 1.0, jnp.array([5.0, 6.0])).tolist()
     [1.0, 6.0]
     """
     op = "where"
@@ -168,7 +168,7 @@ def nonzero(
 
     With `size`, which `jit` needs, there are that many: cut short, or padded with `fill_value`.
 
-    >>> nonzero(jnp.array([[0, 3], [4, 0]])).tolist()
+    >>> jaxops.nonzero(jnp.array([[0, 3], [4, 0]])).tolist()
     [[0, 1], [1, 0]]
     """
     op = "nonzero"
@@ -201,7 +201,7 @@ def masked_select(x: ArrayLike, mask: ArrayLike, *, size: int | None = None, fil
 
     With `size`, which `jit` needs, there are that many: cut short, or padded with `fill_value`.
 
-    >>> masked_select(jnp.array([1, 2, 3]), jnp.array([True, False, True]), size=3).tolist()
+    >>> jaxops.masked_select(jnp.array([1, 2, 3]), jnp.array([True, False, True]), size=3).tolist()
     [1, 3, 0]
     """
     op = "masked_select"

@@ -37,7 +37,7 @@ from jaxops._ops.shared.host import as_count, names_no_axis, namespace, operand,
 def reshape(x: ArrayLike, shape: Ints) -> Array:
     """Give `x` a new shape, in which 0 copies the size at that position and one -1 takes what is left.
 
-    >>> reshape(jnp.zeros((2, 3, 4)), [0, -1]).shape
+    >>> jaxops.reshape(jnp.zeros((2, 3, 4)), [0, -1]).shape
     (2, 12)
     """
     return _reshaped(operand("reshape", "x", x), shape)
@@ -91,7 +91,7 @@ def _reshape2(
 def flatten(x: ArrayLike, start_axis: int = 0, stop_axis: int = -1) -> Array:
     """Merge the axes from `start_axis` to `stop_axis`, both included.
 
-    >>> flatten(jnp.zeros((2, 3, 4)), 1).shape
+    >>> jaxops.flatten(jnp.zeros((2, 3, 4)), 1).shape
     (2, 12)
     """
     return _flattened(operand("flatten", "x", x), start_axis, stop_axis)
@@ -135,7 +135,7 @@ def _flatten2(x: Array, axis: int = 1) -> tuple[Array, Array]:
 def unflatten(x: ArrayLike, axis: int, shape: Ints) -> Array:
     """Split `axis` into axes of the sizes in `shape`, of which one may be -1.
 
-    >>> unflatten(jnp.zeros((2, 6)), 1, [-1, 2]).shape
+    >>> jaxops.unflatten(jnp.zeros((2, 6)), 1, [-1, 2]).shape
     (2, 3, 2)
     """
     op = "unflatten"
@@ -147,7 +147,7 @@ def unflatten(x: ArrayLike, axis: int, shape: Ints) -> Array:
 def squeeze(x: ArrayLike, axis: Ints | None = None) -> Array:
     """Drop those of the given axes, or of all, that have size 1. Unlike `jnp.squeeze`, it keeps the others.
 
-    >>> squeeze(jnp.zeros((1, 3, 1)), [0, 1]).shape
+    >>> jaxops.squeeze(jnp.zeros((1, 3, 1)), [0, 1]).shape
     (3, 1)
     """
     array = operand("squeeze", "x", x)
@@ -178,7 +178,7 @@ def _squeeze2(x: Array, axes: Sequence[int] = ()) -> tuple[Array, Array]:
 def transpose(x: ArrayLike, perm: Ints) -> Array:
     """Reorder the axes, so that axis `n` of the result is axis `perm[n]` of `x`.
 
-    >>> transpose(jnp.zeros((2, 3, 4)), [2, 0, 1]).shape
+    >>> jaxops.transpose(jnp.zeros((2, 3, 4)), [2, 0, 1]).shape
     (4, 2, 3)
     """
     return _transposed(checks.array("transpose", "x", x), "perm", perm)
@@ -223,7 +223,7 @@ def moveaxis(x: ArrayLike, source: Ints, destination: Ints) -> Array:
 def flip(x: ArrayLike, axis: Ints) -> Array:
     """Reverse the order along each axis in `axis`.
 
-    >>> flip(jnp.array([[1, 2], [3, 4]]), [1]).tolist()
+    >>> jaxops.flip(jnp.array([[1, 2], [3, 4]]), [1]).tolist()
     [[2, 1], [4, 3]]
     """
     return _flip(operand("flip", "x", x), checks.integers("flip", "axis", axis))

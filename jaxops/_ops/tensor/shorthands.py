@@ -27,7 +27,7 @@ def _of_rank_at_least(op: str, x: Any, least: int) -> Array:
 def hsplit(x: ArrayLike, num_or_indices: Ints) -> list[Array]:
     """`tensor_split` along axis 1, or along a vector.
 
-    >>> [part.tolist() for part in hsplit(jnp.arange(3), 2)]
+    >>> [part.tolist() for part in jaxops.hsplit(jnp.arange(3), 2)]
     [[0, 1], [2]]
     """
     x = _of_rank_at_least("hsplit", x, 1)
@@ -37,7 +37,7 @@ def hsplit(x: ArrayLike, num_or_indices: Ints) -> list[Array]:
 def vsplit(x: ArrayLike, num_or_indices: Ints) -> list[Array]:
     """`tensor_split` along axis 0, of an array that has at least two.
 
-    >>> [part.shape for part in vsplit(jnp.ones((5, 2)), [1])]
+    >>> [part.shape for part in jaxops.vsplit(jnp.ones((5, 2)), [1])]
     [(1, 2), (4, 2)]
     """
     return tensor_split(_of_rank_at_least("vsplit", x, 2), num_or_indices, 0)
@@ -46,7 +46,7 @@ def vsplit(x: ArrayLike, num_or_indices: Ints) -> list[Array]:
 def dsplit(x: ArrayLike, num_or_indices: Ints) -> list[Array]:
     """`tensor_split` along axis 2.
 
-    >>> [part.shape for part in dsplit(jnp.ones((1, 1, 4)), 2)]
+    >>> [part.shape for part in jaxops.dsplit(jnp.ones((1, 1, 4)), 2)]
     [(1, 1, 2), (1, 1, 2)]
     """
     return tensor_split(_of_rank_at_least("dsplit", x, 3), num_or_indices, 2)
@@ -55,7 +55,7 @@ def dsplit(x: ArrayLike, num_or_indices: Ints) -> list[Array]:
 def matrix_transpose(x: ArrayLike) -> Array:
     """`x` with its last two axes swapped.
 
-    >>> matrix_transpose(jnp.ones((4, 2, 3))).shape
+    >>> jaxops.matrix_transpose(jnp.ones((4, 2, 3))).shape
     (4, 3, 2)
     """
     return _of_rank_at_least("matrix_transpose", x, 2).mT
@@ -64,7 +64,7 @@ def matrix_transpose(x: ArrayLike) -> Array:
 def ravel(input: ArrayLike) -> Array:
     """All the elements as a vector.
 
-    >>> ravel(jnp.array([[1, 2], [3, 4]])).tolist()
+    >>> jaxops.ravel(jnp.array([[1, 2], [3, 4]])).tolist()
     [1, 2, 3, 4]
     """
     return checks.array("ravel", "input", input).ravel()
@@ -73,7 +73,7 @@ def ravel(input: ArrayLike) -> Array:
 def msort(input: ArrayLike) -> Array:
     """`sort` along axis 0.
 
-    >>> msort(jnp.array([[3, 1], [2, 4]])).tolist()
+    >>> jaxops.msort(jnp.array([[3, 1], [2, 4]])).tolist()
     [[2, 1], [3, 4]]
     """
     return sort(checks.array("msort", "input", input), 0)
@@ -82,7 +82,7 @@ def msort(input: ArrayLike) -> Array:
 def positive(x: ArrayLike) -> Array:
     """`+x`, which booleans do not have.
 
-    >>> positive(jnp.array([-1, 2])).tolist()
+    >>> jaxops.positive(jnp.array([-1, 2])).tolist()
     [-1, 2]
     """
     array = operand("positive", "x", x)
@@ -94,7 +94,7 @@ def positive(x: ArrayLike) -> Array:
 def tolist(x: ArrayLike) -> list[Any] | complex:
     """The values as nested lists of Python's numbers, or as one number for a 0-d array.
 
-    >>> tolist(jnp.array([[1.5], [2.0]], "bfloat16"))
+    >>> jaxops.tolist(jnp.array([[1.5], [2.0]], "bfloat16"))
     [[1.5], [2.0]]
     """
     array = x if isinstance(x, np.ndarray) else operand("tolist", "x", x)
@@ -106,7 +106,7 @@ def tolist(x: ArrayLike) -> list[Any] | complex:
 def broadcast_shapes(*shapes: Ints) -> list[int]:
     """The shape that arrays of all these shapes broadcast to.
 
-    >>> broadcast_shapes([2, 1], [3], [])
+    >>> jaxops.broadcast_shapes([2, 1], [3], [])
     [2, 3]
     """
     op = "broadcast_shapes"
@@ -125,7 +125,7 @@ def _scattered(op: str, input: Any, dim: Any, index: Any, src: Any, reduce: Any,
 def scatter_add(input: ArrayLike, dim: int, index: ArrayLike, src: ArrayLike) -> Array:
     """`input` with each element of `src` added at the position along `dim` that `index` gives it.
 
-    >>> scatter_add(jnp.zeros(3, int), 0, jnp.array([2, 0, 2]), jnp.array([1, 2, 3])).tolist()
+    >>> jaxops.scatter_add(jnp.zeros(3, int), 0, jnp.array([2, 0, 2]), jnp.array([1, 2, 3])).tolist()
     [2, 0, 4]
     """
     return _scattered("scatter_add", input, dim, index, src, "add", True)
@@ -142,7 +142,7 @@ def scatter_reduce(
 ) -> Array:
     """As `scatter_add`, by "sum", "prod", "mean", "amin" or "amax". Without `include_self`, old values take no part.
 
-    >>> scatter_reduce(jnp.ones(3, int), 0, jnp.array([2, 0, 2]), jnp.array([5, 2, 3]), "amax").tolist()
+    >>> jaxops.scatter_reduce(jnp.ones(3, int), 0, jnp.array([2, 0, 2]), jnp.array([5, 2, 3]), "amax").tolist()
     [2, 1, 5]
     """
     op = "scatter_reduce"

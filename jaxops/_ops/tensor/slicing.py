@@ -55,7 +55,7 @@ _Span = tuple[Any, Any, int]  # the lowest position taken, the count, and the st
 def slice(input: ArrayLike, axes: Ints, starts: Ints, ends: Ints) -> Array:
     """`input[start:end]` along each of `axes`.
 
-    >>> slice(jnp.arange(10), [0], [-3], [100]).tolist()
+    >>> jaxops.slice(jnp.arange(10), [0], [-3], [100]).tolist()
     [7, 8, 9]
     """
     return read_slice("slice", operand("slice", "input", input), axes, starts, ends)
@@ -64,7 +64,7 @@ def slice(input: ArrayLike, axes: Ints, starts: Ints, ends: Ints) -> Array:
 def strided_slice(x: ArrayLike, axes: Ints, starts: Ints, ends: Ints, strides: Ints) -> Array:
     """`x[start:end:stride]` along each of `axes`.
 
-    >>> strided_slice(jnp.arange(10), [0], [8], [1], [-3]).tolist()
+    >>> jaxops.strided_slice(jnp.arange(10), [0], [8], [1], [-3]).tolist()
     [8, 5, 2]
     """
     op = "strided_slice"
@@ -74,7 +74,7 @@ def strided_slice(x: ArrayLike, axes: Ints, starts: Ints, ends: Ints, strides: I
 def crop(x: ArrayLike, shape: Ints | None = None, offsets: Ints | None = None) -> Array:
     """The block of `shape` that starts at `offsets`. A size of -1 runs to the end.
 
-    >>> crop(jnp.arange(6).reshape(2, 3), [1, -1], [1, 1]).tolist()
+    >>> jaxops.crop(jnp.arange(6).reshape(2, 3), [1, -1], [1, 1]).tolist()
     [[4, 5]]
     """
     op = "crop"

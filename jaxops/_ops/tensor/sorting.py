@@ -60,14 +60,18 @@ def _sorted(op: str, x: Any, axis: Any, descending: Any, stable: Any) -> tuple[A
 
 
 def sort(x: ArrayLike, axis: int = -1, descending: bool = False, stable: bool = False) -> Array:
-    """The values in order along `axis`."""
+    """The values in order along `axis`.
+
+    >>> jaxops.sort(jnp.array([2, 3, 1]), descending=True).tolist()
+    [3, 2, 1]
+    """
     return _sorted("sort", x, axis, descending, stable)[0]
 
 
 def argsort(x: ArrayLike, axis: int = -1, descending: bool = False, stable: bool = False) -> Array:
     """The indices that put the values in order along `axis`. The order is always stable.
 
-    >>> argsort(jnp.array([1, 3, 1]), descending=True).tolist()
+    >>> jaxops.argsort(jnp.array([1, 3, 1]), descending=True).tolist()
     [1, 0, 2]
     """
     return _sorted("argsort", x, axis, descending, stable)[1]
@@ -90,7 +94,13 @@ def _public_position(op: str, x: Any, axis: Any, keepdim: Any, dtype: Any) -> Ar
 
 
 def argmax(x: ArrayLike, axis: int | None = None, keepdim: bool = False, dtype: DTypeLike = "int64") -> Array:
-    """The index of the first largest value along `axis`, or in the flattened `x`. NaN wins."""
+    """The index of the first largest value along `axis`, or in the flattened `x`. NaN wins.
+
+    `keepdim` keeps the axis, with size 1, and `dtype` is that of the indices.
+
+    >>> jaxops.argmax(jnp.array([[1, 5, 5], [4, 2, 0]]), axis=1).tolist()
+    [1, 0]
+    """
     return _public_position("argmax", x, axis, keepdim, dtype)
 
 
@@ -119,7 +129,7 @@ def topk(
 
     The result is always sorted, with the earlier of equal values first. NaN counts as the largest.
 
-    >>> [part.tolist() for part in topk(jnp.array([3, 1, 4, 1]), 2, largest=False)]
+    >>> [part.tolist() for part in jaxops.topk(jnp.array([3, 1, 4, 1]), 2, largest=False)]
     [[1, 1], [1, 3]]
     """
     op = "topk"

@@ -103,7 +103,13 @@ def prior_box(
     """SSD's boxes for each pixel of the feature map `input`, as fractions of `image`, and `variance` for each of them.
 
     Both are `(H, W, boxes, 4)`. Each of `min_sizes` gives a box for each aspect ratio, and with `max_sizes` a square
-    between the two. `steps` is the pixels' width and height, which zeros take from the shapes.
+    between the two. `steps` is the pixels' width and height, which zeros take from the shapes. `offset` is where in its
+    pixel a box is centred. `flip` adds each ratio's inverse, and `clip` holds boxes in [0, 1].
+    `min_max_aspect_ratios_order` puts both squares before the other ratios.
+
+    >>> boxes, _ = jaxops.vision.prior_box(jnp.zeros((1, 8, 1, 1)), jnp.zeros((1, 3, 16, 16)), min_sizes=[8.0])
+    >>> boxes.tolist()
+    [[[[0.25, 0.25, 0.75, 0.75]]]]
     """
     op = "prior_box"
     flags = {"flip": flip, "clip": clip, "min_max_aspect_ratios_order": min_max_aspect_ratios_order}

@@ -36,6 +36,13 @@ def yolo_box(
     """Decode a YOLO head into boxes `(N, M, 4)`, in the pixels of `img_size` (height, width), and scores `(N, M, C)`.
 
     `anchors` lists widths and heights in turn. Boxes less confident than `conf_thresh` are zeros, as are their scores.
+    `x` has `5 + class_num` channels for each anchor, and `downsample_ratio` is the head's stride in pixels. `scale_x_y`
+    stretches the centres' range. With `iou_aware`, a first channel for each anchor predicts its overlap, which makes up
+    the share `iou_aware_factor` of the confidence, as a geometric mean.
+
+    >>> boxes, scores = jaxops.vision.yolo_box(jnp.zeros((1, 6, 1, 1)), jnp.array([[32, 32]]), [8, 16], 1, 0.1, 32)
+    >>> boxes.tolist(), scores.tolist()
+    ([[[12.0, 8.0, 20.0, 24.0]]], [[[0.25]]])
     """
     op = "yolo_box"
     x, img_size = without_gradient(op, "x", x, 4), checks.array(op, "img_size", img_size)
@@ -118,7 +125,12 @@ def box_coder(
     """Boxes as moves and logarithmic growths of priors `(M, 4)`, or with "decode_center_size" the other way round.
 
     Encoding pairs each of `(N, 4)` targets with each prior. Decoding takes `(N, M, 4)`, or with `axis=1` `(M, N, 4)`.
-    `prior_box_var` is the unit of the codes: four numbers, or four for each prior.
+    `prior_box_var` is the unit of the codes: four numbers, or four for each prior. Without `box_normalized`,
+    coordinates are whole pixels, and a box includes its last one.
+
+    >>> prior, target = jnp.array([[0.0, 0.0, 2.0, 2.0]]), jnp.array([[1.0, 0.0, 3.0, 2.0]])
+    >>> jaxops.vision.box_coder(prior, None, target).tolist()  # half a width to the right, and no growth
+    [[[0.5, 0.0, 0.0, 0.0]]]
     """
     op = "box_coder"
     encodes = checks.choice(op, "code_type", code_type, ("encode_center_size", "decode_center_size"))[0] == "e"

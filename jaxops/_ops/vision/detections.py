@@ -209,14 +209,16 @@ def multiclass_nms(
     """Suppress overlapping boxes in each class, and keep each image's `keep_top_k` best, as PaddleDetection does.
 
     It takes boxes `(N, M, 4)` with scores `(N, C, M)`, or an R-CNN's `(M, C, 4)` and `(M, C)` with `rois_num`, each
-    image's share of M. Only a class's `nms_top_k` best scores above `score_threshold` count. -1 means no limit.
+    image's share of M. Only a class's `nms_top_k` best scores above `score_threshold` count. -1 means no limit. Boxes
+    that overlap by more than `nms_threshold` suppress one another, and an `nms_eta` below 1 lowers it as they are kept.
+    The class `background_label` is skipped. Without `normalized`, a box includes its last pixel.
 
     Returns:
         Rows of (class, score, x0, y0, x1, y1), by image and then by class; each image's count of rows; and each row's
         box as an index. Under `jit`, rows of -1 follow, up to the most that there can be.
 
     >>> boxes = jnp.array([[[0.0, 0, 4, 4], [0, 0, 4, 5], [6, 6, 8, 8]]])
-    >>> multiclass_nms(boxes, jnp.array([[[0.5, 0.75, 0.25]]]), 0.1, -1, 10)[0].tolist()
+    >>> jaxops.vision.multiclass_nms(boxes, jnp.array([[[0.5, 0.75, 0.25]]]), 0.1, -1, 10)[0].tolist()
     [[0.0, 0.75, 0.0, 0.0, 4.0, 5.0], [0.0, 0.25, 6.0, 6.0, 8.0, 8.0]]
     """
     limits = {"score_threshold": score_threshold, "nms_top_k": nms_top_k, "keep_top_k": keep_top_k}
@@ -290,7 +292,13 @@ def matrix_nms(
 ) -> tuple[Array, Array | None, Array | None]:
     """As `multiclass_nms`, but an overlap lowers a score, which must then exceed `post_threshold`.
 
-    Each image's rows go from the best down.
+    Each image's rows go from the best down. A score falls in line with its overlap with a better box, or with
+    `use_gaussian` along a bell curve, which is steeper for a larger `gaussian_sigma`.
+
+    >>> boxes, scores = jnp.array([[[0.0, 0.0, 2.0, 2.0], [0.0, 0.0, 2.0, 1.0]]]), jnp.array([[[1.0, 0.5]]])
+    >>> rows, _, _ = jaxops.vision.matrix_nms(boxes, scores, 0.1, 0.1, -1, -1, background_label=-1)
+    >>> rows[:, 1].tolist()  # the boxes overlap by half
+    [1.0, 0.25]
     """
     limits = {"score_threshold": score_threshold, "nms_top_k": nms_top_k, "keep_top_k": keep_top_k}
     decay = {"post_threshold": post_threshold, "use_gaussian": use_gaussian, "gaussian_sigma": gaussian_sigma}

@@ -42,7 +42,7 @@ def nms(
     `categories` and drops the other boxes, and only then does `top_k` limit the count, as in Paddle.
     Under `jit`, -1 follows the indices, up to the most that there can be.
 
-    >>> nms(jnp.array([[0.0, 0, 4, 4], [0, 0, 4, 5], [6, 6, 8, 8]])).tolist()
+    >>> jaxops.vision.nms(jnp.array([[0.0, 0, 4, 4], [0, 0, 4, 5], [6, 6, 8, 8]])).tolist()
     [0, 2]
     """
     op = "nms"
@@ -234,11 +234,18 @@ def generate_proposals(
 ) -> tuple[Array, Array, Array | None]:
     """Move each image's best anchors by their deltas, clip them to the image, and drop the small and the suppressed.
 
-    Scores are `(N, A, H, W)`, deltas `(N, 4A, H, W)`, and anchors and variances `(H, W, A, 4)`.
+    Scores are `(N, A, H, W)`, deltas `(N, 4A, H, W)`, and anchors and variances `(H, W, A, 4)`. The `pre_nms_top_n`
+    best anchors enter the suppression, and `post_nms_top_n` leave it. An `eta` below 1 lowers `nms_thresh` as boxes are
+    kept. With `pixel_offset`, a box includes its last pixel.
 
     Returns:
         The boxes, their scores, and each image's count. An image without any gets one box of zeros. Under `jit`, rows
         of -1 follow, up to the most that there can be.
+
+    >>> scores, deltas = jnp.ones((1, 1, 1, 1)), jnp.zeros((1, 4, 1, 1))
+    >>> anchors, variances = jnp.array([[[[2.0, 2.0, 20.0, 6.0]]]]), jnp.ones((1, 1, 1, 4))
+    >>> jaxops.vision.generate_proposals(scores, deltas, jnp.array([[16.0, 16.0]]), anchors, variances)[0].tolist()
+    [[2.0, 2.0, 16.0, 6.0]]
     """
     attrs: dict[str, Any] = {"pre_nms_topN": pre_nms_top_n, "post_nms_topN": post_nms_top_n, "nms_thresh": nms_thresh}
     attrs |= {"min_size": min_size, "eta": eta, "pixel_offset": pixel_offset}

@@ -69,6 +69,11 @@ def distribute_fpn_proposals(
 
     Returns:
         Each level's boxes; where each box is once those are concatenated; and each level's count for each image.
+
+    >>> rois = jnp.array([[0.0, 0.0, 64.0, 64.0], [0.0, 0.0, 32.0, 32.0]])
+    >>> levels, places, _ = jaxops.vision.distribute_fpn_proposals(rois, 2, 3, refer_level=2, refer_scale=32)
+    >>> [level[:, 2].tolist() for level in levels], places.ravel().tolist()
+    ([[32.0], [64.0]], [1, 0])
     """
     op = "distribute_fpn_proposals"
     arrays = (

@@ -76,9 +76,11 @@ def roi_align(
     """Cut each of `boxes` `(R, 4)` into `output_size` bins, and average bilinear samples of `x` in each.
 
     `boxes_num` counts each image's boxes, and rows beyond them give zeros. A bin has `sampling_ratio` samples each way,
-    or if that is not positive, at least one for each pixel. `aligned` puts the pixels' centres at halves.
+    or if that is not positive, at least one for each pixel. `aligned` puts the pixels' centres at halves. A box is (x0,
+    y0, x1, y1), and `spatial_scale` turns its coordinates into pixels of `x`.
 
-    >>> roi_align(jnp.arange(4.0).reshape(1, 1, 2, 2), jnp.array([[0.0, 0, 2, 2]]), jnp.array([1]), 1).item()
+    >>> x, boxes = jnp.arange(4.0).reshape(1, 1, 2, 2), jnp.array([[0.0, 0.0, 2.0, 2.0]])
+    >>> jaxops.vision.roi_align(x, boxes, jnp.array([1]), 1).item()
     1.5
     """
     op = "roi_align"
@@ -209,7 +211,12 @@ def _roi_align_op(
 def roi_pool(
     x: ArrayLike, boxes: ArrayLike, boxes_num: ArrayLike | None, output_size: Ints, spatial_scale: float = 1.0
 ) -> Array:
-    """As `roi_align`, but each bin is rounded to whole pixels and gives their maximum, or 0 if it has none."""
+    """As `roi_align`, but each bin is rounded to whole pixels and gives their maximum, or 0 if it has none.
+
+    >>> x, boxes = jnp.arange(16.0).reshape(1, 1, 4, 4), jnp.array([[0.0, 0.0, 3.0, 3.0]])
+    >>> jaxops.vision.roi_pool(x, boxes, jnp.array([1]), 2).tolist()
+    [[[[5.0, 7.0], [13.0, 15.0]]]]
+    """
     arrays, options = _roi_arguments("roi_pool", x, boxes, boxes_num, output_size, spatial_scale)
     return _roi_pool(*arrays, **options)[0]
 
@@ -269,7 +276,14 @@ def _roi_pool_op(
 def psroi_pool(
     x: ArrayLike, boxes: ArrayLike, boxes_num: ArrayLike | None, output_size: Ints, spatial_scale: float = 1.0
 ) -> Array:
-    """Position-sensitive pooling: each bin of each output channel averages a channel of `x` that is its own."""
+    """Position-sensitive pooling: each bin of each output channel averages a channel of `x` that is its own.
+
+    The arguments are those of `roi_align`, and `x` has a channel for each bin of each output channel.
+
+    >>> x = jnp.arange(4.0).reshape(1, 4, 1, 1) * jnp.ones((1, 4, 4, 4))  # channel n holds n
+    >>> jaxops.vision.psroi_pool(x, jnp.array([[0.0, 0.0, 3.0, 3.0]]), jnp.array([1]), 2).tolist()
+    [[[[0.0, 1.0], [2.0, 3.0]]]]
+    """
     op = "psroi_pool"
     arrays, options = _roi_arguments(op, x, boxes, boxes_num, output_size, spatial_scale)
     shape, bins = arrays[0].shape, options["size"][0] * options["size"][1]

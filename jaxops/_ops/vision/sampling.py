@@ -48,7 +48,7 @@ def grid_sample(
     Coordinates run from -1 to 1: between the centres of the outer pixels with `align_corners`, else between their
     outer edges. `padding_mode` says what lies beyond: "zeros", "border" or "reflection".
 
-    >>> grid_sample(jnp.array([[[[0.0, 4.0]]]]), jnp.array([[[[0.5, 0.0]]]])).item()
+    >>> jaxops.nn.grid_sample(jnp.array([[[[0.0, 4.0]]]]), jnp.array([[[[0.5, 0.0]]]])).item()
     3.0
     """
     return _sampled("grid_sample", x, grid, mode, padding_mode, align_corners, False)
@@ -162,7 +162,16 @@ def deform_conv2d(
     groups: int = 1,
     mask: ArrayLike | None = None,
 ) -> Array:
-    """A convolution whose taps each move by their own `offset`, a (y, x) pair of channels, and are scaled by `mask`."""
+    """A convolution whose taps each move by their own `offset`, a (y, x) pair of channels, and are scaled by `mask`.
+
+    With K taps in the kernel and G `deformable_groups`, which split the input's channels, `offset` is `(N, 2GK, H, W)`
+    and `mask` is `(N, GK, H, W)`, at the output's size. The other arguments are those of `nn.conv2d`.
+
+    >>> x = jnp.array([[[[1.0, 2.0, 3.0]]]])
+    >>> offset = jnp.zeros((1, 2, 1, 3)).at[:, 1].set(1)  # each tap reads one pixel to the right
+    >>> jaxops.vision.deform_conv2d(x, offset, jnp.ones((1, 1, 1, 1))).tolist()
+    [[[[2.0, 3.0, 0.0]]]]
+    """
     op = "deform_conv2d"
     out = _deformed(op, x, offset, weight, mask, stride, padding, dilation, groups, deformable_groups)
     if bias is None:

@@ -36,6 +36,12 @@ def yolo_loss(
 
     `gt_box` `(N, B, 4)` holds centres and sides as fractions of the image, with sides of 0 as padding. A box trains the
     anchor most like it. Other predictions learn to be background, unless they overlap one by over `ignore_thresh`.
+    `gt_score` weighs each box, as mixup needs. The other arguments are those of `yolo_box`.
+
+    >>> x, no_box = jnp.zeros((1, 6, 1, 1)), jnp.zeros((1, 1, 4))
+    >>> loss = jaxops.vision.yolo_loss(x, no_box, jnp.array([[0]]), [8, 16], [0], 1, 0.7, 32)
+    >>> round(loss.item(), 4)  # one prediction of 0.5, for background
+    0.6931
     """
     op = "yolo_loss"
     x, truth = checks.floating(op, "x", x, 4), without_gradient(op, "gt_box", gt_box, 3)
