@@ -75,9 +75,7 @@ def array(op: str, name: str, value: Any) -> Array:
 
 def require_fit(op: str, name: str, values: np.ndarray, dtype: np.dtype) -> None:
     """Refuse integers that `dtype` would wrap, as JAX does silently to int64 with x64 off."""
-    if values.dtype == dtype or values.dtype.kind not in "iu" or not values.size:
-        return
-    if not jnp.issubdtype(dtype, jnp.integer):
+    if values.dtype == dtype or not (values.size and values.dtype.kind in "iu" and jnp.issubdtype(dtype, jnp.integer)):
         return
     limits = jnp.iinfo(dtype)
     for extreme in (int(values.min()), int(values.max())):
@@ -102,15 +100,11 @@ def arrays(op: str, name: str, values: Any) -> list[Array]:
         for i, item in enumerate(items):
             if item.dtype == dtype:
                 continue
-            if not (weak[i] and _absorbs(dtype, item)):
+            if not (weak[i] and jnp.issubdtype(dtype, jnp.number) and jnp.result_type(dtype, item) == dtype):
                 raise TypeError(message(op, name, "have one dtype", f"{dtype}, but {item.dtype} at index {i}"))
             if not isinstance(values[i], Tracer):
                 require_fit(op, f"{name}[{i}]", np.asarray(values[i]), dtype)
     return [item.astype(dtype) for item in items]
-
-
-def _absorbs(dtype: np.dtype, weak: Array) -> bool:
-    return jnp.issubdtype(dtype, jnp.number) and jnp.result_type(dtype, weak) == dtype
 
 
 def integers(op: str, name: str, value: Any, *, symbolic: bool = False) -> tuple[int, ...]:
@@ -136,9 +130,8 @@ def integers(op: str, name: str, value: Any, *, symbolic: bool = False) -> tuple
 def integer_array(op: str, name: str, value: Any) -> Any:
     """A 0-d or 1-D array of integers, traced or not, returned as it came."""
     value = unwrapped(value)
-    if not isinstance(value, np.ndarray | np.generic | Array):
-        raise TypeError(message(op, name, "hold integers", describe(value)))
-    if not jnp.issubdtype(value.dtype, jnp.integer) and value.shape != (0,):
+    is_array = isinstance(value, np.ndarray | np.generic | Array)
+    if not (is_array and (jnp.issubdtype(value.dtype, jnp.integer) or value.shape == (0,))):
         raise TypeError(message(op, name, "hold integers", describe(value)))
     if value.ndim > 1:
         raise ValueError(message(op, name, "be 0-d or 1-D", describe(value)))

@@ -14,6 +14,7 @@ from jaxops._base.schema import Checkpoint
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 Attrs = Mapping[str, Any]
+_Where = Callable[[Attrs], Collection[int]] | None
 
 
 class In(NamedTuple):
@@ -43,13 +44,7 @@ class Static:
 class Traced(Static):
     """As `Static`, but the value may be traced: all of it, or the positions in the list that `where(attrs)` gives."""
 
-    def __init__(
-        self,
-        *slots: str,
-        attribute: bool = True,
-        dtype: str = "float32",
-        where: Callable[[Attrs], Collection[int]] | None = None,
-    ) -> None:
+    def __init__(self, *slots: str, attribute: bool = True, dtype: str = "float32", where: _Where = None) -> None:
         super().__init__(*slots, attribute=attribute)
         self.dtype, self.where = dtype, where
 

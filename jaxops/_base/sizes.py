@@ -19,7 +19,7 @@ MOST_SIZES = 64  # more elements than any shape has
 class SymbolicMismatch(ValueError):
     """A check that symbolic sizes did not pass. Shape inference goes on by assuming `constraint`."""
 
-    def __init__(self, text: str, constraint: tuple[Any, str, Any] | None = None) -> None:
+    def __init__(self, text: str, constraint: tuple[Any, str, Any]) -> None:
         super().__init__(text)
         self.constraint = constraint
 

@@ -67,10 +67,8 @@ def _overhangs(room: Any, extent: int, step: int) -> bool:
 
 def padding_of(op: str, padding: Any, x: Array, axes: Sizes, kernel: Sizes, stride: Sizes) -> Padding:
     """The stated padding, with more after the data where the only window overhangs it."""
-    pads = []
-    for axis, extent, step, (before, after) in zip(
-        axes, kernel, stride, stated_padding(op, padding, x, axes, kernel, stride)
-    ):
+    stated, pads = stated_padding(op, padding, x, axes, kernel, stride), []
+    for axis, extent, step, (before, after) in zip(axes, kernel, stride, stated):
         room = before + x.shape[axis] + after
         pads.append((before, after + extent - room if _overhangs(room, extent, step) else after))
     return tuple(pads)

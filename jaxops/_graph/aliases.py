@@ -85,12 +85,11 @@ class _Tagger:
                 yield Op(node.origin, "_after_write", inputs, {"Out": [other]})
 
     def control_flow(self, node: Branch | Loop, defined: set[str]) -> Iterator[Node]:
-        state = node.state if isinstance(node, Loop) else []
+        state, is_loop = (node.state, True) if isinstance(node, Loop) else ([], False)
 
         def with_tags(block: Block) -> Block:
-            pairs = (
-                [(v.result, v.argument) for v in state] if isinstance(node, Loop) else zip(block.results, node.outputs)
-            )
+            # A step's results become the next one's arguments, and a branch's become the outputs.
+            pairs = [(v.result, v.argument) for v in state] if is_loop else zip(block.results, node.outputs)
             return replace(block, nodes=self.block(block, defined).nodes + self.pass_tags(node.origin, pairs))
 
         names = [*node.outputs, *(v.argument for v in state)]

@@ -9,7 +9,6 @@ from jaxops._graph.graph import Block, Graph, Loop, Node, Op, Segment
 from jaxops._registry.records import RECORDS
 
 _T = TypeVar("_T")
-Edges = Mapping[str, list[str]]
 
 
 class _NotFixed(Exception):
@@ -138,7 +137,7 @@ def dependencies(block: Block, *, through_shapes: bool = True) -> dict[str, list
     return edges
 
 
-def reachable(edges: Edges, roots: Iterable[str]) -> set[str]:
+def reachable(edges: Mapping[str, list[str]], roots: Iterable[str]) -> set[str]:
     found, waiting = set(), list(roots)
     while waiting:
         if (name := waiting.pop()) not in found:

@@ -105,9 +105,8 @@ class _Folder:
         if shape is None or of_image is None or len(of_image) != 4 or not -1 <= start <= 4 - len(shape):
             return False
         channel, first = self.layers[image].channel, 4 - len(shape) if start == -1 else start
-        return first >= 0 and all(
-            size == 1 or (axis == channel and size == of_image[channel] > 0) for axis, size in enumerate(shape, first)
-        )
+        wide_axes = [(axis, size) for axis, size in enumerate(shape, first) if size != 1]
+        return first >= 0 and all(axis == channel and size == of_image[channel] > 0 for axis, size in wide_axes)
 
     def extended(self, layer: _Layer, node: Op, affine: Slots) -> list[Op]:
         """The nodes that give what `node` gave, by one convolution and at most one addition."""

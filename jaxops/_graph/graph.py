@@ -109,9 +109,8 @@ class Op(_Node):
         return [name for names in self.outputs.values() for name in names]
 
     def reading(self, rename: Rename) -> "Op":
-        return replace(
-            self, inputs=rename_slots(self.inputs, rename), attr_inputs=rename_slots(self.attr_inputs, rename)
-        )
+        inputs, attr_inputs = rename_slots(self.inputs, rename), rename_slots(self.attr_inputs, rename)
+        return replace(self, inputs=inputs, attr_inputs=attr_inputs)
 
     def writing(self, rename: Rename) -> "Op":
         return replace(self, outputs=rename_slots(self.outputs, rename))
@@ -185,9 +184,8 @@ class Loop(_ControlFlow):
 
     def flows(self) -> list[tuple[str, str]]:
         """The pairs of a value and one that it may become."""
-        return [
-            pair for v in self.state for pair in ((v.first, v.argument), (v.result, v.argument), (v.argument, v.last))
-        ]
+        entering = [(source, v.argument) for v in self.state for source in (v.first, v.result)]
+        return entering + [(v.argument, v.last) for v in self.state]
 
 
 @dataclass(frozen=True)

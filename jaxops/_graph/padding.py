@@ -27,9 +27,8 @@ def obstacle(graph: Graph, node: Node, from_data: set[str]) -> str | None:
     if isinstance(node, Loop) and from_data & {node.condition, node.next_condition}:
         fills_a_list = any(graph.type(name).is_array for name in node.outputs)
         return "it fills a list, and values decide how often" if fills_a_list else None
-    return next(
-        (f"{_FROM_VALUES}, through `{printable(a)}`" for a, name in static_reads(node) if name in from_data), None
-    )
+    attribute = next((attribute for attribute, name in static_reads(node) if name in from_data), None)
+    return attribute and f"{_FROM_VALUES}, through `{printable(attribute)}`"
 
 
 @graph_pass

@@ -18,9 +18,8 @@ def prune(graph: Graph) -> Graph:
             return
         match node:
             case Op():
-                yield replace(
-                    node, outputs={s: names for s, names in node.outputs.items() if needed.intersection(names)}
-                )
+                outputs = {slot: names for slot, names in node.outputs.items() if needed.intersection(names)}
+                yield replace(node, outputs=outputs)
             case Loop():
                 yield node.with_state([variable for variable in node.state if variable.argument in needed])
             case Branch():

@@ -38,9 +38,8 @@ class _Simplifier:
         nodes: list[Node] = []
         for node in (node.reading(self.value) for node in block.nodes if not isinstance(node, Segment)):
             if isinstance(node, Branch | Loop):
-                nodes.append(
-                    (self.without_invariants(node) if isinstance(node, Loop) else node).with_blocks(self.block)
-                )
+                node = self.without_invariants(node) if isinstance(node, Loop) else node
+                nodes.append(node.with_blocks(self.block))
             elif node.id not in self.same_as:
                 self.makers[node.id] = self.as_index(self.with_constants(node))
                 nodes.append(self.makers[node.id])

@@ -15,10 +15,8 @@ from jaxops._graph.passes import graph_pass
 @graph_pass
 def insert_stop_gradients(graph: Graph) -> Graph:
     def marked(values: list[str], *, stopped: bool) -> list[str]:
-        floats = (
-            n for n in values if (dtype := graph.type(n).dtype) is not None and jnp.issubdtype(dtype, jnp.inexact)
-        )
-        return [name for name in floats if graph.type(name).stop_gradient is stopped]
+        dtypes = {name: graph.type(name).dtype for name in values if graph.type(name).stop_gradient is stopped}
+        return [name for name, dtype in dtypes.items() if dtype is not None and jnp.issubdtype(dtype, jnp.inexact)]
 
     # An export made under `no_grad` stops everything, and says nothing of the model.
     if not any(marked(op.reads(), stopped=False) and marked(op.writes(), stopped=False) for op in graph.body.ops()):

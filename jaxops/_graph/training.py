@@ -54,9 +54,8 @@ def to_training_mode(graph: Graph, frozen: Collection[str] = ()) -> Graph:
     names, weights = FreshNames(graph), graph.weight_names
 
     def train(block: Block, key: str) -> Block:
-        return replace(
-            block, nodes=[new for index, node in enumerate(block.nodes) for new in train_node(node, key, index)]
-        )
+        groups = (train_node(node, key, index) for index, node in enumerate(block.nodes))
+        return replace(block, nodes=[node for group in groups for node in group])
 
     def train_node(node: Node, block_key: str, index: int) -> Iterator[Node]:
         trains = trait(node, Trains)
@@ -76,11 +75,9 @@ def to_training_mode(graph: Graph, frozen: Collection[str] = ()) -> Graph:
     def train_loop(loop: Loop, key: str) -> Iterator[Node]:
         """With a counter in its state, so that each step draws anew."""
         step, step_key = Carried(*(names.like("step") for _ in range(4))), names.like("key")
-        counting = [
-            Op(loop.origin, "_fold_in", {"X": [key], "Step": [step.argument]}, {"Out": [step_key]}),
-            unary(loop.origin, "increment", step.argument, step.result),
-        ]
-        body = replace(loop.body, nodes=[*counting, *train(loop.body, step_key).nodes])
+        draw = Op(loop.origin, "_fold_in", {"X": [key], "Step": [step.argument]}, {"Out": [step_key]})
+        count = unary(loop.origin, "increment", step.argument, step.result)
+        body = replace(loop.body, nodes=[draw, count, *train(loop.body, step_key).nodes])
         yield Op(loop.origin, "fill_constant", {}, {"Out": [step.first]}, {"dtype": 2})
         yield replace(loop, body=body).with_state([*loop.state, step])
 

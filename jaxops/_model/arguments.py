@@ -18,31 +18,37 @@ from jaxops._runtime.errors import NeedsValues
 
 def weights(op: str, title: str, given: Any, declared: Mapping[str, Tensor]) -> dict[str, Any]:
     """Once they have exactly the declared names, shapes and kinds."""
-    _require_dict(op, title, given)
+    labels = _labels(op, title, given)
     if given.keys() != declared.keys():
         missing, extra = sorted(declared.keys() - given.keys()), [name for name in given if name not in declared]
         got = f"{describe(missing)} missing and {describe(extra)} extra"
         raise ValueError(message(op, title, f"have the names of model.{title}", got))
-    return {
-        name: _as_declared(op, f"{title}[{printable(name)!r}]", value, declared[name]) for name, value in given.items()
-    }
+    return {name: _as_declared(op, label, given[name], declared[name]) for name, label in labels.items()}
 
 
 def replacements(title: str, given: Any, declared: Mapping[str, Tensor]) -> dict[str, Array]:
     """Some of the declared weights, in any shapes."""
-    op = "replace"
-    _require_dict(op, title, given)
+    labels = _labels(op := "replace", title, given)
     if extra := [str(name) for name in given if name not in declared]:
         raise cut.unknown_names(op, extra, declared, f"entry in `{title}` named")
-    labels = {name: f"{title}[{printable(name)!r}]" for name in given}
     return {n: checks.array(op, label, _of_kind(op, label, given[n], declared[n])) for n, label in labels.items()}
 
 
-def inputs(op: str, given: Sequence[Any], declared: Sequence[Tensor]) -> list[Array]:
+@contextlib.contextmanager
+def checking_inputs(op: str, given: Sequence[Any], declared: Sequence[Tensor]) -> Iterator[list[Array]]:
+    """Gives them as arrays. If a node then fails, its error gains each input whose sizes are not the declared ones."""
     if len(given) != len(declared):
         rule = f"be the model's {len(declared)} ({', '.join(map(str, declared))})"
         raise TypeError(message(op, "inputs", rule, len(given)))
-    return [_input(op, printable(tensor.name), x, tensor) for x, tensor in zip(given, declared)]
+    arrays = [_input(op, printable(tensor.name), x, tensor) for x, tensor in zip(given, declared)]
+    try:
+        yield arrays
+    except (ValueError, TypeError) as error:
+        for x, tensor in zip(arrays, declared):
+            if not (Type(tensor.shape).admits(x.shape) or isinstance(error, NeedsValues)):
+                rule = f"must match the export's {tensor}, got shape {x.shape}"
+                error.args = (f"{error}. Perhaps `{printable(tensor.name)}` {rule}",)
+        raise
 
 
 def _input(op: str, name: str, given: Any, tensor: Tensor) -> Array:
@@ -51,19 +57,6 @@ def _input(op: str, name: str, given: Any, tensor: Tensor) -> Array:
     if x.ndim != len(tensor.shape):
         raise ValueError(message(op, name, f"match {tensor}", f"shape {x.shape}"))
     return x
-
-
-@contextlib.contextmanager
-def blaming_sizes(given: Sequence[Array], declared: Sequence[Tensor]) -> Iterator[None]:
-    """Adds to a node's error each input whose sizes are not the declared ones."""
-    try:
-        yield
-    except (ValueError, TypeError) as error:
-        for x, tensor in zip(given, declared):
-            if not (Type(tensor.shape).admits(x.shape) or isinstance(error, NeedsValues)):
-                rule = f"must match the export's {tensor}, got shape {x.shape}"
-                error.args = (f"{error}. Perhaps `{printable(tensor.name)}` {rule}",)
-        raise
 
 
 def outputs(op: str, given: Any, graph: Graph) -> dict[str, str]:
@@ -94,9 +87,11 @@ def _names(op: str, title: str, given: Any) -> list[str]:
     return names
 
 
-def _require_dict(op: str, title: str, given: Any) -> None:
+def _labels(op: str, title: str, given: Any) -> dict[str, str]:
+    """What a message calls each entry of a dict of weights."""
     if not isinstance(given, Mapping):
         raise TypeError(message(op, title, f"be a dict like model.{title}", describe(given)))
+    return {name: f"{title}[{printable(name)!r}]" for name in given}
 
 
 def _of_kind(op: str, name: str, given: Any, tensor: Tensor) -> Any:

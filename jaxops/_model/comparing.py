@@ -18,7 +18,7 @@ from jaxops._model.model import Model
 
 
 class PaddleFailed(Exception):
-    pass
+    """Paddle Inference itself cannot run the model."""
 
 
 def errors(model: Model, inputs: Sequence[np.ndarray]) -> list[float]:

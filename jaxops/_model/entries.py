@@ -38,6 +38,7 @@ def listed(checkpoint: Any, weights: Collection[str]) -> list[Entry]:
             rule = f"be nested at most {MAX_DEPTH} deep, under names of at most {MAX_PATH} characters"
             raise ValueError(message("load", "checkpoint", rule, describe(path)))
         inner = f"{path}." if depth else ""
+        is_named_number = key in weights or (variable and isinstance(value, np.generic))
         match value:
             case Mapping():
                 table = value.get(TABLE, {})
@@ -51,9 +52,7 @@ def listed(checkpoint: Any, weights: Collection[str]) -> list[Entry]:
                 yield Entry(path, key, name, array)
             case _ if hasattr(given, "stop_gradient"):  # a Paddle tensor
                 yield Entry(path, key, variable or given.name, given.numpy())
-            case _ if (
-                isinstance(value, Array | np.ndarray) or key in weights or (variable and isinstance(value, np.generic))
-            ):
+            case _ if isinstance(value, Array | np.ndarray) or is_named_number:
                 yield Entry(path, key, variable, np.asarray(value))
             case list() | tuple():
                 for number, item in enumerate(value):

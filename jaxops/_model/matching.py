@@ -70,10 +70,8 @@ class Matcher:
         if notes:
             warnings.warn("\n  ".join(["load: the checkpoint and the export differ:", *notes]), stacklevel=6)
         paired = [weight for weight in self.wanted if weight.name in chosen.pairs]
-        return Matched(
-            {weight.name: pairing.values_for(chosen.pairs[weight.name][0], weight) for weight in paired},
-            {weight.name: _keys(weight.name, chosen.pairs[weight.name], root) for weight in paired},
-        )
+        values = {weight.name: pairing.values_for(chosen.pairs[weight.name][0], weight) for weight in paired}
+        return Matched(values, {name: _keys(name, chosen.pairs[name], root) for name in values})
 
     def _rounds(self, parts: Mapping[str, list[Entry]]) -> Iterator[list[_Attempt]]:
         """An attempt at every part, for each kind of name. The surer kinds come first."""
@@ -143,9 +141,8 @@ class Matcher:
         if all(self._agree(rivals[0].pairs, rival.pairs) for rival in rivals[1:]):
             return rivals[0]
         names = ", ".join(repr(printable(rival.prefix)) for rival in rivals[:20]) + ", ..." * (len(rivals) > 20)
-        raise ValueError(
-            f"load: {len(rivals)} parts of the checkpoint fit the export: {names}; choose one with prefix="
-        )
+        advice = "choose one with prefix="
+        raise ValueError(f"load: {len(rivals)} parts of the checkpoint fit the export: {names}; {advice}")
 
     def _agree(self, a: Pairs, b: Pairs) -> bool:
         shared = a.keys() & b.keys() & {weight.name for weight in self.wanted}

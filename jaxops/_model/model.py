@@ -76,7 +76,7 @@ class Model:
         """The model's output in inference mode, or a tuple if it has several. `state` defaults to `self.state`."""
         if state is None:  # differentiating a whole model must not train its statistics
             state = {name: lax.stop_gradient(x) if isinstance(x, Tracer) else x for name, x in self.state.items()}
-        return self._call("apply", params, state, inputs, None, None)[0]
+        return self._call("apply", params, state, inputs)[0]
 
     def apply_train(
         self, params: Arrays, state: Arrays, *inputs: ArrayLike, key: Array, frozen: Iterable[str] = ()
@@ -90,9 +90,8 @@ class Model:
         if getattr(key, "shape", None) != key_shape:
             raise TypeError(message(op, "key", "be one jax.random key", describe(key)))
         still = arguments.frozen(frozen, self._program.freezable, self._program.declared["params"])
-        if (skipped := self._graph.skipped_updates) and (
-            stale := sorted(skipped.intersection(self._graph.body.needs()))
-        ):
+        skipped = self._graph.skipped_updates  # only those matter that the model reads too
+        if skipped and (stale := sorted(skipped.intersection(self._graph.body.needs()))):
             text = f"{op}: {printable(stale)} will not be updated, as that takes ops that jaxops does not support"
             warnings.warn(text, stacklevel=2)
         outputs, updated = self._call(op, params, state, inputs, key, still)
@@ -114,8 +113,7 @@ class Model:
             # `jnp.asarray` would compile a program of its own for each shape of image.
             # `device_put` shares the memory, which the caller may fill again while the model still runs.
             placed = [jax.device_put(x.copy()) if type(x) is np.ndarray and x.dtype == "f4" else x for x in inputs]
-            given = arguments.inputs(op, placed, graph.inputs)
-            with arguments.blaming_sizes(given, graph.inputs):
+            with arguments.checking_inputs(op, placed, graph.inputs) as given:
                 outputs = predictor([as_wide_as_declared(x, tensor, half) for x, tensor in zip(given, graph.inputs)])
             return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
@@ -178,25 +176,21 @@ class Model:
         names = {"info": stored.get("info"), "keys": stored.get("keys", {})}  # since version 2
         export = Export(stored["name"], stored["graph"], stored["settings"], **names)
         self._program = Program.of(export, stored["state_names"], stored["unnarrowed"])
-        trees = jax.tree.map(
-            lambda x: checks.array("load", "a weight", x) if isinstance(x, np.ndarray) else x,
-            (stored["params"], stored["state"]),
-        )
-        self.params, self.state = (
-            {export.named(name): x for name, x in tree.items()} if type(tree) is dict else tree for tree in trees
-        )
+
+        def restored(tree: Any) -> Any:
+            tree = jax.tree.map(lambda x: checks.array("load", "a weight", x) if isinstance(x, np.ndarray) else x, tree)
+            return {export.named(name): x for name, x in tree.items()} if type(tree) is dict else tree
+
+        self.params, self.state = restored(stored["params"]), restored(stored["state"])
 
     def _weights(self, op: str, params: Any, state: Any) -> dict[str, Any]:
         declared, state = self._program.declared, self.state if state is None else state
         values = arguments.weights(op, "params", params, declared["params"])
         return values | arguments.weights(op, "state", state, declared["state"])
 
-    def _call(
-        self, op: str, params: Any, state: Any, inputs: Any, key: Array | None, frozen: frozenset[str] | None
-    ) -> tuple[Any, Weights]:
+    def _call(self, op: str, params: Any, state: Any, inputs: Any, key: Any = None, frozen: Any = None) -> Any:
         values = {name: checks.array(op, name, value) for name, value in self._weights(op, params, state).items()}
-        given = arguments.inputs(op, inputs, self._graph.inputs)
-        with arguments.blaming_sizes(given, self._graph.inputs):
+        with arguments.checking_inputs(op, inputs, self._graph.inputs) as given:
             outputs, updated = self._program.run(values, given, key, frozen=frozen)
         return outputs[0] if len(outputs) == 1 else tuple(outputs), updated
 

@@ -24,9 +24,8 @@ def values_for(entry: Entry, weight: Tensor) -> np.ndarray:
 
 
 def suits(entry: Entry, weight: Tensor) -> bool:
-    return entry.values.shape == weight.shape and dtype_kind(values_for(entry, weight).dtype) == dtype_kind(
-        weight.dtype
-    )
+    values = values_for(entry, weight)
+    return values.shape == weight.shape and dtype_kind(values.dtype) == dtype_kind(weight.dtype)
 
 
 def names_before_copying(name: str) -> Iterator[str]:
@@ -37,9 +36,8 @@ def names_before_copying(name: str) -> Iterator[str]:
 
 
 def is_named(entry: Entry, weight: Tensor) -> bool:
-    return any(
-        name == entry.variable or f".{entry.path}".endswith(f".{name}") for name in names_before_copying(weight.name)
-    )
+    names = names_before_copying(weight.name)
+    return any(name == entry.variable or f".{entry.path}".endswith(f".{name}") for name in names)
 
 
 def by_key(weights: Sequence[Tensor], prefix: str, part: Sequence[Entry], keys: Mapping[str, str]) -> Pairs:

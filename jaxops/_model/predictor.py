@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
-import numpy as np
 from jax import Array
 
 from jaxops._graph.graph import Graph
@@ -40,16 +39,15 @@ class _SegmentedGraph:
         while True:
             runner = self._runner  # another thread may replace it
             try:
-                outputs = list(map(or_zero, runner.block(runner.graph.body, inputs, dict(self._weights))))
+                outputs = runner.block(runner.graph.body, inputs, dict(self._weights))
             except NeedsValues as error:
                 if error.node_id in self._needing_values and runner is self._runner:
                     raise
                 self._needing_values.add(error.node_id)
                 self._runner = SegmentRunner(split_into_segments(self._graph, self._needing_values))
             else:
-                return jax.tree.map(
-                    lambda y: jax.device_put(in_jax_dtype(y)) if isinstance(y, np.ndarray) else y, outputs
-                )
+                outputs = list(map(or_zero, outputs))
+                return jax.tree.map(lambda y: y if isinstance(y, Array) else jax.device_put(in_jax_dtype(y)), outputs)
 
 
 def _prepare_weights(graph: Graph, weights: Mapping[str, Array]) -> dict[str, Array]:

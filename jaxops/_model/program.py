@@ -127,9 +127,8 @@ class Program:
 def _run(graph: Graph, values: Weights, inputs: list[Array], key: Array | None, frozen: frozenset[str] | None) -> Any:
     half = half_dtype(graph, values)
     arguments = [as_wide_as_declared(x, tensor, half) for x, tensor in zip(inputs, graph.inputs)]
-    return on_any_mesh(
-        pipelines.as_function(graph, frozen, half), values, arguments if key is None else [*arguments, key]
-    )
+    run = pipelines.as_function(graph, frozen, half)
+    return on_any_mesh(run, values, arguments if key is None else [*arguments, key])
 
 
 def half_dtype(graph: Graph, values: Weights) -> str | None:

@@ -104,9 +104,8 @@ class _ShapeTracer(Interpreter):
         weights = {w.name: abstract(shapes.get(w.name, w.shape), w.dtype) for w in self.graph.weights}
         self.shapes.update((name, weight.shape) for name, weight in weights.items())
         batch = next((x.shape[0] for x in inputs if x.ndim), 1)
-        jax.eval_shape(
-            lambda scope: self.each_node(scope, batch), weights | dict(zip(self.graph.body.arguments, inputs))
-        )
+        scope = weights | dict(zip(self.graph.body.arguments, inputs))
+        jax.eval_shape(lambda scope: self.each_node(scope, batch), scope)
         return self
 
     def each_node(self, scope: Scope, batch: int) -> None:

@@ -68,10 +68,8 @@ def typed_value(record: Record, name: str, value: Any) -> Any:
         return None
     for number, checkpoint in enumerate(schema.checkpoints, 1):
         if new := dict(checkpoint.renamed).get(name):
-            raise ValueError(
-                f"{op}: attribute `{name}` became `{new}` in version {number}; "
-                f"rename it, or pass version={number - 1} to have the description upgraded"
-            )
+            advice = f"rename it, or pass version={number - 1} to have the description upgraded"
+            raise ValueError(f"{op}: attribute `{name}` became `{new}` in version {number}; {advice}")
     raise ValueError(f"{op}: unknown attribute {describe(name)}{suggestion(name, schema.attrs)}")
 
 
@@ -84,9 +82,8 @@ def _typed(op: str, attribute: Attribute, given: Any) -> Any:
     items = [item.item() if isinstance(item, np.generic) else item for item in items]
     # Paddle's scalars may be any number, and the values of a constant booleans too.
     accepted = {"bool": (bool,), "int": (int,), "float": (float, int, complex, *[bool] * is_list), "str": (str,)}[kind]
-    if is_list != isinstance(value, list | tuple) or not all(
-        type(item) in accepted or (kind == "int" and is_symbolic_dim(item)) for item in items
-    ):
+    are_accepted = all(type(item) in accepted or (kind == "int" and is_symbolic_dim(item)) for item in items)
+    if is_list != isinstance(value, list | tuple) or not are_accepted:
         raise TypeError(message(op, attribute.name, f"be of type {attribute.type}", describe(given)))
     if attribute.choices:
         choice(op, attribute.name, value, attribute.choices)

@@ -55,10 +55,11 @@ def output_shapes(record: Record, input_shapes: Any, attrs: Any) -> dict[str, An
         return call.run_function(record, *call.arguments(record, inputs, attrs))
 
     results = _trace_with_assumptions(record, run, sizes)
-    inferred = jax.tree.map(
-        lambda y: tuple(-1 if stand_ins or is_symbolic_dim(n) else int(n) for n in y.shape), results
-    )
-    return {name: inferred[name] for name in record.schema.outputs if name in inferred}
+
+    def known_shape(y: Any) -> Shape:
+        return tuple(-1 if stand_ins or is_symbolic_dim(size) else int(size) for size in y.shape)
+
+    return {name: jax.tree.map(known_shape, results[name]) for name in record.schema.outputs if name in results}
 
 
 def _shape(op: str, slot: str, shape: Any) -> Shape:
@@ -87,7 +88,7 @@ def _trace_with_assumptions(record: Record, run: Any, sizes: dict[str, list[list
             raise ValueError(f"{record.schema.name}: cannot decide its shapes unless more sizes are known") from error
         except SymbolicMismatch as mismatch:
             attempts -= 1
-            if not attempts or mismatch.constraint is None:
+            if not attempts:
                 raise
             left, relation, right = mismatch.constraint
             if relation == "==" and (solved := _solve_for_symbol(left, right)):

@@ -71,9 +71,8 @@ def _record(declaration: Declaration) -> Record:
         element = _element(parts)
         source = next((part for part in parts if isinstance(part, Static)), None)
         if source is None and Array in (*parts, *element):
-            mark = next(
-                (part for part in (*parts, *element) if isinstance(part, In)), declaration.slots.get(name, In())
-            )
+            marks = (part for part in (*parts, *element, declaration.slots.get(name), In()) if isinstance(part, In))
+            mark = next(marks)
             name = mark.name or "".join(word.capitalize() for word in name.split("_"))
             inputs.append(Slot(name, types.NoneType in parts, Array in element))
             dtypes[name] = mark.dtype

@@ -22,8 +22,6 @@ def on_any_mesh(run: Callable[..., Any], weights: dict[str, Array], arguments: l
     with jax.sharding.use_abstract_mesh(mesh):
         unsharded = jax.sharding.auto_axes(run, axes=mesh.explicit_axes, out_sharding=jax.P())
         outputs, updated = jax.eval_shape(unsharded, weights, arguments)
-        specs = (
-            jax.tree.map(lambda y: jax.P(batch.get(y.shape[0])) if y.ndim else jax.P(), outputs),
-            dict.fromkeys(updated, jax.P()),
-        )
+        output_specs = jax.tree.map(lambda y: jax.P(batch.get(y.shape[0])) if y.ndim else jax.P(), outputs)
+        specs = output_specs, dict.fromkeys(updated, jax.P())
         return jax.sharding.auto_axes(run, axes=mesh.explicit_axes, out_sharding=specs)(weights, arguments)
