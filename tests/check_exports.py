@@ -45,7 +45,7 @@ def errors_of(folder, ways):
     try:
         errors["apply"] = worst(unpadded(jax.jit(model.apply)(model.params, *inputs), expected), expected)
     except NeedsValues as error:
-        print(f"(not by apply: {error.label})", end=" ")
+        print(f"(not by apply: {error.explanation})", end=" ")
     if "gx" in io:
         total = weighted_sum if "x" in io else lambda outputs: sum(y.sum() for y in jax.tree.leaves(outputs))
         gradient = jax.jit(jax.grad(lambda x, params: total(model.apply(params, x, *inputs[1:]))))
