@@ -47,7 +47,7 @@ def _after_write(x: Array, own: Array, written: Array, writer: Array) -> Array:
     traits=[Copies(), Rows(when=lambda _, ranks: ranks["X"] > 0), OnHost(lambda x: np.atleast_1d(x))],
 )
 def _at_least_1d(x: Array) -> Array:
-    return jnp.atleast_1d(x)
+    return x if x.ndim else x.reshape(1)
 
 
 @op("_fold_in", pir=None)
