@@ -13,6 +13,7 @@ from pathlib import Path
 
 import jax
 
+from jaxops._graph import passes
 from tests.helpers import ROOT, grouped, numbered
 from tests.programs import comparing, generator
 
@@ -41,7 +42,7 @@ def main():
     parser.add_argument("--gradients", action="store_true", help="also compare them with eager Paddle's")
     parser.add_argument("--keep", type=Path, metavar="NPZ", help="store Paddle's answers here, or reuse them")
     options = parser.parse_args()
-    counts = Counter()
+    counts, passes.VERIFY = Counter(), True
     with tempfile.TemporaryDirectory() as temporary:
         path = options.keep or Path(temporary, "programs.npz")
         if not path.exists():
