@@ -44,9 +44,8 @@ def read(data: bytes) -> Graph:
     nodes = reader.block(0, 0)
 
     def ends(op: str) -> list[Tensor]:
-        chosen = sorted(
-            (node for node in nodes if isinstance(node, Op) and node.op == op), key=lambda node: node.attrs["col"]
-        )
+        chosen = [node for node in nodes if isinstance(node, Op) and node.op == op]
+        chosen.sort(key=lambda node: node.attrs["col"])
         return [_tensor(variables[(n.outputs["Out"] if op == "feed" else n.inputs["X"])[0]]) for n in chosen]
 
     inputs, outputs = ends("feed"), ends("fetch")

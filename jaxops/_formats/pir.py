@@ -151,13 +151,12 @@ class _Reader:
     def _node(self, op: Any, position: int, operands: list[list[str]], attrs: dict[str, Any], scope: _Scope) -> Node:
         dialect, _, name = op["#"].partition(".")
         origin, results = self._origin(name, position, attrs), self._results(op)
-        is_control_flow = op["#"] in ("1.if", "1.while")
-        structure = (
-            self._control_flow(op, origin, operands, [y for (y,) in results], scope) if is_control_flow else None
-        )
-        scope.update(zip((result["%"] for result in op.get("O", ())), results))
-        if structure:
+        made = zip((result["%"] for result in op.get("O", ())), results)
+        if op["#"] in ("1.if", "1.while"):
+            structure = self._control_flow(op, origin, operands, [value for (value,) in results], scope)
+            scope.update(made)  # only now, since its own blocks must not read them
             return structure
+        scope.update(made)
         node = pir_forms.translated(name, origin, operands, results, attrs) if dialect == "1" else None
         if node is None:  # under a name that no record has, so that it is listed as unsupported
             read, written = ([value for names in side for value in names] for side in (operands, results))

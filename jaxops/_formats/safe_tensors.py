@@ -15,16 +15,9 @@ from jaxops._formats.names import key_with, other_names
 from jaxops._graph.graph import printable
 
 SUFFIX = ".safetensors"
-DTYPE_NAMES = {
-    "BOOL": "bool",
-    "BF16": "bfloat16",
-    "F16": "float16",
-    "F32": "float32",
-    "F64": "float64",
-    "C64": "complex64",
-}
+DTYPE_NAMES = {"BOOL": "bool", "BF16": "bfloat16", "F16": "float16", "F32": "float32", "F64": "float64"}
 DTYPE_NAMES |= {f"{kind[0].upper()}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
-DTYPE_NAMES |= {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
+DTYPE_NAMES |= {"C64": "complex64", "F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
 MAX_HEADER_BYTES = 10**8  # the library's own limit
 
 _NAMES = "jaxops.names"  # in the metadata: for a tensor, the key that it was given under, and its variable

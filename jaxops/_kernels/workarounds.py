@@ -1,5 +1,9 @@
 """Workarounds for XLA. Each leaves values as they are, and names the behaviour and the versions of JAX that have it."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -22,6 +26,21 @@ def materialize(x: Array) -> Array:
         # XLA never repeats a division. The barrier hides the ones from its simplifier, and LLVM then removes it.
         return x / lax.optimization_barrier(jnp.ones_like(x))
     return lax.optimization_barrier(x)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
+def extreme_of(reduction: Callable[..., Array], axes: Any, keepdims: bool, x: Array) -> Array:
+    """`jnp.max` or `jnp.min` of floats, with a gradient that rounding cannot turn into NaN.
+
+    JAX 0.10 to 0.12 divide the gradient by how many elements equal the result. Where XLA computes `x` twice, and the
+    copies round differently, that is none of them.
+    """
+    return reduction(x, axes, keepdims=keepdims)
+
+
+@extreme_of.defjvp
+def _extreme_of_jvp(reduction: Callable[..., Array], axes: Any, keepdims: bool, primals: Any, tangents: Any) -> Any:
+    return jax.jvp(lambda x: reduction(x, axes, keepdims=keepdims), (materialize(*primals),), tangents)
 
 
 def can_pin_layout(target: Target, dtype: np.dtype) -> bool:

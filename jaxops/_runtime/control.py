@@ -22,7 +22,16 @@ from jaxops._graph.facts import upstream
 from jaxops._graph.graph import Branch, Loop
 from jaxops._runtime.errors import Declined, InputsRefused, NeedsValues
 from jaxops._runtime.loop_gradient import while_loop
-from jaxops._runtime.values import SKIPPED, Scope, converted, gives_way, have_one_type, on_device, or_zero, type_text
+from jaxops._runtime.values import (
+    SKIPPED,
+    Scope,
+    cast_to_types,
+    gives_way,
+    have_one_type,
+    on_device,
+    or_zero,
+    type_text,
+)
 
 if TYPE_CHECKING:
     from jaxops._runtime.interpreter import Interpreter
@@ -57,7 +66,7 @@ def run_branch(runner: "Interpreter", node: Branch, scope: Scope) -> list[Any]:
             types.append(jax.tree.map(lambda x, y: x.update(dtype=jnp.promote_types(x.dtype, y.dtype)), a, b))
         else:
             raise NeedsValues(node, f"its branches give {type_text(a)} and {type_text(b)}")
-    return lax.cond(jnp.all(on_device(condition)), *(lambda side=side: converted(side(), types) for side in sides))
+    return lax.cond(jnp.all(on_device(condition)), *(lambda side=side: cast_to_types(side(), types) for side in sides))
 
 
 def run_loop(runner: "Interpreter", node: Loop, scope: Scope) -> list[Any]:
@@ -85,13 +94,13 @@ class _LoopCompiler:
 
     def run(self, condition: Any, state: list[Any]) -> list[Any]:
         first = on_device(state)
-        first = converted(first, first)  # a weak type would change in the first step
+        first = cast_to_types(first, first)  # a weak type would change in the first step
         for _ in range(2):  # a variable that the first step sets may decide another's type in the second
             first = self.with_stable_types(first, state)
 
         def step(values: list[Any]) -> tuple[Array, list[Any]]:
             go_on, *new = self.jitted_step(self.as_read(values))
-            return jnp.all(go_on), converted(new, first)
+            return jnp.all(go_on), cast_to_types(new, first)
 
         counted = self.count_steps(state, first) if _is_known(condition) and self.loop.on_host else None
         if counted is None:
@@ -126,7 +135,7 @@ class _LoopCompiler:
             if not gives_way(values[n], declared(variable.argument)):
                 change = f"{type_text(value)} to {type_text(after)}"
                 raise NeedsValues(self.loop, f"its state changes from {change}, and values decide how often")
-        return converted(values, types)
+        return cast_to_types(values, types)
 
     def count_steps(self, state: list[Any], types: list[Any]) -> tuple[int, list[Any]] | None:
         """The number of steps, and the last state as far as it is known, from the host's nodes alone."""

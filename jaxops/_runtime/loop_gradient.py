@@ -3,8 +3,7 @@
 Going back through step t needs the state before it. The number of steps is unknown when the program is compiled, so
 there is no room to store them all. The forward pass only counts them, and the backward pass computes each state again
 from the nearest earlier checkpoint. On the way there it pushes a checkpoint at half the remaining distance, again and
-again, so a stack of log n states is enough, and all n states cost n log n steps. (This is recursive halving, the simple
-form of Griewank's checkpointing.)
+again, so a stack of log n states is enough, and all n states cost n log n steps.
 """
 
 from collections.abc import Callable

@@ -44,7 +44,7 @@ def have_one_type(a: Any, b: Any) -> bool:
     return is_same_kind and is_same_shape(a.shape, b.shape)
 
 
-def converted(values: list[Any], types: list[Any]) -> list[Any]:
+def cast_to_types(values: list[Any], types: list[Any]) -> list[Any]:
     """Each value in the shape and dtype of its type, and not weakly typed. One that is not set becomes zeros."""
 
     def convert(x: Array, like: Any) -> Array:

@@ -53,3 +53,16 @@ def test_istft_undoes_stft():
     signal, window = np.random.default_rng(0).normal(size=(2, 40)).astype("f"), np.hanning(10).astype("f")
     both = jax.jit(lambda x: jaxops.signal.istft(jaxops.signal.stft(x, 12, 4, 10, window), 12, 4, 10, window))
     assert_close(both(signal), signal)
+
+
+@pytest.mark.parametrize(("name", "pick"), [("max", np.argmax), ("amin", np.argmin), ("norm", np.argmax)])
+def test_an_extremes_gradient_survives_an_operand_that_is_computed_twice(name, pick):
+    """XLA may round the two copies of these products differently, and `jnp.max` then has NaN for a gradient."""
+    x, w = (np.random.default_rng(0).uniform(0.5, 2, shape).astype(np.float32) for shape in ((256, 2), (2, 12)))
+    options = {"p": np.inf} if name == "norm" else {}
+
+    def total(x):
+        return jnp.square(getattr(jaxops, name)(x[:, :1] * w[:1] + x[:, 1:] * w[1:] + 1, axis=1, **options)).sum()
+
+    chosen = w.T[pick(x @ w, 1)]
+    assert_close(jax.jit(jax.grad(total))(x), 2 * ((x * chosen).sum(1, keepdims=True) + 1) * chosen)

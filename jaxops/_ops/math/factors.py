@@ -20,8 +20,6 @@ from jaxops._ops.math.factor_rules import adjoint, eigenpairs, full_svd, precise
 from jaxops._ops.shared.broadcasting import of_one_rank
 from jaxops._ops.shared.promotion import is_inexact
 
-Input = Annotated[ArrayLike, In("Input")]
-
 
 def matrices(op: str, x: Any, name: str = "x", square: bool = False) -> Array:
     x = checks.array(op, name, x)

@@ -16,7 +16,7 @@ from jaxops._base.declare import Added, Pir, op
 from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import AlongAxis
-from jaxops._kernels.workarounds import unfused
+from jaxops._kernels.workarounds import extreme_of, unfused
 from jaxops._ops.math import unary
 from jaxops._ops.math.reductions import Axes, chosen_axes, reduce_op
 from jaxops._ops.shared.promotion import cast_dropping_imaginary, inexact, promoted
@@ -29,7 +29,7 @@ def _norm(x: Array, p: float, axes: Axes, keep: bool) -> Array:
     if x.size == 0:
         return magnitudes.sum(axes, keepdims=keep)
     if np.isinf(p):
-        return (jnp.max if p > 0 else jnp.min)(magnitudes, axes, keepdims=keep)
+        return extreme_of(jnp.max if p > 0 else jnp.min, axes, keep, magnitudes)
     wide = widened(magnitudes)
     powers = unfused(wide ** (int(p) if p in (1, 2) else p)).sum(axes, keepdims=keep)
     if p < 0 or p == 1:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,7 +19,7 @@ from jaxops._base.declare import In, Pir, op
 from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import AlongAxis, IntegerBound
-from jaxops._kernels.workarounds import materialize, unfused
+from jaxops._kernels.workarounds import extreme_of, unfused
 from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
 from jaxops._ops.shared.host import names_no_axis, numpy_function, on_sizes
 from jaxops._ops.shared.promotion import cast_dropping_imaginary, inexact, is_inexact
@@ -158,21 +157,10 @@ def _extreme(op: str, function: Callable[..., Array]) -> Callable[..., Array]:
         if _count(x, axes) == 0:
             raise ValueError(message(op, "x", "have elements along the axes reduced", f"shape {x.shape}"))
         if jnp.issubdtype(x.dtype, jnp.floating):
-            return _floating_extreme(function, axes, keep, x)
+            return extreme_of(function, axes, keep, x)
         return function(x, axes, keepdims=keep)
 
     return reduction
-
-
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
-def _floating_extreme(function: Callable[..., Array], axes: Axes, keep: bool, x: Array) -> Array:
-    return function(x, axes, keepdims=keep)
-
-
-@_floating_extreme.defjvp
-def _floating_extreme_jvp(function: Callable[..., Array], axes: Axes, keep: bool, primals: Any, tangents: Any) -> Any:
-    """JAX divides by how many elements equal the result. If they are computed twice, that can be none of them."""
-    return jax.jvp(lambda x: function(x, axes, keepdims=keep), (materialize(*primals),), tangents)
 
 
 def max(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
