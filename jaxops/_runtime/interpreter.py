@@ -55,11 +55,15 @@ class Interpreter:
         if isinstance(node, Loop):
             return control.run_loop(self, node, scope)
         assert isinstance(node, Op)
-        if any(scope[name] is SKIPPED for name in node.reads()):
-            raise ValueError(Refusal("it reads a value that was not computed"))
-        if any(scope[name] is None for name in node.reads()) and has_trait(node, Copies):
-            return [None]
-        results, values = self.op(node, {name: or_zero(scope[name]) for name in node.reads()}), list[Any]()
+        operands = {name: scope[name] for name in node.reads()}
+        for name, value in operands.items():
+            if value is SKIPPED:
+                raise ValueError(Refusal("it reads a value that was not computed"))
+            if value is None and has_trait(node, Copies):
+                return [None]
+            operands[name] = or_zero(value)
+        results = self.op(node, operands)
+        values: list[Any] = []
         for slot, names in node.outputs.items():
             is_one = self.graph.type(names[0]).is_array or not isinstance(results[slot], list)
             if len(given := [results[slot]] if is_one else results[slot]) != len(names):
