@@ -34,7 +34,8 @@ PICKLE_VERSION = 2  # the first version had no number
 class Model:
     """An exported Paddle model as pure functions of its weights. Get one from `jaxops.load`.
 
-    It is a pytree with `params` and `state` as its leaves, and it hashes by identity.
+    It is a pytree with `params` and `state` as its leaves, and it hashes by identity. In its methods' signatures,
+    `Arrays` is a dict like those two.
 
     Attributes:
         params: The trainable weights, by name.

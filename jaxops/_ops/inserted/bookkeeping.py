@@ -1,4 +1,4 @@
-"""Ops that no file holds. The graph's passes insert them."""
+"""Small ops that passes insert: for gradients, aliases, random keys, layouts, precision and padding."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Ops that no file holds. The passes that make a graph faster insert them."""
+"""The ops that passes insert to fold and tune a model's convolutions."""
 
 from collections.abc import Sequence
 
