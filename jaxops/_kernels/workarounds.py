@@ -16,6 +16,14 @@ _DROPS_BARRIERS_BEFORE_FUSING = jax.__version_info__ < (0, 12)
 _FUSED_SUMS_GO_WRONG = (0, 10, 2) <= jax.__version_info__ < (0, 12)
 
 
+def opaque_like(x: Array, value: ArrayLike) -> Array:
+    """`value` in the shape and dtype of `x`, hidden from XLA's simplifier.
+
+    In JAX 0.10 to 0.12, that would turn a division by a shared value into a product with its rounded reciprocal.
+    """
+    return lax.optimization_barrier(jnp.full_like(x, value))
+
+
 def materialize(x: Array) -> Array:
     """`x`, computed once into memory.
 
@@ -24,7 +32,7 @@ def materialize(x: Array) -> Array:
     """
     if _DROPS_BARRIERS_BEFORE_FUSING:
         # XLA never repeats a division. The barrier hides the ones from its simplifier, and LLVM then removes it.
-        return x / lax.optimization_barrier(jnp.ones_like(x))
+        return x / opaque_like(x, 1)
     return lax.optimization_barrier(x)
 
 

@@ -11,6 +11,7 @@ from jaxops._base import checks
 from jaxops._base.declare import Added, Before, Pir, op
 from jaxops._base.dtypes import widened
 from jaxops._base.traits import Elementwise, IntegerBound
+from jaxops._kernels.workarounds import opaque_like
 from jaxops._ops.shared.host import numpy_function, numpy_ufunc
 from jaxops._ops.shared.promotion import inexact, is_inexact, real_valued
 
@@ -307,7 +308,6 @@ def _round_op(x: Array, decimals: int = 0, half_away_from_zero: bool = False) ->
     if not -308 <= decimals <= 308:
         raise ValueError(checks.message("round", "decimals", "lie in [-308, 308]", decimals))
     wide = widened(lax.stop_gradient(x))
-    # XLA would multiply by the reciprocal of a constant, which moves halves.
-    unit = lax.optimization_barrier(jnp.full_like(wide, 10.0 ** max(decimals, -decimals)))
+    unit = opaque_like(wide, 10.0 ** max(decimals, -decimals))  # a rounded reciprocal would move halves
     out = lax.round(wide * unit, method) / unit if decimals > 0 else lax.round(wide / unit, method) * unit
     return out.astype(x.dtype)

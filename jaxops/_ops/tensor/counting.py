@@ -27,6 +27,7 @@ from jaxops._base.traits import (
     OnHost,
     SizedByValues,
 )
+from jaxops._kernels.workarounds import opaque_like
 from jaxops._ops.shared.host import as_count, index_dtype, namespace
 from jaxops._ops.tensor.creation import new_shape
 from jaxops._ops.tensor.selecting import first_true, known_values, padded_size
@@ -304,8 +305,7 @@ def histogram(
     if x.size != 0:
         low, high = jnp.where(low == high, jnp.nanmin(x), low), jnp.where(low == high, jnp.nanmax(x), high)
     low, high = low - (low == high), high + (low == high)
-    # The barrier keeps a division, where XLA would multiply by a rounded reciprocal and miss a bin's edge.
-    found = lax.div((x - low) * bins, lax.optimization_barrier(jnp.broadcast_to(high - low, x.shape)))
+    found = lax.div((x - low) * bins, opaque_like(x, high - low))  # a rounded reciprocal would miss a bin's edge
     density = checks.flag(op, "density", density)
     dtype = int if weight is None and not density else np.float32
     counts = _tallied(jnp.minimum(found, bins - 1), (x >= low) & (x <= high), weight, bins, dtype)
