@@ -39,9 +39,11 @@ def has_trait(node: Node, *kinds: type) -> bool:
 
 
 def _holds(graph: Graph, node: Op, condition: Condition | None) -> bool:
+    if condition is None:
+        return True
     ranks = {slot: graph.type(names[0]).rank for slot, names in node.inputs.items()}
     try:
-        return condition is None or (-1 not in ranks.values() and condition(_FixedAttributes(node), ranks))
+        return -1 not in ranks.values() and condition(_FixedAttributes(node), ranks)
     except _NotFixed:
         return False
 

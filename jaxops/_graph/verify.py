@@ -26,7 +26,7 @@ class InvalidGraph(AssertionError):
 
 
 def verify(name: str, before: Graph, after: Graph) -> None:
-    faults = [*_malformed(after), *_second_writes(after)]
+    faults = [*_malformed(after), *([] if after.stage == "read" else _second_writes(after))]
     excused = {} if before.stage == "checked" else dangling_reads(before)
     dangling = {value: reader for value, reader in dangling_reads(after).items() if value not in excused}
     faults += [f"{reader} reads {value!r}, which nothing writes" for value, reader in dangling.items()]
@@ -58,9 +58,7 @@ def _second_writes(graph: Graph) -> list[str]:
     for node in graph.body.walk():
         writes.update(name for block in node.blocks for name in block.arguments)
         writes.update([] if isinstance(node, Segment) else node.writes())
-    return [
-        f"{name!r} is written {count} times" for name, count in writes.items() if count > 1 and graph.stage != "read"
-    ]
+    return [f"{name!r} is written {count} times" for name, count in writes.items() if count > 1]
 
 
 def _malformed(graph: Graph) -> Iterator[str]:

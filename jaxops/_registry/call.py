@@ -26,8 +26,8 @@ def validated(record: Record, inputs: Any, attrs: Any, version: Any) -> _Argumen
         if not isinstance(given, Mapping):
             raise TypeError(message(op, name, "be a dict keyed by name", describe(given)))
     optional = {name for name, slot in schema.inputs.items() if slot.optional}
-    empty = {name for name, value in inputs.items() if isinstance(value, list | tuple) and not value}
-    present = {name: value for name, value in inputs.items() if value is not None and name not in empty & optional}
+    empty = {name for name in optional & inputs.keys() if isinstance(inputs[name], list | tuple) and not inputs[name]}
+    present = {name: value for name, value in inputs.items() if value is not None and name not in empty}
     if version is not None:
         version = checks.integer(op, "version", version)
         written, attrs = attrs, attributes.upgraded(schema, attrs, version)

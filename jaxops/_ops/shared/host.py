@@ -46,7 +46,7 @@ def as_host_array(values: Any, dtype: Any = np.int64) -> np.ndarray:
 
 
 def host_sizes(values: Any) -> Any:
-    """`values` as `Sizes`, which stand wherever an array does."""
+    """`values` as `HostSizes`, which stand wherever an array does."""
     array = as_host_array(values)
     return array.view(_SymbolicSizes if array.dtype == object else HostSizes)
 
@@ -123,7 +123,7 @@ def on_sizes(function: Callable[..., Any], *values: Any) -> Any:
 
 
 def takes_numpy(when: Callable[..., bool] = lambda **_: True) -> Callable[[Callable[..., Any]], OnHost]:
-    """The trait of a function that gives NumPy arrays when it gets them, and so serves as `OnHost` `when` it can."""
+    """`OnHost` for a function that gives NumPy arrays when it gets them. It declines the calls that fail `when`."""
 
     def on_host(function: Callable[..., Any]) -> OnHost:
         def numpy_impl(**arguments: Any) -> Any:
