@@ -12,6 +12,7 @@ import pytest
 import jaxops
 from jaxops._graph import passes
 
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers and their children share a GPU
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_traceback_in_locations_limit", 0)  # pytest's deep stack would go into every operation
 jax.config.update("jax_num_cpu_devices", 4)

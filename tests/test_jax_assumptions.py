@@ -1,12 +1,17 @@
-"""The three places where we lean on what JAX does not promise. If one of these fails, JAX has moved."""
+"""The places where we lean on what JAX does not promise. If one of these fails, JAX has moved."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.experimental.custom_partitioning import custom_partitioning
 from jax.export import symbolic_shape
+from jax.extend.core import Primitive
+from jax.interpreters import mlir
+from jaxlib import xla_client
 
-from jaxops._kernels.rearrange import Target, rearrange
+from jaxops._kernels.rearrange import rearrange
+from jaxops._kernels.target import Target, cuda_generation, naming_a_device
 from jaxops._kernels.workarounds import pin_layout
 
 
@@ -27,7 +32,7 @@ def lowered_for(lower):
     try:
         lower(lambda x: rearrange(spelling, spelling, None, [x])[0])
     except AttributeError as error:
-        pytest.fail(f"JAX's lowering context has changed: update _lower in _kernels/rearrange.py ({error})")
+        pytest.fail(f"JAX's lowering context has changed: update _kernels/target.py ({error})")
     return targets[-1]
 
 
@@ -41,7 +46,32 @@ def test_the_lowering_context_tells_of_devices_and_export():
         lowered_for(lambda f: jax.export.export(jax.jit(f), platforms=("cpu",))(x)),
     ]
     expected = [Target("gpu"), Target("cpu", partitioned=True), Target("cpu"), Target("cpu", exported=True)]
-    assert found == expected, "JAX's lowering context means something else now: update _kernels/rearrange.py"
+    assert found == expected, "JAX's lowering context means something else now: update _kernels/target.py"
+
+
+def test_a_lowering_can_call_what_needs_the_devices():
+    """As cuDNN's attention does."""
+    needy = custom_partitioning(lambda x: -x)
+    needy.def_partition(lambda *_: None, sharding_rule="i -> i")
+
+    def lower(context, x):
+        assert cuda_generation(context) == 0
+        return mlir.lower_fun(needy, multiple_results=False)(naming_a_device(context), x)
+
+    primitive = Primitive("needy")
+    primitive.def_abstract_eval(lambda x: x)
+    mlir.register_lowering(primitive, lower)
+    try:
+        assert jax.jit(primitive.bind)(jax.device_put(np.ones(1), jax.devices("cpu")[0])) == -1
+    except (AssertionError, AttributeError, TypeError) as error:
+        pytest.fail(f"JAX's lowering context has changed: update _kernels/target.py ({error})")
+
+
+def test_programs_can_be_given_streams():
+    advice = "update Pieces.run in _runtime/pieces.py"
+    assert hasattr(xla_client, "execution_stream_id"), f"jaxlib has no execution streams now: {advice}"
+    with xla_client.execution_stream_id(1):
+        assert jax.jit(jnp.negative)(1) == -1
 
 
 def test_a_layout_can_be_pinned():

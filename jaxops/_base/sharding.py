@@ -19,6 +19,11 @@ def explicit_mesh(arrays: Sequence[Array]) -> AbstractMesh | None:
     return next((mesh for mesh in meshes if mesh.explicit_axes), None)
 
 
+def is_on_a_mesh(arrays: Sequence[Array]) -> bool:
+    """Whether their types say how they are split, as on an Explicit mesh or inside `shard_map`."""
+    return explicit_mesh(arrays) is not None or bool(jax.sharding.get_abstract_mesh().manual_axes)
+
+
 def spec_of(x: Array) -> Spec:
     entries = jax.typeof(x).sharding.spec
     return tuple(() if e is None else e if isinstance(e, tuple) else (e,) for e in entries)

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxops._base.traits import Quantises
 from jaxops._graph.facts import attributes, downstream, has_trait
-from jaxops._graph.graph import FreshNames, Graph, Op, unary
+from jaxops._graph.graph import FreshNames, Graph, Op
 from jaxops._graph.passes import graph_pass
 
 
@@ -27,10 +27,12 @@ def tune_convolutions(graph: Graph, *, pack: bool, winograd: bool) -> Graph:
         if not pack or filters in from_inputs or declared.dtype != np.float32:
             yield replace(node, op="_model_conv2d", attrs=attrs) if winograd else node
             return
-        sizes = (graph.type(node.id).shape or (-1,) * 4)[1:3] if winograd else ()
-        rule = {name: attrs[name] for name in ("strides", "dilations", "groups")} | {"sizes": sizes}
-        yield unary(node.origin, "_packed", filters, packed := names.like(filters, shape=None), **rule)
-        inputs = node.inputs | {"Filter": [packed]}
+        sizes = (graph.type(node.id).shape or (-1,) * 4)[1:3]
+        rule = {name: attrs[name] for name in ("strides", "dilations", "groups")}
+        rule |= {"sizes": sizes, "winograd": winograd}
+        first, rest = ([names.like(filters, shape=None)] for _ in range(2))
+        yield Op(node.origin, "_packed", {"X": [filters]}, {"Out": first, "Rest": rest}, rule)
+        inputs = node.inputs | {"Filter": first, "Rest": rest}
         yield replace(node, op="_packed_conv2d", inputs=inputs, attrs=attrs | rule | {"shape": declared.shape})
 
     return graph.with_ops(tune, names)

@@ -88,7 +88,7 @@ def convolve_transposed(
         form = Form(VIEWS, (image, weight.shape, x.shape[1:]), Layer(window, pads, channels_last, winograd=False))
         return bilinear_transposed(form, widened(x), widened(weight)).astype(x.dtype)
 
-    on_mesh = sharding.explicit_mesh([x, weight]) is not None or jax.sharding.get_abstract_mesh().manual_axes
+    on_mesh = sharding.is_on_a_mesh([x, weight])
     if is_static((*x.shape[1:], *sum(margins, ()))) and not on_mesh and _is_spelled(x, weight, window):
         return lax.platform_dependent(x, weight, cpu=on_cpu, default=general)
     return general(x, weight)

@@ -20,6 +20,7 @@ from jaxops._kernels.workarounds import materialize
 
 _MOST_TAPS = 13 * 13  # the depthwise and grouped spellings compile one term for each
 _MOST_THIN_TERMS = 4 * 3 * 3
+_FEW_CHANNELS = 16  # up to here, XLA's convolution takes a slower library
 _MOST_PATCHES = 2**27  # elements of the patches that a gradient makes at once
 
 
@@ -40,12 +41,16 @@ def spelling_for(shape: Shape, window: Geometry, tiles: int = 0) -> ConvolutionS
     if math.prod(window.kernel) > _MOST_TAPS and window.kernel != window.stride:
         return None
     if window.groups > 1:
-        return spellings.DEPTHWISE if shape[1] == 1 else spellings.GROUPED
+        if shape[1] == 1:
+            return spellings.DEPTHWISE
+        is_narrow = shape[1] <= 4 <= shape[0] // window.groups and math.prod(shape[1:]) <= _MOST_THIN_TERMS
+        return spellings.NARROW_GROUPS if is_narrow else spellings.GROUPED
     if window == Geometry((3, 3), (1, 1), (1, 1), 1) and min(shape[:2]) >= 24 and tiles >= 16:
         return WINOGRAD
     if shape[1] <= 4 and shape[0] >= 8 and math.prod(shape[1:]) <= _MOST_THIN_TERMS:
         return spellings.THIN
-    return spellings.DENSE
+    is_narrow = shape[0] >= 8 and max(shape[:2]) <= _FEW_CHANNELS and math.prod(shape[1:]) <= 4 * _FEW_CHANNELS
+    return spellings.NARROW_GROUPS if is_narrow and max(window.kernel) > 1 else spellings.DENSE
 
 
 def tile_count(batch: int, sizes: Sizes) -> int:
@@ -81,11 +86,11 @@ def forward(x: Array, weight: Array, shape: Shape, layer: Layer) -> Array:
     if spelling is spellings.DENSE and _keeps_filters(out, window):
         spelling = spellings.UNPACKED
     filters = spelling.pack(weight, window)
-    if spelling in (spellings.DEPTHWISE, spellings.THIN):  # or the inner loop would gather them
-        filters = materialize(filters)
+    if spelling in (spellings.DEPTHWISE, spellings.THIN, spellings.NARROW_GROUPS):
+        filters = materialize(filters)  # or the inner loop would gather them
     if spelling is spellings.DEPTHWISE:
-        return spellings.depthwise(x, filters, window, layer.pads, layer.channels_last)
-    return _restored(spelling.run(_last(x, layer), filters, window, layer.pads), layer)
+        return spellings.depthwise(x, window, layer.pads, filters, layer.channels_last)
+    return _restored(spelling.run(_last(x, layer), window, layer.pads, filters), layer)
 
 
 def _input_gradient(weight: Array, cotangent: Array, shape: Shape, layer: Layer) -> Array:
@@ -124,15 +129,11 @@ def _weight_gradient(x: Array, cotangent: Array, shape: Shape, layer: Layer) -> 
     if spelling is WINOGRAD:
         return winograd_weight_gradient(x, out, layer.pads)
     by_channel = _keeps_filters(out.shape, window)
-    if spelling is spellings.DENSE and not by_channel and max(window.stride) == 1:  # here XLA's own is the faster
-        like = jax.ShapeDtypeStruct(shape, x.dtype)
-        return jax.linear_transpose(lambda w: spelling.run(x, spelling.pack(w, window), window, layer.pads), like)(out)[
-            0
-        ]
     patches = spellings.patches_by_channel if by_channel else spellings.patches
 
-    # As in the grouped spelling, the taps along the first axis shift the other side.
-    late = 1 if by_channel or window.groups == 1 else spellings.late_taps(window)
+    # As in the grouped spelling, the taps along the first axis shift the other side, unless that is far the wider.
+    is_wide = shape[0] // window.groups > shape[1] * math.prod(window.kernel[1:])
+    late = 1 if by_channel or is_wide else spellings.late_taps(window)
     early = window._replace(kernel=(window.kernel[0] // late, *window.kernel[1:]))
     shifts = Geometry((late,) + (1,) * (x.ndim - 3), (1,) * (x.ndim - 2), window.dilation, 1)
     margins = tuple((span - 1, span - 1) for span in extents(shifts.kernel, window.dilation))

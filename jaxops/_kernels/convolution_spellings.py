@@ -11,9 +11,10 @@ from jax import Array, lax
 
 from jaxops._base.sizes import is_static
 from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
-from jaxops._kernels.workarounds import materialize
+from jaxops._kernels.workarounds import materialize, side_by_side
 
-_FEW_PIXELS = 128  # up to here, a dense convolution is bound by reading its filters
+FEW_PIXELS = 128  # up to here, a dense convolution is bound by reading its filters
+_MOST_PATCHES = 2048  # beyond, XLA's convolution repays laying the filters out for it
 
 
 class Geometry(NamedTuple):
@@ -25,7 +26,8 @@ class Geometry(NamedTuple):
 
 class ConvolutionSpelling(NamedTuple):
     pack: Callable[[Array, Geometry], Array]  # of filters of shape (out, in / groups, *kernel)
-    run: Callable[[Array, Array, Geometry, Padding], Array]
+    run: Callable[..., Array]  # `run(x, window, pads, *filters)`
+    is_batched: bool = False  # the filters are a batch of matrices, which `run` takes in any number of parts
 
 
 def total(terms: Iterable[Array]) -> Array:
@@ -85,27 +87,53 @@ def outer_sums(left: Array, right: Array, leading: int) -> Array:
     return lax.dot_general(left, right, ((pixels, pixels), (batch, batch)))
 
 
+def batched_product(x: Array, matrices: Array, leading: int, flat: bool) -> tuple[Array, list[Array]]:
+    """The last axis of `x` times the matrix for its place on the `leading` axes, and the arrays that this stores.
+
+    With `flat` they have the shapes in which XLA stores them, so that `side_by_side` computes nothing twice.
+    """
+    batch, rows = tuple(range(leading)), materialize(lax.collapse(x, leading, -1)) if flat else x
+    products = lax.dot_general(rows, matrices, (((rows.ndim - 1,), (leading,)), (batch, batch)))
+    return products.reshape(*x.shape[:-1], matrices.shape[-1]), [rows, products]
+
+
 def _taps_first(weight: Array, window: Geometry) -> Array:
     return weight.transpose(*range(2, weight.ndim), 1, 0)
 
 
-def _dense(x: Array, filters: Array, window: Geometry, pads: Padding) -> Array:
-    """One product with the patches where they are few or do not overlap. Otherwise XLA's convolution."""
+def _takes_patches(x: Array, window: Geometry, pads: Padding, most: int) -> bool:
+    """Whether they are few, or do not overlap."""
     pixels = x.shape[0] * math.prod(output_sizes(x.shape[1:-1], window, pads))
-    few = is_static([pixels]) and pixels <= _FEW_PIXELS and max(window.kernel) <= 3
-    if few or max(window.kernel) == 1 or window.kernel == window.stride:
+    few = is_static([pixels]) and pixels <= most and max(window.kernel) <= 3
+    return few or max(window.kernel) == 1 or window.kernel == window.stride
+
+
+def _dense(x: Array, window: Geometry, pads: Padding, filters: Array) -> Array:
+    """One product with the patches, or XLA's convolution."""
+    if _takes_patches(x, window, pads, FEW_PIXELS):
         return jnp.tensordot(patches(x, window, pads), filters.reshape(-1, filters.shape[-1]), 1)
     image = (0, x.ndim - 1, *spatial_axes(x.ndim - 2, True))
     layouts = lax.ConvDimensionNumbers(image, (x.ndim - 1, x.ndim - 2, *range(x.ndim - 2)), image)
     return lax.conv_general_dilated(x, filters, window.stride, pads, None, window.dilation, layouts)
 
 
-def _unpacked(x: Array, filters: Array, window: Geometry, pads: Padding) -> Array:
+def _outputs_first(weight: Array, window: Geometry) -> Array:
+    return lax.collapse(jnp.moveaxis(weight, 1, -1), 1)
+
+
+def _wide(x: Array, window: Geometry, pads: Padding, filters: Array) -> Array:
+    """For many filters on few pixels. XLA reads those in order if each is a row, and with a long stride otherwise."""
+    if _takes_patches(x, window, pads, _MOST_PATCHES):
+        return jnp.tensordot(patches(x, window, pads), filters, (-1, 1))
+    return _dense(x, window, pads, filters.T.reshape(*window.kernel, x.shape[-1], -1))
+
+
+def _unpacked(x: Array, window: Geometry, pads: Padding, filters: Array) -> Array:
     """Reorders the patches instead of the filters, for layers where those are the smaller."""
     return jnp.tensordot(patches_by_channel(x, window, pads), filters, (-1, 1))
 
 
-def _thin(x: Array, filters: Array, window: Geometry, pads: Padding) -> Array:
+def _thin(x: Array, window: Geometry, pads: Padding, filters: Array) -> Array:
     """For the few channels of a picture: each input value, times its row of the filters, in one pass."""
     axes = spatial_axes(x.ndim - 2, False)
     planes = materialize(zero_padded(jnp.moveaxis(x, -1, 1), axes, pads))[..., None]
@@ -117,7 +145,7 @@ def _thin(x: Array, filters: Array, window: Geometry, pads: Padding) -> Array:
     ).squeeze(1)
 
 
-def depthwise(x: Array, filters: Array, window: Geometry, pads: Padding, channels_last: bool = True) -> Array:
+def depthwise(x: Array, window: Geometry, pads: Padding, filters: Array, channels_last: bool = True) -> Array:
     """Shifted multiply-adds, which fuse into one pass."""
     axes, channel = spatial_axes(x.ndim - 2, channels_last), x.ndim - 1 if channels_last else 1
     if filters.shape[-1] != window.groups:
@@ -130,6 +158,19 @@ def depthwise(x: Array, filters: Array, window: Geometry, pads: Padding, channel
     return total(total(terms[start : start + width]) for start in range(0, len(terms), width))
 
 
+def _narrow_groups(x: Array, window: Geometry, pads: Padding, filters: Array) -> Array:
+    """For channels too few to repay a product: each input value, times its row of its group's filters, in one pass."""
+    axes, size = spatial_axes(x.ndim - 2, True), filters.shape[-2]
+    groups = materialize(zero_padded(x.reshape(*x.shape[:-1], window.groups, size), axes, pads))
+    rows = filters.reshape(-1, *[1] * len(axes), window.groups, filters.shape[-1] // window.groups)
+    taps = iter(lax.split(rows, [1] * len(rows)))
+    out = total(
+        total(lax.mul(channel, next(taps)) for channel in lax.split(view, [1] * size, view.ndim - 1))
+        for view in shifted(groups, axes, *window[:3])
+    )
+    return lax.collapse(materialize(out), out.ndim - 2)
+
+
 def late_taps(window: Geometry) -> int:
     return window.kernel[0] if window.stride[0] == 1 else 1
 
@@ -140,7 +181,7 @@ def _pack_groups(weight: Array, window: Geometry) -> Array:
     return blocks.transpose(0, 4, 2, 3, 1).reshape(groups, -1, late * blocks.shape[1])
 
 
-def _grouped(x: Array, filters: Array, window: Geometry, pads: Padding) -> Array:
+def _grouped(x: Array, window: Geometry, pads: Padding, *parts: Array) -> Array:
     """One product for each group, so that no value meets another group's.
 
     The taps along the first axis are added up after the product, where the stride allows. For 3x3 that moves three
@@ -148,15 +189,21 @@ def _grouped(x: Array, filters: Array, window: Geometry, pads: Padding) -> Array
     """
     late = late_taps(window)
     early = window._replace(kernel=(window.kernel[0] // late, *window.kernel[1:]))
-    products = jnp.einsum("g...i,gio->g...o", patches(by_group(x, window.groups), early, pads), filters)
-    views = shifted(products, (2,), (late,), (1,), window.dilation[:1])
-    size = filters.shape[-1] // late
-    out = total(lax.slice_in_dim(view, n * size, (n + 1) * size, axis=-1) for n, view in enumerate(views))
-    return jnp.moveaxis(out, 0, -2).reshape(*out.shape[1:-1], window.groups * size)
+    size, results, temporaries = parts[0].shape[-1] // late, [], []
+    for groups, filters in zip(lax.split(by_group(x, window.groups), list(map(len, parts))), parts):
+        products, kept = batched_product(patches(groups, early, pads), filters, 1, len(parts) > 1)
+        views = shifted(products, (2,), (late,), (1,), window.dilation[:1])
+        out = total(lax.slice_in_dim(view, n * size, (n + 1) * size, axis=-1) for n, view in enumerate(views))
+        results.append(jnp.moveaxis(out, 0, -2))
+        temporaries.append(kept)
+    out = side_by_side(jnp.concatenate(results, -2), temporaries)
+    return out.reshape(*out.shape[:-2], window.groups * size)
 
 
 DENSE = ConvolutionSpelling(_taps_first, _dense)
+WIDE = ConvolutionSpelling(_outputs_first, _wide)
 UNPACKED = ConvolutionSpelling(lambda weight, _: lax.collapse(weight, 1), _unpacked)
 THIN = ConvolutionSpelling(_taps_first, _thin)
 DEPTHWISE = ConvolutionSpelling(_taps_first, depthwise)
-GROUPED = ConvolutionSpelling(_pack_groups, _grouped)
+NARROW_GROUPS = ConvolutionSpelling(_taps_first, _narrow_groups)
+GROUPED = ConvolutionSpelling(_pack_groups, _grouped, is_batched=True)

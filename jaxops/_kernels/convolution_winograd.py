@@ -4,6 +4,7 @@ It rounds about five times as much as a plain sum. A NaN or an infinity makes it
 """
 
 import functools
+from collections.abc import Sequence
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,17 +15,18 @@ from jaxops._base.windows import Padding, Sizes, spread
 from jaxops._kernels.convolution_spellings import (
     ConvolutionSpelling,
     Geometry,
+    batched_product,
     outer_sums,
     output_sizes,
     shifted,
     total,
     zero_padded,
 )
-from jaxops._kernels.workarounds import materialize
+from jaxops._kernels.workarounds import materialize, side_by_side
 
 TILE = 4
 _SPAN = TILE + 2
-_BAND = 2**18  # elements of the input
+_BAND = 2**20  # elements of the input
 _POINTS = (0, 0.625, -0.625, 1.5, -1.5)  # and infinity; these round less than 0, ±1 and ±2
 
 
@@ -34,6 +36,10 @@ def _evaluation(terms: int) -> np.ndarray:
     return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1:]])
 
 
+def _interpolation() -> np.ndarray:
+    return np.linalg.inv(_evaluation(_SPAN)).T
+
+
 def _mixed(matrix: np.ndarray, parts: list[Array], axis: int) -> Array:
     """Along a new `axis`, a sum of the `parts` for each row of `matrix`. It is one loop, where a stack is several."""
     columns = matrix.T.astype(parts[0].dtype).reshape(-1, *spread([len(matrix)], (axis,), 1, parts[0].ndim + 1))
@@ -41,53 +47,63 @@ def _mixed(matrix: np.ndarray, parts: list[Array], axis: int) -> Array:
 
 
 def _pack(weight: Array, window: Geometry) -> Array:
-    filters = weight.transpose(2, 3, 1, 0)
-    rows = _mixed(_evaluation(3), list(materialize(filters)), 1)
-    return _mixed(_evaluation(3), list(materialize(rows)), 0)
+    columns = _mixed(_evaluation(3), list(materialize(weight.transpose(3, 2, 1, 0))), 1)
+    return _mixed(_evaluation(3), list(materialize(columns)), 0)
 
 
-def _tiles(x: Array, matrix: np.ndarray, pads: Padding, sizes: Sizes) -> Array:
-    """`matrix` applied to both axes of each tile, for an output of `sizes`. Its two axes come first: width, height."""
-    x = zero_padded(x, (1, 2), tuple((before, after + -size % TILE) for (before, after), size in zip(pads, sizes)))
-    for axis in (1, 3):
-        x = _mixed(matrix, list(shifted(materialize(x), (axis,), matrix.shape[1:], (TILE,), (1,))), 0)
-    return x
+def _whole_tiles(x: Array, pads: Padding, sizes: Sizes) -> Array:
+    """Padded, for an output of `sizes`."""
+    margins = tuple((before, after + -size % TILE) for (before, after), size in zip(pads, sizes))
+    return materialize(zero_padded(x, (1, 2), margins))
 
 
-def _inputs(x: Array, pads: Padding, sizes: Sizes) -> Array:
-    return _tiles(x, np.linalg.inv(_evaluation(_SPAN)).T, pads, sizes)
+def _down(x: Array, matrix: np.ndarray) -> Array:
+    """`matrix` applied to each tile's columns. Its axis comes after that of the tiles, so they stay in the cache."""
+    return materialize(_mixed(matrix, list(shifted(x, (1,), matrix.shape[1:], (TILE,), (1,))), 2))
 
 
-def _at_once(x: Array, filters: Array, window: Geometry, pads: Padding) -> Array:
-    sizes = output_sizes(x.shape[1:3], window, pads)
-    products = jnp.einsum("banhwi,baio->banhwo", _inputs(x, pads, sizes), filters)
-    rows = materialize(_mixed(_evaluation(TILE).T, list(products), 4))
-    out = _mixed(_evaluation(TILE).T, list(rows), 2)
+def _across(rows: Array, matrix: np.ndarray) -> Array:
+    """`matrix` applied to the rows of each tile. The tile's two axes come first."""
+    return _mixed(matrix, list(shifted(jnp.moveaxis(rows, 2, 0), (3,), matrix.shape[1:], (TILE,), (1,))), 1)
+
+
+def _at_once(x: Array, sizes: Sizes, parts: Sequence[Array]) -> Array:
+    """Of an image of whole tiles. Each part of the filters has some of a tile's rows."""
+    rows: list[Array] = []
+    temporaries, matrix = [], _interpolation()
+    for filters in parts:
+        columns = _down(x, matrix[len(rows) : len(rows) + len(filters)])
+        products, kept = batched_product(_across(columns, matrix), filters, 2, len(parts) > 1)
+        rows += list(materialize(_mixed(_evaluation(TILE).T, list(jnp.unstack(products, axis=1)), 4)))
+        temporaries.append([columns, *kept])
+    out = side_by_side(_mixed(_evaluation(TILE).T, rows, 2), temporaries)
     out = out.reshape(out.shape[0], out.shape[1] * TILE, out.shape[3] * TILE, out.shape[5])
     return out[:, : sizes[0], : sizes[1]]
 
 
-def _run(x: Array, filters: Array, window: Geometry, pads: Padding) -> Array:
-    """A large image goes band by band, so that the tiles stay in the cache."""
-    height, _ = output_sizes(x.shape[1:3], window, pads)
+def _run(x: Array, window: Geometry, pads: Padding, *parts: Array) -> Array:
+    """A large image goes band by band, as its tiles would take eight times its memory."""
+    height, width = output_sizes(x.shape[1:3], window, pads)
     count = min(x.size // _BAND, -(-height // TILE)) if is_static(x.shape) else 0
     if count < 4:
-        return _at_once(x, filters, window, pads)
+        return _at_once(_whole_tiles(x, pads, (height, width)), (height, width), parts)
     rows = -(-height // (TILE * count)) * TILE
     count = -(-height // rows)
-    x = zero_padded(x, (1, 2), ((pads[0][0], pads[0][1] + count * rows - height), pads[1]))
+    x = _whole_tiles(x, ((pads[0][0], pads[0][1] + count * rows - height), pads[1]), (rows, width))
 
     def band(start: Array) -> Array:
-        return _at_once(lax.dynamic_slice_in_dim(x, start, rows + 2, 1), filters, window, ((0, 0), (0, 0)))
+        return _at_once(lax.dynamic_slice_in_dim(x, start, rows + 2, 1), (rows, width), parts)
 
     return lax.collapse(lax.map(band, rows * np.arange(count, dtype=np.int32)).swapaxes(0, 1), 1, 3)[:, :height]
 
 
 def winograd_weight_gradient(x: Array, cotangent: Array, pads: Padding) -> Array:
-    sizes = cotangent.shape[1:3]
-    sums = outer_sums(_tiles(cotangent, _evaluation(TILE), ((0, 0), (0, 0)), sizes), _inputs(x, pads, sizes), 2)
-    columns = materialize(_mixed(_evaluation(3).T, list(sums), 1))
-    return materialize(_mixed(_evaluation(3).T, list(columns), 0)).transpose(2, 3, 0, 1)
+    def tiles(x: Array, pads: Padding, matrix: np.ndarray) -> Array:
+        return _across(_down(_whole_tiles(x, pads, cotangent.shape[1:3]), matrix), matrix)
+
+    sums = outer_sums(tiles(cotangent, ((0, 0), (0, 0)), _evaluation(TILE)), tiles(x, pads, _interpolation()), 2)
+    rows = materialize(_mixed(_evaluation(3).T, list(sums), 1))
+    return materialize(_mixed(_evaluation(3).T, list(rows), 1)).transpose(2, 3, 0, 1)
 
 
-WINOGRAD = ConvolutionSpelling(_pack, _run)
+WINOGRAD = ConvolutionSpelling(_pack, _run, is_batched=True)

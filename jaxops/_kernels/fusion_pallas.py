@@ -17,7 +17,7 @@ from jaxops._base.checks import message
 from jaxops._base.sizes import Shape, is_static
 from jaxops._kernels import fusion_spellings
 from jaxops._kernels.fusion import Fusion
-from jaxops._kernels.rearrange import Target
+from jaxops._kernels.target import Target
 
 _NAME = "fusion_transpose_flatten_concat"
 _TILE_SIDE = 64

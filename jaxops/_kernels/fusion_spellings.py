@@ -1,53 +1,53 @@
 """The ways to merge arrays as a `Fusion` says and to split them again, and the rules that choose one.
 
 XLA's CPU loops write in order, so they transpose by reading with a stride. That is quick while the lines read
-stay in cache. Where they would not, two passes that each stay in cache are quicker than one.
+stay in cache. Where they would not, or the elements are narrow, two passes are quicker than one.
 """
 
 import itertools
 import math
+from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxops._base.sizes import Shape, is_static
+from jaxops._kernels import workarounds
 from jaxops._kernels.fusion import Fusion
-from jaxops._kernels.rearrange import Target
-from jaxops._kernels.workarounds import can_pin_layout, pin_layout
+from jaxops._kernels.target import Target
+from jaxops._kernels.transposes import VECTOR, by_columns, by_rows, divisor
+from jaxops._kernels.workarounds import as_bits, can_pin_layout, pin_layout
 
 _SWAPS = ((1, 0), (0, 2, 1))  # the transposes of a matrix and of a batch of them, as between NCHW and NHWC
+_NEAREST_LINES = 512  # that the first level of the cache holds
 _CACHED_LINES = 2048
-_CACHED_BYTES = 2**22
+_CACHED_BYTES = 3 * 2**17  # of the lines that a strided read may keep in the second level
 _LONGEST_RUN = 18  # loops up to this long are unrolled
 _LINE = 16  # the float32 values in a cache line
 _BAND = 640  # the most rows that a first pass transposes together
-_TILES_WELL = jax.__version_info__ >= (0, 12)  # there a slice and then XLA's own transpose are as quick as bands
+_SMALL = 2**16  # the elements of an array that is not worth two passes
 
 
 def merge(target: Target, fusion: Fusion, arrays: list[Array]) -> list[Array]:
-    moved = [x.transpose(fusion.trans_axis) for x in arrays]
+    move = _transposed
     if _tunable(target, fusion) and fusion.flatten_axis < len(fusion.trans_axis):
         inner, largest = fusion.trans_axis[-1], max(arrays, key=jnp.size)
         common = math.gcd(*(shape[inner] for shape in fusion.shapes))
-        if _strides_through_cache(largest.shape, inner, largest.itemsize, 4096):
-            if fusion.concat_axis == 1:
-                return [_joined_by_runs(fusion, moved, _divisor(common, _LONGEST_RUN))]
-        elif can_pin_layout(target, largest.dtype) and _gains_from_groups(
-            largest, fusion, run := _divisor(common, _LINE)
-        ):
-            moved = [
-                _by_groups(x, inner, run) if _gains_from_groups(x, fusion, run) else y for x, y in zip(arrays, moved)
-            ]
-            return [_joined_by_runs(fusion, moved, run)]
-    matrices = [x.reshape(fusion.flattened(shape)) for x, shape in zip(moved, fusion.shapes)]
-    return [lax.concatenate(matrices, fusion.concat_axis)]
+        in_two_passes = can_pin_layout(target, largest.dtype) and _gains_from_two_passes(largest, fusion)
+        is_cached = _strides_through_cache(largest.shape, inner, largest.itemsize, 4096)
+        if in_two_passes and workarounds.TILES_TRANSPOSES:
+            move = _tiled
+        elif in_two_passes and len(arrays) <= VECTOR and common >= _LINE and _column_run(largest, fusion):
+            return [_joined(target, fusion, arrays, _by_columns, common)]
+        elif fusion.concat_axis == 1 and 1 < len(arrays) <= VECTOR and is_cached:  # XLA fuses no more than that
+            return [_joined(target, fusion, arrays, _transposed, divisor(common, _LONGEST_RUN))]
+    return [lax.concatenate([move(x, fusion).reshape(fusion.flattened(x.shape)) for x in arrays], fusion.concat_axis)]
 
 
 def split(target: Target, fusion: Fusion, arrays: list[Array]) -> list[Array]:
     matrices = lax.split(arrays[0], fusion.lengths(), fusion.concat_axis)
-    return [_restored(target, fusion, matrix, shape) for matrix, shape in zip(matrices, fusion.shapes)]
+    return [_restored(target, fusion, matrix, shape).reshape(shape) for matrix, shape in zip(matrices, fusion.shapes)]
 
 
 def _tunable(target: Target, fusion: Fusion) -> bool:
@@ -60,58 +60,80 @@ def _strides_through_cache(shape: Shape, axis: int, itemsize: int, conflict: int
     return shape[axis] <= 8 or (shape[axis] <= _CACHED_LINES and stride % conflict != 0)
 
 
-def _divisor(size: int, most: int) -> int:
-    return max(n for n in range(1, max(most, 1) + 1) if size % n == 0)
+def _joined(target: Target, fusion: Fusion, arrays: list[Array], move: Callable[..., Array], run: int) -> Array:
+    """XLA fuses the last pass of each `move` into a concatenation, unless that is on the last axis."""
+
+    def join(*arrays: Array) -> Array:
+        runs = [move(x, fusion).reshape(fusion.flattened(x.shape)[0], -1, run) for x in arrays]
+        return lax.concatenate(runs, fusion.concat_axis)
+
+    return as_bits(target, join, *arrays).reshape(fusion.out_shape())
 
 
-def _joined_by_runs(fusion: Fusion, moved: list[Array], run: int) -> Array:
-    """XLA fuses the transposes into a concatenation, saving a pass, unless it is on the last axis."""
-    runs = [x.reshape(fusion.flattened(shape)[0], -1, run) for x, shape in zip(moved, fusion.shapes)]
-    return lax.concatenate(runs, fusion.concat_axis).reshape(fusion.out_shape())
+def _transposed(x: Array, fusion: Fusion) -> Array:
+    return x.transpose(fusion.trans_axis)
 
 
-def _gains_from_groups(x: Array, fusion: Fusion, run: int) -> bool:
-    """Whether `x` is maps whose channels, being a power of two apart, all fall in one cache set."""
-    inner = fusion.trans_axis[-1]
-    others = tuple(axis for axis in range(x.ndim) if axis != inner)
-    many = 2 * _LINE < x.shape[inner] <= _CACHED_LINES and 2 * run >= _LINE
-    return many and fusion.trans_axis[:-1] == others and not _strides_through_cache(x.shape, inner, x.itemsize, 4096)
+def _as_matrices(x: Array, fusion: Fusion) -> Array:
+    return x.reshape(-1, *_merge_neighbours(x.shape, fusion.trans_axis)[0][-2:])
 
 
-def _by_groups(x: Array, axis: int, run: int) -> Array:
-    """Move `axis` last: interleave groups of `run` channels, then move whole runs."""
-    groups = x.reshape(math.prod(x.shape[:axis]), x.shape[axis] // run, run, -1)
-    return pin_layout(groups.transpose(0, 1, 3, 2)).transpose(0, 2, 1, 3)
+def _gains_from_two_passes(x: Array, fusion: Fusion) -> bool:
+    """Whether `x` is large maps whose channels do not all stay in the nearest cache."""
+    sizes, order = _merge_neighbours(x.shape, fusion.trans_axis)
+    if order not in _SWAPS or x.size <= _SMALL or sizes[-2] <= 2 * _LINE:
+        return False
+    return sizes[-2] > _NEAREST_LINES or sizes[-1] * x.itemsize % (4096 if x.itemsize > 2 else 512) == 0
+
+
+def _tiled(x: Array, fusion: Fusion) -> Array:
+    return pin_layout(_transposed(x, fusion)) if x.size > _SMALL else _transposed(x, fusion)
+
+
+def _column_run(x: Array, fusion: Fusion) -> int | None:
+    run = math.gcd(_as_matrices(x, fusion).shape[2], VECTOR if x.itemsize > 2 else 2 * VECTOR)
+    return run if run >= VECTOR and x.size > _SMALL else None
+
+
+def _by_columns(x: Array, fusion: Fusion) -> Array:
+    run = _column_run(x, fusion)
+    return by_columns(_as_matrices(x, fusion), run) if run else _transposed(x, fusion)
 
 
 def _restored(target: Target, fusion: Fusion, matrix: Array, shape: Shape) -> Array:
-    """One input's part of the merged array, in the input's `shape`."""
+    """One input's part of the merged array, with its elements in the input's order."""
     inverse = tuple(np.argsort(fusion.trans_axis).tolist())
     if _tunable(target, fusion) and inverse:
         sizes, order = _merge_neighbours(fusion.transposed(shape), inverse)
-        row = sizes[-1] * matrix.itemsize
-        spread = order in _SWAPS and row % 1024 != 0
-        narrow, untiled = spread and sizes[-1] < _LINE, spread and not _TILES_WELL
-        small = untiled and sizes[-2] * row <= _CACHED_BYTES
-        if narrow or small or _strides_through_cache(sizes, order[-1], matrix.itemsize, 1024):
+        is_wide = order in _SWAPS and sizes[-1] > 2 * _LINE and matrix.size > _SMALL
+        if is_wide and can_pin_layout(target, matrix.dtype):
+            matrices = matrix.reshape(-1, *sizes[-2:])
+            if band := _band(matrices, shape):
+                return as_bits(target, lambda x: by_rows(x, band), matrices)
+            if workarounds.TILES_TRANSPOSES:
+                return pin_layout(matrices).mT
+        fits = order in _SWAPS and (sizes[-1] < _LINE or _footprint(sizes, matrix.itemsize) <= _CACHED_BYTES)
+        if fits or _strides_through_cache(sizes, order[-1], matrix.itemsize, 1024):
             # With neighbouring axes merged, XLA fuses the slice into the transpose, saving a pass.
-            return matrix.reshape(sizes).transpose(order).reshape(shape)
-        if untiled and can_pin_layout(target, matrix.dtype) and (band := _band(sizes[-2], shape)):
-            return _by_bands(matrix.reshape(-1, *sizes[-2:]), band).reshape(shape)
+            return as_bits(target, lambda x: x.transpose(order), matrix.reshape(sizes))
     return matrix.reshape(fusion.transposed(shape)).transpose(inverse)
 
 
-def _band(rows: int, shape: Shape) -> int | None:
-    """How many rows of a large matrix to transpose together. Whole rows of a map keep the second pass simple."""
-    width = shape[-1] if shape[-1] < rows else 1
-    band = width * _divisor(rows // width, _BAND // width)
-    return band if _BAND // 8 <= band <= _CACHED_LINES else None
+def _footprint(sizes: Shape, itemsize: int) -> int:
+    """The bytes of cache that reading a matrix's column takes. A stride with a large power of two uses few sets."""
+    return sizes[-2] * max(4 * _LINE, math.gcd(sizes[-1] * itemsize, 4096))
 
 
-def _by_bands(x: Array, band: int) -> Array:
-    """Transpose a batch of matrices: each band of rows on its own, then move the bands' long rows into place."""
-    count, rows, columns = x.shape
-    return pin_layout(x.reshape(count, rows // band, band, columns).transpose(0, 1, 3, 2)).transpose(0, 2, 1, 3)
+def _band(x: Array, shape: Shape) -> int | None:
+    """How many rows of each matrix to transpose together. Whole rows of a map keep the second pass simple."""
+    rows, footprint = x.shape[1], _footprint(x.shape, x.itemsize)
+    if x.itemsize <= 2:
+        return None if rows % VECTOR else VECTOR
+    if workarounds.TILES_TRANSPOSES or footprint <= _CACHED_BYTES:
+        return None
+    width, most = shape[-1] if shape[-1] < rows else 1, min(_BAND, rows * _CACHED_BYTES // (3 * footprint))
+    band = width * divisor(rows // width, most // width)
+    return band if _LINE <= band <= _CACHED_LINES else None
 
 
 def _merge_neighbours(shape: Shape, order: tuple[int, ...]) -> tuple[Shape, tuple[int, ...]]:

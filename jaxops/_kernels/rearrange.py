@@ -3,8 +3,6 @@
 The fastest spelling depends on the platform and on whether XLA will partition the program. While tracing,
 neither is known: under `jit(in_shardings=...)` a tracer shows no mesh. And a rearrangement's transpose is
 its inverse, which has a fast spelling too, whereas JAX would transpose a gather into a slow scatter.
-
-`_lower` is the only code that reads JAX's lowering context. Spellings see a `Target`.
 """
 
 import functools
@@ -18,19 +16,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from jaxops._base.plain import is_plain
-
-
-class Target(NamedTuple):
-    """What a spelling is chosen for."""
-
-    platform: str | None = None  # "cpu", "gpu" or "tpu"; None asks for the plain spelling
-    partitioned: bool = False  # XLA may split the arrays over several devices
-    exported: bool = False  # only StableHLO with a compatibility guarantee is allowed
-    batched_indices: bool = False  # the indices differ along a vmapped axis
-
-    def is_single(self, platform: str) -> bool:
-        return self.platform == platform and not self.partitioned
-
+from jaxops._kernels.target import Target, target_of
 
 Spelling = Callable[..., Sequence[Array]]
 """`spelling(target, attrs, arrays, *indices)` gives a list of arrays, the same for every target."""
@@ -89,15 +75,7 @@ def _result_types(*operands: Any, plan: _Plan) -> list[Any]:
 
 
 def _lower(platform: str, context: mlir.LoweringRuleContext, *operands: Any, plan: _Plan) -> Any:
-    module = context.module_context
-    devices: Any = module.axis_context
-    if isinstance(devices, mlir.SPMDAxisContext):
-        sizes = devices.mesh.shape.items()
-        partitioned = any(size > 1 and name not in devices.manual_axes for name, size in sizes)
-    else:
-        partitioned = devices.num_devices > 1
-    target = Target(platform, partitioned, module.lowering_parameters.for_export)
-    return mlir.lower_fun(functools.partial(_spell, target, plan))(context, *operands)
+    return mlir.lower_fun(functools.partial(_spell, target_of(platform, context), plan))(context, *operands)
 
 
 def _push_tangents(primals: Any, tangents: Any, *, plan: _Plan) -> tuple[Any, Any]:

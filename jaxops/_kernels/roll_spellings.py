@@ -10,7 +10,9 @@ from jax import Array, lax
 
 from jaxops._base.plain import is_plain
 from jaxops._base.sizes import is_static
-from jaxops._kernels.rearrange import Target, rearrange
+from jaxops._kernels.rearrange import rearrange
+from jaxops._kernels.target import Target
+from jaxops._kernels.workarounds import as_bits
 
 Offset = Any  # an int, or a traced integer scalar
 _Attrs = tuple[tuple[int, ...], tuple[int, ...] | None]  # the axes, and the offsets unless they are traced
@@ -56,7 +58,7 @@ def _roll(target: Target, attrs: _Attrs, arrays: list[Array], *traced: Offset) -
     elif target.platform == "gpu" and target.batched_indices:
         x = _by_one_gather(x, moves)
     elif target.platform == "cpu" and moves and is_static(x.shape):
-        x = _on_cpu(x, moves, target.batched_indices)
+        x = as_bits(target, lambda x: _on_cpu(x, moves, target.batched_indices), x).reshape(x.shape)
     else:
         x = _by_gathers(x, moves)
     return [x]
@@ -85,7 +87,7 @@ def _on_cpu(x: Array, moves: list[tuple[int, Offset]], batched: bool) -> Array:
     late_and_large = run < _VECTOR if batched else run == 1 and x.size >= _WINDOW_MIN_SIZE
     if late_and_large and min(rows, x.size // rows) >= _WINDOW_MIN_SIDE:
         rolled = _by_windows(x.reshape(*x.shape[:axis], -1), offset * run)
-        return _by_gathers(rolled, earlier).reshape(x.shape)
+        return _by_gathers(rolled, earlier)
     return _by_gathers(x, moves)
 
 

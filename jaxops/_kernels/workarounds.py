@@ -1,7 +1,7 @@
 """Workarounds for XLA. Each leaves values as they are, and names the behaviour and the versions of JAX that have it."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -10,9 +10,12 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._kernels.rearrange import Target
+from jaxops._kernels.target import Target
 
 _DROPS_BARRIERS_BEFORE_FUSING = jax.__version_info__ < (0, 12)
+_BATCHED_PRODUCTS_TAKE_ONE_THREAD = jax.__version_info__ < (0, 12)
+_WIDENED_TO_MOVE = ("bfloat16", "float16", "float8_e4m3fn", "float8_e5m2") if jax.__version_info__ < (0, 12) else ()
+TILES_TRANSPOSES = jax.__version_info__ >= (0, 12)  # on CPU, if nothing else is fused with one
 _FUSED_SUMS_GO_WRONG = (0, 10, 2) <= jax.__version_info__ < (0, 12)
 
 
@@ -36,6 +39,25 @@ def materialize(x: Array) -> Array:
     return lax.optimization_barrier(x)
 
 
+def split_for_threads(matrices: Array) -> list[Array]:
+    """A batch of matrices in the parts that `side_by_side` should multiply by.
+
+    Before JAX 0.12, XLA's CPU runtime gives a batch of small products one thread, but it runs separate ones at once.
+    """
+    return jnp.array_split(matrices, 2) if _BATCHED_PRODUCTS_TAKE_ONE_THREAD else [matrices]
+
+
+def side_by_side(result: Array, temporaries: Sequence[Sequence[Array]]) -> Array:
+    """`result`, with the `temporaries` of each computation that leads to it kept until then.
+
+    XLA would let one computation reuse the memory of another, and so make it wait.
+    """
+    if len(temporaries) == 1:
+        return result
+    probe = sum(x[(0,) * x.ndim] for own in temporaries for x in own if x.size)
+    return jnp.where((probe < 0) & (probe > 1), 0, result)  # never, which only LLVM sees
+
+
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
 def extreme_of(reduction: Callable[..., Array], axes: Any, keepdims: bool, x: Array) -> Array:
     """`jnp.max` or `jnp.min` of floats, with a gradient that rounding cannot turn into NaN.
@@ -51,9 +73,21 @@ def _extreme_of_jvp(reduction: Callable[..., Array], axes: Any, keepdims: bool, 
     return jax.jvp(lambda x: reduction(x, axes, keepdims=keepdims), (materialize(*primals),), tangents)
 
 
+def as_bits(target: Target, move: Callable[..., Array], *arrays: Array) -> Array:
+    """`move(*arrays)`, which only rearranges them. Reshape the result afterwards, or XLA's loop takes the new shape.
+
+    Before JAX 0.12, XLA's CPU compiler widens narrow floats and rounds them back, even to move them.
+    """
+    dtype = arrays[0].dtype
+    if not target.is_single("cpu") or dtype.name not in _WIDENED_TO_MOVE:
+        return move(*arrays)
+    return move(*(x.view(f"uint{8 * dtype.itemsize}") for x in arrays)).view(dtype)
+
+
 def can_pin_layout(target: Target, dtype: np.dtype) -> bool:
     """`jax.export` cannot serialise a layout."""
-    return target.is_single("cpu") and not target.exported and jnp.issubdtype(dtype, jnp.floating)
+    is_plain_number = jnp.issubdtype(dtype, jnp.floating) or (isinstance(dtype, np.dtype) and dtype.kind in "iub")
+    return target.is_single("cpu") and not target.exported and is_plain_number
 
 
 def pin_layout(x: Array) -> Array:
@@ -63,7 +97,8 @@ def pin_layout(x: Array) -> Array:
     """
     from jax.experimental.layout import Layout, with_layout_constraint  # `import jaxops` needs nothing experimental
 
-    return with_layout_constraint(x, Layout(tuple(range(x.ndim))))
+    pinned = with_layout_constraint(x, Layout(tuple(range(x.ndim))))
+    return pinned if _DROPS_BARRIERS_BEFORE_FUSING else lax.optimization_barrier(pinned)
 
 
 def unfused(x: Array) -> Array:
@@ -79,9 +114,14 @@ def unfused(x: Array) -> Array:
 
 def exact_quotient(x: Array, divisor: ArrayLike) -> Array:
     """In JAX 0.10 to 0.12, XLA multiplies by the reciprocal of a shared divisor, and 21 / 7 then exceeds 3."""
-    return x / jnp.where(jnp.isnan(x), x, divisor)
+    return x / jnp.where(_opaque_isnan(x), x, divisor)
 
 
 def rounded_product(x: Array, factor: ArrayLike) -> Array:
     """In JAX 0.10 to 0.12, XLA fuses a product into an addition, and so rounds once where Paddle does twice."""
-    return jnp.where(jnp.isnan(x), x, x * factor)
+    return jnp.where(_opaque_isnan(x), x, x * factor)
+
+
+def _opaque_isnan(x: Array) -> Array:
+    """`isnan(x)`, which XLA cannot work out even where `x` is a constant."""
+    return jnp.isnan(x) | lax.optimization_barrier(np.False_)

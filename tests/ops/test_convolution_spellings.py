@@ -49,7 +49,7 @@ CASES = {
     "pointwise, strided and padded": Case(spellings.DENSE, (2, 5, 4, 6), (7, 6, 1, 1), (2, 3)),
     "dense": Case(spellings.DENSE, (2, 9, 10, 5), (6, 5, 3, 2), pads=((3, 0), (1, 2)), dilation=(1, 2)),
     "dense, strided": Case(spellings.DENSE, (2, 8, 7, 5), (6, 5, 3, 3), (2, 2), dilation=(2, 1)),
-    "fewer pixels than filters": Case(spellings.DENSE, (2, 3, 2, 5), (16, 5, 3, 3)),
+    "fewer pixels than filters": Case(spellings.DENSE, (2, 3, 2, 5), (17, 5, 3, 3)),
     "tiling windows": Case(spellings.DENSE, (2, 9, 7, 5), (6, 5, 2, 3), (2, 3), NONE),
     "thin": Case(spellings.THIN, (2, 7, 8, 3), (8, 3, 3, 2), (2, 1)),
     "depthwise": Case(spellings.DEPTHWISE, (2, 6, 7, 4), (4, 1, 3, 2), dilation=(1, 2)),
@@ -59,6 +59,10 @@ CASES = {
     "grouped to one channel each": Case(spellings.GROUPED, (2, 6, 5, 6), (3, 2, 2, 2)),
     "grouped line": Case(spellings.GROUPED, (2, 9, 4), (6, 2, 3), (1,), ((0, 2),), (2,)),
     "grouped volume": Case(spellings.GROUPED, (2, 4, 3, 5, 4), (6, 2, 2, 1, 2), (1, 1, 2), ((1, 0),) * 3, (1, 1, 1)),
+    "narrow groups": Case(spellings.NARROW_GROUPS, (2, 6, 5, 12), (12, 4, 3, 2), dilation=(2, 1)),
+    "narrow groups, strided and widened": Case(spellings.NARROW_GROUPS, (2, 6, 5, 4), (10, 2, 3, 3), (2, 3)),
+    "narrow groups of a line": Case(spellings.NARROW_GROUPS, (2, 9, 6), (8, 3, 3), (1,), ((0, 2),), (2,)),
+    "few channels": Case(spellings.NARROW_GROUPS, (2, 6, 5, 7), (9, 7, 2, 2), (1, 2), ((0, 1), (1, 0))),
     "winograd": Case(WINOGRAD, (2, 15, 14, 32), (33, 32, 3, 3), pads=((1, 1), (0, 1))),
 }
 MAIN = ["pointwise", "thin", "depthwise", "grouped", "winograd"]
@@ -113,7 +117,7 @@ def test_vmap_of_gradients(case, axes):
     assert_same(lambda f, *xs: jax.vmap(functools.partial(with_gradients, f), axes)(*xs), case, *arrays)
 
 
-@over([*MAIN[:4], "dense, strided", "tiling windows"])
+@over([*MAIN[:4], "narrow groups", "dense, strided", "tiling windows"])
 def test_export_with_symbolic_sizes_for_every_platform(case):
     x, weight = case.arrays()
     shape = export.symbolic_shape("n, h, w, _", constraints=["h >= 5", "w >= 4"], like=x.shape)
@@ -142,7 +146,8 @@ def test_plain_traces_only_the_convolution(case):
 @pytest.mark.parametrize("kind", ["Auto", "Explicit", "shard_map"])
 def test_sharded_batches(case, kind):
     x, weight = case.arrays()
-    mesh = jax.make_mesh((2,), ("data",), (jax.sharding.AxisType["Auto" if kind == "Auto" else "Explicit"],))
+    axis_type = jax.sharding.AxisType["Auto" if kind == "Auto" else "Explicit"]
+    mesh = jax.make_mesh((2,), ("data",), (axis_type,), devices=jax.devices("cpu")[:2])
     gradient = lambda f: jax.jit(jax.value_and_grad(lambda *xs: jnp.square(f(*xs)).sum(), (0, 1)))  # noqa: E731
     expected = gradient(case.xla)(x, weight)
     with jax.set_mesh(mesh):
@@ -151,7 +156,7 @@ def test_sharded_batches(case, kind):
     assert_near(actual, expected)
 
 
-@over(["depthwise, strided and multiplied", "grouped", "grouped, strided"])
+@over(["depthwise, strided and multiplied", "grouped", "grouped, strided", "narrow groups"])
 def test_a_nan_or_an_infinity_stays_in_its_group_and_its_windows(case):
     x, weight = case.arrays()
     x[0, 2, 2, 0], x[1, 3, 2, -1] = np.nan, np.inf

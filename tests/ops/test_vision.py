@@ -9,11 +9,12 @@ from jax.experimental import checkify
 from jaxops import registry, vision
 from jaxops._base.plain import plain
 from jaxops._base.traits import SizedByValues
+from jaxops._kernels.workarounds import exact_quotient
 from jaxops._registry import call
 from jaxops._registry.records import RECORDS
 from tests.cases import FAMILIES, dice
 from tests.cases.vision import paddle_2
-from tests.helpers import answer, assert_close, assert_equal, function_of, numbered, recorded
+from tests.helpers import answer, assert_close, assert_equal, function_of, gradients_of, numbered, recorded, thinned
 
 
 def every(cases):
@@ -138,6 +139,23 @@ def test_roi_align_is_the_same_in_plain_primitives():
         traced = jax.jit(jax.value_and_grad(loss)).trace(x)
         assert "custom_" not in str(traced.jaxpr)
         assert_close(traced.lower().compile()(x), expected)
+
+
+@every(thinned([case for case in FAMILIES["vision"].values() if "roi_" in case.name and not case.description], 4))
+def test_constant_boxes_are_pooled_as_paddle_does(case):
+    x, *boxes = case.arrays()
+    assert_close(jax.jit(lambda x: function_of(case)(x, *boxes))(x), numbered(answer(case), "y"), case.tolerance)
+
+
+def test_a_constant_box_keeps_its_sample_on_the_images_edge():
+    case = FAMILIES["vision"]["vision.roi_align-fc9560eb"]
+    assert_close(gradients_of(case)["g0"], answer(case)["g0"], 1e-4)
+
+
+@pytest.mark.parametrize("divisor", [7, 41])
+def test_a_quotient_of_constants_is_exact(divisor):
+    whole = np.arange(300, dtype="float32")
+    assert_equal(jax.jit(lambda: exact_quotient(jnp.asarray(whole * divisor) * 2, divisor))(), whole * 2)
 
 
 def test_roi_align_of_empty_huge_and_undefined_boxes():

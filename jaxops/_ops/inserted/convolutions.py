@@ -1,5 +1,6 @@
 """The ops that passes insert to fold and tune a model's convolutions."""
 
+import math
 from collections.abc import Sequence
 
 import jax.numpy as jnp
@@ -10,11 +11,12 @@ from jaxops._base.compiled import compiled
 from jaxops._base.declare import op
 from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_equal
-from jaxops._base.traits import Product, Rows
+from jaxops._base.traits import Elementwise, OnHost, Product, Rows
 from jaxops._base.windows import Padding, Sizes, extents, padding_of, spread, window_counts
 from jaxops._kernels.convolution import convolve
 from jaxops._kernels.convolution_cpu import spelling_for, tile_count
-from jaxops._kernels.convolution_spellings import ConvolutionSpelling, Geometry
+from jaxops._kernels.convolution_spellings import DENSE, FEW_PIXELS, WIDE, ConvolutionSpelling, Geometry
+from jaxops._kernels.workarounds import materialize, split_for_threads
 
 _CONVOLVES = [Rows(("Input",)), Product()]
 
@@ -57,45 +59,62 @@ def _model_conv2d(
     )
 
 
-def _spelling(shape: Sequence[int], window: Geometry, sizes: Sizes) -> ConvolutionSpelling | None:
+def _spelling(shape: Sequence[int], window: Geometry, sizes: Sizes, winograd: bool) -> ConvolutionSpelling | None:
     """Where the file leaves the size of the output open, wide layers are taken to have small images."""
-    if min(sizes, default=0) < 0:
-        return spelling_for(tuple(shape), window, 2**20 // max(shape[0] * shape[1], 1))
-    return spelling_for(tuple(shape), window, tile_count(1, sizes) if sizes else 0)
+    if min(sizes, default=-1) >= 0:
+        tiles, pixels = tile_count(1, sizes), math.prod(sizes)
+    else:
+        tiles = 2**20 // max(shape[0] * shape[1], 1)
+        pixels = 16 * tiles
+    spelling = spelling_for(tuple(shape), window, tiles if winograd else 0)
+    return WIDE if spelling is DENSE and pixels <= min(FEW_PIXELS, shape[0]) else spelling
 
 
-@op("_packed", pir=None)
-def _packed(x: Array, strides: Sequence[int], dilations: Sequence[int], groups: int, sizes: Sequence[int]) -> Array:
-    """Filters laid out for `_packed_conv2d`. `sizes` are the output's, and empty to rule out Winograd's algorithm."""
+@op("_packed", outputs="Out Rest", pir=None)
+def _packed(
+    x: Array, strides: Sequence[int], dilations: Sequence[int], groups: int, sizes: Sequence[int], winograd: bool
+) -> tuple[Array, Array]:
+    """Filters laid out for `_packed_conv2d`, for an output of `sizes`. The second part may be empty."""
     window = _window(x.shape, strides, dilations, groups)
-    spelling = _spelling(x.shape, window, tuple(sizes))
-    return spelling.pack(widened(x), window) if spelling else x
+    spelling = _spelling(x.shape, window, tuple(sizes), winograd)
+    packed = spelling.pack(widened(x), window) if spelling else x
+    first, *rest = split_for_threads(packed) if spelling and spelling.is_batched else [packed]
+    return first, rest[0] if rest else packed[:0]
 
 
 @op("_packed_conv2d", outputs="Output", pir=None, traits=_CONVOLVES)
 def _packed_conv2d(
     input: Array,
     filter: Array,
+    rest: Array,
     strides: Sequence[int],
     paddings: Sequence[int],
     padding_algorithm: str,
     dilations: Sequence[int],
     groups: int,
     sizes: Sequence[int],
+    winograd: bool,
     shape: Sequence[int],
 ) -> Array:
     """A convolution of channels-last images on CPU. The filters had `shape` before they were packed."""
     window, dtype = _window(shape, strides, dilations, groups), jnp.result_type(input, filter)
-    spelling = _spelling(shape, window, tuple(sizes))
+    spelling = _spelling(shape, window, tuple(sizes), winograd)
     if spelling is None:
         return _model_conv2d(input, filter, strides, paddings, padding_algorithm, dilations, groups)
     pads = _pads(input, shape, window, paddings, padding_algorithm)
-    return _conv2d(input.astype(dtype), filter.astype(dtype), spelling=spelling, window=window, pads=pads)
+    parts = [part.astype(dtype) for part in (filter, rest) if part.size]
+    return _conv2d(input.astype(dtype), parts, spelling=spelling, window=window, pads=pads)
 
 
 @compiled
-def _conv2d(x: Array, filters: Array, *, spelling: ConvolutionSpelling, window: Geometry, pads: Padding) -> Array:
-    return spelling.run(x, filters, window, pads)
+def _conv2d(x: Array, parts: list[Array], *, spelling: ConvolutionSpelling, window: Geometry, pads: Padding) -> Array:
+    return spelling.run(x, window, pads, *parts)
+
+
+@op("_stored", pir=None, traits=[Elementwise(), OnHost(lambda x: x)])
+def _stored(x: Array) -> Array:
+    """`x`, computed once however many loops read it."""
+    return materialize(x) if jnp.issubdtype(x.dtype, jnp.floating) else x
 
 
 @op("_scaled_filter", pir=None)

@@ -12,9 +12,10 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import In, Pir, op
-from jaxops._base.dtypes import wide_dtype
 from jaxops._base.sizes import broadcast_shapes, divided, require_equal, require_shape
 from jaxops._base.traits import Product, Rows
+from jaxops._kernels.attention_blocks import batch_of_scores, default_scale, heads_first, in_query_blocks
+from jaxops._kernels.attention_cudnn import fused_attention, suits_cudnn
 from jaxops._ops.math.products import matmul
 from jaxops._ops.nn.dropout import dropout, probability
 from jaxops._ops.nn.softmax import softmax
@@ -79,11 +80,6 @@ def _bilinear_op(x: Array, y: Array, weight: Array, bias: Array | None = None) -
     return bilinear(x, y, weight, bias)
 
 
-def _hiding_later(scores: Array) -> Array:
-    rows, columns = (lax.broadcasted_iota(int, scores.shape, axis) for axis in (scores.ndim - 2, scores.ndim - 1))
-    return jnp.where(columns > rows, scores + _HIDDEN, scores)
-
-
 def scaled_dot_product_attention(
     query: ArrayLike,
     key: ArrayLike,
@@ -102,7 +98,8 @@ def scaled_dot_product_attention(
 
     `attn_mask` broadcasts to `(batch, heads, queries, keys)`, and is added to the scores, or if boolean says which
     take part. With `is_causal`, query n sees the keys up to n. `key` and `value` may have fewer heads, each shared
-    by a run of the query's. `scale` defaults to `features ** -0.5`. Dropout draws from `dropout_key`.
+    by a run of the query's. `scale` defaults to `features ** -0.5`. Dropout draws from `dropout_key`. Long
+    sequences take memory in proportion to their length.
 
     >>> query = key = jnp.zeros((1, 2, 1, 1))  # equal scores, so each query averages the values that it sees
     >>> value = jnp.array([2.0, 4.0]).reshape(1, 2, 1, 1)
@@ -111,40 +108,61 @@ def scaled_dot_product_attention(
     """
     name = "scaled_dot_product_attention"
     checks.choice(name, "backend", backend, (None,))
-    q, k, v, batched = _heads_first(name, query, key, value, checks.flag(name, "enable_gqa", enable_gqa))
+    q, k, v, batched = _batched(name, query, key, value, checks.flag(name, "enable_gqa", enable_gqa))
     factor = None if scale is None else checks.number(name, "scale", scale)
-    factor = factor or lax.rsqrt(jnp.maximum(jnp.asarray(q.shape[3], wide_dtype(q.dtype)), 1))
-    scores = (q * factor).astype(q.dtype) @ k.mT
-    if checks.flag(name, "is_causal", is_causal):
-        if attn_mask is not None:  # Paddle drops the mask on CPU
-            raise ValueError(message(name, "attn_mask", "be None with is_causal", checks.describe(attn_mask)))
-        scores = _hiding_later(scores)
-    elif attn_mask is not None:
-        mask = checks.array(name, "attn_mask", attn_mask)
-        mask = jnp.where(mask, 0, -math.inf) if mask.dtype == bool else checks.floating(name, "attn_mask", mask)
-        masked = _added(name, "attn_mask", scores, mask.astype(scores.dtype))
-        require_shape(name, "attn_mask", f"broadcast to {scores.shape}", masked.shape, scores.shape)
-        scores = masked
-    weights = softmax(scores)
-    if probability(name, "dropout_p", dropout_p) and checks.flag(name, "training", training):
-        weights = dropout(weights, dropout_p, key=required_key(name, dropout_key, "dropout_key"))
-    out = (weights @ v).swapaxes(1, 2)
+    causal = checks.flag(name, "is_causal", is_causal)
+    if causal and attn_mask is not None:  # Paddle drops the mask on CPU
+        raise ValueError(message(name, "attn_mask", "be None with is_causal", checks.describe(attn_mask)))
+    mask = None if attn_mask is None else _mask(name, attn_mask, q, k)
+    drops = probability(name, "dropout_p", dropout_p) and checks.flag(name, "training", training)
+    random_key = required_key(name, dropout_key, "dropout_key") if drops else None
+    if mask is None and not drops and suits_cudnn(q, k, v, causal):
+        out = fused_attention(_attention, q, k, v, causal, factor or None)
+    else:
+        out = _attention(q, k, v, causal, factor, mask, dropout_p, random_key)
     return out if batched else out[0]
 
 
-def _heads_first(name: str, query: Any, key: Any, value: Any, may_share: bool) -> tuple[Array, Array, Array, bool]:
-    """The operands as (batch, heads, length, features), and whether they came with a batch."""
+def _attention(
+    q: Array, k: Array, v: Array, causal: bool, scale: Any, mask: Any = None, share: float = 0.0, key: Any = None
+) -> Array:
+    """`share` of the weights are dropped, if there is a random `key`."""
+    (q, k, v), scale = heads_first(q, k, v), scale or default_scale(q)
+
+    def attend(rows: Array, key: Array | None, q: Array, k: Array, v: Array, mask: Any = None) -> Array:
+        scores = (q * scale).astype(q.dtype) @ k.mT
+        if causal:
+            scores = jnp.where(lax.broadcasted_iota(int, (1, 1, 1, k.shape[2]), 3) > rows, scores + _HIDDEN, scores)
+        if mask is not None:
+            scores += (jnp.where(mask, 0, -math.inf) if mask.dtype == bool else mask).astype(scores.dtype)
+        weights = softmax(scores)
+        return (weights if key is None else dropout(weights, share, key=key)) @ v
+
+    return in_query_blocks(attend, key, q, k, v, *([] if mask is None else [mask])).swapaxes(1, 2)
+
+
+def _mask(name: str, given: Any, q: Array, k: Array) -> Array:
+    shape = batch_of_scores(q, k), q.shape[2], q.shape[1], k.shape[1]
+    mask = checks.array(name, "attn_mask", given)
+    mask = mask if mask.dtype == bool else checks.floating(name, "attn_mask", mask)
+    spread = broadcast_shapes(name, "attn_mask", shape, mask.shape)
+    require_shape(name, "attn_mask", f"broadcast to {shape}", spread, shape)
+    return lax.broadcast_to_rank(mask, 4)
+
+
+def _batched(name: str, query: Any, key: Any, value: Any, may_share: bool) -> tuple[Array, Array, Array, bool]:
+    """The operands as (batch, length, heads, features), and whether they came with a batch."""
     rank = 3 if checks.array(name, "query", query).ndim == 3 else 4
     given = {"query": query, "key": key, "value": value}
     parts = of_one_kind(name, "query, key and value", [checks.floating(name, *item, rank) for item in given.items()])
-    q, k, v = (lax.broadcast_to_rank(part, 4).swapaxes(1, 2) for part in parts)
+    q, k, v = (lax.broadcast_to_rank(part, 4) for part in parts)
     shapes = f"shapes {', '.join(str(part.shape) for part in parts)}"
     require_equal(name, "key", "have the features of query", shapes, q.shape[3], k.shape[3])
     for axis in (1, 2):
         require_equal(name, "value", "have the heads and the length of key", shapes, k.shape[axis], v.shape[axis])
     broadcast_shapes(name, "the batches", q.shape[:1], k.shape[:1], v.shape[:1])
-    if may_share and k.shape[1] not in (0, q.shape[1]):
-        share = divided(name, "key", "have a divisor of the heads of query", shapes, q.shape[1], k.shape[1])
-        k, v = (jnp.repeat(part, share, 1) for part in (k, v))
-    require_equal(name, "key", "have the heads of query", shapes, q.shape[1], k.shape[1])
+    if may_share and k.shape[2] not in (0, q.shape[2]):
+        divided(name, "key", "have a divisor of the heads of query", shapes, q.shape[2], k.shape[2])
+    else:
+        require_equal(name, "key", "have the heads of query", shapes, q.shape[2], k.shape[2])
     return q, k, v, rank == 4

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, overload
 
 import jax
@@ -16,6 +18,8 @@ from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._base.dtypes import widened
 from jaxops._base.sizes import divided, is_static, require_at_least, require_equal, require_shape
+from jaxops._kernels.attention_blocks import default_scale, heads_first, in_query_blocks
+from jaxops._kernels.attention_cudnn import fused_attention, suits_cudnn
 from jaxops._ops.nn.dropout import dropout as dropped, probability
 from jaxops._ops.shared.arguments import required_key
 from jaxops._ops.shared.promotion import of_one_kind
@@ -35,10 +39,6 @@ def _integers(op: str, name: str, value: Any, rank: int) -> Array:
     return result
 
 
-def _default_scale(q: Array) -> Array:
-    return lax.rsqrt(jnp.maximum(jnp.asarray(q.shape[-1], widened(q).dtype), 1))
-
-
 def _dropout(op: str, p: Any, training: Any, key: Any, seed_offset: Any, rng_name: Any) -> tuple[float, Any]:
     """The share to drop, and its key."""
     if seed_offset is not None or rng_name:
@@ -48,25 +48,36 @@ def _dropout(op: str, p: Any, training: Any, key: Any, seed_offset: Any, rng_nam
     return p, required_key(op, key, "dropout_key") if p else None
 
 
+_Hides = Callable[[Array, Array], Any]  # from the rows and the columns of scores, which ones are hidden
+
+
 def _attention(
-    q: Array, k: Array, v: Array, hidden: Any, scale: Any, dropout: tuple[float, Any]
-) -> tuple[Array, Array, Array]:
+    q: Array, k: Array, v: Array, hides: _Hides, scale: Any, dropout: tuple[float, Any], keeps_weights: bool = False
+) -> tuple[Array, Array | None, Array]:
     """Of `(batch, length, heads, features)`: the result, the weights, and the logarithm of each softmax's divisor."""
-    if k.shape[2] != q.shape[2]:
-        k, v = (jnp.repeat(part, q.shape[2] // k.shape[2], 2) for part in (k, v))
-    scores = jnp.einsum("bqhd,bkhd->bhqk", q, k, preferred_element_type=widened(q).dtype) * scale
-    scores = jnp.where(hidden, -jnp.inf, scores)
-    top = lax.stop_gradient(scores.max(-1, keepdims=True, initial=-jnp.inf))
-    shares = jnp.exp(scores - jnp.where(blind := top == -jnp.inf, 0, top))
-    total = jnp.where(blind, 1, shares.sum(-1, keepdims=True))
-    weights = (shares / total).astype(q.dtype)
-    weights = dropped(weights, dropout[0], key=dropout[1]) if dropout[0] else weights
-    return jnp.einsum("bhqk,bkhd->bqhd", weights, v), weights, (top + jnp.log(total))[..., 0]
+    q, k, v = heads_first(q, k, v)
+    scale = default_scale(q) if scale is None else scale
+
+    def attend(rows: Array, key: Array | None, q: Array, k: Array, v: Array) -> tuple[Array, Array | None, Array]:
+        scores = jnp.matmul(q, k.mT, preferred_element_type=widened(q).dtype) * scale
+        scores = jnp.where(hides(rows, jnp.arange(k.shape[2])[None, None, None]), -jnp.inf, scores)
+        top = lax.stop_gradient(scores.max(-1, keepdims=True, initial=-jnp.inf))
+        shares = jnp.exp(scores - jnp.where(blind := top == -jnp.inf, 0, top))
+        total = jnp.where(blind, 1, shares.sum(-1, keepdims=True))
+        weights = (shares / total).astype(q.dtype)
+        weights = dropped(weights, dropout[0], key=key) if dropout[0] else weights
+        return weights @ v, weights if keeps_weights else None, (top + jnp.log(total))[..., 0]
+
+    out, weights, log_total = in_query_blocks(attend, dropout[1], q, k, v)
+    return out.swapaxes(1, 2), weights, log_total
 
 
-def _grid(queries: Any, keys: Any) -> tuple[Array, Array]:
-    """The rows and the columns of scores `(batch, heads, queries, keys)`."""
-    return jnp.arange(queries)[None, None, :, None], jnp.arange(keys)[None, None, None]
+def _later(causal: bool) -> _Hides:
+    return lambda row, column: causal and column > row
+
+
+def _unmasked(q: Array, k: Array, v: Array, causal: bool, scale: float | None) -> Array:
+    return _attention(q, k, v, _later(causal), scale, (0.0, None))[0]
 
 
 def flash_attn_qkvpacked(
@@ -82,7 +93,7 @@ def flash_attn_qkvpacked(
 ) -> tuple[Array, Array | None]:
     """Self-attention of `(batch, length, groups + 2, heads, features)`: groups of queries, then the key and the value.
 
-    It gives `(batch, length, groups * heads, features)`, and the weights or None. It stores all the scores.
+    It gives `(batch, length, groups * heads, features)`, and the weights or None.
 
     >>> jaxops.nn.flash_attn_qkvpacked(jnp.ones((1, 5, 3, 2, 4)), causal=True)[0].shape
     (1, 5, 2, 4)
@@ -91,31 +102,37 @@ def flash_attn_qkvpacked(
     packed = checks.floating(op, "qkv", qkv, 5)
     batch, length, parts, heads, features = packed.shape
     require_at_least(op, "qkv", "hold a query, a key and a value along axis 2", f"shape {packed.shape}", parts, 3)
-    q, (row, column) = packed[:, :, :-2].reshape(batch, length, (parts - 2) * heads, features), _grid(length, length)
-    hidden = checks.flag(op, "causal", causal) and column > row
+    q = packed[:, :, :-2].reshape(batch, length, (parts - 2) * heads, features)
+    k, v, causal = packed[:, :, -2], packed[:, :, -1], checks.flag(op, "causal", causal)
     drops = _dropout(op, dropout, training, dropout_key, fixed_seed_offset, rng_name)
-    out, weights, _ = _attention(q, packed[:, :, -2], packed[:, :, -1], hidden, _default_scale(q), drops)
-    return out, weights if checks.flag(op, "return_softmax", return_softmax) else None
+    keeps_weights = checks.flag(op, "return_softmax", return_softmax)
+    if not drops[0] and not keeps_weights and suits_cudnn(q, k, v, causal):
+        return fused_attention(_unmasked, q, k, v, causal, None), None
+    return _attention(q, k, v, _later(causal), None, drops, keeps_weights)[:2]
 
 
-def _hidden_by_spans(op: str, spans: Any, q: Array, k: Array, causal: bool) -> Array:
-    name, (row, _) = "startend_row_indices", _grid(q.shape[1], k.shape[1])
+def _hidden_by_spans(op: str, spans: Any, q: Array, k: Array, causal: bool) -> _Hides:
+    name = "startend_row_indices"
     spans = _integers(op, name, spans, 4)
     batch, heads, keys, bounds = spans.shape
     rule = f"have shape ({k.shape[0]}, heads, {k.shape[1]}, {'1 or 2' if causal else '2 or 4'})"
     if heads not in (1, q.shape[2], k.shape[2]) or bounds not in ((1, 2) if causal else (2, 4)):
         raise ValueError(message(op, name, f"{rule}, with 1 head or those of key or query", f"shape {spans.shape}"))
     require_shape(op, name, rule, spans.shape, (k.shape[0], heads, k.shape[1], bounds))
-    reached = [row >= spans[..., n].reshape(batch, heads, 1, keys) for n in range(bounds)]
-    if bounds == 4:
-        return reached[0] & ~reached[1] | reached[2] & ~reached[3]
-    return reached[0] if bounds == 1 else reached[0] & ~reached[1] if causal else reached[0] | ~reached[1]
+
+    def hides(row: Array, _: Array) -> Array:
+        reached = [row >= spans[..., n].reshape(batch, heads, 1, keys) for n in range(bounds)]
+        if bounds == 4:
+            return reached[0] & ~reached[1] | reached[2] & ~reached[3]
+        return reached[0] if bounds == 1 else reached[0] & ~reached[1] if causal else reached[0] | ~reached[1]
+
+    return hides
 
 
-def _hidden_by_blocks(op: str, blocks: Any, shape: tuple[int, ...]) -> Array:
+def _hidden_by_blocks(op: str, blocks: Any, shape: tuple[int, ...]) -> _Hides:
     blocks, expected = _integers(op, "block_mask", blocks, 4), (*shape[:2], *(-(-n // _BLOCK) for n in shape[2:]))
     require_shape(op, "block_mask", f"have shape {expected}", blocks.shape, expected)
-    return blocks[:, :, jnp.arange(shape[2])[:, None] // _BLOCK, jnp.arange(shape[3])[None] // _BLOCK] == 0
+    return lambda row, column: blocks[:, :, row[0, 0] // _BLOCK, column[0, 0] // _BLOCK] == 0
 
 
 @overload
@@ -165,7 +182,7 @@ def flashmask_attention(
     `startend_row_indices` is `(batch, heads or 1, keys, bounds)`. With `causal`, the bounds `a` hide the queries from a
     on, and `a, b` those in [a, b). Without, `a, b` hide those from a on and before b, and `a, b, c, d` those in [a, b)
     and [c, d). `window_size` instead gives how far a query sees, back and ahead. A 0 in `block_mask` hides 128 keys
-    from 128 queries. `return_softmax_lse` adds the log-sum-exp `(batch, heads, queries)`. It stores all the scores.
+    from 128 queries. `return_softmax_lse` adds the log-sum-exp `(batch, heads, queries)`.
 
     >>> x = jnp.arange(3.0).reshape(1, 3, 1, 1)
     >>> jaxops.nn.flashmask_attention(0 * x, x, x, causal=True, window_size=1).ravel().tolist()
@@ -181,26 +198,32 @@ def flashmask_attention(
         require_at_least(op, "key", rule, got, shared, 1)
         divided(op, "key", rule, got, heads, shared)
     checks.choice(op, "return_seed_offset", return_seed_offset, (False,))
-    causal, (row, column) = checks.flag(op, "causal", causal), _grid(queries, keys)
+    causal, masks, mask_heads = checks.flag(op, "causal", causal), list[_Hides](), 1
     if causal or window_size is not None:
         rule = "have the length of query, with causal or window_size"
         require_equal(op, "key", rule, f"shape {k.shape}", keys, queries)
-    hidden = causal & (column > row)
     if window_size is not None:
         if startend_row_indices is not None:
             raise ValueError(message(op, "window_size", "be None with startend_row_indices", describe(window_size)))
         back, ahead = checks.pair(op, "window_size", window_size, 0)
-        hidden |= (row - column > back) | (column - row > ahead)
+        masks.append(lambda row, column: (row - column > back) | (column - row > ahead))
     elif startend_row_indices is not None:
-        hidden |= _hidden_by_spans(op, startend_row_indices, q, k, causal)
+        spans = checks.array(op, "startend_row_indices", startend_row_indices)
+        masks, mask_heads = [_hidden_by_spans(op, spans, q, k, causal)], spans.shape[1]
     if block_mask is not None:
-        hidden |= _hidden_by_blocks(op, block_mask, (batch, *hidden.shape[1:]))
-    if hidden.shape[1] not in (1, heads):
-        hidden = jnp.repeat(hidden, heads // shared, 1)
-    scale = _default_scale(q) if softmax_scale is None else checks.number(op, "softmax_scale", softmax_scale)
+        masks.append(_hidden_by_blocks(op, block_mask, (batch, mask_heads, queries, keys)))
+
+    def hides(row: Array, column: Array) -> Array:
+        hidden = functools.reduce(operator.or_, (mask(row, column) for mask in masks), _later(causal)(row, column))
+        return hidden if mask_heads in (1, heads) else jnp.repeat(hidden, heads // shared, 1)
+
+    scale = None if softmax_scale is None else checks.number(op, "softmax_scale", softmax_scale)
     drops = _dropout(op, dropout, training, dropout_key, fixed_seed_offset, rng_name)
-    out, _, log_total = _attention(q, k, v, hidden, scale, drops)
-    return [out, log_total] if checks.flag(op, "return_softmax_lse", return_softmax_lse) else out
+    gives_totals = checks.flag(op, "return_softmax_lse", return_softmax_lse)
+    if not (masks or drops[0] or gives_totals) and suits_cudnn(q, k, v, causal):
+        return fused_attention(_unmasked, q, k, v, causal, scale)
+    out, _, log_total = _attention(q, k, v, hides, scale, drops)
+    return [out, log_total] if gives_totals else out
 
 
 def _sparse_head(q: Array, k: Array, v: Array, offsets: Array, columns: Array, keys: Array, pairs: Any) -> Array:
@@ -210,7 +233,7 @@ def _sparse_head(q: Array, k: Array, v: Array, offsets: Array, columns: Array, k
     listed = (entry >= offsets[0]) & (entry < offsets[-1])
     columns = jnp.where(listed, jnp.where(columns < 0, length, columns), 0)
     seen = listed & keys[columns] if pairs is None else listed & keys[columns] & pairs[rows, columns]
-    scores = jnp.where(seen, (q[rows] * jnp.take(k, columns, 0)).sum(1) * _default_scale(q), -jnp.inf)
+    scores = jnp.where(seen, (q[rows] * jnp.take(k, columns, 0)).sum(1) * default_scale(q), -jnp.inf)
     top = jax.ops.segment_max(lax.stop_gradient(scores), rows, length, indices_are_sorted=True)
     shares = jnp.exp(scores - jnp.where(seen, top[rows], 0))
     total = jax.ops.segment_sum(shares, rows, length, indices_are_sorted=True)

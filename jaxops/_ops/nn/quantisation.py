@@ -252,7 +252,6 @@ def _dequantize_linear(
     op, (_, state, accum) = "dequantize_linear", _averaged("dequantize_linear", x, scale, in_accum, in_state, 0.9, True)
     if not only_observer:
         factor = _along(op, scale, x, None if quant_axis < 0 else quant_axis)
-        x = exact_quotient(x.astype(factor.dtype) * factor, float(_linear_levels(op, bit_length, qmax))).astype(
-            scale.dtype
-        )
+        levels = float(_linear_levels(op, bit_length, qmax))
+        x = exact_quotient(x.astype(factor.dtype) * factor, levels).astype(scale.dtype)
     return x, state, accum, lax.stop_gradient(scale)

@@ -11,12 +11,12 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import message
-from jaxops._base.declare import In, op
+from jaxops._base.declare import In, Pir, Seed, op
 from jaxops._base.dtypes import wide_dtype
 from jaxops._base.sizes import divided, require_shape
-from jaxops._base.traits import AlongAxis, OnHost
+from jaxops._base.traits import AlongAxis, Draws, OnHost
 from jaxops._ops.nn import sliding
-from jaxops._ops.shared.arguments import required_key
+from jaxops._ops.shared.arguments import required_key, required_seed
 
 
 def _along(name: str, x: Any, axis: int, dtype: Any) -> tuple[Array, int | None]:
@@ -80,6 +80,13 @@ def gumbel_softmax(
         chosen = jax.nn.one_hot(noisy.argmax(along), x.shape[along], dtype=wide, axis=along)
         soft = chosen + (soft - lax.stop_gradient(soft))
     return soft.astype(x.dtype)
+
+
+@op("gumbel_softmax", pir=Pir(operands="x"), traits=[Draws()])
+def _gumbel_softmax_op(
+    x: Array, key: Seed | None = None, temperature: float = 1.0, hard: bool = False, axis: int = -1
+) -> Array:
+    return gumbel_softmax(x, temperature, hard, axis, key=required_seed("gumbel_softmax", key))
 
 
 def _halves(name: str, x: Any, axis: int) -> list[Array]:

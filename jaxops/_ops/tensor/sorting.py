@@ -25,6 +25,7 @@ from jaxops._base.traits import (
     AlongAxis,
     Rows,
 )
+from jaxops._kernels.top_k import top_places
 from jaxops._ops.shared.host import as_count, index_dtype, namespace, takes_numpy
 from jaxops._ops.tensor.conversion import converted
 from jaxops._ops.tensor.creation import new_shape
@@ -154,17 +155,9 @@ def _top_k_v2(
     if xp is np:
         chosen = _order(values, axis, largest)[(*[slice(None)] * axis, slice(k))]
     else:
-        chosen = jnp.moveaxis(_top(jnp.moveaxis(lax.stop_gradient(values), axis, -1), k, largest), -1, axis)
+        rows = jnp.moveaxis(lax.stop_gradient(checks.not_complex(op, "x", values)), axis, -1)
+        chosen = jnp.moveaxis(top_places(rows, k, largest), -1, axis)
     return (xp.take_along_axis(x, chosen, axis), chosen) if x.ndim else (x, chosen.reshape(()))
-
-
-def _top(keys: Array, k: int, largest: bool) -> Array:
-    floating = jnp.issubdtype(checks.not_complex("topk", "x", keys).dtype, jnp.floating)
-    if not largest:
-        keys = -keys if floating else ~keys
-    if floating:  # top_k orders by bits, which tell the signs of NaN and of zero apart
-        keys = jnp.where(jnp.isnan(keys), np.nan if largest else -np.nan, jnp.where(keys == 0, 0, keys))
-    return lax.top_k(keys, k)[1].astype(int)
 
 
 @op("top_k", outputs="Out Indices", pir=None, traits=[takes_numpy(), Rows(when=lambda attrs, ranks: ranks["X"] > 1)])

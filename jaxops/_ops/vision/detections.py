@@ -143,28 +143,33 @@ def _suppress(bboxes: Array, scores: Array, rois_num: Any, *, rules: _Rules) -> 
         return jnp.zeros((0, 6), scores.dtype), jnp.zeros((0, 1), jnp.int32), jnp.zeros(images, jnp.int32), jnp.int32(0)
     top_k = -1 if each == count else rules.nms_top_k
 
-    def image(boxes: Array, values: Array, own: Any, start: Any) -> Any:
+    def image(given: Any, together: bool) -> Any:
+        if by_roi:
+            row, (boxes, values), start = jnp.arange(count)[None], shared, 0
+            own = (row >= given[0]) & (row < given[1])
+        else:
+            boxes, values, own, start = given[0].T[None], given[1], True, given[2]
         passed = own & (values > rules.floor) & (jnp.arange(classes)[:, None] != rules.background_label)
         arguments = boxes, jnp.where(passed, values, -jnp.inf), top_k, most
         if rules.post_threshold is None:
-            found, number = suppress_device.greedy(*arguments, *rules.suppression)
+            found, number = suppress_device.greedy(*arguments, *rules.suppression, together=together)
             key = jnp.where(jnp.arange(most) < number, found if by_roi else found // count, classes * count)
             found = lax.sort_key_val(key, found)[1]
             final = values.ravel()[found]
         else:
-            found, final = suppress_device.decayed(*arguments, *rules.decay)
+            found, final = suppress_device.decayed(*arguments, *rules.decay, together)
             number = (final > -jnp.inf).sum(dtype=jnp.int32)
         labels, places = found // count, found % count
         rows = jnp.column_stack([labels.astype(final.dtype), final, boxes[labels % boxes.shape[0], :, places]])
         return (rows, (places * classes + labels if by_roi else start + places).astype(jnp.int32)[:, None]), number
 
-    # One image after another: a mapped loop would copy all the scores at every step.
+    per_image: tuple[Array, ...]
     if by_roi:
-        row, ends, shared = jnp.arange(count)[None], jnp.cumsum(rois_num), (bboxes.transpose(1, 2, 0), scores.T)
-        columns, counts = lax.map(lambda s: image(*shared, (row >= s[0]) & (row < s[1]), 0), (ends - rois_num, ends))
+        shared, ends = (bboxes.transpose(1, 2, 0), scores.T), jnp.cumsum(rois_num)
+        per_image = ends - rois_num, ends
     else:
-        starts = jnp.arange(images) * count
-        columns, counts = lax.map(lambda s: image(s[0].T[None], s[1], True, s[2]), (bboxes, scores, starts))
+        per_image = bboxes, scores, jnp.arange(images) * count
+    columns, counts = suppress_device.over_images(image, per_image)
     return *packed(columns, counts), counts, counts.sum(dtype=jnp.int32)
 
 

@@ -183,21 +183,22 @@ def _propose(scores: Array, deltas: Array, sizes: Array, anchors: Array, varianc
     count = min_dim(count, rules.before) if rules.before > 0 else count
     most = min_dim(count, rules.after) if rules.after > 0 and rules.threshold > 0 else count
 
-    def image(arrays: Any) -> Any:
+    def image(arrays: Any, together: bool) -> Any:
         own, moves, size = arrays
         values, chosen = lax.top_k(own.transpose(1, 2, 0).ravel(), count)
         if rules.threshold > 0:  # of equal scores, Paddle's suppression takes the later first
             values, chosen = values[::-1], chosen[::-1]
         boxes, large = _decoded(jnp, *_by_anchor(own, moves, anchors, variances, chosen), size, rules)
         if rules.threshold > 0:
-            live, limits = jnp.where(large, jnp.nan_to_num(values), -jnp.inf)[None], (rules.threshold, rules.eta)
-            found, number = suppress_device.greedy(boxes.T[None], live, -1, most, *limits, rules.pixel, jaccard)
+            live = jnp.where(large, jnp.nan_to_num(values), -jnp.inf)[None]
+            limits = rules.threshold, rules.eta, rules.pixel
+            found, number = suppress_device.greedy(boxes.T[None], live, -1, most, *limits, jaccard, together)
         else:
             found, number = jnp.argsort(~large), large.sum(dtype=jnp.int32)
         rows = jnp.where(number > 0, jnp.column_stack([boxes, values])[found], 0).astype(scores.dtype)
         return (rows[:, :4], rows[:, 4:]), jnp.maximum(number, 1)
 
-    columns, counts = lax.map(image, (scores, deltas, sizes.astype(scores.dtype)))
+    columns, counts = suppress_device.over_images(image, (scores, deltas, sizes.astype(scores.dtype)))
     return *packed(columns, counts), counts, counts.sum(dtype=jnp.int32)
 
 

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.core import max_dim, min_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
@@ -16,18 +13,17 @@ from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, In, Integers, op
 from jaxops._base.dtypes import widened
-from jaxops._base.plain import is_plain
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import divided, require_at_least, require_equal, require_shape
 from jaxops._base.traits import OutputShape, Rows
 from jaxops._kernels.workarounds import exact_quotient, rounded_product
 from jaxops._ops.shared.arguments import counts_of
 from jaxops._ops.vision.arguments import require_boxes, require_counted, without_gradient
+from jaxops._ops.vision.region_samples import aligned_means, owners, rows_at
 
 _Rois = Annotated[Array, In("ROIs")]
 _Pair = tuple[int, int]
 _HISTORY = Checkpoint("removed RpnRoisLod"), Added("RoisNum")
-_STEP_ELEMENTS = 1 << 17  # what one step of roi_align's loop computes, so that it stays in the cache
 _MOST_SAMPLES = 1024  # across a bin
 
 
@@ -54,16 +50,6 @@ def _roi_arguments(
     return (x, boxes, counts), options
 
 
-def _owners(boxes: Array, counts: Array) -> tuple[Array, Array]:
-    """Each box's image, and whether it has one."""
-    image = (jnp.arange(boxes.shape[0])[:, None] >= jnp.cumsum(counts)[None]).sum(1, dtype=jnp.int32)
-    return jnp.where(image < counts.shape[0], image, 0), image < counts.shape[0]
-
-
-def _rows(table: Array, index: Array) -> Array:
-    return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-
 def roi_align(
     x: ArrayLike,
     boxes: ArrayLike,
@@ -87,111 +73,7 @@ def roi_align(
     arrays, options = _roi_arguments(op, x, boxes, boxes_num, output_size, spatial_scale)
     if (samples := checks.integer(op, "sampling_ratio", sampling_ratio)) > _MOST_SAMPLES:
         raise ValueError(message(op, "sampling_ratio", f"be at most {_MOST_SAMPLES}", samples))
-    return _roi_align(*arrays, **options, samples=samples, aligned=checks.flag(op, "aligned", aligned))
-
-
-class _Line(NamedTuple):
-    """How each box is sampled along one axis."""
-
-    start: Array
-    bin_size: Array
-    samples: Array  # in each bin
-    pixels: Any
-    bins: int
-    most: Any  # of a bin's samples can lie in the image
-
-    def taps(self, box: Array, sample: Array) -> list[tuple[Array, Array]]:
-        """The two pixels `(n, bins)` that a sample of each bin reads, each with its share of the bin's mean."""
-        start, size, samples = (_rows(x, box)[:, None] for x in self[:3])
-        bins, samples = jnp.arange(self.bins, dtype=start.dtype)[None], jnp.maximum(samples, 1)
-        # So that a huge box costs no more than the image, skip its samples that lie before the image.
-        skipped = jnp.clip(jnp.floor(((-1 - start) / size - bins) * samples) - 1, 0, samples - self.most)
-        sample = sample[:, None].astype(start.dtype) + jnp.where(samples > self.most, skipped, 0)
-        place = start + rounded_product(size, bins + (sample + 0.5) / samples)
-        share = jnp.where((place >= -1) & (place <= self.pixels) & (sample < samples), 1 / samples, 0)
-        place = jnp.where(share > 0, jnp.clip(place, 0, self.pixels - 1), 0)
-        low, fraction = place.astype(jnp.int32), place - jnp.floor(place)
-        return [(low, share * (1 - fraction)), (jnp.minimum(low + 1, self.pixels - 1), share * fraction)]
-
-    def weights(self) -> Array:
-        """Each pixel's share of each bin's mean: `(boxes, bins, pixels)`."""
-        box, pixel = jnp.arange(self.start.shape[0]), jnp.arange(self.pixels)[None, None]
-
-        def add(total: Array, sample: Array) -> tuple[Array, None]:
-            taps = self.taps(box, jnp.broadcast_to(sample, box.shape))
-            return total + sum(jnp.where(at[..., None] == pixel, by[..., None], 0) for at, by in taps), None
-
-        zeros = jnp.zeros((box.shape[0], self.bins, self.pixels), self.start.dtype)
-        return lax.scan(add, zeros, jnp.arange(self.most))[0]
-
-
-@compiled
-def _roi_align(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: float, samples: int, aligned: bool) -> Any:
-    (n, channels, height, width), count = x.shape, boxes.shape[0]
-    if 0 in (n, channels, count):
-        return jnp.zeros((count, channels, *size), x.dtype)
-    (image, is_real), corners = _owners(boxes, counts), rounded_product(widened(boxes), scale) - aligned / 2
-    lines = []
-    for axis, pixels, bins in zip((1, 0), (height, width), size):
-        side = corners[:, axis + 2] - corners[:, axis]
-        bin_size = exact_quotient(side if aligned else jnp.maximum(side, 1), bins)
-        each = jnp.full_like(side, samples) if samples > 0 else jnp.ceil(bin_size)
-        is_real &= (each > 0) & jnp.isfinite(side)
-        lines.append(_Line(corners[:, axis], bin_size, each, pixels, bins, samples if samples > 0 else 2 * pixels + 6))
-    if is_plain():
-        owned = (image[:, None] == jnp.arange(n)[None]) & is_real[:, None]
-        down, across = lines[0].weights()[:, :, None] * owned[:, None, :, None], lines[1].weights()
-        return jnp.einsum("rpny,ncyx,rqx->rcpq", down, widened(x), across, precision="highest").astype(x.dtype)
-
-    # One flat list of all boxes' samples, so that each box costs only its own count of them.
-    rows, columns = (jnp.where(is_real, jnp.minimum(line.samples, line.most), 0).astype(jnp.int32) for line in lines)
-    ends = jnp.cumsum(rows * columns)
-    chunk = max_dim(min_dim(_STEP_ELEMENTS // (size[0] * size[1] * channels), 4 * count), 1)
-
-    def taps(step: Array) -> tuple[Array, Array, list[tuple[Array, Array]]]:
-        item = step * chunk + jnp.arange(chunk, dtype=jnp.int32)
-        box = jnp.minimum((item[:, None] >= ends[None]).sum(1, dtype=jnp.int32), count - 1)
-        row, column = jnp.divmod(item - _rows(ends - rows * columns, box), jnp.maximum(_rows(columns, box), 1))
-        top, found = _rows(image, box)[:, None] * height, []
-        for (down, a), (across, b) in itertools.product(lines[0].taps(box, row), lines[1].taps(box, column)):
-            found.append(((top + down)[:, :, None] * width + across[:, None], a[:, :, None] * b[:, None]))
-        return box, (item < ends[-1]).reshape(chunk, 1, 1, 1), [(at, by[..., None].astype(dtype)) for at, by in found]
-
-    def gather(step: Array, table: Array, out: Array) -> Array:
-        box, counts, found = taps(step)
-        values = sum(jnp.where(counts & (by != 0), _rows(table, at) * by, 0) for at, by in found)
-        return out.at[box].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
-
-    def scatter(step: Array, out: Array, table: Array) -> Array:
-        box, counts, found = taps(step)
-        at, by = (jnp.stack(parts) for parts in zip(*found))
-        values = jnp.where(counts[None] & (by != 0), _rows(out, box)[None] * by, 0)
-        return table.at[at].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
-
-    table = jnp.moveaxis(widened(x), 1, -1).reshape(n * height * width, channels)
-    dtype = table.dtype
-    out = _linear_loop(gather, scatter, -(-ends[-1] // chunk), table, jnp.zeros((count, *size, channels), dtype))
-    return jnp.moveaxis(out, -1, 1).astype(x.dtype)
-
-
-def _linear_loop(add: Callable[..., Array], transposed: Callable[..., Array], steps: Array, x: Array, y: Array) -> Any:
-    """`y = add(step, x, y)` for each of a traced number of steps, where `add` adds something linear in `x` to `y`.
-
-    JAX cannot transpose such a loop. It does accept a linear solve's transpose, in forward mode and under `vmap` too,
-    and never applies the matrix of a solve that has no parameters.
-    """
-
-    def forward(_: Any, pair: Any) -> tuple[Array, Array]:
-        return pair[0], lax.fori_loop(jnp.int32(0), steps, lambda n, y: add(n, pair[0], y), pair[1])
-
-    def backward(_: Any, pair: Any) -> tuple[Array, Array]:
-        return lax.fori_loop(jnp.int32(0), steps, lambda n, x: transposed(n, pair[1], x), pair[0]), pair[1]
-
-    def tied(x: Array, y: Array) -> Array:
-        """The solve's rule needs a tangent for every operand or for none, and so does its transpose's."""
-        return jnp.where(False, x.ravel()[0], y)
-
-    return tied(*lax.custom_linear_solve(lambda pair: pair, (x, tied(x, y)), forward, backward))
+    return aligned_means(*arrays, **options, samples=samples, aligned=checks.flag(op, "aligned", aligned))
 
 
 @op("roi_align", history=[*_HISTORY, Added("aligned")], traits=_TRAITS)
@@ -231,7 +113,7 @@ def _bins(start: Array, side: Array, bins: int, pixels: Any, whole: bool) -> tup
 
 @compiled
 def _roi_pool(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: float) -> tuple[Array, Array]:
-    (n, channels, height, width), (image, is_real) = x.shape, _owners(boxes, counts)
+    (n, channels, height, width), (image, is_real) = x.shape, owners(boxes, counts)
     if 0 in (n, channels, boxes.shape[0]):
         return jnp.zeros(shape := (boxes.shape[0], channels, *size), x.dtype), jnp.full(shape, -1)
     corners = lax.round(rounded_product(widened(boxes), scale)).astype(jnp.float32)
@@ -247,7 +129,7 @@ def _roi_pool(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: floa
             down, across = top + n // columns, left + n % columns
             inside = (down < bottom)[:, None] & (across < right)[None]
             at = jnp.where(inside, down[:, None] * width + across[None], 0)
-            values = _rows(table, image * (height * width) + at)
+            values = rows_at(table, image * (height * width) + at)
             wins = inside[..., None] & (values > best[0])
             return jnp.where(wins, values, best[0]), jnp.where(wins, at[..., None], best[1])
 
@@ -293,7 +175,7 @@ def psroi_pool(
 
 @compiled
 def _psroi_pool(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: float) -> Array:
-    (n, channels, *pixels), (image, is_real), corners = x.shape, _owners(boxes, counts), lax.round(widened(boxes))
+    (n, channels, *pixels), (image, is_real), corners = x.shape, owners(boxes, counts), lax.round(widened(boxes))
     low, high, shares = rounded_product(corners[:, :2], scale), rounded_product(corners[:, 2:] + 1, scale), []
     for axis, bins, extent in zip((1, 0), size, pixels):
         side, pixel = jnp.maximum(high[:, axis] - low[:, axis], 0.1), jnp.arange(extent)[None, None]

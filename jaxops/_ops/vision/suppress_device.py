@@ -1,4 +1,4 @@
-"""Non-maximum suppression of one image, with fixed shapes.
+"""Non-maximum suppression with fixed shapes.
 
 Each step takes the best candidate left in any class, and updates that class alone. So nothing is sorted, no matrix of
 overlaps is made, and the steps are about as many as the boxes wanted.
@@ -10,10 +10,27 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxops._base.sizes import is_static
+from jaxops._kernels.target import by_platform
 from jaxops._ops.vision import overlap
+
+_IMAGES = "jaxops_images"
+
+
+def over_images(suppress: Callable[..., Any], images: Any) -> Any:
+    """`suppress(image, together)` for each of the `images`, which hands `together` on to `greedy` or `decayed`.
+
+    A CPU takes them in turn. An accelerator takes them together in one loop, as a step of one image leaves it idle.
+    """
+    in_turn = functools.partial(lax.map, lambda image: suppress(image, False))
+    at_once = jax.vmap(lambda image: suppress(image, True), axis_name=_IMAGES)
+    if not is_static(images[0].shape[:1]) or len(images[0]) == 1:
+        return in_turn(images)
+    return by_platform(images, cpu=in_turn, accelerator=at_once)
 
 
 def _row(x: Array, index: Any, axis: int = 0) -> Array:
@@ -38,7 +55,14 @@ class _Visit(NamedTuple):
 
 
 def _search(
-    boxes: Array, tables: tuple[Array, ...], top_k: int, measure: Any, visit: Any, goes_on: Any, result: Any
+    boxes: Array,
+    tables: tuple[Array, ...],
+    top_k: int,
+    measure: Any,
+    visit: Any,
+    goes_on: Any,
+    result: Any,
+    together: bool,
 ) -> Any:
     """Visit candidates from the best down, while `goes_on(result, score)`.
 
@@ -52,6 +76,9 @@ def _search(
         label = _first(best == best.max())
         return result, tables, best, label, [_row(table, label) for table in tables]
 
+    def is_running(state: Any) -> Array:
+        return (state[2].max() > -jnp.inf) & goes_on(state[0], state[2].max())
+
     def step(state: Any) -> Any:
         result, tables, best, label, (live, *rows) = state
         place, score, counts = _first(live == best.max()), best.max(), jnp.bool(True)
@@ -61,14 +88,28 @@ def _search(
         theirs = _row(boxes, label % boxes.shape[0])
         candidate = _Visit(label, place, score, counts, measure(theirs, _row(theirs, place, 1)))
         result, *rows = visit(candidate, result, jnp.where(counts & (places != place), live, -jnp.inf), *rows)
+        if together:  # an image that is done keeps its result
+            result = jax.tree.map(functools.partial(jnp.where, is_running(state)), result, state[0])
         return state_of(result, [_put(*pair, label) for pair in zip(tables, rows)], _put(best, rows[0].max(), label))
 
+    def any_is_running(state: Any) -> Array:
+        """With a condition of its own for each image, JAX would copy all the tables at every step."""
+        return lax.pmax(is_running(state).astype(jnp.int32), _IMAGES) > 0
+
     start = state_of(result, list(tables), scores.max(1))
-    return lax.while_loop(lambda s: (s[2].max() > -jnp.inf) & goes_on(s[0], s[2].max()), step, start)[0]
+    return lax.while_loop(any_is_running if together else is_running, step, start)[0]
 
 
 def greedy(
-    boxes: Array, scores: Array, top_k: int, most: Any, threshold: float, eta: float, pixel: int, measure: Callable
+    boxes: Array,
+    scores: Array,
+    top_k: int,
+    most: Any,
+    threshold: float,
+    eta: float,
+    pixel: int,
+    measure: Callable,
+    together: bool = False,
 ) -> tuple[Array, Array]:
     """The flat positions of the `most` best survivors, the best first, and how many there are."""
 
@@ -86,11 +127,11 @@ def greedy(
     if eta < 1 and threshold > 0.5:
         tables += jnp.full_like(scores, -jnp.inf), jnp.full(scores.shape[:1], threshold, scores.dtype)
     overlaps, nothing = functools.partial(measure, jnp, pixel=pixel), (jnp.zeros(most, jnp.int32), jnp.int32(0))
-    return _search(boxes, tables, top_k, overlaps, visit, lambda result, _: result[1] < most, nothing)
+    return _search(boxes, tables, top_k, overlaps, visit, lambda result, _: result[1] < most, nothing, together)
 
 
 def decayed(
-    boxes: Array, scores: Array, top_k: int, most: Any, least: float, sigma: float | None, pixel: int
+    boxes: Array, scores: Array, top_k: int, most: Any, least: float, sigma: float | None, pixel: int, together: bool
 ) -> tuple[Array, Array]:
     """Matrix NMS: the flat positions and the values of the `most` best decayed scores above `least`, then -inf."""
 
@@ -110,6 +151,6 @@ def decayed(
     slots = jnp.full(most, -jnp.inf, scores.dtype), ~jnp.arange(most, dtype=jnp.int32), jnp.zeros(most, jnp.int32)
     tables = scores, jnp.zeros_like(scores), jnp.ones_like(scores)
     overlaps = functools.partial(overlap.jaccard, jnp, pixel=pixel)
-    (values, turns, found), _ = _search(boxes, tables, top_k, overlaps, visit, goes_on, (slots, jnp.int32(0)))
+    (values, turns, found), _ = _search(boxes, tables, top_k, overlaps, visit, goes_on, (slots, jnp.int32(0)), together)
     negated, _, found = lax.sort((-values, turns, found), num_keys=2)
     return found, -negated

@@ -9,14 +9,15 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._kernels import fusion_spellings, roll_spellings, stack_spellings
+from jaxops._kernels import fusion_spellings, roll_spellings, stack_spellings, workarounds
 from jaxops._kernels.fusion import Fusion
-from jaxops._kernels.rearrange import Target
-from tests.helpers import assert_equal, counting, fused_by_numpy
+from jaxops._kernels.target import Target
+from tests.helpers import assert_equal, counting, fused_by_numpy, thinned
 
 TARGETS = [Target(p) for p in ("cpu", "gpu", "tpu")] + [Target(p, batched_indices=True) for p in ("cpu", "gpu")]
 TARGETS += [Target("cpu", partitioned=True), Target("cpu", exported=True)]
 NHWC = (0, 2, 3, 1)
+STACKS = ((3, 2), (11, 1), (32, 2), (70, 2))  # counts and axes
 HAS_TRITON = importlib.util.find_spec("jax.experimental.pallas.triton") is not None
 by_kernel = functools.partial(jaxops.fusion_transpose_flatten_concat, implementation="pallas")
 
@@ -45,6 +46,26 @@ def test_roll(shape, axes):
             assert_equal(program(x, *offsets), [np.roll(x, shifts, axes) for shifts in (offsets, (1, 2), (-1, 0))])
 
 
+@pytest.mark.parametrize("dtype", thinned(["bfloat16", "float16", "float8_e4m3fn", "uint8", "bool", "float32"], 6))
+@pytest.mark.parametrize("tiles", [False, True])
+def test_narrow_types_keep_their_values(monkeypatch, dtype, tiles):
+    def moved(target, x, images, merged):
+        stacked = [stack_spellings._join(target, axis, list(x[:count])) for count, axis in STACKS]
+        parts = [stack_spellings._separate(target, 2, [x[..., :count]]) for count in (8, 24, 64)]
+        both_ways = fusion_spellings.merge(target, fusion, images), fusion_spellings.split(target, fusion, [merged])
+        return roll_spellings._roll(target, ((0, 2), (1, 5)), [x]), stacked, parts, both_ways
+
+    monkeypatch.setattr(workarounds, "TILES_TRANSPOSES", tiles)
+    fusion, rng = Fusion(((2, 40, 32, 64), (2, 80, 25, 21), (2, 40, 1, 3)), NHWC, 1, 1), np.random.default_rng(0)
+    x, *images = (rng.integers(16, size=shape).astype(dtype) for shape in ((70, 32, 64), *fusion.shapes))
+    merged = fused_by_numpy(images, NHWC, 1, 1)
+    stacked = [np.stack(x[:count], axis) for count, axis in STACKS]
+    parts = [list(np.moveaxis(x[..., :count], 2, 0)) for count in (8, 24, 64)]
+    found = jax.jit(functools.partial(moved, Target("cpu")))(x, images, merged)
+    assert {y.dtype for y in jax.tree.leaves(found)} == {x.dtype}
+    assert_equal(found, (np.roll(x, (1, 5), (0, 2)), stacked, parts, (merged, images)))
+
+
 def test_roll_of_each_image_by_its_own_shifts():
     x, shifts = counting(3, 130, 50, 3), np.array([[0, 0], [-1, 49], [200, 7]])
     out, pullback = jax.vjp(lambda x: jax.vmap(lambda x, s: jaxops.roll(x, s, (0, 1)))(x, shifts), x)
@@ -66,20 +87,22 @@ def test_stack(count, axis):
 
 FUSIONS = {  # each with how many arrays its CPU spellings keep in memory, forward and backward
     "one pass": (Fusion(((2, 40, 3, 5), (2, 60, 2, 2)), NHWC, 1, 1), 0, 0),
-    "too few channels for groups": (Fusion(((1, 9, 32, 32), (1, 256, 3, 3)), NHWC, 1, 1), 0, 0),
-    "groups": (Fusion(((2, 36, 32, 32), (2, 48, 64, 16), (2, 60, 3, 3)), NHWC, 1, 1), 2, 0),
-    "groups, joined by rows": (Fusion(((2, 40, 32, 32), (1, 40, 3, 3)), NHWC, 3, 0), 1, 0),
-    "bands": (Fusion(((2, 255, 70, 60), (2, 255, 5, 5)), NHWC, 1, 1), 0, 1),
-    "bands of a matrix": (Fusion(((300, 4000),), (1, 0), 1, 0), 0, 1),
+    "too few channels for runs": (Fusion(((1, 9, 128, 64), (1, 256, 3, 3)), NHWC, 1, 1), 0, 0),
+    "runs": (Fusion(((2, 48, 32, 32), (2, 96, 24, 16), (2, 48, 3, 3)), NHWC, 1, 1), 2, 0),
+    "runs, joined by rows": (Fusion(((2, 40, 32, 32), (1, 40, 3, 3)), NHWC, 3, 0), 1, 0),
+    "runs, joined by channels": (Fusion(((2, 40, 32, 32), (2, 60, 32, 32)), NHWC, 3, 1), 2, 0),
+    "bands": (Fusion(((2, 255, 90, 70), (2, 255, 5, 5)), NHWC, 1, 1), 0, 1),
+    "bands of a matrix": (Fusion(((300, 7000),), (1, 0), 1, 0), 0, 1),
 }
 
 
+@pytest.mark.parametrize("tiles", [False, True])
 @pytest.mark.parametrize("name", FUSIONS)
-def test_fused(monkeypatch, name):
+def test_fused(monkeypatch, name, tiles):
     def both_ways(target, arrays, merged):
         return fusion_spellings.merge(target, fusion, arrays), fusion_spellings.split(target, fusion, [merged])
 
-    monkeypatch.setattr(fusion_spellings, "_TILES_WELL", False)
+    monkeypatch.setattr(workarounds, "TILES_TRANSPOSES", tiles)
     fusion, *pinned = FUSIONS[name]
     arrays = [counting(*shape, start=3_000_000 * n) for n, shape in enumerate(fusion.shapes)]
     merged = fused_by_numpy(arrays, *fusion[1:])
@@ -88,7 +111,7 @@ def test_fused(monkeypatch, name):
     for spelling, operands, count in zip((fusion_spellings.merge, fusion_spellings.split), (arrays, [merged]), pinned):
         for target in (Target("cpu"), Target("cpu", exported=True)):
             text = str(jax.make_jaxpr(functools.partial(spelling, target, fusion))(operands))
-            assert text.count("layout_constraint") == (0 if target.exported else count)
+            assert (tiles and not target.exported) or text.count("layout_constraint") == count * (not target.exported)
 
 
 def test_fused_op_takes_two_passes_under_vmap_and_grad():
@@ -106,7 +129,8 @@ def test_the_platform_chooses_the_spelling(platform, gathers):
     x = counting(4, 6, 8)
     assert ("gather" in lowered(lambda x: jaxops.roll(x, 1, 1), platform, x)) == gathers
     assert ("select" in lowered(lambda x: jaxops.stack([x, x], -1), platform, x)) == (platform == "cuda")
-    assert ("barrier" in lowered(lambda x: jaxops.stack_grad(x, -1), platform, x)) == (platform == "cuda")
+    text = lowered(lambda x: jaxops.stack_grad(x, -1), platform, counting(4, 6, 16))
+    assert ("transpose" in text, "LayoutConstraint" in text) == (platform != "tpu", platform == "cpu")
 
 
 def kernel_both_ways(arrays):
@@ -145,7 +169,7 @@ def test_kernel_says_where_it_cannot_run():
         op(counting(4, 4, dtype=np.complex64))
     with pytest.raises(ValueError, match="symbolic"):
         jax.eval_shape(op, jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, 4"), np.float32))
-    rows = jax.NamedSharding(jax.make_mesh((4,), ("x",)), jax.P("x"))
+    rows = jax.NamedSharding(jax.make_mesh((4,), ("x",), devices=jax.devices("cpu")), jax.P("x"))
     with pytest.raises(ValueError, match="shard_map"):
         op(jax.device_put(counting(4, 4), rows))
     blockwise = jax.shard_map(op, mesh=rows.mesh, in_specs=jax.P("x"), out_specs=jax.P(None, "x"))
