@@ -27,6 +27,7 @@ class In(NamedTuple):
 
 Integers = Annotated[Array, In(dtype="int32")]
 Booleans = Annotated[Array, In(dtype="bool")]
+Seed = Annotated[Array, In("Seed", dtype="int32")]  # an integer or a JAX key, for an op that `Draws`
 Complexes = Annotated[Array, In(dtype="complex64")]
 
 

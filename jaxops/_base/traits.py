@@ -93,8 +93,13 @@ class Trains(NamedTuple):
 
     training: Attrs = {"is_test": False}
     inference: Attrs = {"is_test": True}
-    key: str | None = None  # the slot that takes a random key in training
     updates: Mapping[str, str] = {}  # the input slots that training updates, each with the output that replaces it
+
+
+class Draws(NamedTuple):
+    """Its results depend on the random key in the optional slot `Seed`, `unless` its attributes say otherwise."""
+
+    unless: Callable[[Attrs], bool] | None = None
 
 
 class Aliases:

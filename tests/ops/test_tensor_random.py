@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import jaxops as ops
+from jaxops import registry
 
 KEY, COUNT = jax.random.key(0), 20_000
 LIKE = np.zeros(COUNT, np.float32)
@@ -78,3 +79,20 @@ def test_sizes_may_be_symbolic():
 
     shapes = jax.eval_shape(draw, spec := jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), np.float32))
     assert [y.shape for y in shapes] == [spec.shape] * 3
+
+
+def test_the_ops_forms_that_no_export_here_has():
+    def run(name, inputs=None, **attrs):
+        return np.asarray(registry.run(name, {"Seed": np.array(3)} | (inputs or {}), attrs)["Out"])
+
+    # As Paddle's own test of the op has it, the diagonal of a square.
+    square = run("uniform_random", shape=[4, 4], min=-5.0, max=-1.0, diag_num=4, diag_step=4, diag_val=2.0)
+    assert np.array_equal(square == 2, np.eye(4)) and square[square != 2].max() < -1
+    with pytest.raises(ValueError, match="uniform_random: `diag_num` must fit in the shape"):
+        run("uniform_random", shape=[4, 4], diag_num=5, diag_step=4)
+    rows = run("gaussian_random_batch_size_like", {"Input": LIKE}, shape=[2, -1], output_dim_idx=1, mean=1.0, std=2.0)
+    assert rows.shape == (2, COUNT) and (rows.mean(), rows.std()) == pytest.approx((1, 2), abs=0.04)
+    parts = run("gaussian_random", shape=[COUNT], mean=1.0, std=2.0, dtype=23).view("float32").reshape(-1, 2)
+    assert (*parts.mean(0), *parts.var(0)) == pytest.approx((1, 1, 2, 2), abs=0.08)
+    with pytest.raises(ValueError, match="randperm: missing input 'Seed'"):
+        registry.run("randperm", {}, {"n": 3})

@@ -12,24 +12,11 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Integers, Pir, op
-from jaxops._base.traits import Elementwise, Trains
+from jaxops._base.traits import Draws, Elementwise, Trains
 from jaxops._base.windows import image_axes
-from jaxops._ops.shared.arguments import required_key
+from jaxops._ops.shared.arguments import key_of, required_key, required_seed
 
 _SELU_FLOOR = -1.6732632423543772 * 1.0507009873554805
-
-
-def key_of(seed: Array | None) -> Array | None:
-    """A `Seed` input is Paddle's integer, or a JAX key of either kind."""
-    if seed is None or jnp.issubdtype(seed.dtype, jax.dtypes.prng_key) or seed.shape == (2,):
-        return seed
-    return jax.random.key(seed.reshape(()))
-
-
-def require_seed(name: str, seed: Array | None) -> None:
-    if seed is None:
-        text = f"{name}: missing input 'Seed', an integer or a jax.random key, as this call is random"
-        raise ValueError(checks.Refusal(text))
 
 
 def probability(name: str, argument: str, value: Any) -> float:
@@ -83,7 +70,7 @@ def dropout(
     "dropout",
     outputs="Out Mask",
     pir=Pir(operands="x _ dropout_prob", renamed={"p": "dropout_prob", "mode": "dropout_implementation"}),
-    traits=[Elementwise(), Trains(key="Seed")],
+    traits=[Elementwise(), Trains(), Draws(lambda a: a["is_test"] or a["dropout_prob"] == 0)],
 )
 def _dropout_op(
     x: Array,
@@ -93,7 +80,7 @@ def _dropout_op(
     dropout_implementation: Literal["downgrade_in_infer", "upscale_in_train"] = "downgrade_in_infer",
 ) -> tuple[Array, Array]:
     if not is_test and 0 < dropout_prob < 1:
-        require_seed("dropout", seed)
+        required_seed("dropout", seed)
     upscale = dropout_implementation == "upscale_in_train"
     out, mask = _dropped("dropout", x, dropout_prob, None, not is_test, upscale, key_of(seed))
     return out, mask.astype(jnp.uint8)
@@ -176,10 +163,12 @@ def rrelu(
     return _slopes(x, lower, upper, training, key)[0]
 
 
-@op("rrelu", outputs="Out Noise", pir=Pir(operands="x"), traits=[Elementwise(), Trains(key="Seed")])
+@op(
+    "rrelu", outputs="Out Noise", pir=Pir(operands="x"), traits=[Elementwise(), Trains(), Draws(lambda a: a["is_test"])]
+)
 def _rrelu_op(
     x: Array, seed: Integers | None = None, lower: float = 1 / 8, upper: float = 1 / 3, is_test: bool = False
 ) -> tuple[Array, Array]:
     if not is_test and lower < upper:
-        require_seed("rrelu", seed)
+        required_seed("rrelu", seed)
     return _slopes(x, lower, upper, not is_test, key_of(seed))

@@ -12,8 +12,9 @@ from jaxops._base.checks import message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, op
 from jaxops._base.sizes import require_shape
-from jaxops._base.traits import Product, Trains
-from jaxops._ops.nn.dropout import dropout, key_of
+from jaxops._base.traits import Draws, Product, Trains
+from jaxops._ops.nn.dropout import dropout
+from jaxops._ops.shared.arguments import key_of
 
 GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "LSTM": 4, "GRU": 3}
 
@@ -23,7 +24,7 @@ GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "LSTM": 4, "GRU": 3}
     outputs="Out State*",
     pir=Pir(operands="input pre_state weight_list sequence_length _", results="Out _ State"),
     ignored=["input_size", "dropout_state"],
-    traits=[Trains(key="Seed"), Product()],
+    traits=[Trains(), Draws(lambda a: a["is_test"] or a["dropout_prob"] == 0 or a["num_layers"] == 1), Product()],
 )
 def rnn(
     input: Array,

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -12,6 +13,21 @@ from jaxops._base.checks import describe, message
 def required_key(name: str, key: Any, argument: str = "key") -> Array:
     if key is None or isinstance(key, int):
         raise TypeError(message(name, argument, "be a jax.random key, as this call is random", describe(key)))
+    return key
+
+
+def key_of(seed: Array | None) -> Array | None:
+    """A `Seed` input is Paddle's integer, or a JAX key of either kind."""
+    if seed is None or jnp.issubdtype(seed.dtype, jax.dtypes.prng_key) or seed.shape == (2,):
+        return seed
+    return jax.random.key(seed.reshape(()))
+
+
+def required_seed(op: str, seed: Array | None, fixed: int = 0) -> Array:
+    """The key in a `Seed` input. As in Paddle, a `seed` attribute other than 0 gives the same numbers at each call."""
+    if (key := jax.random.key(fixed) if fixed else key_of(seed)) is None:
+        text = f"{op}: missing input 'Seed', an integer or a jax.random key, as this call is random"
+        raise ValueError(checks.Refusal(text))
     return key
 
 

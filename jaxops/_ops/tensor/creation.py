@@ -222,11 +222,15 @@ def _fill_any(x: Array, value: Annotated[float, Traced()] = 0.0) -> Array:
     return filled("fill_any", x.shape, value, x.dtype)
 
 
-def _with_batch(input: Any, shape: Sequence[int], input_dim_idx: int, output_dim_idx: int, **_: Any) -> list[int]:
-    op, result = "fill_constant_batch_size_like", list(shape)
+def with_batch(op: str, input: Any, shape: Sequence[int], input_dim_idx: int, output_dim_idx: int) -> list[int]:
+    result = list(shape)
     batch = input.shape[checks.axis(op, "input_dim_idx", input_dim_idx, len(input.shape))]
     result[checks.axis(op, "output_dim_idx", output_dim_idx, len(result))] = batch
     return result
+
+
+def _with_batch(input: Any, shape: Sequence[int], input_dim_idx: int, output_dim_idx: int, **_: Any) -> list[int]:
+    return with_batch("fill_constant_batch_size_like", input, shape, input_dim_idx, output_dim_idx)
 
 
 def _fill_like_batch_on_host(dtype: int, value: Any, str_value: str, **where: Any) -> np.ndarray | None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
@@ -13,15 +14,15 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import Ints, describe, message
-from jaxops._base.dtypes import wide_dtype, widened
-from jaxops._base.sizes import (
-    Shape,
-    is_static,
-    require_at_least,
-    require_equal,
-)
+from jaxops._base.declare import Pir, Seed, Static, Traced, op
+from jaxops._base.dtypes import dtype_of, wide_dtype, widened
+from jaxops._base.sizes import Shape, is_static, require_at_least, require_equal
+from jaxops._base.traits import Draws
+from jaxops._ops.shared.arguments import required_seed
 from jaxops._ops.shared.host import as_count, is_known
-from jaxops._ops.tensor.creation import new_shape
+from jaxops._ops.tensor.creation import new_shape, with_batch
+
+_ComputedShape = Annotated[Sequence[int], Static("ShapeTensor", "ShapeTensorList*")]
 
 
 def _key(op: str, key: Any) -> Array:
@@ -83,6 +84,52 @@ def uniform(
     return _uniform(_key(op, key), new_shape(op, shape), dtype, low, high)
 
 
+def _flat_diagonal(op: str, x: Array, count: int, step: int, value: float) -> Array:
+    """With `value` in `count` elements that lie `step` others apart."""
+    if count <= 0:
+        return x
+    last = (count - 1) * (checks.at_least(op, "diag_step", step, 0) + 1)
+    require_at_least(op, "diag_num", f"fit in the shape {x.shape}, with diag_step={step}", count, x.size, last + 1)
+    return x.ravel().at[: last + 1 : step + 1].set(value).reshape(x.shape)
+
+
+@op("uniform_random", pir=Pir("uniform", "shape min max"), traits=[Draws()])
+def _uniform_op(
+    key: Seed | None = None,
+    shape: _ComputedShape = (),
+    min: Annotated[float, Traced()] = -1.0,
+    max: Annotated[float, Traced()] = 1.0,
+    seed: int = 0,
+    dtype: int = 5,
+    diag_num: int = 0,
+    diag_step: int = 0,
+    diag_val: float = 1.0,
+) -> Array:
+    op = "uniform_random"
+    drawn = uniform(shape, dtype_of(op, dtype), min, max, key=required_seed(op, key, seed))
+    return _flat_diagonal(op, lax.stop_gradient(drawn), diag_num, diag_step, diag_val)
+
+
+@op("uniform_random_batch_size_like", pir=Pir(operands="input"), traits=[Draws()])
+def _uniform_like_batch(
+    input: Array,
+    shape: Sequence[int],
+    key: Seed | None = None,
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    dtype: int = 5,
+    diag_num: int = 0,
+    diag_step: int = 0,
+    diag_val: float = 1.0,
+) -> Array:
+    op = "uniform_random_batch_size_like"
+    shape = with_batch(op, input, shape, input_dim_idx, output_dim_idx)
+    return _uniform_op(required_seed(op, key, seed), shape, min, max, 0, dtype, diag_num, diag_step, diag_val)
+
+
 def randn(shape: Ints, dtype: DTypeLike | None = None, *, key: Array) -> Array:
     """Normal with mean 0 and variance 1, and float32 by default. Complex parts have half the variance each.
 
@@ -91,6 +138,37 @@ def randn(shape: Ints, dtype: DTypeLike | None = None, *, key: Array) -> Array:
     (0, 1)
     """
     return jax.random.normal(_key("randn", key), new_shape("randn", shape), _float_dtype("randn", dtype))
+
+
+@op("gaussian_random", pir=Pir("gaussian", "shape"), traits=[Draws()])
+def _gaussian_op(
+    key: Seed | None = None,
+    shape: _ComputedShape = (),
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    dtype: int = 5,
+) -> Array:
+    op = "gaussian_random"
+    noise = randn(shape, dtype_of(op, dtype), key=required_seed(op, key, seed))
+    return noise * std + (complex(mean, mean) if noise.dtype.kind == "c" else mean)
+
+
+@op("gaussian_random_batch_size_like", pir=None, traits=[Draws()])
+def _gaussian_like_batch(
+    input: Array,
+    shape: Sequence[int],
+    key: Seed | None = None,
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    dtype: int = 5,
+) -> Array:
+    op = "gaussian_random_batch_size_like"
+    shape = with_batch(op, input, shape, input_dim_idx, output_dim_idx)
+    return _gaussian_op(required_seed(op, key, seed), shape, mean, std, 0, dtype)
 
 
 def standard_normal(shape: Ints, dtype: DTypeLike | None = None, *, key: Array) -> Array:
@@ -154,6 +232,13 @@ def randint(
     return _integers(op, low, high, new_shape(op, shape), dtypes.from_argument(op, dtype, "int64"), key)
 
 
+@op("randint", pir=Pir(operands="shape"), traits=[Draws()])
+def _randint_op(
+    key: Seed | None = None, shape: _ComputedShape = (), low: int = 0, high: int = 0, seed: int = 0, dtype: int = 3
+) -> Array:
+    return randint(low, high, shape, dtype_of("randint", dtype), key=required_seed("randint", key, seed))
+
+
 def randint_like(
     x: ArrayLike, low: int = 0, high: int | None = None, dtype: DTypeLike | None = None, *, key: Array
 ) -> Array:
@@ -184,6 +269,11 @@ def randperm(n: int, dtype: DTypeLike = "int64", *, key: Array) -> Array:
     return order.astype(dtypes.from_argument(op, dtype))
 
 
+@op("randperm", pir=Pir(operands=""), traits=[Draws()])
+def _randperm_op(n: int, key: Seed | None = None, seed: int = 0, dtype: int = 3) -> Array:
+    return randperm(n, dtype_of("randperm", dtype), key=required_seed("randperm", key, seed))
+
+
 def bernoulli(x: ArrayLike, p: float | None = None, *, key: Array) -> Array:
     """Ones with the probabilities in `x`, or all with `p`, and otherwise zeros, in the dtype of `x`."""
     op = "bernoulli"
@@ -193,11 +283,21 @@ def bernoulli(x: ArrayLike, p: float | None = None, *, key: Array) -> Array:
     return jax.random.bernoulli(_key(op, key), chance, x.shape).astype(x.dtype)
 
 
+@op("bernoulli", pir=Pir(operands="x"), traits=[Draws()])
+def _bernoulli_op(x: Array, key: Seed | None = None) -> Array:
+    return bernoulli(x, key=required_seed("bernoulli", key))
+
+
 def poisson(x: ArrayLike, *, key: Array) -> Array:
     """Poisson counts with the rates in `x`, in its dtype."""
     x = lax.stop_gradient(checks.floating("poisson", "x", x))
     rates = jnp.where(x > 0, x, 0).astype(np.float32)  # JAX draws -1 for a negative rate or NaN
     return jax.random.poisson(_key("poisson", key), rates).astype(x.dtype)
+
+
+@op("poisson", pir=Pir(operands="x"), traits=[Draws()])
+def _poisson_op(x: Array, key: Seed | None = None) -> Array:
+    return poisson(x, key=required_seed("poisson", key))
 
 
 def multinomial(x: ArrayLike, num_samples: int = 1, replacement: bool = False, *, key: Array) -> Array:
@@ -217,3 +317,8 @@ def multinomial(x: ArrayLike, num_samples: int = 1, replacement: bool = False, *
         shape = new_shape(op, (*x.shape[:-1], count), "num_samples")
         return jax.random.categorical(_key(op, key), logits[..., None, :], shape=shape).astype(int)
     return lax.top_k(logits + jax.random.gumbel(_key(op, key), x.shape, logits.dtype), count)[1].astype(int)
+
+
+@op("multinomial", pir=Pir(operands="x num_samples"), traits=[Draws()])
+def _multinomial_op(x: Array, key: Seed | None = None, num_samples: int = 1, replacement: bool = False) -> Array:
+    return multinomial(x, num_samples, replacement, key=required_seed("multinomial", key))

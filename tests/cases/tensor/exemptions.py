@@ -16,6 +16,9 @@ UNRECORDED = {
     "op.shape64": "only PIR has it; in a program",
     "op.nanmedian": "it has no default for keepdim, unlike Paddle's; in the programs of its function",
 }
+_DRAWING = """uniform_random uniform_random_batch_size_like gaussian_random gaussian_random_batch_size_like
+randint randperm bernoulli poisson multinomial binomial standard_gamma dirichlet exponential gumbel_softmax"""
+UNRECORDED |= {f"op.{name}": "its numbers are not Paddle's; in test_random" for name in _DRAWING.split()}
 _ARRAYS = "create_array write_to_array read_from_array slice_array slice_array_dense array_pop lod_array_length"
 UNRECORDED |= {
     f"op.{name}": "a tensor array is no input or output of a program; in test_programs"
