@@ -23,6 +23,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("inputs", type=Path, nargs="*", metavar="INPUT.npy", help="one for each input, in order")
     inspect.add_argument("--tensors", action="store_true", help="also list what each node computes")
     run.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.npz", help="gets y0, y1, ...")
+    run.add_argument("--seed", type=int, metavar="N", help="for a model that draws random numbers")
     compare.add_argument("--tolerance", type=float, default=1e-3, help="of an output's largest value (%(default)s)")
     return parser
 

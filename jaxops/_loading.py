@@ -57,12 +57,17 @@ def save_checkpoint(arrays: Mapping[Any, Any], path: str | os.PathLike[str]) -> 
     checkpoints.write(arrays, Path(path).expanduser())
 
 
-def from_layer(layer: Any, *example_inputs: Any) -> Model:
+def from_layer(layer: Any, *example_inputs: Any, training: bool = False, check: bool = True) -> Model:
     """Export a `paddle.nn.Layer`, which stays as it is. This needs Paddle.
 
-    The examples give each input's dtype and shape, with the batch size left open. `params` and `state` have the
-    layer's `state_dict` names.
+    The examples are the arguments of `forward`, dicts and lists included. They give each input's dtype and shape, with
+    the batch size left open. `params` and `state` have the layer's `state_dict` names.
+
+    With `training`, `apply_train` runs what the layer computes in training mode, and outputs have the layer's own
+    structure. Without it, the model has only the `eval()` graph, and several outputs come as a tuple.
+
+    Unless `check` is off, a model that differs from the live layer on the examples raises a `ValueError`.
     """
     from jaxops._model import layers
 
-    return layers.export_layer(layer, example_inputs)
+    return layers.from_layer(layer, example_inputs, training, check)

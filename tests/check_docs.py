@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import tempfile
+from pathlib import Path
 
 from tests.helpers import MODELS
 from tests.test_docs import PAGES, blocks
@@ -13,9 +14,10 @@ def main():
         if "# needs Paddle" in text:
             with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
                 shutil.copytree(MODELS / "convnet/pir", "classifier")
-                names = {}
-                for block in blocks(text, "python"):
-                    exec(block, names)
+                names = {"__name__": __name__}
+                for number, block in enumerate(blocks(text, "python")):
+                    (source := Path(folder, f"block{number}.py")).write_text(block)  # Paddle exports from the source
+                    exec(compile(block, source, "exec"), names)
             print(page, "passed")
 
 

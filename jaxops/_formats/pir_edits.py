@@ -52,6 +52,14 @@ def cut(data: bytes, positions: set[int], fetches: Sequence[Fetch]) -> bytes:
     return _encoded(document)
 
 
+def without_unread_inputs(data: bytes) -> bytes:
+    document = json.loads(data)
+    main = _main(document)
+    read = {operand["%"] for op in _walk(main["ops"]) for operand in op.get("I", ())}
+    main["ops"] = [op for op in main["ops"] if op["#"] not in _INPUTS or op["O"][0]["%"] in read]
+    return _encoded(document)
+
+
 def reshaped(data: bytes, shapes: Mapping[str, tuple[int, ...]]) -> bytes:
     document, types = json.loads(data), {}
     for op in _walk(_main(document)["ops"]):

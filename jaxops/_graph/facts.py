@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from jaxops._base.traits import AlongAxis, Broadcasts, Condition, Elementwise, Image, ReadsShape, Rows
+from jaxops._base.traits import AlongAxis, Broadcasts, Condition, Draws, Elementwise, Image, ReadsShape, Rows
 from jaxops._graph.graph import Block, Graph, Loop, Node, Op, Segment
 from jaxops._registry.records import RECORDS
 
@@ -52,6 +52,16 @@ def applicable_trait(graph: Graph, node: Op, kind: type[_T]) -> _T | None:
     """The trait, if the op has it and its condition holds for this node."""
     found = trait(node, kind)
     return found if _holds(graph, node, getattr(found, "when", None)) else None
+
+
+def draws(node: Node) -> bool:
+    """Whether the node's results may depend on a random key."""
+    if not isinstance(node, Op) or (found := trait(node, Draws)) is None:
+        return False
+    try:
+        return not (found.unless and found.unless(_FixedAttributes(node)))
+    except _NotFixed:
+        return True
 
 
 def first_slot(node: Op) -> str:

@@ -1,6 +1,6 @@
 """Drops the nodes, outputs and loop state that no result depends on."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import compress
 
@@ -10,8 +10,18 @@ from jaxops._graph.passes import graph_pass
 
 
 @graph_pass
-def prune(graph: Graph) -> Graph:
-    needed = upstream(graph.body, [*graph.body.results, *graph.updates.values()])
+def drop_unread_sources(graph: Graph) -> Graph:
+    """Without the inputs and the weights that nothing reads or updates."""
+    used = {*replace(graph.body, arguments=[]).needs(), *graph.updates, *graph.updates.values()}
+    stays, weights = [name in used for name in graph.body.arguments], [w for w in graph.weights if w.name in used]
+    body = replace(graph.body, arguments=list(compress(graph.body.arguments, stays)))
+    inputs = list(compress(graph.inputs, stays))
+    return replace(graph, inputs=inputs, weights=weights, buffers=graph.buffers & used, body=body)
+
+
+@graph_pass
+def prune(graph: Graph, kept: Collection[str] = ()) -> Graph:
+    needed = upstream(graph.body, [*graph.body.results, *graph.updates.values(), *kept])
 
     def needed_part(node: Node) -> Iterator[Node]:
         if needed.isdisjoint(node.writes()):
@@ -23,8 +33,8 @@ def prune(graph: Graph) -> Graph:
             case Loop():
                 yield node.with_state([variable for variable in node.state if variable.argument in needed])
             case Branch():
-                kept = [name in needed for name in node.outputs]
-                node = node.with_blocks(lambda block: replace(block, results=list(compress(block.results, kept))))
-                yield replace(node, outputs=list(compress(node.outputs, kept)))
+                stays = [name in needed for name in node.outputs]
+                node = node.with_blocks(lambda block: replace(block, results=list(compress(block.results, stays))))
+                yield replace(node, outputs=list(compress(node.outputs, stays)))
 
     return replace(graph, body=graph.body.rewritten(needed_part))

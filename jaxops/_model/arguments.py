@@ -1,18 +1,24 @@
 """Checks the weights and inputs that a model is given."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import functools
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._base.dtypes import dtype_kind
-from jaxops._base.sizes import require_shape
+from jaxops._base.sizes import MOST_ELEMENTS, require_shape
 from jaxops._graph import cut
-from jaxops._graph.graph import Graph, Tensor, Type, printable
+from jaxops._graph.graph import Graph, Op, Tensor, Type, printable
+from jaxops._model import nesting
+from jaxops._model.program import LayerNotes
 from jaxops._runtime.errors import NeedsValues
 
 
@@ -34,13 +40,63 @@ def replacements(title: str, given: Any, declared: Mapping[str, Tensor]) -> dict
     return {n: checks.array(op, label, _of_kind(op, label, given[n], declared[n])) for n, label in labels.items()}
 
 
+def in_order(op: str, given: Sequence[Any], declared: Sequence[Tensor], notes: LayerNotes) -> Sequence[Any]:
+    """The inputs, which may also come in one dict by their names, or nested as a layer's examples were."""
+    is_flat = not any(isinstance(x, (*nesting.CONTAINERS, str, type(None))) for x in given)
+    if is_flat and (len(given) == len(declared) or not notes.inputs):
+        return given
+    names = [tensor.name for tensor in declared]
+    takes_a_dict = any(path[0] == 0 and len(path) > 1 for path, _ in notes.inputs)
+    if len(given) == 1 and isinstance(given[0], Mapping) and (not takes_a_dict or set(given[0]) == set(names)):
+        _require_exactly(op, list(map(repr, names)), list(map(repr, given[0])), ())
+        return [given[0][name] for name in names]
+    if not notes.inputs:
+        return given
+    found, paths, constants = dict(nesting.leaves(given)), {n: path for path, n in notes.inputs}, dict(notes.constants)
+    spelled = functools.partial(nesting.spelled, "inputs")
+    known = map(spelled, (*paths.values(), *constants))
+    _require_exactly(op, [spelled(paths[name]) for name in names], list(map(spelled, found)), set(known))
+    for path in (path for path in found if path in constants and repr(found[path]) != constants[path]):
+        rule = f"be left out or be {printable(constants[path])}, as the export holds the example's value"
+        raise ValueError(message(op, spelled(path), rule, describe(found[path])))
+    return [found[paths[name]] for name in names]
+
+
+def _require_exactly(op: str, needed: list[str], given: list[str], allowed: Collection[str]) -> None:
+    missing, unknown = [n for n in needed if n not in given], [n for n in given if n not in (*needed, *allowed)]
+    if missing or unknown:
+        wrong = (("missing", missing), ("unknown", unknown))
+        got = " and ".join(f"{printable(', '.join(names))} {word}" for word, names in wrong if names)
+        raise ValueError(message(op, "inputs", f"be {', '.join(map(printable, needed))}", got))
+
+
+def random_key(op: str, given: Any) -> Array:
+    shape = () if isinstance(given, Array) and jnp.issubdtype(given.dtype, jax.dtypes.prng_key) else (2,)
+    if getattr(given, "shape", None) != shape:
+        raise TypeError(message(op, "key", "be one jax.random key", describe(given)))
+    return given
+
+
+def key_if_drawn(op: str, given: Any, draw: Op | None) -> Array | None:
+    """None for a model that draws nothing, whether or not it was given a key."""
+    if given is None and draw:
+        raise TypeError(f"{op}: {draw.origin.label} draws random numbers, so pass `key=jax.random.key(seed)`")
+    key = None if given is None else random_key(op, given)
+    return key if draw else None
+
+
 @contextlib.contextmanager
-def checking_inputs(op: str, given: Sequence[Any], declared: Sequence[Tensor]) -> Iterator[list[Array]]:
-    """Gives them as arrays. If a node then fails, its error gains each input whose sizes are not the declared ones."""
+def checking_inputs(
+    op: str, given: Sequence[Any], declared: Sequence[Tensor], images_stay: bool = False
+) -> Iterator[list[Any]]:
+    """Gives them as arrays. If a node then fails, its error gains each input whose sizes are not the declared ones.
+
+    With `images_stay`, a NumPy array of float32 is only copied, as a compiled program takes that more quickly.
+    """
     if len(given) != len(declared):
         rule = f"be the model's {len(declared)} ({', '.join(map(str, declared))})"
         raise TypeError(message(op, "inputs", rule, len(given)))
-    arrays = [_input(op, printable(tensor.name), x, tensor) for x, tensor in zip(given, declared)]
+    arrays = [_input(op, printable(tensor.name), x, tensor, images_stay) for x, tensor in zip(given, declared)]
     try:
         yield arrays
     except (ValueError, TypeError) as error:
@@ -51,12 +107,33 @@ def checking_inputs(op: str, given: Sequence[Any], declared: Sequence[Tensor]) -
         raise
 
 
-def _input(op: str, name: str, given: Any, tensor: Tensor) -> Array:
+def _input(op: str, name: str, given: Any, tensor: Tensor, images_stay: bool) -> Any:
     """Of any sizes, as in Paddle. A `.pdmodel` even declares an input that a loop extends with its later size."""
-    x = _of_kind(op, name, checks.array(op, name, given), tensor)
+    stays = images_stay and type(given) is np.ndarray and given.dtype == np.float32
+    x = _of_kind(op, name, given.copy() if stays else checks.array(op, name, given), tensor)
     if x.ndim != len(tensor.shape):
         raise ValueError(message(op, name, f"match {tensor}", f"shape {x.shape}"))
     return x
+
+
+def input_shapes(op: str, given: Any, declared: Sequence[Tensor]) -> list[list[tuple[int, ...]]]:
+    """For each entry, a shape for each input."""
+    wanted = "a shape for each of" if len(declared) > 1 else "a shape of"
+    rule = f"be a list, with in each entry {wanted} {', '.join(map(str, declared))}"
+
+    def fits(shape: Any, tensor: Tensor) -> bool:
+        is_shape = isinstance(shape, list | tuple) and all(isinstance(n, int | np.integer) and n >= 0 for n in shape)
+        return is_shape and len(shape) == len(tensor.shape) and math.prod(map(int, shape)) <= MOST_ELEMENTS
+
+    if not isinstance(given, Iterable):
+        raise TypeError(message(op, "shapes", rule, describe(given)))
+    found = []
+    for entry in given:
+        shapes = [entry] if len(declared) == 1 and fits(entry, declared[0]) else entry
+        if not isinstance(shapes, list | tuple) or len(shapes) != len(declared) or not all(map(fits, shapes, declared)):
+            raise ValueError(message(op, "shapes", rule, f"the entry {describe(entry)}"))
+        found.append([tuple(shape) for shape in shapes])
+    return found
 
 
 def outputs(op: str, given: Any, graph: Graph) -> dict[str, str]:

@@ -33,6 +33,8 @@ def inspect(model: Path, tensors: bool) -> int:
         print(f"unsupported\n{support.listing(found.problems)}")
         return 1
     loading.read_weights(found)  # checks the weights
+    if node := found.program.first_draw:
+        print(f"it needs a `key`, or `--seed`, as {node.origin.label} draws random numbers")
     if obstacles := pipelines.obstacles(graph) or _met_while_tracing(graph):
         print("`apply` cannot run this model; use `model.predictor()`, as `jaxops run` does")
         print(*(f"  {obstacle.explanation}" for obstacle in obstacles[:5]), sep="\n")
@@ -50,7 +52,7 @@ def _met_while_tracing(graph: Graph) -> list[NeedsValues]:
     values = {weight.name: shapes.abstract(weight.shape, weight.dtype) for weight in graph.weights}
     for inputs in shapes.trial_inputs(graph.inputs):
         try:
-            jax.eval_shape(pipelines.as_function(graph, None, None), values, inputs)
+            jax.eval_shape(pipelines.as_function(graph, None, None), values, shapes.with_key(inputs))
         except NeedsValues as error:
             return [error]
         except InputsRefused:
@@ -59,12 +61,17 @@ def _met_while_tracing(graph: Graph) -> list[NeedsValues]:
     return []
 
 
-def run(model: Path, inputs: Sequence[Path], output: Path) -> int:
+def run(model: Path, inputs: Sequence[Path], output: Path, seed: int | None) -> int:
+    if seed is not None and not 0 <= seed < 2**32:
+        raise ValueError(f"the seed must lie between 0 and {2**32 - 1}, got {seed}")
     found = loading.read_graph(model)
     for title, paths in (("an input", inputs), ("one of the model's files", _files_of(found))):
         if output.exists() and any(path.exists() and output.samefile(path) for path in paths):
             raise ValueError(f"the output {output} would replace {title}")
-    results = loading.read_weights(found).predictor()(*map(_array, inputs))
+    loaded = loading.read_weights(found)
+    if seed is None and (node := found.program.first_draw):
+        raise ValueError(f"{node.origin.label} draws random numbers, so give a --seed")
+    results = loaded.predictor()(*map(_array, inputs), key=None if seed is None else jax.random.key(seed))
     arrays: dict[str, Any] = {}
     for n, y in enumerate(results if isinstance(results, tuple) else [results]):
         arrays |= {f"y{n}_{k}": item for k, item in enumerate(y)} if isinstance(y, list) else {f"y{n}": y}

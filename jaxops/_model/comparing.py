@@ -13,7 +13,7 @@ import numpy as np
 from jaxops._formats import files
 from jaxops._graph.cut import TensorInfo
 from jaxops._graph.scalars import is_same_shape
-from jaxops._model.layers import imported_paddle
+from jaxops._model.layer_modes import imported_paddle
 from jaxops._model.model import Model
 
 
@@ -24,6 +24,8 @@ class PaddleFailed(Exception):
 def errors(model: Model, inputs: Sequence[np.ndarray]) -> list[float]:
     """For each output."""
     imported_paddle("jaxops compare")
+    if node := model._program.first_draw:
+        raise ValueError(f"{node.origin.label} draws random numbers, which are not Paddle's, so no output can agree")
     with jax.default_matmul_precision("highest"):
         ours = model.predictor()(*inputs)
     with tempfile.TemporaryDirectory() as folder:

@@ -40,14 +40,19 @@ def load_model(path: Path, outputs: Any = None, checkpoint: Any = None, prefix: 
     return read_weights(read_graph(path, outputs), checkpoint, prefix)
 
 
-def read_graph(path: Path, outputs: Any = None) -> Opened:
-    source = files.find_graph(path.expanduser())
+def read_export(source: files.File) -> Export:
     settings, info = tuple(files.read_settings(source).items()), files.read_info(source)
     with files.reading(source) as file:
         if (size := files.size_of(file)) > files.MAX_GRAPH_BYTES:
             raise ValueError(f"it has {size} bytes, and a graph may have {files.MAX_GRAPH_BYTES}")
         folder = os.path.realpath(source.parent) if isinstance(source, Path) else None
-        export = Export(source.stem + files.suffix(source), file.read(), settings, folder, info)
+        return Export(source.stem + files.suffix(source), file.read(), settings, folder, info)
+
+
+def read_graph(path: Path, outputs: Any = None) -> Opened:
+    source = files.find_graph(path.expanduser())
+    export = read_export(source)
+    with files.blaming(source):
         read = export.read()
         graph = whole = pipelines.assign(read)
     values = None if outputs is None else arguments.outputs("load", outputs, whole)
@@ -70,10 +75,14 @@ def read_weights(found: Opened, checkpoint: Any = None, prefix: str | None = Non
             copied = np.array(values.pop(weight.name), None if weight.dtype.kind in "iu" else weight.dtype)
             loaded.add(weight.name, copied)
         program = replace(program, export=replace(program.export, keys=keys))
-    has_int64 = jax.dtypes.canonicalize_dtype(np.int64) == np.int64
-    if not has_int64 and (node := overflow.first_overflow(pipelines.normalise(program.graph))):
-        warnings.warn(f"{source}: {node.origin.label} {_OVERFLOW}", stacklevel=4)
+    warn_of_overflow(source, program.graph)
     return assembled(replace(program, unnarrowed=loaded.unnarrowed), loaded.arrays)
+
+
+def warn_of_overflow(source: object, graph: Graph) -> None:
+    has_int64 = jax.dtypes.canonicalize_dtype(np.int64) == np.int64
+    if not has_int64 and (node := overflow.first_overflow(pipelines.normalise(graph))):
+        warnings.warn(f"{source}: {node.origin.label} {_OVERFLOW}", stacklevel=5)
 
 
 def _matched(found: Opened, checkpoint: Any, prefix: str | None) -> matching.Matched:

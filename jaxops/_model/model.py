@@ -6,12 +6,11 @@ import copy
 import math
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.core import Tracer
@@ -19,13 +18,12 @@ from jax.tree_util import GetAttrKey
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import describe, message
 from jaxops._formats import weights
 from jaxops._graph.cut import TensorInfo
 from jaxops._graph.graph import Graph, printable
-from jaxops._model import arguments, saving
-from jaxops._model.predictor import make_predictor
-from jaxops._model.program import Export, Program, Weights, as_wide_as_declared, half_dtype
+from jaxops._model import arguments, nesting, saving
+from jaxops._model.predictor import Predictor
+from jaxops._model.program import Export, LayerNotes, Program, Weights, as_wide_as_declared, half_dtype
 
 Arrays = Mapping[str, ArrayLike]
 PICKLE_VERSION = 2  # the first version had no number
@@ -69,61 +67,80 @@ class Model:
     def __repr__(self) -> str:
         return summary(self._program)
 
-    def __call__(self, *inputs: ArrayLike) -> Any:
+    def __call__(self, *inputs: Any, key: Array | None = None) -> Any:
         """`apply` with the model's own weights."""
-        return self.apply(self.params, *inputs)
+        return self.apply(self.params, *inputs, key=key)
 
-    def apply(self, params: Arrays, *inputs: ArrayLike, state: Arrays | None = None) -> Any:
-        """The model's output in inference mode, or a tuple if it has several. `state` defaults to `self.state`."""
+    def apply(self, params: Arrays, *inputs: Any, state: Arrays | None = None, key: Array | None = None) -> Any:
+        """The model's output in inference mode, or a tuple if it has several. `state` defaults to `self.state`.
+
+        The inputs are arrays in order, or one dict by their names. A model that draws random numbers needs a `key`.
+        """
         if state is None:  # differentiating a whole model must not train its statistics
             state = {name: lax.stop_gradient(x) if isinstance(x, Tracer) else x for name, x in self.state.items()}
-        return self._call("apply", params, state, inputs)[0]
+        key = arguments.key_if_drawn("apply", key, self._program.first_draw)
+        return self._call("apply", self._program, params, state, inputs, key)[0]
 
     def apply_train(
-        self, params: Arrays, state: Arrays, *inputs: ArrayLike, key: Array, frozen: Iterable[str] = ()
+        self, params: Arrays, state: Arrays, *inputs: Any, key: Array, frozen: Iterable[str] = ()
     ) -> tuple[Any, dict[str, Array]]:
         """`(outputs, new_state)` in training mode: batch norm uses the batch, and dropout draws from `key`.
 
+        A model from `from_layer(..., training=True)` runs the layer's own training graph.
         A batch norm stays in inference mode if `frozen` names one of its statistics, and a dropout node if its output.
         """
-        op = "apply_train"
-        key_shape = () if isinstance(key, Array) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key) else (2,)
-        if getattr(key, "shape", None) != key_shape:
-            raise TypeError(message(op, "key", "be one jax.random key", describe(key)))
+        op, program = "apply_train", self._program.training or self._program
+        key = arguments.random_key(op, key)
         still = arguments.frozen(frozen, self._program.freezable, self._program.declared["params"])
-        skipped = self._graph.skipped_updates  # only those matter that the model reads too
-        if skipped and (stale := sorted(skipped.intersection(self._graph.body.needs()))):
+        still |= program.notes.frozen
+        if program.notes.warning:
+            warnings.warn(f"{op}: {program.notes.warning}", stacklevel=2)
+        skipped = program.graph.skipped_updates  # only those matter that the model reads too
+        if skipped and (stale := sorted(skipped.intersection(program.graph.body.needs()))):
             text = f"{op}: {printable(stale)} will not be updated, as that takes ops that jaxops does not support"
             warnings.warn(text, stacklevel=2)
-        outputs, updated = self._call(op, params, state, inputs, key, still)
+        outputs, updated = self._call(op, program, params, state, inputs, key, still)
         kept = {name: checks.array(op, name, value) for name, value in (state or self.state).items()}
         return outputs, kept | {name: value for name, value in updated.items() if name in kept and name not in still}
 
-    def predictor(self, params: Arrays | None = None, state: Arrays | None = None) -> Callable[..., Any]:
+    def predictor(
+        self, params: Arrays | None = None, state: Arrays | None = None, *, shapes: Iterable[Sequence[Any]] = ()
+    ) -> Callable[..., Any]:
         """A function of the inputs alone, for inference: faster than `apply`, and with exactly Paddle's shapes.
 
-        The weights are prepared once. It is not for `jit` or `grad`.
+        The weights are prepared once. It is not for `jit` or `grad`. Each new shape of input compiles on its first
+        call, or now if it is in `shapes`. For a model with several inputs, an entry there has a shape for each.
+        It takes inputs and a `key` as `apply` does.
         """
-        op, graph = "predictor", self._graph
-        values = self._weights(op, self.params if params is None else params, state)
-        values = {name: checks.array(op, name, value) for name, value in values.items()}
-        half = half_dtype(graph, values)
-        predictor = make_predictor(graph, values, half)
+        op, program, graph = "predictor", self._program, self._graph
+        values = self._arrays(op, graph, self.params if params is None else params, state)
+        half, ahead = half_dtype(graph, values), arguments.input_shapes(op, shapes, graph.inputs)
+        predictor = Predictor(graph, values, half, len(ahead))
 
-        def run(*inputs: ArrayLike) -> Any:
-            # `jnp.asarray` would compile a program of its own for each shape of image.
-            # `device_put` shares the memory, which the caller may fill again while the model still runs.
-            placed = [jax.device_put(x.copy()) if type(x) is np.ndarray and x.dtype == "f4" else x for x in inputs]
-            with arguments.checking_inputs(op, placed, graph.inputs) as given:
-                outputs = predictor([as_wide_as_declared(x, tensor, half) for x, tensor in zip(given, graph.inputs)])
-            return outputs[0] if len(outputs) == 1 else tuple(outputs)
+        def checked(action: Callable[[list[Any]], Any], inputs: Sequence[Any], key: Any) -> Any:
+            key = arguments.key_if_drawn(op, key, program.first_draw)
+            with arguments.checking_inputs(op, inputs, graph.inputs, images_stay=True) as given:
+                arrays = [as_wide_as_declared(x, tensor, half) for x, tensor in zip(given, graph.inputs)]
+                return action(arrays if key is None else [*arrays, key])
 
+        def run(*inputs: Any, key: Array | None = None) -> Any:
+            given = arguments.in_order(op, inputs, graph.inputs, program.notes)
+            return _nested(program, checked(predictor, given, key))
+
+        for entry in ahead:
+            zeros = [np.zeros(shape, tensor.dtype) for shape, tensor in zip(entry, graph.inputs)]
+            checked(predictor.compile, zeros, jax.random.key(0))
         return run
 
     def cut(self, *names: str) -> Model:
         """A model with the same inputs, these `tensors` as its outputs, and only the weights that they need."""
-        old, values = self._program, arguments.outputs("cut", names, self._graph)
-        program = Program.of(old.export.cut(old.export.read(), values), old.state, old.unnarrowed)
+        if (old := self._program).training:
+            raise ValueError(
+                "cut: the model has a second graph for training, in which these names mean nothing. Give `from_layer` "
+                "a layer that returns what you need, or leave out `training=True`"
+            )
+        values = arguments.outputs("cut", names, self._graph)
+        program = Program.of(old.export.cut(old.export.read(), values), old.state, old.unnarrowed, old.notes)
         return assembled(program, {**self.params, **self.state})
 
     def replace(self, params: Arrays | None = None, state: Arrays | None = None) -> Model:
@@ -138,9 +155,7 @@ class Model:
             arrays = arguments.replacements(title, {} if given is None else given, declared)
             reshaped |= {name: x.shape for name, x in arrays.items() if x.shape != declared[name].shape}
             new |= arrays
-        if reshaped:
-            program = Program.of(program.export.reshaped(program.graph, reshaped), program.state, program.unnarrowed)
-        return assembled(program, {**self.params, **self.state, **new})
+        return assembled(program.reshaped(reshaped) if reshaped else program, {**self.params, **self.state, **new})
 
     def save(
         self,
@@ -167,7 +182,9 @@ class Model:
         export, trees = self._program.export, {"params": self.params, "state": self.state}
         stored = jax.tree.map(lambda x: np.asarray(x) if isinstance(x, Array) else x, trees)
         stored |= {"version": PICKLE_VERSION, "name": export.name, "graph": export.data, "settings": export.settings}
-        stored |= {"info": export.info, "keys": dict(export.keys)}
+        stored |= {"info": export.info, "keys": dict(export.keys), "notes": self._program.notes._asdict()}
+        if second := self._program.training:
+            stored["training"] = {"graph": second.export.data, "notes": second.notes._asdict()}
         return stored | {"state_names": sorted(self._program.state), "unnarrowed": dict(self._program.unnarrowed)}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
@@ -176,7 +193,13 @@ class Model:
             raise ValueError(f"the pickled Model has format version {version}, and {known}")
         names = {"info": stored.get("info"), "keys": stored.get("keys", {})}  # since version 2
         export = Export(stored["name"], stored["graph"], stored["settings"], **names)
-        self._program = Program.of(export, stored["state_names"], stored["unnarrowed"])
+
+        def program(export: Export, part: dict[str, Any]) -> Program:
+            return Program.of(export, stored["state_names"], stored["unnarrowed"], LayerNotes(**part.get("notes", {})))
+
+        self._program = program(export, stored)
+        if second := stored.get("training"):
+            self._program = self._program.trained_as(program(Export(export.name, second["graph"]), second))
 
         def restored(tree: Any) -> Any:
             tree = jax.tree.map(lambda x: checks.array("load", "a weight", x) if isinstance(x, np.ndarray) else x, tree)
@@ -189,11 +212,18 @@ class Model:
         values = arguments.weights(op, "params", params, declared["params"])
         return values | arguments.weights(op, "state", state, declared["state"])
 
-    def _call(self, op: str, params: Any, state: Any, inputs: Any, key: Any = None, frozen: Any = None) -> Any:
-        values = {name: checks.array(op, name, value) for name, value in self._weights(op, params, state).items()}
-        with arguments.checking_inputs(op, inputs, self._graph.inputs) as given:
-            outputs, updated = self._program.run(values, given, key, frozen=frozen)
-        return outputs[0] if len(outputs) == 1 else tuple(outputs), updated
+    def _arrays(self, op: str, graph: Graph, params: Any, state: Any) -> Weights:
+        """Those that `graph` has."""
+        values, names = self._weights(op, params, state), graph.weight_names
+        return {name: checks.array(op, name, value) for name, value in values.items() if name in names}
+
+    def _call(
+        self, op: str, program: Program, params: Any, state: Any, inputs: Any, key: Any, frozen: Any = None
+    ) -> Any:
+        values, declared = self._arrays(op, program.graph, params, state), program.graph.inputs
+        with arguments.checking_inputs(op, arguments.in_order(op, inputs, declared, program.notes), declared) as given:
+            outputs, updated = program.run(values, given, key, frozen=frozen)
+        return _nested(program, outputs), updated
 
 
 jax.tree_util.register_pytree_with_keys(
@@ -201,6 +231,12 @@ jax.tree_util.register_pytree_with_keys(
     lambda model: (((GetAttrKey("params"), model.params), (GetAttrKey("state"), model.state)), model._program),
     lambda program, children: Model(program, *children),
 )
+
+
+def _nested(program: Program, outputs: list[Any]) -> Any:
+    if program.notes.outputs:
+        return nesting.filled(program.notes.outputs, outputs)
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 
 def assembled(program: Program, arrays: Mapping[str, Array]) -> Model:
@@ -211,6 +247,8 @@ def summary(program: Program) -> str:
     graph = program.graph
     lines = [f"Paddle model {printable(program.export.name)} ({graph.format}), {sum(1 for _ in graph.body.walk())} ops"]
     lines += [f"input   {tensor}" for tensor in graph.inputs] + [f"output  {tensor}" for tensor in graph.outputs]
+    if program.training:
+        lines.append(f"train   a graph of its own, {sum(1 for _ in program.training.graph.body.walk())} ops")
     for title, tensors in program.declared.items():
         chosen = [(math.prod(weight.shape), weight.dtype.itemsize) for weight in tensors.values()]
         count, size = sum(n for n, _ in chosen), sum(n * width for n, width in chosen)

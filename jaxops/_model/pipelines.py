@@ -14,19 +14,24 @@ from jaxops._graph.hosting import mark_host_nodes
 from jaxops._graph.layout import to_channels_last
 from jaxops._graph.padding import pad_to_fixed_shapes
 from jaxops._graph.precision import cast_products
-from jaxops._graph.prune import prune
+from jaxops._graph.prune import drop_unread_sources, prune
+from jaxops._graph.randomness import first_draw, thread_key
 from jaxops._graph.scalars import restore_scalar_axes
 from jaxops._graph.simplify import simplify
 from jaxops._graph.single_assignment import to_single_assignment
 from jaxops._graph.stops import insert_stop_gradients
-from jaxops._graph.training import to_inference_mode, to_training_mode
+from jaxops._graph.stores import store_shared_images
+from jaxops._graph.training import to_inference_mode, to_training_mode, updating_values
 from jaxops._runtime.errors import NeedsValues, in_the_files_terms
 from jaxops._runtime.interpreter import interpret
 
 
 def assign(read: Graph) -> Graph:
     """A reader's graph with each name written once, and without dead nodes."""
-    return prune(support.drop_unsupported_updates(to_single_assignment(propagate_aliased_writes(read))))
+    graph = support.drop_unsupported_updates(to_single_assignment(propagate_aliased_writes(read)))
+    if graph.states_modes:  # Paddle has not pruned it
+        return drop_unread_sources(prune(graph, updating_values(graph)))
+    return prune(graph)
 
 
 def check(assigned: Graph) -> tuple[Graph, support.Problems]:
@@ -40,10 +45,16 @@ def normalise(checked: Graph) -> Graph:
     return simplify(restore_scalar_axes(checked))
 
 
+def in_mode(checked: Graph, frozen: Collection[str] | None = None) -> Graph:
+    """For inference, or for training but for the `frozen` nodes. It takes a key if it trains or draws."""
+    if frozen is not None:
+        return thread_key(to_training_mode(checked, frozen))
+    graph = to_inference_mode(checked)
+    return thread_key(graph) if first_draw(graph) else graph
+
+
 def prepare(checked: Graph, frozen: Collection[str] | None = None) -> Graph:
-    """In inference mode, or in training mode but for the `frozen` nodes."""
-    graph = to_inference_mode(checked) if frozen is None else to_training_mode(checked, frozen)
-    return prune(normalise(insert_stop_gradients(prune(graph))))
+    return prune(normalise(insert_stop_gradients(prune(in_mode(checked, frozen)))))
 
 
 def optimise(graph: Graph, half: str | None, once_on: str | None = None) -> Graph:
@@ -53,7 +64,9 @@ def optimise(graph: Graph, half: str | None, once_on: str | None = None) -> Grap
     """
     graph = cast_products(graph, half) if half else prune(fold_into_convolutions(graph)) if once_on else graph
     winograd = jax.config.jax_default_matmul_precision not in ("highest", "float32")  # type: ignore[attr-defined]
-    return tune_convolutions(prune(to_channels_last(graph)), pack=once_on == "cpu" and not half, winograd=winograd)
+    pack = once_on == "cpu" and not half
+    graph = tune_convolutions(prune(to_channels_last(graph)), pack=pack, winograd=winograd)
+    return store_shared_images(graph) if pack else graph
 
 
 def obstacles(checked: Graph) -> list[NeedsValues]:

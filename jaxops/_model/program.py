@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,9 +15,9 @@ from jax import Array
 from jaxops._base.sizes import Shape
 from jaxops._formats import damage, files, legacy, legacy_edits, pir, pir_edits
 from jaxops._formats.names import key_with
-from jaxops._graph import cut, support, training
-from jaxops._graph.graph import Graph, Tensor
-from jaxops._model import pipelines, shapes
+from jaxops._graph import cut, likeness, randomness, support, training
+from jaxops._graph.graph import Graph, Op, Tensor
+from jaxops._model import nesting, pipelines, shapes
 from jaxops._runtime.sharded import on_any_mesh
 
 Weights = dict[str, Array]
@@ -66,6 +66,12 @@ class Export:
     def cut(self, read: Graph, values: dict[str, str]) -> "Export":
         return replace(self, data=self.edits.cut(self.data, *cut.plan(read, values)))
 
+    def without_last_outputs(self, count: int) -> "Export":
+        """And without the inputs that only they need. It is for PIR."""
+        graph = pipelines.assign(read := self.read())
+        kept = {tensor.name: value for tensor, value in zip(graph.outputs[:-count], graph.body.results)}
+        return replace(self, data=pir_edits.without_unread_inputs(self.cut(read, kept).data))
+
     def reshaped(self, graph: Graph, weights: Mapping[str, Shape]) -> "Export":
         read, merged = self.read(), dict[str, Shape]()
         for value, shape in shapes.changed_shapes(graph, weights).items():
@@ -82,6 +88,20 @@ def state_names(graph: Graph) -> set[str]:
     return fixed | graph.buffers | training.statistics(graph)
 
 
+class LayerNotes(NamedTuple):
+    """What `from_layer` knows beyond the file. It is all plain values, as a pickle stores it by these names."""
+
+    inputs: tuple[tuple[nesting.Path, str], ...] = ()  # each array among the layer's arguments, with the input's name
+    constants: tuple[tuple[nesting.Path, str], ...] = ()  # each other argument, with its `repr`
+    outputs: nesting.Outline = ()  # empty where they come as a tuple
+    states_modes: bool = False  # see `Graph`
+    frozen: frozenset[str] = frozenset()  # statistics that the layer keeps fixed in training
+    warning: str = ""  # why `apply_train` may not train what Paddle does
+
+
+_NO_NOTES = LayerNotes()
+
+
 @dataclass(frozen=True)
 class Program:
     """The static part of a `Model`. Two loads of one file give equal programs, so they share compiled code."""
@@ -90,21 +110,39 @@ class Program:
     state: frozenset[str]
     graph: Graph = field(compare=False, repr=False)
     unnarrowed: Mapping[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)
+    notes: LayerNotes = field(default=_NO_NOTES, repr=False)
+    training: "Program | None" = field(default=None, repr=False)  # what `apply_train` runs, if not this
 
     @classmethod
-    def of(cls, export: Export, state: Collection[str] = (), unnarrowed: Mapping[str, np.ndarray] = {}) -> "Program":
+    def with_problems(cls, export: Export, notes: LayerNotes) -> tuple["Program", support.Problems]:
+        graph, problems = pipelines.check(pipelines.assign(replace(export.read(), states_modes=notes.states_modes)))
+        return cls(export, frozenset(state_names(graph)), graph, notes=notes), problems
+
+    @classmethod
+    def of(
+        cls, export: Export, state: Collection[str], unnarrowed: Mapping[str, np.ndarray], notes: LayerNotes
+    ) -> "Program":
         """The weights in `state` stay there, whatever the graph now does with them."""
-        graph, problems = pipelines.check(pipelines.assign(export.read()))
+        program, problems = cls.with_problems(export, notes)
         support.require_none(problems, export.name)
-        names = graph.weight_names
+        names = program.graph.weight_names
         kept = {name: values for name, values in unnarrowed.items() if name in names}
-        return cls(export, frozenset(state_names(graph) | names.intersection(state)), graph, kept)
+        return replace(program, state=program.state | names.intersection(state), unnarrowed=kept)
+
+    def trained_as(self, training: "Program | None") -> "Program":
+        return replace(self, state=self.state | training.state, training=training) if training else self
+
+    def reshaped(self, weights: Mapping[str, Shape]) -> "Program":
+        own = {name: shape for name, shape in weights.items() if name in self.graph.weight_names}
+        export = self.export.reshaped(self.graph, own) if own else self.export
+        program = Program.of(export, self.state, self.unnarrowed, self.notes)
+        return program.trained_as(self.training and self.training.reshaped(weights))
 
     @functools.cached_property
     def declared(self) -> dict[str, dict[str, Tensor]]:
-        named = self.export.named
+        named, weights = self.export.named, [*self.graph.weights, *(self.training or self).graph.weights]
         return {
-            title: {named(w.name): w for w in self.graph.weights if (w.name in self.state) == wanted}
+            title: {named(w.name): w for w in weights if (w.name in self.state) == wanted}
             for title, wanted in (("params", False), ("state", True))
         }
 
@@ -115,9 +153,18 @@ class Program:
     @functools.cached_property
     def freezable(self) -> dict[str, str]:
         """What a user may name in `frozen`, each with the graph's name for it."""
-        handles = training.freezable(self.graph)
-        public = {name: value for name, value in cut.values_by_name(self.graph).items() if value in handles}
-        return {name: name for name in (*self.state, *handles)} | public
+        if self.training:  # users know only the other graph's names
+            handles, inner = likeness.same_dropouts(self.graph, self.training.graph), set[str]()
+        else:
+            inner = training.freezable(self.graph)
+            handles = {name: name for name in inner}
+        public = {name: handles[value] for name, value in cut.values_by_name(self.graph).items() if value in handles}
+        return {name: name for name in (*self.state, *inner)} | public
+
+    @functools.cached_property
+    def first_draw(self) -> Op | None:
+        """A node that is random in inference too."""
+        return randomness.first_draw(training.to_inference_mode(self.graph))
 
     @functools.cached_property
     def run(self) -> Any:

@@ -23,7 +23,7 @@ from jaxops._graph.facts import downstream, has_trait
 from jaxops._graph.graph import Block, Graph, Tensor
 from jaxops._graph.hosting import mark_host_nodes
 from jaxops._graph.scalars import OLD_SCALAR, restore_scalar_axes
-from jaxops._graph.training import to_inference_mode
+from jaxops._model import pipelines
 from jaxops._runtime.errors import Declined, NeedsValues
 from jaxops._runtime.interpreter import Interpreter
 from jaxops._runtime.values import SKIPPED, Scope
@@ -41,13 +41,18 @@ def trial_inputs(tensors: list[Tensor]) -> Iterator[list[jax.ShapeDtypeStruct]]:
         yield [abstract(shape, tensor.dtype) for shape, tensor in zip(shapes, tensors)]
 
 
+def with_key(inputs: list[jax.ShapeDtypeStruct]) -> list[jax.ShapeDtypeStruct]:
+    """A graph that draws nothing ignores it."""
+    return [*inputs, jax.eval_shape(jax.random.key, 0)]
+
+
 def _filled(shape: Shape, batch: int, other: int) -> Shape:
     return tuple(size if size >= 0 else other if axis else batch for axis, size in enumerate(shape))
 
 
 def changed_shapes(checked: Graph, weights: Mapping[str, Shape]) -> dict[str, Shape]:
     """The declared shapes that change with these weights. A node that no longer fits raises a ValueError."""
-    graph = mark_host_nodes(restore_scalar_axes(to_inference_mode(checked)))
+    graph = mark_host_nodes(restore_scalar_axes(pipelines.in_mode(checked)))
     old, inputs = _best_trial(graph)
     new = _ShapeTracer(graph).traced(weights, inputs)
     changed = {name for name, shape in new.shapes.items() if old.shapes.get(name, shape) != shape}
@@ -104,7 +109,7 @@ class _ShapeTracer(Interpreter):
         weights = {w.name: abstract(shapes.get(w.name, w.shape), w.dtype) for w in self.graph.weights}
         self.shapes.update((name, weight.shape) for name, weight in weights.items())
         batch = next((x.shape[0] for x in inputs if x.ndim), 1)
-        scope = weights | dict(zip(self.graph.body.arguments, inputs))
+        scope = weights | dict(zip(self.graph.body.arguments, with_key(inputs)))
         jax.eval_shape(lambda scope: self.each_node(scope, batch), scope)
         return self
 

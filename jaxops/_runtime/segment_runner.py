@@ -1,10 +1,10 @@
 """Runs a graph in segments, on real values: each as one compiled program, and what lies between on the host."""
 
+import functools
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -19,10 +19,20 @@ from jaxops._runtime.values import Scope
 MAX_PROGRAMS = 32  # for each segment; the one that was used longest ago goes first
 
 
+class _Program(NamedTuple):
+    jitted: Any
+    known: dict[int, np.ndarray]  # results that follow from the shapes, and stay on the host
+
+
 @dataclass(frozen=True)
 class SegmentRunner(Interpreter):
-    programs: dict[str, OrderedDict[Any, Callable[..., list[Any]]]] = field(default_factory=dict)  # by a segment's id
+    reserved: int = 0  # more programs to keep, for the shapes that are compiled ahead
+    programs: dict[str, OrderedDict[Any, _Program]] = field(default_factory=dict)  # by a segment's id
     lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @functools.cached_property
+    def weight_names(self) -> set[str]:
+        return self.graph.weight_names
 
     def node(self, node: Node, scope: Scope) -> list[Any]:
         match node:
@@ -56,32 +66,47 @@ class SegmentRunner(Interpreter):
         sizes = true_sizes(values, node.padded_axes) if node.padded_axes and self.are_as_declared(values) else {}
         for name in node.padded_axes if sizes else ():
             values[name] = padded_up(np.asarray(values[name]), sizes)
-        leaves, tree = jax.tree.flatten(values)
+        program, leaves = self.program_for(node, values, static)
+        results = [program.known.get(n, y) for n, y in enumerate(program.jitted(leaves))]
+        return [np.asarray(y)[tuple(slice(sizes.get(a)) for a in range(y.ndim))] for y in results] if sizes else results
+
+    def compile_first_segment(self, scope: Scope) -> None:
+        """Without running it. What comes after it has shapes that depend on values."""
+        for node in self.graph.body.nodes[:1]:
+            if isinstance(node, Segment) and not node.static and not node.padded_axes:
+                program, leaves = self.program_for(node, {name: scope[name] for name in node.inputs}, {})
+                program.jitted.lower(leaves).compile()
+
+    def program_for(self, node: Segment, values: dict[str, Any], static: dict[str, Any]) -> tuple[_Program, list[Any]]:
+        """With its arguments."""
+        leaves, tree = jax.tree.flatten(list(values.values()))
         leaves = [in_jax_dtype(x) if isinstance(x, np.ndarray) else x for x in leaves]
+        varying = jax.tree.leaves([x for name, x in values.items() if name not in self.weight_names])
         constants = tuple((x.shape, x.dtype, x.tobytes()) for x in jax.tree.leaves(static))
-        key = tree, tuple((x.shape, x.dtype) for x in leaves), constants
+        key = tree, tuple((x.shape, jax.dtypes.canonicalize_dtype(x.dtype, True)) for x in varying), constants
         with self.lock:
             programs = self.programs.setdefault(node.id, OrderedDict())
-            program = programs[key] = programs.pop(key) if key in programs else self.program(node, tree, static)
-            if len(programs) > MAX_PROGRAMS:
+            program = programs.pop(key) if key in programs else self.program(node, list(values), tree, static)
+            programs[key] = program
+            if len(programs) > MAX_PROGRAMS + self.reserved:
                 programs.popitem(last=False)
-        results = program(leaves)
-        return [np.asarray(y)[tuple(slice(sizes.get(a)) for a in range(y.ndim))] for y in results] if sizes else results
+        return program, leaves
 
     def are_as_declared(self, values: dict[str, Any]) -> bool:
         """The declared shapes decided what may be padded, and inputs of other sizes void them."""
         return all(self.graph.type(name).admits(x.shape) for name, x in values.items() if getattr(x, "shape", None))
 
-    def program(self, node: Segment, tree: Any, static: dict[str, Any]) -> Callable[..., list[Any]]:
-        known: dict[int, np.ndarray] = {}  # results that follow from the shapes, and stay on the host
+    def program(self, node: Segment, names: list[str], tree: Any, static: dict[str, Any]) -> _Program:
+        known: dict[int, np.ndarray] = {}
 
         @jax.jit
         def compiled(leaves: list[Any]) -> list[Any]:
-            results = Interpreter(self.graph).block(node.body, [], jax.tree.unflatten(tree, leaves) | static)
+            scope = dict(zip(names, jax.tree.unflatten(tree, leaves))) | static
+            results = Interpreter(self.graph).block(node.body, [], scope)
             known.update((n, y) for n, y in enumerate(results) if isinstance(y, np.ndarray))
             return [None if n in known else y for n, y in enumerate(results)]
 
-        return lambda leaves: [known.get(n, y) for n, y in enumerate(compiled(leaves))]
+        return _Program(compiled, known)
 
 
 def in_jax_dtype(value: np.ndarray) -> np.ndarray:

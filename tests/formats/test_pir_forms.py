@@ -36,7 +36,8 @@ def test_a_program_gives_paddles_outputs(tmp_path, case):
 
 
 def test_every_pir_name_has_a_program():
-    others = (op_names(group.get("inference.json", b"")) for group in helpers.recorded("programs_pir").values())
+    groups = (group for name in ("programs_pir", "random") for group in helpers.recorded(name).values())
+    others = (op_names(group.get("inference.json", b"")) for group in groups)
     recorded = set(SMALLEST).union(*others)
     declared = {form.name or name for name, op in DECLARED.items() if name[0] != "_" for form in op.pir}
     gpu_only = ["fusion_transpose_flatten_concat", "memcpy_h2d", "sync_batch_norm"]  # below, and in test_nn.py

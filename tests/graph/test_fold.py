@@ -12,8 +12,10 @@ from jaxops._graph.fold import fold_into_convolutions
 from jaxops._graph.graph import Block, Branch, Graph, Op, Origin, Tensor, Type
 from jaxops._graph.hoist import hoist_weight_computation
 from jaxops._graph.prune import prune
+from jaxops._graph.stores import store_shared_images
+from jaxops._kernels import workarounds
 from jaxops._model import pipelines
-from jaxops._model.predictor import make_predictor
+from jaxops._model.predictor import Predictor
 from jaxops._runtime.interpreter import interpret
 
 FLOAT = np.dtype("float32")
@@ -149,13 +151,36 @@ def test_what_is_not_a_fixed_function_of_each_channel_stays(name):
     assert fold_into_convolutions(graph).body == graph.body
 
 
-@pytest.mark.parametrize("groups", [1, 8, 32])
-def test_a_predictor_packs_its_filters_once(groups):
-    net = Net((1, 32, 15, 17))
-    graph = net.graph(net.norm(net.conv("x", groups=groups)))
+@pytest.mark.parametrize("halves", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "groups", "kernel"),
+    [
+        *(((1, 32, 15, 17), groups, 3) for groups in (1, 2, 8, 32)),
+        ((2, 35, 5, 4), 7, 3),  # halves of different sizes
+        *(((batch, 16, 3, 4), 1, kernel) for batch, kernel in ((1, 1), (1, 3), (200, 3), (1, 5))),  # few pixels
+    ],
+)
+def test_a_predictor_packs_its_filters_once(monkeypatch, shape, groups, kernel, halves):
+    monkeypatch.setattr(workarounds, "_BATCHED_PRODUCTS_TAKE_ONE_THREAD", halves)
+    net = Net(shape)
+    graph = net.graph(net.norm(net.conv("x", groups=groups, kernel=(kernel, kernel))))
     left = per_call(pipelines.optimise(graph, None, "cpu"))
-    assert left == {"_channels_last": 1, "_packed_conv2d": 1, "elementwise_add": 1, "_channels_first": 1}
-    assert_near(make_predictor(graph, net.weights, None)([net.x]), net.outputs(graph))
+    assert left == dict.fromkeys(
+        ("_channels_last", "_packed_conv2d", "elementwise_add", "_stored", "_channels_first"), 1
+    )
+    assert_near(Predictor(graph, net.weights, None, 0)([net.x]), net.outputs(graph))
+
+
+def test_an_image_is_stored_where_several_loops_would_compute_it():
+    net = Net()
+    shared = net.node("relu", {"X": net.conv("x")})
+    gated = net.add(net.conv(shared), shared)
+    once = net.node("elementwise_mul", {"X": gated, "Y": net.node("sigmoid", {"X": gated})})
+    pooled = net.node("relu", {"X": net.conv(once)})
+    graph = net.graph(net.node("pool2d", {"X": pooled}, pooling_type="max", ksize=[3, 3], paddings=[1, 1]))
+    stored = store_shared_images(graph)
+    assert [node.id for node in stored.body.nodes if node.op == "_stored"] == [shared, pooled]
+    assert_near(net.outputs(stored), net.outputs(graph))
 
 
 def test_only_a_cpu_gets_packed_filters_and_only_a_predictor_folds():
@@ -190,4 +215,4 @@ def test_a_model_that_gives_masks_gets_no_winograd():
     graph = net.graph(net.conv("x"))
     masks = replace(graph, outputs=[Tensor("mask", (-1, 16, 16), np.dtype("int32"))])
     nodes = [pipelines.optimise(each, None, "cpu").body.walk() for each in (graph, masks)]
-    assert [node.attrs["sizes"] for walk in nodes for node in walk if node.op == "_packed"] == [(16, 16), ()]
+    assert [node.attrs["winograd"] for walk in nodes for node in walk if node.op == "_packed"] == [True, False]

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._graph import layout, padding, precision, scalars, stops, support, training
+from jaxops._graph import facts, layout, padding, precision, scalars, stops, support, training
 from jaxops._graph.graph import UNSET, Block, Branch, Graph, Loop, Op, Origin, Tensor, Type, unary
 from jaxops._graph.hoist import hoist_weight_computation
 from jaxops._graph.hosting import mark_host_nodes
@@ -138,8 +138,8 @@ def test_training_mode_is_a_rewrite(kind):
     assert sorted(training.to_training_mode(graph, means[:2]).updates) == means[2:]
     for rewritten, is_test in ((training.to_training_mode(graph), False), (training.to_inference_mode(graph), True)):
         assert {node.attrs["is_test"] for node in rewritten.body.walk() if node.op == "batch_norm"} == {is_test}
-    random = training.to_training_mode(fixture(f"assorted/{kind}")[0])
-    keys = [node.inputs["Seed"][0] for node in random.body.walk() if node.op in ("dropout", "rnn")]
+    random = pipelines.in_mode(fixture(f"assorted/{kind}")[0], ())
+    keys = [node.inputs["Seed"][0] for node in random.body.walk() if facts.draws(node)]
     assert len(keys) == len(set(keys)) > 1
 
 
@@ -151,7 +151,7 @@ def test_dropout_in_a_loop_draws_anew_at_each_step():
         Op(HERE, "less_than", {"X": ["most"], "Y": ["n"]}, {"Out": ["more"]}),
     ]
     loop = Loop(HERE, "n", ["last"], ["x"], Block(["total"], body, ["more", "sum"]))
-    graph = training.to_training_mode(built([loop], ["last"], x=(64,), n=()))
+    graph = pipelines.in_mode(built([loop], ["last"], x=(64,), n=()), ())
     assert len(np.unique(outputs(graph, {}, [np.ones(64, np.float32), np.float32(6), jax.random.key(0)])[0])) > 2
 
 
@@ -248,6 +248,18 @@ def test_a_write_to_a_weight_is_skipped_if_only_it_is_unsupported(is_read):
     model = jaxops.Model(Program(Export("test", b""), frozenset(state), graph), {}, state)
     with pytest.warns(match=r"'noise'\] will not be updated") if is_read else contextlib.nullcontext():
         assert model.apply_train({}, state, state["count"], key=jax.random.key(0))[1]["count"] == 2
+
+
+def test_a_draw_that_only_updates_a_buffer_needs_no_key_in_inference():
+    nodes = [
+        Op(HERE, "elementwise_mul", {"X": ["x"], "Y": ["noise"]}, {"Out": ["y"]}),
+        Op(HERE, "uniform_random", {}, {"Out": ["noise"]}, {"shape": [1], "min": 5.0, "max": 6.0}),
+    ]
+    read = replace(built(nodes, ["y"], "read", x=(1,)), weights=[Tensor("noise", (1,), FLOAT)])
+    graph, state = pipelines.check(pipelines.assign(read))[0], {"noise": jnp.full(1, 3.0)}
+    model, x = jaxops.Model(Program(Export("test", b""), frozenset(state), graph), {}, state), np.ones(1, np.float32)
+    assert model(x) == model.predictor()(x) == 3
+    assert 5 <= model.apply_train({}, state, x, key=jax.random.key(0))[1]["noise"] < 6
 
 
 def test_a_scalar_that_an_old_file_declares_with_an_axis_gets_it():

@@ -102,5 +102,6 @@ def test_the_log_of_a_model_has_every_pass(caplog):
         model = jaxops.load(MODELS / "convnet/pir")
         model.predictor()
     passes = [text.partition(":")[0].removeprefix("after ") for text in caplog.messages]
-    assert (passes[0], passes[-1]) == ("propagate_aliased_writes", "split_into_segments")
-    assert "_packed_conv2d(" in caplog.messages[-1] and "batch_norm(" not in caplog.messages[-1]
+    assert passes[0] == "propagate_aliased_writes"
+    last = caplog.messages[passes.index("split_into_segments")]
+    assert "_packed_conv2d(" in last and "batch_norm(" not in last

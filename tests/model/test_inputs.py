@@ -1,5 +1,7 @@
 """Inputs and files that are unusual, and that Paddle runs."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -74,3 +76,21 @@ def test_a_model_does_not_read_a_numpy_array_after_it_returns(name):
         for buffer in jax.tree.leaves(buffers):
             buffer[...] = 0
         assert_close(outputs, numbered(io, "y"))
+
+
+@pytest.mark.parametrize("kind", ["legacy", "pir"])
+def test_inputs_may_come_in_one_dict_by_name(kind):
+    model, io = jaxops.load(MODELS / "assorted" / kind), grouped(MODELS / f"assorted/{kind}/answers.npz")["0"]
+    names = [tensor.name for tensor in model.inputs]
+    feeds = dict(reversed(list(zip(names, numbered(io, "x"), strict=True))))
+    assert len(feeds) > 1
+    for run in (model, jax.jit(model), model.predictor()):
+        assert_close(run(feeds), numbered(io, "y"))
+    train = functools.partial(model.apply_train, model.params, model.state, key=jax.random.key(0))
+    assert_equal(train(feeds), train(*numbered(io, "x")))
+    listed = ", ".join(map(repr, names))
+    for run in (model, model.predictor(), train):
+        with pytest.raises(ValueError, match=f"`inputs` must be {listed}, got '{names[0]}' missing and 'y' unknown"):
+            run({"y" if name == names[0] else name: x for name, x in feeds.items()})
+        with pytest.raises(ValueError, match="got 'more' unknown"):
+            run(feeds | {"more": 1})

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._runtime import segment_runner
+from jaxops._runtime import pieces, segment_runner
 from tests.helpers import MODELS, assert_close, grouped, numbered, recorded
 from tests.programs import comparing
 
@@ -21,7 +21,7 @@ def compilations(caplog):
     caplog.clear()
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
         yield found
-    found += [record for record in caplog.records if record.getMessage().startswith("Compiling")]
+    found += [record for record in caplog.records if record.getMessage().startswith("Finished XLA compilation")]
 
 
 @pytest.mark.parametrize("name", FIXTURES)
@@ -70,3 +70,40 @@ def test_a_new_count_of_rows_compiles_nothing(tmp_path, caplog, kind):
         assert_close((shares, turned), (np.asarray(whole[0])[:count], np.asarray(whole[2])[:, :count]))
         assert_close(by_column.sum(0), np.ones(3))
     assert [y.shape for y in with_rows(0)] == [(0, 3), (0, 3), (3, 0)]
+
+
+def test_shapes_that_are_compiled_ahead_compile_nothing_later(caplog, monkeypatch):
+    for module, name in ((segment_runner, "MAX_PROGRAMS"), (pieces, "LEAST_WORK"), (pieces, "LEAST_REUSE")):
+        monkeypatch.setattr(module, name, 1)
+    model, shapes = jaxops.load(MODELS / "convnet/pir"), [(1, 3, 16, 16), [2, 3, 8, 24], [(7, 3, 16, 16)]]
+    run = model.predictor(shapes=iter(shapes))
+    images = [np.ones(np.ravel(shape), np.float32) for shape in shapes]
+    with compilations(caplog) as found:
+        outputs = list(map(run, images))
+    assert not found
+    assert_close(outputs[1], model(images[1]))
+
+
+def test_what_comes_before_a_count_of_rows_is_compiled_ahead_and_not_run(tmp_path, caplog):
+    model, counts = comparing.loaded(recorded("programs_pir"), "a network on chosen rows", tmp_path), []
+    for shapes in ([], [], [(16, 3)]):  # the first fills JAX's own caches
+        run = model.predictor(shapes=shapes)
+        with compilations(caplog) as found:
+            run(np.ones((16, 3), np.float32))
+        counts.append(len(found))
+    assert counts[2] == counts[1] - 1
+
+
+@pytest.mark.parametrize(
+    "shapes", [(1, 3, 16, 16), [(3, 16, 16)], [(-1, 3, 16, 16)], [(1, 3, 16.0, 16)], [(2**20, 3, 2**20, 1)], ["x"], 3]
+)
+def test_bad_shapes_are_refused(shapes):
+    with pytest.raises(
+        (ValueError, TypeError), match=r"predictor: `shapes` must be a list, .* a shape of \w+: float32"
+    ):
+        jaxops.load(MODELS / "convnet/pir").predictor(shapes=shapes)
+
+
+def test_a_shape_that_a_node_refuses_is_refused_at_once():
+    with pytest.raises(ValueError, match=r"^node \d+ \(conv2d.*Input=\[\(1, 5, 2, 3\)\]"):
+        jaxops.load(MODELS / "convnet/pir").predictor(shapes=[(1, 5, 2, 3)])

@@ -13,6 +13,8 @@ CUT = {"axes": [3, 2], "starts": [0, 2], "ends": [4, 5]}
 NORM = {"X": IMAGE} | dict.fromkeys(("Scale", "Bias", "Mean", "Variance"), CHANNELS)
 CONVOLUTION = {"strides": [1, 1], "paddings": [1, 1], "padding_algorithm": "EXPLICIT", "dilations": [1, 1], "groups": 1}
 FILTERED = {"Input": f(2, 6, 5, 4), "Filter": f(3, 4, 3, 3)}
+PACKED = {"Filter": f(3, 3, 4, 3), "Rest": f(0)}
+SEED, CHANCES = exactly([3], "int32"), f(6, 8, low=0.2, high=0.8)
 TAG = exactly([1, 1], "int32")
 
 _MORE = [
@@ -44,12 +46,25 @@ _MORE = [
     op("slice_array", {"X": LIST}, starts=[1], ends=[3]),
     op("slice_array_dense", {"X": LIST}, starts=[1]),
     *(op(name, {"X": LIST}) for name in ("array_pop", "lod_array_length", "tensor_array_to_tensor")),
+    *(op(name, {"Seed": SEED}, shape=[4, 9]) for name in ("uniform_random", "gaussian_random")),
+    *(
+        op(f"{name}_random_batch_size_like", {"Input": IMAGE, "Seed": SEED}, shape=[-1, 9])
+        for name in ("uniform", "gaussian")
+    ),
+    op("randint", {"Seed": SEED}, shape=[20], high=9),
+    op("randperm", {"Seed": SEED}, n=20),
+    *(op(name, {"X": CHANCES, "Seed": SEED}) for name in ("bernoulli", "poisson", "exponential", "gumbel_softmax")),
+    op("multinomial", {"X": CHANCES, "Seed": SEED}, num_samples=3),
+    op("binomial", {"count": f(6, 8, low=5, high=9), "prob": CHANCES, "Seed": SEED}),
+    op("standard_gamma", {"x": CHANCES, "Seed": SEED}),
+    op("dirichlet", {"Alpha": CHANCES, "Seed": SEED}),
     op("_stop_gradient", IMAGE),
     op("_new_tag", {"Count": i(), "Source": TAG}),
     op("_after_write", {"X": f(3), "Own": TAG, "Written": f(3), "Writer": exactly([2, 1], "int32")}),
     *(op("_at_least_1d", x) for x in (f(), f(2, 3))),
     op("_model_conv2d", FILTERED, **CONVOLUTION),
-    op("_packed_conv2d", FILTERED | {"Filter": f(3, 3, 4, 3)}, **CONVOLUTION, sizes=[], shape=[3, 4, 3, 3]),
+    op("_packed_conv2d", FILTERED | PACKED, **CONVOLUTION, sizes=[6, 5], winograd=False, shape=[3, 4, 3, 3]),
+    op("_stored", IMAGE),
 ]
 
 ROWS = defaultdict(list)

@@ -1,4 +1,4 @@
-"""`Product`, `Quantises`, `IntegerBound`, `SizedByValues`, `Trains`, `Aliases` and `Copies`, op by op."""
+"""`Product`, `Quantises`, `IntegerBound`, `SizedByValues`, `Trains`, `Draws`, `Aliases` and `Copies`, op by op."""
 
 import dataclasses
 import re
@@ -8,12 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxops._base.traits import Aliases, Copies, IntegerBound, Product, Quantises, SizedByValues, Trains
+from jaxops._base.traits import Aliases, Copies, Draws, IntegerBound, Product, Quantises, SizedByValues, Trains
 from jaxops._graph import facts, training
 from jaxops._graph.graph import UNSET, Tensor
 from jaxops._graph.overflow import first_overflow
 from jaxops._graph.padding import pad_to_fixed_shapes
 from jaxops._graph.precision import cast_products
+from jaxops._graph.randomness import thread_key
 from jaxops._model import pipelines
 from jaxops._registry import call
 from jaxops._registry.records import RECORDS
@@ -144,11 +145,11 @@ def test_an_op_trains_as_it_declares(op):
     (inferred,), unchanged = interpret(training.to_inference_mode(graph), builder.inputs, [])
     assert_same(inferred, direct(True)[next(iter(node.outputs))], each.label)
     assert unchanged == {}
-    trained = jax.jit(lambda key: interpret(training.to_training_mode(graph), builder.inputs, [key]))
+    trained = jax.jit(lambda key: interpret(pipelines.in_mode(graph, ()), builder.inputs, [key]))
     ((first,), updated), ((second,), _) = (trained(jax.random.key(seed)) for seed in range(2))
     assert np.array_equal(first, second) == ("Seed" not in record.schema.inputs)
     if not trains.updates:
-        assert trains.key or np.array_equal(first, inferred)
+        assert record.trait(Draws) or np.array_equal(first, inferred)
         return
     # Paddle names a running value's two slots alike: Mean and MeanOut, or InState and OutState.
     expected = direct(False)
@@ -160,6 +161,28 @@ def test_an_op_trains_as_it_declares(op):
     }
     assert_same(first, expected[next(iter(node.outputs))], each.label)
     assert_same(updated, {node.inputs[slot][0]: expected[new] for slot, new in running.items()}, each.label)
+
+
+def test_the_ops_that_draw_are_those_with_a_seed():
+    assert [op for op, record in RECORDS.items() if "Seed" in record.schema.inputs] == declaring(Draws)
+
+
+@pytest.mark.parametrize("op", declaring(Draws))
+def test_an_op_draws_where_it_declares(op):
+    """Where its node is said not to, it must run without a key."""
+    seen, attrs = set(), RECORDS[op].schema.attrs
+    changes = [{}, {"is_test": False}, {"is_test": True}, {"is_test": False, "dropout_prob": 0.0}]
+    rows = {row.attrs.get("num_layers", 0) > 1: row for row in map(accepted, ROWS[op][::-1])}.values()
+    for each, change in ((each, change) for each in rows for change in changes if change.keys() <= attrs.keys()):
+        operands = {slot: x for slot, x in each.operands.items() if slot != "Seed"}
+        odds = {"dropout_prob": 0.5} if "dropout_prob" in attrs else {}
+        each, builder = dataclasses.replace(each, operands=operands, attrs=each.attrs | odds | change), Builder()
+        graph = thread_key(builder.graph([node := builder.call(*uses([each])[0])]))
+        run = jax.jit(lambda key, graph=graph, given=builder.inputs: interpret(graph, {}, [*given.values(), key])[0])
+        first, again, second = (run(jax.random.key(seed))[0] for seed in (0, 0, 1))
+        assert np.array_equal(first, again) and np.array_equal(first, second) != facts.draws(node), each.attrs
+        seen.add(facts.draws(node))
+    assert seen == {True, RECORDS[op].trait(Draws).unless is None}
 
 
 @pytest.mark.parametrize("op", declaring(Aliases))

@@ -1,0 +1,162 @@
+"""Compares a model with the live layer that it was made from, on the examples.
+
+What depends on a random draw cannot be compared. Examples such as zeros can make a network amplify rounding, so a
+difference counts only if it is far beyond what the layer itself shows when its weights and inputs move a little.
+"""
+
+import functools
+import warnings
+from collections.abc import Callable, Collection
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxops._base.plain import plain
+from jaxops._graph.facts import downstream
+from jaxops._model import comparing, layer_live, layer_modes, nesting, pipelines
+from jaxops._model.layer_export import PORTING
+from jaxops._model.layer_live import Results
+from jaxops._model.layer_modes import values_of
+from jaxops._model.model import Model
+from jaxops._model.program import Program
+from jaxops._runtime.errors import NeedsValues
+
+_TOLERANCE, _NARROW_TOLERANCE = 1e-3, 3e-2  # of the largest value; the second is for half precision and a GPU's TF32
+_GRADIENT_TOLERANCE = 0.1  # rounding moves kinks, such as relu's, and a wrong path changes far more
+_MARGIN, _TRIES = 5, 3
+_Paths = list[nesting.Path]
+_Errors = Callable[[Results, Results], dict[str, float]]
+
+
+def check_inference(model: Model, layer: Any, examples: Any, paths: _Paths) -> None:
+    """A model that trains is checked on other weights, so that a copy of them in its graph shows."""
+    program, mode = model._program, "eval()"
+    if program.training:
+        layer_modes.perturb(reference := layer_modes.training(layer))
+        held = layer_modes.weights_of(reference)
+        moved = ({name: values_of(held[name]) for name in part if name in held} for part in (model.params, model.state))
+        model = model.replace(*moved)
+    else:
+        reference = layer_modes.copied(layer)
+    reference.eval()
+    drawn, _ = _drawn(program, paths, None)
+    live = functools.cache(functools.partial(layer_live.run, reference, examples, set(paths) - drawn))
+    if not _runs(live, mode):
+        return
+    with jax.default_matmul_precision("highest"):
+        found = model.predictor()(*_inputs(program, examples), key=jax.random.key(0))
+    flat = [found] if len(paths) == 1 else found
+    outputs = [nesting.at(found, path) for path in paths] if program.notes.outputs else flat
+    ours = Results({path: y for path, y in zip(paths, outputs, strict=True) if path not in drawn})
+    _require_same(ours, live, reference, mode)
+
+
+def check_training(model: Model, layer: Any, examples: Any, paths: _Paths) -> None:
+    program: Any = model._program.training
+    reference, (drawn, drawn_weights) = layer_modes.training(layer), _drawn(program, paths, ())
+    steady = [path for path in paths if path not in drawn]
+    live = functools.cache(functools.partial(layer_live.run, reference, examples, steady))
+    outputs, state, gradients = _trained(model, _inputs(program, examples), steady)
+    if not _runs(live, "training"):
+        return
+    if habit := layer_live.python_state(reference, examples):
+        _warn(f"`forward` {habit}, and the model repeats what one call did. Use a buffer, an input or Paddle's draws")
+    firsts = set(layer_modes.first_names(reference).values())
+    weights = {name: values_of(x) for name, x in reference.state_dict().items() if name in firsts} | state
+    ours = Results(outputs, {name: x for name, x in weights.items() if name not in drawn_weights}, gradients)
+    _require_same(ours, live, reference, "training")
+    for name, size in _differences(_gradient_errors, ours, live, _GRADIENT_TOLERANCE)[:1]:
+        _warn(f"the gradient of {name!r} differs from the live layer's by {size:.0%}; docs/layers.md has causes")
+
+
+def _trained(model: Model, inputs: list[np.ndarray], paths: _Paths) -> Any:
+    """The outputs at `paths`, the new state, and the gradients. It runs once, so it is compiled in the quickest way."""
+
+    def total(params: Any, state: Any, inputs: Any) -> Any:
+        found, new = model.apply_train(params, state, *inputs, key=jax.random.key(0))
+        outputs = [nesting.at(found, path) for path in paths]
+        floats = (y for y in jax.tree.leaves(outputs) if jnp.issubdtype(y.dtype, jnp.floating))
+        return sum(((y * layer_live.cotangent(y.shape)).sum() for y in floats), 0.0), (outputs, new)
+
+    step = jax.jit(jax.grad(total, has_aux=True), compiler_options={"xla_backend_optimization_level": 0})
+    try:
+        with plain(), jax.default_matmul_precision("highest"):
+            gradients, (outputs, state) = step(model.params, model.state, inputs)
+    except NeedsValues as error:
+        text = f"from_layer: training needs fixed shapes, and cannot run {error.explanation}. {PORTING}"
+        raise ValueError(text) from error
+    return dict(zip(paths, outputs)), state, gradients
+
+
+def _warn(text: str, depth: int = 0) -> None:
+    warnings.warn(f"from_layer: {text}", stacklevel=5 + depth)
+
+
+def _runs(live: Callable[[int], Results], mode: str) -> bool:
+    try:
+        live(0)
+    except Exception as error:  # the examples may be no more than shapes
+        reason = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        _warn(f"the layer fails on the examples in {mode} mode, so the model is not checked ({reason})", 1)
+        return False
+    return True
+
+
+def _drawn(program: Program, paths: _Paths, frozen: Collection[str] | None) -> tuple[set[nesting.Path], set[str]]:
+    """The outputs, and the new weights, that depend on the key."""
+    graph = pipelines.prepare(program.graph, frozen)
+    drawn = downstream(graph.body, graph.body.arguments[len(graph.inputs) :])
+    outputs = {path for path, value in zip(paths, graph.body.results) if value in drawn}
+    return outputs, {name for name, value in graph.updates.items() if value in drawn}
+
+
+def _inputs(program: Program, examples: Any) -> list[np.ndarray]:
+    paths = {name: path for path, name in program.notes.inputs}
+    return [values_of(nesting.at(examples, paths[tensor.name])) for tensor in program.graph.inputs]
+
+
+def _require_same(ours: Results, live: Callable[[int], Results], layer: Any, mode: str) -> None:
+    weights = (x for x in layer_modes.weights_of(layer).values() if x._is_initialized())  # an RNN has an unset one
+    is_narrow = any(not x.place.is_cpu_place() or (x.is_floating_point() and x.element_size() < 4) for x in weights)
+    for name, size in _differences(_value_errors, ours, live, _NARROW_TOLERANCE if is_narrow else _TOLERANCE):
+        raise ValueError(
+            f"from_layer: in {mode} mode, {name} differs from the live layer's by {size:.1e} of its largest value. "
+            "An export keeps no Python state, no value computed outside Paddle, and no dropout in eval() mode. "
+            f"{PORTING}, or pass check=False to take the export as it is"
+        )
+
+
+def _differences(errors: _Errors, ours: Results, live: Callable[[int], Results], tolerance: float) -> list[Any]:
+    """Each name with its error, where rounding does not explain that."""
+    found = [(name, size) for name, size in errors(ours, live(0)).items() if size > tolerance]
+    for seed in range(1, _TRIES + 1):
+        own = errors(live(seed), live(0)) if found else {}
+        found = [(name, size) for name, size in found if size > _MARGIN * own[name]]
+    return found
+
+
+def _value_errors(ours: Results, theirs: Results) -> dict[str, float]:
+    errors = {nesting.spelled("output", path): _error(y, theirs.outputs[path]) for path, y in ours.outputs.items()}
+    shared = (name for name in ours.weights if name in theirs.weights)
+    return errors | {f"the new {name!r}": _error(ours.weights[name], theirs.weights[name]) for name in shared}
+
+
+def _error(ours: Any, theirs: Any) -> float:
+    """For integers, such as labels, the share that differs."""
+    if isinstance(theirs, list | tuple):
+        return max(map(_error, ours, theirs), default=0.0) if len(ours) == len(theirs) else np.inf
+    if theirs.dtype.kind in "iub" and theirs.size and np.shape(ours) == theirs.shape:
+        return float(np.mean(np.asarray(ours) != theirs))
+    return comparing.error(ours, theirs)
+
+
+def _gradient_errors(ours: Results, theirs: Results) -> dict[str, float]:
+    """By their norms. One that is tiny beside the others may be only rounding, as is a bias's before a norm."""
+
+    def norm(x: Any) -> float:
+        return float(np.linalg.norm(np.abs(x).astype(np.float64).ravel()))
+
+    least = 1e-3 * max(map(norm, [*ours.gradients.values(), *theirs.gradients.values()]), default=0.0) + 1e-30
+    return {n: norm(ours.gradients.get(n, 0) - x) / max(norm(x), least) for n, x in theirs.gradients.items()}

@@ -1,0 +1,128 @@
+"""Copies of a live Paddle layer, in the mode that each use needs. The user's own layer is never changed."""
+
+import contextlib
+import copy
+import random
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def imported_paddle(user: str = "jaxops.from_layer") -> Any:
+    try:
+        import paddle  # type: ignore[import-not-found]
+    except ImportError as error:
+        raise ImportError(f"{user} needs Paddle: pip install paddlepaddle") from error
+    return paddle
+
+
+def is_array(x: Any) -> bool:
+    return isinstance(x, imported_paddle().Tensor | jax.Array | np.ndarray)
+
+
+def weights_of(layer: Any) -> dict[str, Any]:
+    """By their `state_dict` names, with the buffers that are not saved. A tied weight has each of its names."""
+    return dict(layer.to_static_state_dict())
+
+
+def values_of(x: Any) -> np.ndarray:
+    """Paddle gives bfloat16 as its bits."""
+    values = np.asarray(x.numpy() if hasattr(x, "numpy") else x)
+    return values.view(jnp.bfloat16) if values.dtype == np.uint16 else values
+
+
+def first_names(layer: Any) -> dict[str, str]:
+    """For each weight's automatic name, its first in the `state_dict`."""
+    return {tensor.name: key for key, tensor in reversed(weights_of(layer).items())}
+
+
+def copied(layer: Any) -> Any:
+    """Paddle refuses to copy a buffer that `forward` computed, unless it is detached."""
+    computed = (tensor for tensor in weights_of(layer).values() if not tensor.is_leaf)
+    return copy.deepcopy(layer, {id(tensor): copy.deepcopy(tensor.detach()) for tensor in computed})
+
+
+def evaluating(layer: Any) -> Any:
+    clone = copied(layer)
+    clone.eval()
+    return clone
+
+
+def training(layer: Any) -> Any:
+    """If the layer is training already, a part of it that was put in `eval()` mode stays there."""
+    clone = copied(layer)
+    resting = [part for part in clone.sublayers() if clone.training and not part.training]
+    clone.train()
+    for part in resting:
+        part.training = False
+    return clone
+
+
+def perturb(clone: Any, size: float = 0.03, seed: int = 0) -> None:
+    """Moves each trainable weight by about this share, by default as a few steps of training do."""
+    rng = np.random.default_rng(seed)
+    for weight in (x for x in clone.parameters() if not x.stop_gradient and x.is_floating_point()):
+        values = values_of(weight).astype(np.float32)
+        moved = values + size * rng.standard_normal(values.shape, np.float32) * (values if values.any() else 1)
+        weight.set_value(imported_paddle().to_tensor(moved).astype(weight.dtype))
+
+
+def frozen_statistics(in_training: Any) -> frozenset[str]:
+    """Those of the batch norms that do not use the batch."""
+    names, norms = first_names(in_training), in_training.sublayers(include_self=True)
+    frozen = (norm for norm in norms if getattr(norm, "_use_global_stats", False) or not norm.training)
+    tensors = (getattr(norm, name, None) for norm in frozen for name in ("_mean", "_variance"))
+    return frozenset(names[name] for x in tensors if (name := getattr(x, "name", "")) in names)
+
+
+def _derives_weights(layer: Any) -> bool:
+    """Whether `eval()` writes any tensor after the weights have changed."""
+    perturb(probe := training(layer))
+    before = {name: x.numpy().tobytes() for name, x in weights_of(probe).items()}
+    probe.eval()
+    return any(x.numpy().tobytes() != before.get(name) for name, x in weights_of(probe).items())
+
+
+def evaluating_while_exported(layer: Any) -> Any:
+    """A copy whose export computes what `eval()` derives from the weights, such as a block's merged branches.
+
+    Stored in the export, those would be out of date after the first step of training.
+    """
+    paddle, clone = imported_paddle(), training(layer)
+    before = weights_of(clone)
+    clone.eval()
+    if not _derives_weights(layer):
+        return clone
+    made = [name for name, x in weights_of(clone).items() if x is not before.get(name)]
+    clone.train()  # the layers that `eval()` created stay, as an export cannot create them
+    parts = dict(clone.named_sublayers(include_self=True))
+    for prefix, _, name in (key.rpartition(".") for key in made):
+        parts[prefix]._buffers.pop(name, None)
+
+    def stand_in(weight: Any, value: Any) -> None:
+        for part in parts.values():
+            held = (name for name, x in (part._parameters | part._buffers).items() if x is not None)
+            vars(part).update({name: value for name in held if getattr(part, name).is_same(weight)})
+
+    def evaluate(*_: Any) -> None:
+        with mock.patch.object(paddle.pir.Value, "set_value", stand_in, create=True):
+            clone.eval()
+
+    clone.register_forward_pre_hook(evaluate)
+    return clone
+
+
+@contextlib.contextmanager
+def generators_restored() -> Iterator[None]:
+    paddle = imported_paddle()
+    pythons, numpys, paddles = random.getstate(), np.random.get_state(), paddle.get_rng_state()
+    try:
+        yield
+    finally:
+        random.setstate(pythons)
+        np.random.set_state(numpys)
+        paddle.set_rng_state(paddles)
