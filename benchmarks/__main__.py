@@ -24,14 +24,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: core)")
     parser.add_argument("--only", default="", help="run the cases whose name contains this")
-    parser.add_argument("--dtype", default="float32", choices=("float32", "bfloat16"))
+    parser.add_argument("--batch", type=int, nargs="+", default=[1], help="sizes for the inference suite (default: 1)")
+    parser.add_argument("--default-allocator", action="store_true", help="let glibc give freed memory back")
+    parser.add_argument(
+        "--dtype", default="float32", choices=("float32", "bfloat16", "float16", "uint8"), help="uint8 is for core"
+    )
     for option, text in FOLDERS.items():
         parser.add_argument(option, metavar="FOLDER", type=Path, help=text)
     parser.add_argument("--chart", metavar="SVG", help="draw the results of the core suite, or of the inference suite")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"unknown suite {unknown.pop()}; choose from {', '.join(SUITES)}")
-    if not ALLOCATOR.items() <= os.environ.items():
+    if options.dtype == "uint8" and set(options.suites) - {"core"}:
+        parser.error("only the core suite takes --dtype uint8")
+    if min(options.batch) < 1:
+        parser.error(f"--batch must be at least 1, got {min(options.batch)}")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX would leave its peers little of a GPU
+    if not options.default_allocator and not ALLOCATOR.items() <= os.environ.items():
         os.execve(sys.executable, sys.orig_argv, os.environ | ALLOCATOR)
     for suite in options.suites or ["core"]:
         importlib.import_module(f"benchmarks.{suite}").main(options)

@@ -23,7 +23,7 @@ def _compiled(block: Any, ops: Any, backward: bool, params: Any, x: Any) -> Any:
 
 
 def main(options: argparse.Namespace) -> None:
-    rng, batch = np.random.RandomState(0), 64 if jax.default_backend() == "gpu" else 4
+    rng, batch = np.random.RandomState(0), 64 if timing.ON_GPU else 4
     models = {
         "Swin block": (
             functools.partial(blocks.shifted_window_block, window=7, heads=3),
@@ -56,6 +56,7 @@ def main(options: argparse.Namespace) -> None:
             [timing.random((batch, 64, s, s)) for s in (38, 19, 10, 5, 3, 1)],
         ),
     }
+    tolerance = 1e-4 if options.dtype == "float32" and not timing.ON_GPU else 5e-2  # a GPU multiplies in fewer bits
     timing.header(f"Inside models, {options.dtype}", "Block", "jaxops, ms", "jnp, ms", "ratio")
     for name, (block, *inputs) in models.items():
         inputs = jax.tree.map(lambda x: x.astype(options.dtype), inputs)
@@ -64,6 +65,6 @@ def main(options: argparse.Namespace) -> None:
                 label: timing.call(_compiled(block, ops, backward, *inputs), *inputs)
                 for label, ops in (("jaxops", jaxops), ("jnp", plain))
             }
-            timing.check(name, runs["jaxops"](), runs["jnp"](), 1e-4 if options.dtype == "float32" else 5e-2)
-            ours, theirs = timing.race(runs, rounds=31).values()
+            timing.check(name, runs["jaxops"](), runs["jnp"](), tolerance)
+            ours, theirs = timing.race(runs, rounds=10).values()
             timing.row(name + " grad" * backward, ours * 1e3, theirs * 1e3, ours / theirs)

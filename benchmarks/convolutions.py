@@ -52,7 +52,7 @@ def _measure(name: str, layout: str, dtype: str) -> list[float]:
         [timing.call(jax.jit(functools.partial(_backward, conv)), *arrays, cotangent) for conv in convs],
     ):
         timing.check(name, ours(), theirs(), 1e-4 if dtype == "float32" else 5e-2)
-        our_time, lax_time = timing.race({"jaxops": ours, "lax": theirs}, rounds=5).values()
+        our_time, lax_time = timing.race({"jaxops": ours, "lax": theirs}, rounds=2).values()
         cells += [our_time * 1e3, lax_time / our_time]
     timing.row(f"{name}, {layout}", *cells)
     return cells

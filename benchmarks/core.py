@@ -11,10 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxops
-from benchmarks import plain, timing
+from benchmarks import peers, plain, timing
 from benchmarks.cases import Case, cases, compiled, is_tuned, operands
+from benchmarks.timing import ON_GPU
 
-ON_GPU = jax.default_backend() == "gpu"
 PEERS = ("jnp", "torch", "paddle")
 KERNEL = types.SimpleNamespace(
     fusion_transpose_flatten_concat=functools.partial(jaxops.fusion_transpose_flatten_concat, implementation="pallas")
@@ -22,26 +22,11 @@ KERNEL = types.SimpleNamespace(
 
 
 def _eager(name: str, case: Case, operand: Any, dtype: str, expected: Any) -> Any:
-    peer = timing.installed(name)
-    if peer is None or case.eager is None:
-        return None
-    if name == "torch":
-        if ON_GPU and not peer.cuda.is_available():
-            return None
-        convert = functools.partial(peer.tensor, dtype=getattr(peer, dtype), device="cuda" if ON_GPU else "cpu")
-    else:
-        if peer.is_compiled_with_cuda() != ON_GPU or (dtype != "float32" and not ON_GPU):
-            return None
-        convert = functools.partial(peer.to_tensor, dtype=dtype)
-    tensors = jax.tree.map(lambda x: convert(np.asarray(x, np.float32)), operand)
-
-    def run() -> Any:
-        result = case.eager(peer, tensors)
-        if ON_GPU:
-            (peer.cuda if name == "torch" else peer.device).synchronize()
-        return result
-
-    timing.check(f"{name} {case.name}", jax.tree.map(lambda t: t.cpu().float().numpy(), run()), expected)
+    peer = peers.on_our_device(name)
+    if peer is None or case.eager is None or (name == "paddle" and dtype != "float32" and not ON_GPU):
+        return None  # on CPU, Paddle has few kernels for the narrow types
+    run = peers.call(peer, case.eager, peer, peers.tensors(peer, operand))
+    timing.check(f"{name} {case.name}", peers.arrays(run()), expected)
     return run
 
 
@@ -49,7 +34,12 @@ def measure(case: Case, dtype: str) -> tuple[dict[str, float], dict[str, float]]
     """Times over a copy's time, and temporary bytes over the output's bytes."""
     operand, x, *shifts = operands(case, plain)
     libraries = {"jaxops": jaxops, "jnp": plain}
-    if ON_GPU and case.name.startswith("fused") and timing.installed("jax.experimental.pallas.triton"):
+    if (
+        ON_GPU
+        and case.name.startswith("fused")
+        and dtype != "uint8"
+        and timing.installed("jax.experimental.pallas.triton")
+    ):
         libraries["pallas"] = KERNEL
     programs = {name: compiled(case, ops, operand, x, *shifts) for name, ops in libraries.items()}
     contenders = {name: timing.call(program, operand, *shifts) for name, program in programs.items()}
@@ -69,7 +59,7 @@ def main(options: argparse.Namespace) -> None:
     timing.header(f"Time over a copy's time, {options.dtype}", "Case", *columns, "temporaries, ours / jnp")
     results = {}
     for case in cases(16 if ON_GPU else 1, options.dtype):
-        if options.only in case.name:
+        if options.only in case.name and (case.mode == "forward" or options.dtype != "uint8"):
             times, temporaries = measure(case, options.dtype)
             results[case.name] = times
             memory = f"{temporaries['jaxops']:.1f} / {temporaries['jnp']:.1f}"

@@ -53,7 +53,7 @@ def _measure(name: str, folder: Path, stream: Stream) -> None:
         runs["oneDNN"] = one_dnn
     except (ValueError, RuntimeError, NotImplementedError):
         pass  # Paddle cannot run every model with oneDNN
-    times = {each: seconds * 1e3 / len(stream) for each, seconds in timing.race(runs, rounds=3).items()}
+    times = {each: seconds * 1e3 / len(stream) for each, seconds in timing.race_of_engines(runs, 4, 1).items()}
     gains = (times[peer] / times["jaxops"] if peer in times else None for peer in ("Paddle", "oneDNN"))
     sizes = len({tuple(y.shape for y in jax.tree.leaves(result)) for result in results})
     timing.row(name, sizes, *map(times.get, ("jaxops", "Paddle", "oneDNN")), *gains, first_pass)

@@ -38,10 +38,33 @@ class UNet(nn.Layer):
         return self.head(x)
 
 
-def exported(name: str, folder: Path, side: int) -> nn.Layer:
-    """Build the UNet or one of `paddle.vision.models`, and export it into `folder`."""
+class Segmenter(nn.Layer):
+    """An FCN on ResNet-18. In training it drops channels, and has a second head on the stage before the last."""
+
+    def __init__(self, classes: int = 19) -> None:
+        super().__init__()
+        *stages, self.last = list(paddle.vision.models.resnet18(num_classes=0, with_pool=False).children())
+        self.early = nn.Sequential(*stages)
+        self.head, self.auxiliary = (
+            nn.Sequential(_stage(width, 128), nn.Dropout2D(0.1), nn.Conv2D(128, classes, 1)) for width in (512, 256)
+        )
+
+    def forward(self, x: Any) -> Any:
+        features = self.early(x)
+        logits = [self.head(self.last(features))]
+        if self.training:
+            logits.append(self.auxiliary(features))
+        return [nn.functional.interpolate(y, x.shape[2:], mode="bilinear") for y in logits]
+
+
+def built(name: str) -> nn.Layer:
+    """One of those above, or of `paddle.vision.models`."""
     paddle.seed(0)
-    network = UNet() if name == "unet" else getattr(paddle.vision.models, name)()
+    return ({"unet": UNet, "segmenter": Segmenter}.get(name) or getattr(paddle.vision.models, name))()
+
+
+def exported(name: str, folder: Path, side: int) -> nn.Layer:
+    network = built(name)
     network.eval()
     paddle.jit.save(network, str(folder / "inference"), [paddle.static.InputSpec([None, 3, side, side])])
     return network

@@ -24,7 +24,7 @@ def _cost(case: Case) -> tuple[float, float, int]:
     program = compiled(case, jaxops, operand, x, *shifts)
     memory = program.memory_analysis()
     copy = timing.call(jax.jit(jnp.copy), timing.random((memory.output_size_in_bytes // 4,)))
-    ours, copied = timing.race({"jaxops": timing.call(program, operand, *shifts), "copy": copy}, 5).values()
+    ours, copied = timing.race({"jaxops": timing.call(program, operand, *shifts), "copy": copy}, 2).values()
     return ours, copied, memory.temp_size_in_bytes + memory.output_size_in_bytes
 
 
