@@ -12,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -38,6 +39,13 @@ def picture():
     return image
 
 
+def page(lines, degrees):
+    image = Image.new("RGB", (1000, 1000), "white")
+    for row, line in enumerate(lines):
+        ImageDraw.Draw(image).text((130, 200 + 50 * row), line, "black", ImageFont.load_default(26))
+    return image.rotate(degrees, Image.Resampling.BICUBIC, fillcolor="white")
+
+
 def agrees(label, folder, x):
     model = jaxops.load(folder)
     error = relative_error(model.apply(model.params, x), predictor(folder)(x))
@@ -49,11 +57,18 @@ def reading(models, keys):
     for pattern, sizes in SIZES.items():
         folder = next(models.glob(pattern))
         for batch, height, width in sizes:
-            x = read_text.as_input(picture(), (width, height)) * 2 - 1
+            x = read_text.as_input(np.asarray(picture()), (width, height))[None] * 2 - 1
             x = np.concatenate([np.roll(x, 7 * n, 3) for n in range(batch)])
             yield agrees(f"{folder.name} {x.shape}", folder, x)
-    print("read:", lines := read_text.read_text(models, keys, picture()))
-    yield [line.replace(" ", "") for line in lines] == [line.replace(" ", "") for line in LINES]
+    reader, compiled, rng = read_text.Reader(models, keys), [], np.random.default_rng(0)
+    jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: compiled.append(event))
+    for degrees in (0, 3, -7, 10, -10):
+        compiled.clear()
+        lines = [" ".join(rng.choice(" ".join(LINES).split(), 1 + row % 8)) for row in range(12)]
+        read, count = reader(page(lines, degrees)), sum("backend_compile" in event for event in compiled)
+        right = sum(ours.replace(" ", "") == line.replace(" ", "") for ours, line in zip(read, lines))
+        print(f"a page skewed by {degrees} degrees: {right} of {len(lines)} lines right, {count} compilations")
+        yield right == len(lines) and (not degrees or count <= 1)
 
 
 def notebook(source):
