@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -43,7 +43,9 @@ def replacements(title: str, given: Any, declared: Mapping[str, Tensor]) -> dict
 def in_order(op: str, given: Sequence[Any], declared: Sequence[Tensor], notes: LayerNotes) -> Sequence[Any]:
     """The inputs, which may also come in one dict by their names, or nested as a layer's examples were."""
     is_flat = not any(isinstance(x, (*nesting.CONTAINERS, str, type(None))) for x in given)
-    if is_flat and (len(given) == len(declared) or not notes.inputs):
+    # A layer's first arguments, with the rest left out, must not be taken for other inputs that the graph reads.
+    is_as_layers = notes.outputs and {(n,) for n in range(len(given))} <= dict(notes.inputs).keys()
+    if is_flat and not is_as_layers and (len(given) == len(declared) or not notes.inputs):
         return given
     names = [tensor.name for tensor in declared]
     takes_a_dict = any(path[0] == 0 and len(path) > 1 for path, _ in notes.inputs)
@@ -55,15 +57,16 @@ def in_order(op: str, given: Sequence[Any], declared: Sequence[Tensor], notes: L
     found, paths, constants = dict(nesting.leaves(given)), {n: path for path, n in notes.inputs}, dict(notes.constants)
     spelled = functools.partial(nesting.spelled, "inputs")
     known = map(spelled, (*paths.values(), *constants))
-    _require_exactly(op, [spelled(paths[name]) for name in names], list(map(spelled, found)), set(known))
+    _require_exactly(op, [spelled(paths[name]) for name in names], list(map(spelled, found)), known)
     for path in (path for path in found if path in constants and repr(found[path]) != constants[path]):
         rule = f"be left out or be {printable(constants[path])}, as the export holds the example's value"
         raise ValueError(message(op, spelled(path), rule, describe(found[path])))
     return [found[paths[name]] for name in names]
 
 
-def _require_exactly(op: str, needed: list[str], given: list[str], allowed: Collection[str]) -> None:
-    missing, unknown = [n for n in needed if n not in given], [n for n in given if n not in (*needed, *allowed)]
+def _require_exactly(op: str, needed: list[str], given: list[str], allowed: Iterable[str]) -> None:
+    known = {*needed, *allowed}
+    missing, unknown = [n for n in needed if n not in given], [n for n in given if n not in known]
     if missing or unknown:
         wrong = (("missing", missing), ("unknown", unknown))
         got = " and ".join(f"{printable(', '.join(names))} {word}" for word, names in wrong if names)

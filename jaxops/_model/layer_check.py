@@ -38,15 +38,15 @@ def check_inference(model: Model, layer: Any, examples: Any, paths: _Paths) -> N
         held = layer_modes.weights_of(reference)
         moved = ({name: values_of(held[name]) for name in part if name in held} for part in (model.params, model.state))
         model = model.replace(*moved)
+        reference.eval()
     else:
-        reference = layer_modes.copied(layer)
-    reference.eval()
+        reference = layer_modes.evaluating(layer)
     drawn, _ = _drawn(program, paths, None)
     live = functools.cache(functools.partial(layer_live.run, reference, examples, set(paths) - drawn))
     if not _runs(live, mode):
         return
     with jax.default_matmul_precision("highest"):
-        found = model.predictor()(*_inputs(program, examples), key=jax.random.key(0))
+        found = model.predictor()(_inputs(program, examples), key=jax.random.key(0))
     flat = [found] if len(paths) == 1 else found
     outputs = [nesting.at(found, path) for path in paths] if program.notes.outputs else flat
     ours = Results({path: y for path, y in zip(paths, outputs, strict=True) if path not in drawn})
@@ -71,11 +71,11 @@ def check_training(model: Model, layer: Any, examples: Any, paths: _Paths) -> No
         _warn(f"the gradient of {name!r} differs from the live layer's by {size:.0%}; docs/layers.md has causes")
 
 
-def _trained(model: Model, inputs: list[np.ndarray], paths: _Paths) -> Any:
+def _trained(model: Model, inputs: dict[str, np.ndarray], paths: _Paths) -> Any:
     """The outputs at `paths`, the new state, and the gradients. It runs once, so it is compiled in the quickest way."""
 
     def total(params: Any, state: Any, inputs: Any) -> Any:
-        found, new = model.apply_train(params, state, *inputs, key=jax.random.key(0))
+        found, new = model.apply_train(params, state, inputs, key=jax.random.key(0))
         outputs = [nesting.at(found, path) for path in paths]
         floats = (y for y in jax.tree.leaves(outputs) if jnp.issubdtype(y.dtype, jnp.floating))
         return sum(((y * layer_live.cotangent(y.shape)).sum() for y in floats), 0.0), (outputs, new)
@@ -112,9 +112,9 @@ def _drawn(program: Program, paths: _Paths, frozen: Collection[str] | None) -> t
     return outputs, {name for name, value in graph.updates.items() if value in drawn}
 
 
-def _inputs(program: Program, examples: Any) -> list[np.ndarray]:
+def _inputs(program: Program, examples: Any) -> dict[str, np.ndarray]:
     paths = {name: path for path, name in program.notes.inputs}
-    return [values_of(nesting.at(examples, paths[tensor.name])) for tensor in program.graph.inputs]
+    return {tensor.name: values_of(nesting.at(examples, paths[tensor.name])) for tensor in program.graph.inputs}
 
 
 def _require_same(ours: Results, live: Callable[[int], Results], layer: Any, mode: str) -> None:

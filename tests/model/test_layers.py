@@ -12,6 +12,9 @@ import orbax.checkpoint as ocp
 import pytest
 
 import jaxops
+from jaxops._graph.graph import Tensor
+from jaxops._model import arguments
+from jaxops._model.program import LayerNotes
 from tests.helpers import assert_close, assert_equal, numbered, recorded, weighted_sum
 
 KEY, RATE, STEPS = jax.random.key(0), 0.02, 20
@@ -128,6 +131,14 @@ def test_inputs_that_differ_from_the_examples_are_refused(change, words):
     model, (batch,) = stored("with loss")
     with pytest.raises(ValueError, match=f"apply_train: .*{words}"):
         model.apply_train(model.params, model.state, *change(batch), key=KEY)
+
+
+@pytest.mark.parametrize("paths", [[(0,), (1,), (2,)], [(0,), (1,), (2, "mask")]])
+def test_a_layers_first_arguments_are_not_taken_for_the_later_ones_that_the_graph_reads(paths):
+    notes = LayerNotes(tuple(zip(paths, "abc")), outputs=stored("auxiliary")[0]._program.notes.outputs)
+    read, x = [Tensor(name, (1,), np.dtype("float32")) for name in "bc"], np.ones(1, "float32")
+    with pytest.raises(ValueError, match=r"inputs\[2\].* missing"):
+        arguments.in_order("apply", [x, x], read, notes)
 
 
 def test_by_default_a_dict_still_goes_in_and_comes_out_in_alphabetical_order():
