@@ -13,7 +13,7 @@ import numpy as np
 from jaxops._formats import files
 from jaxops._graph.cut import TensorInfo
 from jaxops._graph.scalars import is_same_shape
-from jaxops._model.layer_modes import imported_paddle
+from jaxops._model.layer_modes import imported_paddle, values_of
 from jaxops._model.model import Model
 
 
@@ -55,7 +55,7 @@ def run_paddle(folder: Path, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
         outputs = [engine.get_output_handle(name).copy_to_cpu() for name in engine.get_output_names()]
     except (RuntimeError, ValueError, OSError, IndexError) as failure:
         raise PaddleFailed(f"Paddle cannot run the model: {str(failure).strip()[-1000:]}") from failure
-    return [y.view(jnp.bfloat16) if y.dtype == np.uint16 else y for y in outputs]
+    return list(map(values_of, outputs))
 
 
 def error(ours: Any, theirs: np.ndarray) -> float:

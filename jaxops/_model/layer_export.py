@@ -11,7 +11,7 @@ from unittest import mock
 
 from jaxops._base.checks import describe
 from jaxops._formats import files
-from jaxops._graph.graph import printable
+from jaxops._graph.graph import Tensor, printable
 from jaxops._model import layer_modes, nesting
 from jaxops._model.program import Export, LayerNotes
 
@@ -25,10 +25,10 @@ class NotExportable(ValueError):
 
 class Exported(NamedTuple):
     source: Path  # the graph's file, with the weights beside it
-    export: Export  # without the outputs and inputs that were only there to please Paddle
+    export: Export  # with `state_dict` names, and without the outputs and inputs that were only there to please Paddle
     notes: LayerNotes
     paths: list[nesting.Path]  # where each of the graph's outputs is in the layer's
-    names: dict[str, str]  # each weight's in the `state_dict`
+    weights: list[Tensor]  # all that the weights file holds
 
 
 def writes_pir() -> bool:
@@ -48,10 +48,11 @@ def export(clone: Any, examples: tuple[Any, ...], folder: Path, *, trains: bool,
         paddle.jit.save(clone, str(folder / "inference"), input_spec=specs or None, **options)
     source = Path(str(files.find_graph(folder)))
     written = Export(source.name, source.read_bytes())
-    if watcher.padding:
-        written = written.without_last_outputs(watcher.padding)
-    paths = watcher.paths(len(written.read().outputs))
-    return Exported(source, written, watcher.notes._replace(states_modes=as_written), paths, names)
+    graph = written.read()
+    weights = [weight._replace(name=names.get(weight.name, weight.name)) for weight in graph.weights]
+    kept = written.without_last_outputs(watcher.padding) if watcher.padding else written
+    paths = watcher.paths(len(graph.outputs) - watcher.padding)
+    return Exported(source, kept.renamed(names), watcher.notes._replace(states_modes=as_written), paths, weights)
 
 
 @contextlib.contextmanager

@@ -15,8 +15,10 @@ from jaxops._model.layer_export import PORTING, Exported, NotExportable
 from jaxops._model.model import Model, assembled
 from jaxops._model.program import Program
 
-_OTHERWISE = "so this trains another network than Paddle does. Use `from_layer(..., training=True)`"
-_DIFFERS = f"the model has the layer's eval() graph, and the layer computes something else in training, {_OTHERWISE}"
+_DIFFERS = (
+    "the model has the layer's eval() graph, and the layer computes something else in training, so this trains another "
+    "network than Paddle does. Use `from_layer(..., training=True)`"
+)
 _UNKNOWN = (
     "the model has the layer's eval() graph, which may not be what Paddle trains, as the layer could not be exported "
     "in training mode. `from_layer(..., training=True)` says why"
@@ -57,14 +59,12 @@ def from_layer(layer: Any, examples: tuple[Any, ...], training: bool, check: boo
 
 def _with_weights(exported: Exported, mode: str) -> tuple[Program, dict[str, Any]]:
     """Under their `state_dict` names."""
-    program, problems = Program.with_problems(exported.export.renamed(exported.names), notes=exported.notes)
+    program, problems = Program.with_problems(exported.export, notes=exported.notes)
     if problems:
         text = f"from_layer: in {mode} mode, the layer uses what jaxops does not support:"
         raise ValueError("\n".join([text, support.listing(problems), PORTING]))
     loading.warn_of_overflow("from_layer", program.graph)
-    stored = loading.read_export(exported.source).read().weights
-    renamed = [weight._replace(name=exported.names.get(weight.name, weight.name)) for weight in stored]
-    loaded = weights.read(exported.source, renamed, program.graph.weight_names)
+    loaded = weights.read(exported.source, exported.weights, program.graph.weight_names)
     return replace(program, unnarrowed=loaded.unnarrowed), loaded.arrays
 
 
@@ -82,6 +82,6 @@ def _with_training_notes(program: Program, clone: Any, examples: tuple[Any, ...]
             trained = layer_export.export(clone, examples, folder, trains=True, nested=False)
     except NotExportable:
         return replace(program, notes=program.notes._replace(frozen=frozen, warning=_UNKNOWN))
-    second, problems = Program.with_problems(trained.export.renamed(trained.names), notes=trained.notes)
+    second, problems = Program.with_problems(trained.export, notes=trained.notes)
     is_alike = not problems and likeness.are_alike(*(pipelines.prepare(p.graph, frozen) for p in (program, second)))
     return replace(program, notes=program.notes._replace(frozen=frozen, warning="" if is_alike else _DIFFERS))

@@ -40,19 +40,14 @@ def load_model(path: Path, outputs: Any = None, checkpoint: Any = None, prefix: 
     return read_weights(read_graph(path, outputs), checkpoint, prefix)
 
 
-def read_export(source: files.File) -> Export:
+def read_graph(path: Path, outputs: Any = None) -> Opened:
+    source = files.find_graph(path.expanduser())
     settings, info = tuple(files.read_settings(source).items()), files.read_info(source)
     with files.reading(source) as file:
         if (size := files.size_of(file)) > files.MAX_GRAPH_BYTES:
             raise ValueError(f"it has {size} bytes, and a graph may have {files.MAX_GRAPH_BYTES}")
         folder = os.path.realpath(source.parent) if isinstance(source, Path) else None
-        return Export(source.stem + files.suffix(source), file.read(), settings, folder, info)
-
-
-def read_graph(path: Path, outputs: Any = None) -> Opened:
-    source = files.find_graph(path.expanduser())
-    export = read_export(source)
-    with files.blaming(source):
+        export = Export(source.stem + files.suffix(source), file.read(), settings, folder, info)
         read = export.read()
         graph = whole = pipelines.assign(read)
     values = None if outputs is None else arguments.outputs("load", outputs, whole)

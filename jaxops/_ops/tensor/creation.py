@@ -22,6 +22,7 @@ from jaxops._base.sizes import MOST_SIZES, Shape, is_static, require_at_least, r
 from jaxops._base.traits import OnHost, OutputShape, ReadsShape
 from jaxops._ops.shared.host import host_sizes, is_known, is_size
 
+ComputedShape = Annotated[Sequence[int], Static("ShapeTensor", "ShapeTensorList*")]
 TYPED_VALUES = Renamed("bool_values", "fp32_values", "fp64_values", "int32_values", "int64_values", to="values")
 
 
@@ -183,7 +184,7 @@ def _fill_constant_on_host(tensor: Any, dtype: int, shape: Any, value: Any, str_
 def _fill_constant(
     tensor: Annotated[Sequence[float] | None, Traced("ValueTensor", attribute=False)] = None,
     dtype: int = 5,
-    shape: Annotated[Sequence[int], Static("ShapeTensor", "ShapeTensorList*")] = (),
+    shape: ComputedShape = (),
     value: float = 0.0,
     str_value: str = "",
 ) -> Array:
@@ -199,7 +200,7 @@ def _fill_constant(
         OutputShape(lambda shape, **_: shape),
     ],
 )
-def _empty(shape: Annotated[Sequence[int], Static("ShapeTensor", "ShapeTensorList*")] = (), dtype: int = 5) -> Array:
+def _empty(shape: ComputedShape = (), dtype: int = 5) -> Array:
     return empty(shape, dtype_of("empty", dtype))
 
 

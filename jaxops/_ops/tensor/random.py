@@ -14,15 +14,13 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import Ints, describe, message
-from jaxops._base.declare import Pir, Seed, Static, Traced, op
+from jaxops._base.declare import Pir, Seed, Traced, op
 from jaxops._base.dtypes import dtype_of, wide_dtype, widened
 from jaxops._base.sizes import Shape, is_static, require_at_least, require_equal
 from jaxops._base.traits import Draws
 from jaxops._ops.shared.arguments import required_seed
 from jaxops._ops.shared.host import as_count, is_known
-from jaxops._ops.tensor.creation import new_shape, with_batch
-
-_ComputedShape = Annotated[Sequence[int], Static("ShapeTensor", "ShapeTensorList*")]
+from jaxops._ops.tensor.creation import ComputedShape, new_shape, with_batch
 
 
 def _key(op: str, key: Any) -> Array:
@@ -96,7 +94,7 @@ def _flat_diagonal(op: str, x: Array, count: int, step: int, value: float) -> Ar
 @op("uniform_random", pir=Pir("uniform", "shape min max"), traits=[Draws()])
 def _uniform_op(
     key: Seed | None = None,
-    shape: _ComputedShape = (),
+    shape: ComputedShape = (),
     min: Annotated[float, Traced()] = -1.0,
     max: Annotated[float, Traced()] = 1.0,
     seed: int = 0,
@@ -143,7 +141,7 @@ def randn(shape: Ints, dtype: DTypeLike | None = None, *, key: Array) -> Array:
 @op("gaussian_random", pir=Pir("gaussian", "shape"), traits=[Draws()])
 def _gaussian_op(
     key: Seed | None = None,
-    shape: _ComputedShape = (),
+    shape: ComputedShape = (),
     mean: float = 0.0,
     std: float = 1.0,
     seed: int = 0,
@@ -234,7 +232,7 @@ def randint(
 
 @op("randint", pir=Pir(operands="shape"), traits=[Draws()])
 def _randint_op(
-    key: Seed | None = None, shape: _ComputedShape = (), low: int = 0, high: int = 0, seed: int = 0, dtype: int = 3
+    key: Seed | None = None, shape: ComputedShape = (), low: int = 0, high: int = 0, seed: int = 0, dtype: int = 3
 ) -> Array:
     return randint(low, high, shape, dtype_of("randint", dtype), key=required_seed("randint", key, seed))
 
