@@ -46,6 +46,7 @@ TOPICS = {
         "Reductions and running totals": "math.reductions math.cumulative",
         "Products, norms and matrices": "math.*",
         "Shorthands for other functions": "tensor.shorthands",
+        "For ported code": "_porting",
     },
     "jaxops.nn": {
         "Activations": "nn.activations nn.softmax math.unary",

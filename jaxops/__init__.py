@@ -290,6 +290,7 @@ from jaxops._ops.tensor.shorthands import (
 )
 from jaxops._ops.tensor.slicing import crop, slice, strided_slice
 from jaxops._ops.tensor.sorting import argmax, argmin, argsort, sort, topk
+from jaxops._porting import at, detach_all
 from jaxops._publishing import publish as _publish
 from jaxops._version import __version__ as __version__
 
@@ -318,7 +319,7 @@ newaxis = None
 __all__ = [
     "roll", "unsqueeze", "stack", "as_complex", "as_real", "fusion_transpose_flatten_concat", "roll_grad",
     "unsqueeze_grad", "stack_grad",
-    "nn", "plain", "load", "load_checkpoint", "save_checkpoint", "from_layer",
+    "nn", "plain", "load", "load_checkpoint", "save_checkpoint", "from_layer", "at", "detach_all",
     "acos", "acosh", "add", "add_n", "addmm", "allclose", "amax", "amin", "angle", "arange", "argmax", "argmin",
     "argsort", "argwhere", "as_strided", "asin", "asinh", "assign", "atan", "atan2", "atanh", "atleast_1d",
     "atleast_2d", "atleast_3d", "baddbmm", "bernoulli", "bincount", "binomial", "bitwise_and", "bitwise_invert",

@@ -1,6 +1,7 @@
-"""Inspect or run an exported Paddle model."""
+"""Inspect or run an exported Paddle model, or port Paddle source code."""
 
 import argparse
+import importlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,15 +26,20 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.npz", help="gets y0, y1, ...")
     run.add_argument("--seed", type=int, metavar="N", help="for a model that draws random numbers")
     compare.add_argument("--tolerance", type=float, default=1e-3, help="of an output's largest value (%(default)s)")
+    port = commands.add_parser("port", help="rewrite Paddle source code as JAX code")
+    port.add_argument("source", type=Path, metavar="IN", help="a .py file, or a folder of them")
+    port.add_argument("-o", "--output", type=Path, metavar="OUT", help="a file or a folder; without it, print a diff")
+    port.add_argument("--force", action="store_true", help="overwrite outputs that exist")
+    port.add_argument("--strict", action="store_true", help="exit 1 if any line has a note")
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
+    command = options.pop("command")
     try:
-        from jaxops._model import commands
-
-        return getattr(commands, options.pop("command"))(**options)
+        module = importlib.import_module("jaxops._port.command" if command == "port" else "jaxops._model.commands")
+        return getattr(module, command)(**options)
     except (ValueError, TypeError, OSError, ImportError) as error:
         print(f"jaxops: {error}", file=sys.stderr)
         return 2

@@ -1,0 +1,103 @@
+"""A file's classes: their methods, which are layers, and which of those have parameters."""
+
+import re
+from typing import Any
+
+import libcst as cst
+
+from jaxops._port import layers, syntax
+from jaxops._port.bindings import Bindings, Scope
+
+_MAKES_PARAMETERS = re.compile(r"paddle\.(.*\.)?(ParamAttr|create_parameter|[A-Za-z]*(Linear|Conv\w+|Embedding))")
+_PARAMETER_METHODS = re.compile(
+    r"(create|add|register)_parameter|(named_)?(parameters|sublayers)|add_sublayer|(set_)?state_dict"
+)
+
+
+class Classes:
+    def __init__(self, bindings: Bindings) -> None:
+        self.bindings = bindings
+        scopes = [scope for scope in bindings.scopes.values() if scope.is_class]
+        self.bases = {scope: list(filter(None, (self.defined(x.value) for x in scope.node.bases))) for scope in scopes}
+        self.method_names = {name for scope in scopes for name in scope.bindings}
+        self._lineages: dict[Scope, list[Scope]] = {}
+        for scope in scopes:
+            inherited = (other for base in self.bases[scope] for other in self._lineages.get(base, ()))
+            self._lineages[scope] = list(dict.fromkeys([scope, *inherited]))
+        self.with_parameters = self._with_parameters()
+        self.kept = {x for x in scopes if x in self.with_parameters and self.is_layer(x)}  # these stay in Paddle
+
+    def defined(self, node: Any) -> Scope | None:
+        """The class or function in this file that a name stands for."""
+        binding = self.bindings.of.get(node)
+        while binding and binding.node is None and binding.merged:
+            binding = binding.merged[0]
+        is_definition = binding and isinstance(binding.node, cst.ClassDef | cst.FunctionDef)
+        return self.bindings.scopes[binding.node] if binding and is_definition else None
+
+    def imported_bases(self, scope: Scope) -> list[str]:
+        named = (self.bindings.imported.get(base.value) for owner in self._lineages[scope] for base in owner.node.bases)
+        return list(filter(None, named))
+
+    def is_layer(self, scope: Scope) -> bool:
+        """A class with a `forward` and a base from another file is taken for one."""
+        bases = self.imported_bases(scope)
+        is_paddles = any(layers.BASE.fullmatch(name) or layers.class_name(name) for name in bases)
+        is_others = any(not name.startswith(("torch.", "abc.")) for name in bases)
+        return is_paddles or (is_others and self.method(scope, "forward") is not None)
+
+    def family(self, scope: Scope) -> Scope:
+        """The same for a class and its bases, which share attributes."""
+        return self._lineages[scope][-1]
+
+    def method(self, scope: Scope, name: str) -> Scope | None:
+        found = (binding.node for owner in self._lineages[scope] for binding in owner.bindings.get(name, ()))
+        return next((self.bindings.scopes[node] for node in found if isinstance(node, cst.FunctionDef)), None)
+
+    def owner_of(self, function: Scope) -> Scope | None:
+        """The class of a method that takes `self`."""
+        is_method = isinstance(function.node, cst.FunctionDef) and function.parent and function.parent.is_class
+        is_static = is_method and any(
+            self.bindings.builtin(x.decorator) == "staticmethod" for x in function.node.decorators
+        )
+        return function.parent if is_method and not is_static else None
+
+    def is_forward(self, function: Scope) -> bool:
+        owner = self.owner_of(function)
+        return bool(owner and function.node.name.value == "forward" and self.is_layer(owner))
+
+    def _with_parameters(self) -> set[Scope]:
+        """Classes and functions that make parameters, or that use a class or a function of this file which does."""
+        users: dict[Any, list[Scope]] = {}
+        pending = []
+        for scope in self.bindings.scopes.values():
+            makes_any = scope.is_class and any(map(_is_built_on, self.imported_bases(scope)))
+            for step in scope.steps:
+                makes_any |= self._makes_parameters(step)
+                if isinstance(step, cst.Call) and (used := self.defined(step.func)):
+                    users.setdefault(used, []).append(scope)
+            for used in self.bases.get(scope, ()):
+                users.setdefault(used, []).append(scope)
+            if scope.parent and scope.parent.parent:
+                users.setdefault(scope, []).append(scope.parent)
+            pending += [scope] * makes_any
+        found = set(pending)
+        while pending:
+            new = [user for user in dict.fromkeys(users.get(pending.pop(), ())) if user not in found]
+            found.update(new)
+            pending += new
+        return found
+
+    def _makes_parameters(self, step: Any) -> bool:
+        if not isinstance(step, cst.Call):
+            return False
+        name, method = self.bindings.imported.get(step.func, ""), syntax.method_name(step)
+        is_layer = name.startswith("paddle.nn.") and not name.startswith("paddle.nn.functional.")
+        if is_layer and not layers.is_parameter_free(name) or _MAKES_PARAMETERS.fullmatch(name):
+            return True
+        return bool(_PARAMETER_METHODS.fullmatch(method)) and syntax.code(step.func) == f"self.{method}"
+
+
+def _is_built_on(base: str) -> bool:
+    """A subclass of `nn.Conv2D` or `nn.Sequential` needs that class."""
+    return base.startswith("paddle.nn.") and not layers.BASE.fullmatch(base)

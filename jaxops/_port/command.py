@@ -1,0 +1,87 @@
+"""`jaxops port`: which files are read and written, and the summary."""
+
+import difflib
+import os
+import sys
+from pathlib import Path
+from typing import TextIO
+
+from jaxops._formats import writing
+from jaxops._port.source import Ported, Unportable, port as port_source
+
+
+def port(source: Path, output: Path | None, force: bool, strict: bool) -> int:
+    """The exit status is 2 if a file could not be ported, and with `strict` 1 if any has a note."""
+    targets = _targets(source, output)
+    if output is not None:
+        _require_room(source, output, targets, force)
+    results: dict[Path, Ported] = {}
+    changed = failed = 0
+    for path, target in targets.items():
+        try:
+            result = port_source(data := path.read_bytes(), str(path), lines_of_input=output is None)
+        except (Unportable, OSError) as error:
+            print(f"jaxops: {error}", file=sys.stderr)
+            failed += 1
+            continue
+        results[target], changed = result, changed + (result.data != data)
+        if output is None:
+            _print_diff(path, data, result.data)
+        else:
+            writing.write(target, [result.data])
+    if results:
+        is_stdout_taken = output is None or not (output.is_file() or output.is_dir())
+        _print_summary(results, changed, failed, sys.stderr if is_stdout_taken else sys.stdout)
+    return 2 if failed else int(strict and any(result.notes for result in results.values()))
+
+
+def _targets(source: Path, output: Path | None) -> dict[Path, Path]:
+    """For each file to port, where it goes. Without an output, itself."""
+    if not source.is_dir():
+        return {source: source if output is None else output / source.name if output.is_dir() else output}
+    paths = []
+    for folder, inner, names in os.walk(source):
+        inner[:] = [name for name in inner if name[0] != "." and not Path(folder, name, "pyvenv.cfg").exists()]
+        paths += [Path(folder, name) for name in names if name.endswith(".py") and name[0] != "."]
+    if not paths:
+        raise ValueError(f"{source} holds no .py file")
+    return {path: (output or source) / path.relative_to(source) for path in sorted(paths)}
+
+
+def _require_room(source: Path, output: Path, targets: dict[Path, Path], force: bool) -> None:
+    """Checked for all files before any is written."""
+    if source.is_dir() and output.resolve().is_relative_to(source.resolve()):
+        raise ValueError(f"the output {output} must lie outside the input folder {source}")
+    if source.is_dir() and output.exists() and not output.is_dir():
+        raise ValueError(f"the output for the folder {source} must be a folder, and {output} is a file")
+    inputs = {_identity(path) for path in targets if path.exists()}
+    existing = [target for target in targets.values() if target.is_file()]
+    for target in existing:
+        if _identity(target) in inputs:
+            raise ValueError(f"the output {target} would replace an input")
+    if existing and not force:
+        more = f", as do {len(existing) - 1} more of the outputs" if len(existing) > 1 else ""
+        raise FileExistsError(f"{existing[0]} exists{more}; pass --force to overwrite")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    return (status := path.stat()).st_dev, status.st_ino
+
+
+def _print_diff(path: Path, before: bytes, after: bytes) -> None:
+    """In the file's own bytes, so that `patch` takes it."""
+    name = os.fsencode(path)
+    for line in difflib.diff_bytes(difflib.unified_diff, before.splitlines(True), after.splitlines(True), name, name):
+        sys.stdout.buffer.write(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n")
+    sys.stdout.buffer.flush()
+
+
+def _print_summary(results: dict[Path, Ported], changed: int, failed: int, stream: TextIO) -> None:
+    notes = [f"{path}:{line}: {text}" for path, result in results.items() for line, text in result.notes]
+    eager = [f"{path}:{line}: {text}" for path, result in results.items() for line, text in result.not_jittable]
+    for title, entries in (("Left to do:", notes), ("Runs, but not under jit:", eager)):
+        if entries:
+            print(title, *entries, "", sep="\n", file=stream)
+    noted = sum(bool(result.notes) for result in results.values())
+    files = f"{len(results)} file{'s' * (len(results) != 1)}"
+    print(f"{files}: {changed} changed, {noted} with notes" + f"; {failed} more failed" * bool(failed), file=stream)

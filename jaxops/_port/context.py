@@ -1,0 +1,145 @@
+"""What a rule may ask about the file, and the notes that it leaves."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import libcst as cst
+
+from jaxops._port import kinds, library, syntax
+from jaxops._port.bindings import Binding, Bindings, Scope
+from jaxops._port.classes import Classes
+from jaxops._port.inference import Inference
+from jaxops._port.sharing import Sharing
+
+_USUAL_NAMES = {"numpy": "np", "jax.numpy": "jnp"}
+
+
+class Note(NamedTuple):
+    node: Any
+    text: str
+    if_kept: bool = False  # only while the node is in the result, as a rule further out may drop it
+
+
+class Rule(NamedTuple):
+    nodes: tuple[type, ...]
+    apply: Callable[["Context", Any, Any], Any]
+
+
+def rule(*nodes: type) -> Callable[[Callable[["Context", Any, Any], Any]], Rule]:
+    """The function gets the node as it was and as it is now. It returns what replaces it, or None to leave it."""
+    return functools.partial(Rule, nodes)
+
+
+class Context:
+    def __init__(self, tree: syntax.Tree, bindings: Bindings) -> None:
+        self.tree, self.parents, self.bindings = tree, tree.parents, bindings
+        self._by_name: dict[str, list[Binding]] = {}
+        for scope in bindings.scopes.values():
+            for name, found in scope.bindings.items():
+                self._by_name.setdefault(name, []).extend(found)
+        packages = {binding.imported.partition(".")[0] for found in self._by_name.values() for binding in found}
+        self.has_paddle, self._has_numpy = "paddle" in packages, "numpy" in packages
+        self.classes = Classes(bindings)
+        self.inference = Inference(bindings, tree, self.classes, "torch" in packages or not self.has_paddle)
+        self.types = self.inference.types
+        self.notes: list[Note] = []
+        self.not_jittable: list[Note] = []
+        self.modules: dict[str, str] = {}  # those that the new code uses, each with its name in this file
+        self.declarations: dict[Any, dict[str, type]] = {}  # by function, the names that it must declare
+        self.written: dict[Any, tuple[Any, Any]] = {}  # by in-place call, its receiver as it was and as it is now
+        self.memo: dict[Any, Any] = {}  # what rules have worked out about bindings
+
+    @functools.cached_property
+    def memory(self) -> Sharing:
+        return Sharing(self.inference, views=True)
+
+    @functools.cached_property
+    def identity(self) -> Sharing:
+        return Sharing(self.inference, views=False)
+
+    @functools.cached_property
+    def kept_nodes(self) -> set[Any]:
+        """All that stays in Paddle, with the layers that have parameters."""
+        return {node for scope in self.classes.kept for node in syntax.walk(scope.node)}
+
+    @functools.cached_property
+    def names_left_to_paddle(self) -> set[str]:
+        """Names such as `F` that must keep their meaning, for a use that is not ported."""
+        return {
+            syntax.root(node).value
+            for node, name in self.bindings.imported.items()
+            if library.is_paddle(name)
+            and not isinstance(self.parents[node], cst.Attribute)
+            and (node in self.kept_nodes or not (library.counterpart(name) or name in library.MODULES))
+        }
+
+    @functools.cached_property
+    def attribute_names(self) -> set[str]:
+        return {node.attr.value for node in self.parents if isinstance(node, cst.Attribute)}
+
+    @functools.cached_property
+    def _is_tensor_code(self) -> bool:
+        calls = (node for node in self.bindings.time if syntax.method_name(node))
+        return self.has_paddle or any(self.inference.receivers(call) == kinds.TENSOR for call in calls)
+
+    def includes_tensor(self, possible: int) -> bool:
+        """In a file with no sign of Paddle, only an array counts, and only if the file does not import NumPy."""
+        is_array = not possible & ~kinds.ARRAYS and not self._has_numpy
+        return bool(possible & kinds.TENSOR) and (is_array or self._is_tensor_code)
+
+    def may_be_tensor(self, node: Any) -> bool:
+        return self.includes_tensor(self.types[node].kinds)
+
+    def is_tensor(self, node: Any) -> bool:
+        return self.types[node].kinds == kinds.TENSOR
+
+    def holds_values(self, node: Any) -> bool:
+        """Whether it is a tensor, and not one of sizes."""
+        return self.is_tensor(node) and not self.types[node].is_size
+
+    def imported(self, node: Any) -> str:
+        return self.bindings.imported.get(node, "")
+
+    def import_named(self, name: str) -> str:
+        """What a name stands for anywhere in the file, for one that stands in a string."""
+        return next((binding.imported for binding in self._by_name.get(name, ()) if binding.imported), "")
+
+    def builtin(self, node: Any) -> str:
+        return self.bindings.builtin(node)
+
+    def scope(self, node: Any) -> Scope:
+        """Of an expression."""
+        return self.bindings.scope_of[node]
+
+    def note(self, node: Any, text: str) -> None:
+        self.notes.append(Note(node, text))
+
+    def note_if_kept(self, node: Any, text: str) -> None:
+        self.notes.append(Note(node, text, if_kept=True))
+
+    def not_under_jit(self, node: Any, text: str) -> None:
+        self.not_jittable.append(Note(node, text))
+
+    def unused_name(self, name: str) -> str:
+        while name in self._by_name:
+            name += "_"
+        return name
+
+    def name(self, path: str) -> Any:
+        """An expression for a path such as "numpy.array" or "jaxops.nn.relu". The import is added later."""
+        module = "jax.numpy" if path.startswith("jax.numpy.") else path.partition(".")[0]
+        if module not in self.modules:
+            names = (_USUAL_NAMES.get(module, module), module.replace(".", "_"))
+            free = (name for name in names if all(x.imported == module for x in self._by_name.get(name, ())))
+            self.modules[module] = next(free, self.unused_name(names[1]))
+        return syntax.dotted(self.modules[module] + path.removeprefix(module))
+
+    def call(self, path: str, *arguments: Any) -> cst.Call:
+        return syntax.call(self.name(path), *arguments)
+
+    def python(self, builtin: str, *arguments: Any) -> cst.Call:
+        """A call of one of Python's own functions, whose name the file may use for something else."""
+        return syntax.call(
+            self.name(f"builtins.{builtin}") if builtin in self._by_name else cst.Name(builtin), *arguments
+        )

@@ -1,0 +1,105 @@
+"""What a value may be. A type is a set of possibilities, so "cannot be told" is a type with several."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+TENSOR, NUMPY, NUMBER, TEXT, LIST, TUPLE, DICT, OTHER = (1 << n for n in range(8))  # NUMPY covers JAX's arrays too
+ALL = 2 * OTHER - 1
+ARRAYS, SEQUENCES, CONTAINERS = TENSOR | NUMPY, LIST | TUPLE, LIST | TUPLE | DICT
+BOOL, INT, FLOAT = 1, 2, 4
+ANY_DTYPE = BOOL | INT | FLOAT
+
+
+class Type(NamedTuple):
+    kinds: int
+    dtypes: int = ANY_DTYPE  # of an array or a number
+    is_size: bool = False  # it follows from shapes and literals other than 0, so it is known under `jit`
+    item: Type | None = None  # of a container, if known
+    parts: tuple[Type, ...] | None = None  # each item, if their number is known
+    result: Type | None = None  # of calling it
+    scope: Any = None  # the function or class in this file that it is
+    instance_of: Any = None  # a class in this file
+
+    def is_only(self, kinds: int) -> bool:
+        return bool(self.kinds) and not self.kinds & ~kinds
+
+    @property
+    def may_have_gradient(self) -> bool:
+        if self.kinds & CONTAINERS and (self.item or ANYTHING).may_have_gradient:
+            return True
+        return bool(self.kinds & TENSOR and self.dtypes & FLOAT and not self.is_size)
+
+
+NOTHING = Type(0, 0, True)  # None, and what joins to no effect
+ANYTHING = Type(ALL)
+LAYER_INPUT = Type(ALL & ~NUMPY & ~OTHER)  # tensors and plain values, alone or in containers
+ANY_TENSOR, ANY_NUMPY, ANY_NUMBER, STRING, OBJECT = map(Type, (TENSOR, NUMPY, NUMBER, TEXT, OTHER))
+SIZE, TRUTH = Type(NUMBER, INT, True), Type(NUMBER, BOOL)
+SHAPE = Type(SEQUENCES, is_size=True, item=SIZE)
+
+
+def join(a: Type, b: Type) -> Type:
+    if a == b or not b.kinds:
+        return a
+    if not a.kinds:
+        return b
+    numeric = [x.dtypes for x in (a, b) if x.kinds & (ARRAYS | NUMBER)]
+    items = [_contents(x) for x in (a, b) if x.kinds & CONTAINERS]
+    is_aligned = a.parts is not None and b.parts is not None and len(a.parts) == len(b.parts)
+    return Type(
+        a.kinds | b.kinds,
+        functools.reduce(int.__or__, numeric, 0) or ANY_DTYPE,
+        a.is_size and b.is_size,
+        joined(items) if items else None,
+        tuple(map(join, a.parts or (), b.parts or ())) if is_aligned else None,
+        join(a.result, b.result) if a.result and b.result else None,
+    )
+
+
+def joined(types: Iterable[Type]) -> Type:
+    return functools.reduce(join, types, NOTHING)
+
+
+def narrowed(given: Type, kinds: int) -> Type:
+    if kinds == given.kinds:
+        return given
+    return given._replace(kinds=kinds, item=_contents(given) if kinds & given.kinds & CONTAINERS else None)
+
+
+def container(kinds: int, parts: Iterable[Type], is_fixed: bool = False) -> Type:
+    found = tuple(_shallow(part, 3) for part in parts)
+    return Type(kinds, item=joined(found), parts=found if is_fixed else None)
+
+
+def _shallow(given: Type, depth: int) -> Type:
+    """Without what lies deeper, as `x = [x, x]` would double it at each line."""
+    if given.item is None:
+        return given
+    if not depth:
+        return given._replace(item=None, parts=None)
+    parts = given.parts and tuple(_shallow(part, depth - 1) for part in given.parts)
+    return given._replace(item=_shallow(given.item, depth - 1), parts=parts)
+
+
+def _contents(given: Type) -> Type:
+    holds_tensors = given.kinds & TENSOR and not given.kinds & NUMPY
+    return given.item or (LAYER_INPUT if holds_tensors else ANYTHING)
+
+
+def item_of(given: Type, place: int | None = None) -> Type:
+    if given.parts and place is not None and -len(given.parts) <= place < len(given.parts):
+        return given.parts[place]
+    own = Type(given.kinds & (ARRAYS | TEXT), given.dtypes, given.is_size)
+    if given.kinds & OTHER:
+        return ANYTHING if given.kinds & NUMPY or not given.kinds & TENSOR else LAYER_INPUT
+    return join(own, _contents(given)) if given.kinds & CONTAINERS else own
+
+
+def dtypes_named(name: str) -> int:
+    """Of a dtype's name, such as "float32" or "long"."""
+    patterns = {BOOL: "bool_?", INT: r"u?int\d*|long|short|byte|char", FLOAT: r"b?float.*|half|double|complex\d*"}
+    return next((dtypes for dtypes, pattern in patterns.items() if re.fullmatch(pattern, name)), ANY_DTYPE)

@@ -1,0 +1,52 @@
+"""The attributes of a tensor that a JAX array lacks."""
+
+from typing import Any
+
+import libcst as cst
+
+from jaxops._port import syntax
+from jaxops._port.context import Context, rule
+
+_ADVICE = {
+    "grad": "gradients are what jax.grad returns",
+    "stop_gradient": "jax.grad decides what is differentiated",
+    "requires_grad": "jax.grad decides what is differentiated",
+    "is_leaf": "jax.grad decides what is differentiated",
+    "place": "JAX chooses the device",
+    "device": "JAX chooses the device",
+    "name": "name it by its key in a dict",
+    "persistable": "keep it in a dict of parameters",
+    "trainable": "freeze it in the optimiser",
+}
+_TENSORS_ALONE = ("grad", "stop_gradient", "requires_grad", "place")
+
+
+@rule(cst.Attribute)
+def attribute(context: Context, original: Any, updated: Any) -> Any:
+    name, owner = original.attr.value, original.value
+    if context.tree.call_of(original) or context.imported(original):
+        return None
+    if name in ("values", "indices") and context.types[owner].parts:  # of `topk` and the like
+        return syntax.subscript(updated.value, cst.Integer(str(int(name == "indices"))))
+    if not (context.is_tensor(owner) or (name in _TENSORS_ALONE and context.may_be_tensor(owner))):
+        return None
+    if name == "data" and context.tree.is_target(original):
+        context.note(original, "an array has no `.data`: assign the new array to its name")
+    elif name == "data":
+        return updated.value
+    elif name in ("place", "device") and _only_chooses_device(context, original):
+        return cst.Name("None")
+    elif name in _ADVICE:
+        context.note_if_kept(original, f"an array has no `.{name}`: {_ADVICE[name]}")
+    return None
+
+
+def _only_chooses_device(context: Context, node: Any) -> bool:
+    """As in `device = x.place`, if each use is an argument that is dropped."""
+    match context.parents[node]:
+        case cst.Assign(targets=[cst.AssignTarget(target=cst.Name() as name)]) if binding := context.bindings.of.get(
+            name
+        ):
+            uses = (context.parents[read] for read in binding.reads)
+            return all(isinstance(x, cst.Arg) and x.keyword and x.keyword.value in ("place", "device") for x in uses)
+    return False

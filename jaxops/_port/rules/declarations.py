@@ -1,0 +1,15 @@
+"""A function that now assigns to a name from outside it gets `global` or `nonlocal`."""
+
+from typing import Any
+
+import libcst as cst
+
+from jaxops._port import syntax
+from jaxops._port.context import Context, rule
+
+
+@rule(cst.FunctionDef)
+def declared(context: Context, original: Any, updated: Any) -> Any:
+    names = context.declarations.get(original, {})
+    statements = [cst.SimpleStatementLine([kind([cst.NameItem(cst.Name(name))])]) for name, kind in names.items()]
+    return syntax.with_statements_first(updated, statements) if statements else None

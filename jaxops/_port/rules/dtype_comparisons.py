@@ -1,0 +1,38 @@
+"""With x64 off no array is int64, and unlike Paddle's, a JAX dtype equals its name."""
+
+from typing import Any
+
+import libcst as cst
+
+from jaxops._port import syntax
+from jaxops._port.context import Context, rule
+
+
+@rule(cst.Comparison)
+def compared(context: Context, original: Any, updated: Any) -> Any:
+    if len(original.comparisons) > 1 or not _is_dtype(context, original.left):
+        return None
+    before, now = original.comparisons[0], updated.comparisons[0]
+    if isinstance(before.operator, cst.Is | cst.IsNot):
+        return None
+    named = syntax.elements(before.comparator) or [before.comparator]
+    if any(isinstance(syntax.literal(x), str) for x in named) and context.is_tensor(original.left.value):
+        context.note(original, "a dtype equals its name in JAX, and never in Paddle")
+    wide = [context.imported(x) in ("paddle.int64", "paddle.long") for x in named]
+    if not any(wide) or "paddle.int32" in map(context.imported, named):
+        return None
+    context.note(original, "with JAX's x64 mode off, int32 counts as int64 here")
+
+    def narrowed(node: Any) -> Any:
+        return context.call("jax.dtypes.canonicalize_dtype", node)
+
+    if named == [before.comparator]:
+        return updated.with_changes(comparisons=[now.with_changes(comparator=narrowed(now.comparator))])
+    parts = [
+        x.with_changes(value=narrowed(x.value)) if is_wide else x for x, is_wide in zip(now.comparator.elements, wide)
+    ]
+    return updated.with_changes(comparisons=[now.with_changes(comparator=now.comparator.with_changes(elements=parts))])
+
+
+def _is_dtype(context: Context, node: Any) -> bool:
+    return isinstance(node, cst.Attribute) and node.attr.value == "dtype" and context.may_be_tensor(node.value)

@@ -1,0 +1,19 @@
+"""The arguments of a call of one of Paddle's functions."""
+
+from typing import Any
+
+import libcst as cst
+
+from jaxops._port import library
+from jaxops._port.calls import LibraryCall, arguments_of
+from jaxops._port.context import Context, rule
+from jaxops._port.rules import arguments
+
+
+@rule(cst.Call)
+def function(context: Context, original: Any, updated: Any) -> Any:
+    name = context.imported(original.func)
+    if not library.is_paddle(name) or original in context.written or not (found := library.function_for(name)):
+        return None
+    call = LibraryCall(context, original, name.rpartition(".")[2], found, arguments_of(original, updated))
+    return arguments.ported(call, updated, updated.func)

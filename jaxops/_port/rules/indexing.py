@@ -1,0 +1,57 @@
+"""Indices that JAX refuses or reads differently: a list, a tensor for a number, and an integer apart from an array."""
+
+from typing import Any
+
+import libcst as cst
+
+from jaxops._port import kinds, storing, syntax
+from jaxops._port.context import Context, rule
+from jaxops._port.rules.host_values import as_number
+
+
+@rule(cst.Subscript)
+def index(context: Context, original: Any, updated: Any) -> Any:
+    outer = original
+    while isinstance(parent := context.parents[outer], cst.Subscript) and parent.value is outer:
+        outer = parent
+    return (
+        None
+        if context.tree.is_target(outer) and context.may_be_tensor(original.value)
+        else read(context, original, updated)
+    )
+
+
+def read(context: Context, original: cst.Subscript, updated: cst.Subscript) -> Any:
+    is_python = context.types[original.value].is_only(kinds.SEQUENCES | kinds.TEXT)
+    parts = syntax.indices(original)
+    new = [_with_numbers(context, old, now, is_python) for old, now in zip(parts, updated.slice)]
+    result = updated if all(a is b for a, b in zip(new, updated.slice)) else updated.with_changes(slice=new)
+    if not context.may_be_tensor(original.value):
+        return result
+    if len(parts) == 1 and isinstance(parts[0], cst.List) and context.types[parts[0]].item.is_only(kinds.NUMBER):
+        return result.with_changes(
+            slice=[cst.SubscriptElement(cst.Index(context.call("numpy.array", syntax.indices(result)[0])))]
+        )
+    lists = [x for x in parts if context.types[x].is_only(kinds.LIST)]
+    needs_paddles = any(len(parts) == 1 or not isinstance(x, cst.List) for x in lists) or _moves_axes(context, parts)
+    return storing.indexed(context, result, "get") if needs_paddles else result
+
+
+def _with_numbers(context: Context, old: Any, now: Any, is_python: bool) -> Any:
+    if isinstance(old, cst.Slice):
+        bounds = {
+            name: getattr(old, name) for name in ("lower", "upper", "step") if context.holds_values(getattr(old, name))
+        }
+        changes = {name: as_number(context, bound, getattr(now.slice, name)) for name, bound in bounds.items()}
+    else:
+        changes = {"value": as_number(context, old, now.slice.value)} if is_python and context.holds_values(old) else {}
+    return now.with_changes(slice=now.slice.with_changes(**changes)) if changes else now
+
+
+def _moves_axes(context: Context, parts: list[Any]) -> bool:
+    """NumPy puts the array's axis of `x[0, :, array]` first, and Paddle leaves it in its place."""
+    gaps = [n for n, x in enumerate(parts) if isinstance(x, cst.Slice | cst.Ellipsis) or syntax.literal(x) is None]
+    others = {n: context.types[x].kinds for n, x in enumerate(parts) if n not in gaps}
+    arrays = [n for n, possible in others.items() if possible & (kinds.ARRAYS | kinds.LIST) and gaps and gaps[0] < n]
+    integers = [n for n, possible in others.items() if possible & kinds.NUMBER]
+    return any(min(a, b) < gap < max(a, b) for a in arrays for b in integers for gap in gaps)

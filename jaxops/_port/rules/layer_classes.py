@@ -1,0 +1,98 @@
+"""An `nn.Layer` without parameters becomes a plain class, whose call runs `forward`."""
+
+import re
+from typing import Any
+
+import libcst as cst
+
+from jaxops._port import layers, library, syntax
+from jaxops._port.bindings import Scope
+from jaxops._port.context import Context, rule
+
+_CALL = "def __call__(self, *args, **kwargs):\n    return self.forward(*args, **kwargs)\n"
+_LAYERS_ALONE = re.compile(r"(named_)?(children|buffers)|apply|eval|train|to|full_name|_dtype|_sub_layers|register_\w+")
+_IF_PARAMETERS = "has parameters, keep this layer in Paddle, and pass it to jaxops.from_layer"
+
+
+def _is_base(context: Context, node: Any) -> bool:
+    return bool(layers.BASE.fullmatch(context.imported(node)))
+
+
+def _layer_around(context: Context, node: Any) -> Scope | None:
+    owner = context.classes.owner_of(context.scope(node))
+    return owner if owner and context.classes.is_layer(owner) else None
+
+
+@rule(cst.ClassDef)
+def plain_class(context: Context, original: Any, updated: Any) -> Any:
+    scope, named = context.bindings.scopes[original], [context.imported(x.value) for x in original.bases]
+    if not context.classes.is_layer(scope):
+        return None
+    if not any(map(layers.BASE.fullmatch, named)):
+        for name in (name for name in named if name and not library.is_paddle(name)):
+            context.note(original.name, f"if `{name.rpartition('.')[2]}` {_IF_PARAMETERS}")
+        return None
+    bases = [now for old, now in zip(original.bases, updated.bases) if not _is_base(context, old.value)]
+    if bases and not updated.keywords:
+        bases[-1] = bases[-1].with_changes(comma=updated.bases[-1].comma)
+    brackets = {} if bases or updated.keywords else dict.fromkeys(("lpar", "rpar"), cst.MaybeSentinel.DEFAULT)
+    result = updated.with_changes(bases=bases, **brackets)
+    if "training" in context.attribute_names and "training" not in scope.bindings:
+        flag = cst.parse_statement("training = True")
+        result = syntax.with_statements_first(result, [flag], is_spaced=True)
+    if context.classes.method(scope, "__call__"):
+        return result
+    body = syntax.lines(result.body)
+    return syntax.with_lines(
+        result, [*body, cst.parse_statement(_CALL).with_changes(leading_lines=[cst.EmptyLine(False)])]
+    )
+
+
+@rule(cst.Expr)
+def inherited_statement(context: Context, original: Any, updated: Any) -> Any:
+    call, method = original.value, syntax.method_name(original.value)
+    if method not in ("__init__", "register_buffer") or not (owner := _layer_around(context, call)):
+        return None
+    receiver, bases = call.func.value, owner.node.bases
+    if method == "register_buffer":
+        return _buffer(context, updated.value) if context.types[receiver].instance_of else None
+    if (
+        isinstance(receiver, cst.Call)
+        and context.builtin(receiver.func) == "super"
+        and _is_base(context, bases[0].value)
+    ):
+        return []
+    return [] if _is_base(context, receiver) else None
+
+
+def _buffer(context: Context, call: Any) -> Any:
+    given = dict(zip(("name", "tensor"), syntax.positional(call))) | syntax.keywords(call)
+    if not given.keys() >= {"name", "tensor"}:
+        return None
+    if isinstance(name := syntax.literal(given["name"]), str) and syntax.is_name(name):
+        return syntax.assignment(syntax.attribute(call.func.value, name), syntax.on_one_line(given["tensor"]))
+    return cst.Expr(context.python("setattr", call.func.value, given["name"], given["tensor"]))
+
+
+@rule(cst.Attribute)
+def inherited_member(context: Context, original: Any, updated: Any) -> Any:
+    name, owner = original.attr.value, context.types[original.value].instance_of
+    if (
+        not (owner and _LAYERS_ALONE.fullmatch(name) and context.classes.is_layer(owner))
+        or owner in context.classes.kept
+    ):
+        return None
+    if not context.classes.method(owner, name) and not context.inference.is_attribute(owner, name):
+        advice = "set `.training`" if name in ("eval", "train") else "write what it did"
+        context.note_if_kept(original, f"a plain class has no `.{name}`: {advice}")
+    return None
+
+
+@rule(cst.Call)
+def foreign_sublayer(context: Context, original: Any, updated: Any) -> Any:
+    name = context.imported(original.func)
+    is_class = re.match("[A-Z].*[a-z]", name.rpartition(".")[2]) and context.may_be_tensor(original)
+    if is_class and not library.is_paddle(name) and _layer_around(context, original):
+        if context.scope(original).node.name.value == "__init__":
+            context.note(original, f"if `{name.rpartition('.')[2]}` {_IF_PARAMETERS}")
+    return None

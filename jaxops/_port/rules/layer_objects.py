@@ -1,0 +1,79 @@
+"""`nn.MaxPool2D(2)` becomes its function, with the settings bound. Containers of such layers become Python's."""
+
+from typing import Any
+
+import libcst as cst
+
+from jaxops._port import kinds, layers, syntax
+from jaxops._port.calls import Argument, LibraryCall, arguments_of
+from jaxops._port.context import Context, rule
+from jaxops._port.rules import arguments
+
+
+@rule(cst.Call)
+def made(context: Context, original: Any, updated: Any) -> Any:
+    name = layers.class_name(context.imported(original.func))
+    if not name or context.scope(original) in context.classes.with_parameters:
+        return None
+    if name in layers.CONTAINERS:
+        return context.python(layers.CONTAINERS[name], *(x.value for x in updated.args))
+    if name == "Identity":
+        return cst.parse_expression("lambda x: x")
+    if name == "Sequential":
+        return _chain(context, original, updated)
+    layer = layers.layer(name)
+    if not layer or any(x.star == "*" for x in original.args):
+        return None
+    given = arguments_of(original, updated)
+    named = [
+        x if x.keyword or x.arg.star else x.named([*layer.order, "name"][n])
+        for n, x in enumerate(given[: len(layer.order) + 1])
+    ]
+    rest = given[len(named) :]
+    is_name = lambda x: x.keyword == "name" and isinstance(syntax.literal(x.original), str | None)  # noqa: E731
+    if not all(x.keyword or x.arg.star for x in rest) or any(
+        x not in given and x.keyword == "name" and not is_name(x) for x in named
+    ):
+        return None
+    return _bound(
+        LibraryCall(context, original, name, layer.function, [*named, *rest], is_partial=True), layer, updated
+    )
+
+
+def _bound(call: LibraryCall, layer: layers.Layer, updated: cst.Call) -> Any:
+    for keyword, code in layer.defaults.items():
+        if keyword not in call.bound:
+            call.add(keyword, code)
+    if layer.padded_axes and (pad := call.bound.get("pad")) and call.type(pad).is_only(kinds.NUMBER):
+        sides = cst.BinaryOperation(
+            syntax.listed([pad.arg.value]), cst.Multiply(), cst.Integer(str(2 * layer.padded_axes))
+        )
+        call.replace(pad, Argument(pad.arg.with_changes(value=sides), None))
+    result = arguments.ported(call, updated, call.context.name(layer.function.path))
+    if not result.args or call.context.tree.call_of(call.node):
+        return result if result.args else result.func
+    return syntax.with_first_argument(result, result.func).with_changes(func=call.context.name("functools.partial"))
+
+
+def _chain(context: Context, original: cst.Call, updated: cst.Call) -> Any:
+    """Not if it is filled later, or by name."""
+    is_named = any(context.types[x].is_only(kinds.SEQUENCES) for x in syntax.positional(original))
+    if not original.args or is_named or syntax.keywords(original):
+        return None
+    step = cst.parse_expression("lambda x, layer: layer(x)")
+    return context.call("functools.partial", context.name("functools.reduce"), step, syntax.listed(updated.args))
+
+
+@rule(cst.Call)
+def called_at_once(context: Context, original: Any, updated: Any) -> Any:
+    """`nn.L1Loss("sum")(a, b)` is one call."""
+    name = layers.class_name(context.imported(original.func.func)) if isinstance(original.func, cst.Call) else ""
+    if (
+        name
+        and layers.layer(name)
+        and isinstance(updated.func, cst.Call)
+        and updated.func.func is not original.func.func
+    ):
+        settings = [syntax.keyword(x.keyword.value, x.value) if x.keyword else x for x in updated.func.args]
+        return syntax.with_arguments(updated, [*updated.args, *settings]).with_changes(func=updated.func.func)
+    return None

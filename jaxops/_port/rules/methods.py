@@ -1,0 +1,62 @@
+"""`x.flatten(1)` becomes `jaxops.flatten(x, 1)`. A call that means the same on a JAX array stays."""
+
+from typing import Any
+
+import libcst as cst
+
+from jaxops._port import kinds, library, syntax, tensors
+from jaxops._port.calls import LibraryCall, with_receiver
+from jaxops._port.context import Context, rule
+from jaxops._port.methods import for_tensors, tensor_method
+from jaxops._port.rules import arguments
+
+_CAST_ALIKE = ("float32", "float16", "bfloat16", "bool")
+_CAST_UNLIKE = ("uint8", "int8", "int16", "float64", "double")
+
+
+@rule(cst.Call)
+def method(context: Context, original: Any, updated: Any) -> Any:
+    name = tensor_method(context, original, updated)
+    if name in tensors.AUTOGRAD:
+        context.note(original, f"a tensor's `.{name}` is for Paddle's autograd: use jax.grad")
+    elif function := library.function("jaxops.cast") if name == "astype" else name and tensors.function_of(name):
+        if name == "tolist" or _is_same_on_jax(context, name, original):
+            return None
+        call = LibraryCall(context, original, name, function, with_receiver(original, updated))
+        return for_tensors(context, original, updated, lambda: arguments.ported(call, updated, None))
+    elif (name := syntax.method_name(original)) and context.is_tensor(original.func.value):
+        if not tensors.owners(name, False) & kinds.TENSOR:
+            context.note(original, f"a tensor's `.{name}` has no counterpart: write it with jaxops' functions")
+    return None
+
+
+def _is_same_on_jax(context: Context, name: str, call: cst.Call) -> bool:
+    """If the receiver may be NumPy's, it is enough that they agree on all but 8-bit integers and NaN."""
+    is_sure = context.inference.receivers(call) == kinds.TENSOR
+    given, keywords = syntax.positional(call), syntax.keywords(call)
+    only = given[0] if len(given) == len(call.args) == 1 else None
+    axis = keywords.get("axis", only) if len(call.args) == 1 else None
+    has_axis_alone = not call.args or (axis is not None and syntax.elements(axis) != [])
+    match name:
+        case "flatten" | "squeeze":
+            return not call.args
+        case "all" | "any" | "argmax" | "argmin" | "argsort":
+            return has_axis_alone and not (axis and is_sure and not context.types[axis].is_only(kinds.NUMBER))
+        case "sum" | "prod" | "cumsum":
+            return has_axis_alone and not is_sure
+        case "transpose":
+            is_swap = [syntax.literal(x) for x in given] == [1, 0]
+            return (only is not None and not context.is_tensor(only)) or (is_swap and not is_sure)
+        case "reshape" if given and len(given) == len(call.args):
+            sizes = syntax.elements(only) or given
+            if not is_sure:
+                return 0 not in map(syntax.literal, sizes)
+            return all(_is_size(context.types[x]) for x in sizes)
+        case "astype" if only is not None:
+            dtype = str(context.imported(only) or syntax.literal(only)).rpartition(".")[2]
+            return dtype in _CAST_ALIKE or not (is_sure or dtype in _CAST_UNLIKE)
+    return False
+
+
+def _is_size(given: kinds.Type) -> bool:
+    return given.is_size and given.is_only(kinds.NUMBER | kinds.SEQUENCES) and given.dtypes != kinds.FLOAT

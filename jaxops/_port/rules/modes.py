@@ -1,0 +1,46 @@
+"""Questions about Paddle's mode and devices get their answer, and switches that mean nothing to JAX go."""
+
+import re
+from typing import Any
+
+import libcst as cst
+
+from jaxops._port import blocks, syntax
+from jaxops._port.context import Context, rule
+
+_ANSWERS = {r"in_(dynamic|dygraph)_mode|_non_static_mode": "True", r"(device\.)?is_compiled_with_\w+": "False"}
+_ONE_PROCESS = {"paddle.distributed.get_world_size": "1", "paddle.distributed.get_rank": "0"}
+
+
+@rule(cst.Call)
+def question(context: Context, original: Any, updated: Any) -> Any:
+    if not (name := context.imported(original.func)).startswith("paddle."):
+        return None
+    if name in _ONE_PROCESS:
+        context.note(original, f"was `{name}()`: JAX code sees the whole batch, and jax.jit does the communication")
+        return cst.Integer(_ONE_PROCESS[name])
+    if name in ("paddle.get_device", "paddle.device.get_device"):
+        return context.call("jax.default_backend")
+    found = (answer for pattern, answer in _ANSWERS.items() if re.fullmatch(rf"paddle\.(\w+\.)*({pattern})", name))
+    return next(map(cst.Name, found), None)
+
+
+@rule(cst.Expr)
+def eager_mode(context: Context, original: Any, updated: Any) -> Any:
+    return [] if blocks.switch_name(context, original.value) == "paddle.disable_static" else None
+
+
+@rule(cst.FunctionDef)
+def export_marker(context: Context, original: Any, updated: Any) -> Any:
+    names = ("paddle.jit.to_static", "paddle.jit.not_to_static")
+    return blocks.without_decorators(original, updated, lambda node: blocks.switch_name(context, node) in names)
+
+
+@rule(cst.With)
+def full_precision(context: Context, original: Any, updated: Any) -> Any:
+    def is_off(node: Any) -> bool:
+        is_cast = blocks.switch_name(context, node) == "paddle.amp.auto_cast" and isinstance(node, cst.Call)
+        given = [*syntax.positional(node), syntax.keywords(node).get("enable")] if is_cast else [None]
+        return syntax.literal(given[0]) is False
+
+    return blocks.without_items(original, updated, is_off)

@@ -1,0 +1,177 @@
+"""`no_grad` goes, and what leaves its block or function is detached. A tensor that only passes through is not."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import libcst as cst
+
+from jaxops._port import blocks, kinds, syntax
+from jaxops._port.bindings import Binding, targets
+from jaxops._port.context import Context, rule
+from jaxops._port.methods import detached
+
+_INSIDE, _OUTSIDE = 1, 2
+_CONSTANT = re.compile(r"paddle\.((zeros|ones|full|empty)(_like)?|to_tensor|eye|arange)")
+
+
+def _stops_gradients(context: Context, node: Any) -> bool:
+    name = blocks.switch_name(context, node)
+    if name == "paddle.set_grad_enabled" and isinstance(node, cst.Call):
+        return [syntax.literal(x.value) for x in node.args] == [False]
+    return bool(re.fullmatch(r"paddle\.(\w+\.)*no_grad_?", name))
+
+
+def _region(context: Context, node: Any) -> Any:
+    """The outermost block or function around the node, in its own function, that stops gradients."""
+    found = None
+    for outer in context.tree.ancestors(node):
+        if isinstance(outer, cst.With) and any(_stops_gradients(context, x.item) for x in outer.items):
+            found = outer
+        elif isinstance(outer, cst.FunctionDef):
+            return outer if any(_stops_gradients(context, x.decorator) for x in outer.decorators) else found
+    return found
+
+
+def _reached(context: Context, start: Binding, key: Any, step: Any) -> int:
+    """What `step` finds, or-ed over the bindings that it leads to. It gives a finding and those bindings."""
+    found, seen, pending = 0, {start}, [start]
+    while pending:
+        if (known := context.memo.get((key, binding := pending.pop()))) is None:
+            known, following = step(binding)
+            pending += (new := [x for x in following if x not in seen])
+            seen.update(new)
+        found |= known
+    context.memo[key, start] = found
+    return found
+
+
+def _origins(context: Context, name: cst.Name, region: Any) -> int:
+    """Whether the name's tensor is computed inside the region, outside it, or either."""
+
+    def step(binding: Binding) -> tuple[int, list[Binding]]:
+        if binding.node is None and not binding.is_outer:
+            return 0, binding.merged
+        if binding.is_outer or isinstance(binding.node, cst.Param) or _region(context, binding.node) is not region:
+            return _OUTSIDE, []
+        is_alias = isinstance(binding.value, cst.Name) and binding.value in context.bindings.of and not binding.path
+        return (0, [context.bindings.of[binding.value]]) if is_alias else (_INSIDE, [])
+
+    binding = context.bindings.of.get(name)
+    return _reached(context, binding, ("origins", region), step) if binding else _OUTSIDE
+
+
+def _leaves(context: Context, binding: Binding, region: Any) -> bool:
+    def step(found: Binding) -> tuple[int, list[Binding]]:
+        return int(found.is_outer or any(_region(context, x) is not region for x in found.reads)), found.feeds
+
+    if isinstance(region, cst.FunctionDef):
+        return binding.name in binding.scope.declared
+    is_shared = binding.name in binding.scope.declared or not binding.scope.parent
+    return is_shared or bool(_reached(context, binding, ("leaves", region), step))
+
+
+def _stopped(context: Context, region: Any, original: Any, updated: Any) -> Any:
+    if not context.types[original].may_have_gradient:
+        return updated
+    if isinstance(original, cst.Tuple | cst.List | cst.Dict) and type(updated) is type(original):
+        pairs = zip(original.elements, updated.elements)
+        parts = [now.with_changes(value=_stopped(context, region, old.value, now.value)) for old, now in pairs]
+        return updated.with_changes(elements=parts)
+    if isinstance(root := _container_of(context, original), cst.Name):
+        if (origins := _origins(context, root, region)) == _OUTSIDE:
+            return updated
+        if origins & _OUTSIDE:
+            context.note(
+                original, f"`{root.value}` is detached, though Paddle keeps its gradient where it is unchanged"
+            )
+    return detached(context, original, updated)
+
+
+def _container_of(context: Context, node: Any) -> Any:
+    """The name from which the value is only fetched, as in `self.weight` or `batch["label"]`."""
+    while isinstance(node, cst.Attribute | cst.Subscript):
+        is_key = isinstance(node, cst.Attribute) or context.types[syntax.indices(node)[0]].is_only(kinds.TEXT)
+        if context.is_tensor(node.value) or not (is_key or context.types[node.value].is_only(kinds.CONTAINERS)):
+            break
+        node = node.value
+    return node
+
+
+def _is_detached_later(context: Context, region: Any, target: Any) -> bool:
+    """What a function made itself is detached when it is returned."""
+    root = syntax.root(target)
+    return (
+        isinstance(region, cst.FunctionDef)
+        and isinstance(root, cst.Name)
+        and _origins(context, root, region) == _INSIDE
+    )
+
+
+def _escapes(context: Context, region: Any, statement: Any) -> Iterator[bool]:
+    every = [x.target for x in statement.targets] if isinstance(statement, cst.Assign) else [statement.target]
+    for target in (part for whole in every for part in targets(whole)):
+        if isinstance(target, cst.Name):
+            binding = context.bindings.of[statement if isinstance(statement, cst.AugAssign) else target]
+            yield _leaves(context, binding, region)
+        else:
+            if isinstance(target, cst.Subscript):
+                _note_unrecorded(context, region, target.value)
+            yield not _is_detached_later(context, region, target)
+
+
+def _note_unrecorded(context: Context, region: Any, tensor: Any) -> None:
+    if not (isinstance(tensor, cst.Name) and context.may_be_tensor(tensor) and context.types[tensor].may_have_gradient):
+        return
+    binding = context.bindings.of.get(tensor)
+    is_constant = binding and _CONSTANT.fullmatch(blocks.switch_name(context, binding.value))
+    if _origins(context, tensor, region) & _OUTSIDE and not is_constant:
+        context.note(tensor, f"under no_grad, Paddle gives `{tensor.value}` the gradient that it had before this write")
+
+
+@rule(cst.Assign, cst.AnnAssign, cst.AugAssign)
+def assigned(context: Context, original: Any, updated: Any) -> Any:
+    if not (original.value and (region := _region(context, original)) and any([*_escapes(context, region, original)])):
+        return None
+    if isinstance(original, cst.AugAssign) and isinstance(original.target, cst.Name):
+        result = context.types[context.bindings.of[original]]
+        if result.may_have_gradient and not result.is_only(kinds.LIST):
+            function = "jaxops.detach" if result.kinds == kinds.TENSOR else "jaxops.detach_all"
+            return syntax.assignment(updated.target, context.call(function, syntax.operation(updated)))
+    stop = detached if isinstance(original, cst.AugAssign) else lambda *given: _stopped(context, region, *given[1:])
+    return updated.with_changes(value=stop(context, original.value, updated.value))
+
+
+@rule(cst.Return, cst.Yield)
+def returned(context: Context, original: Any, updated: Any) -> Any:
+    if isinstance(original.value, cst.BaseExpression) and (region := _region(context, original)):
+        return updated.with_changes(value=_stopped(context, region, original.value, updated.value))
+    return None
+
+
+@rule(cst.Call)
+def passed_on(context: Context, original: Any, updated: Any) -> Any:
+    """A call whose result is dropped keeps its arguments somewhere, as `append` does."""
+    if not context.tree.is_statement(original) or context.builtin(original.func):
+        return None
+    if not (region := _region(context, original)) or _is_detached_later(context, region, original.func):
+        return None
+    is_in_place = syntax.method_name(original).endswith("_")
+    if is_in_place:
+        _note_unrecorded(context, region, original.func.value)
+    pairs = zip(original.args, updated.args)
+    values = (
+        detached(context, a.value, b.value) if is_in_place else _stopped(context, region, a.value, b.value)
+        for a, b in pairs
+    )
+    return updated.with_changes(args=[arg.with_changes(value=value) for arg, value in zip(updated.args, values)])
+
+
+@rule(cst.With)
+def block(context: Context, original: Any, updated: Any) -> Any:
+    return blocks.without_items(original, updated, lambda node: _stops_gradients(context, node))
+
+
+@rule(cst.FunctionDef)
+def decorator(context: Context, original: Any, updated: Any) -> Any:
+    return blocks.without_decorators(original, updated, lambda node: _stops_gradients(context, node))

@@ -1,0 +1,108 @@
+"""`x.shape` is a list in Paddle and a tuple in JAX, so it becomes `list(x.shape)` where that matters."""
+
+from typing import Any
+
+import libcst as cst
+
+from jaxops._port import kinds, syntax, tensors
+from jaxops._port.bindings import Binding
+from jaxops._port.context import Context, rule
+
+# What a use needs.
+_EITHER, _UNKNOWN, _LIST = range(3)
+_TAKE_EITHER = (cst.For, cst.CompFor, cst.StarredElement, cst.FormattedStringExpression, cst.Assert, cst.Expr, cst.If)
+
+
+def _owners(context: Context, node: Any) -> list[Any]:
+    """The tensors, if the node is a shape, a slice of one, or several of those joined."""
+    match node:
+        case cst.Attribute(attr=cst.Name("shape")) if context.may_be_tensor(node.value):
+            return [node.value]
+        case cst.Subscript(slice=[cst.SubscriptElement(slice=cst.Slice())]):
+            return _owners(context, node.value)
+        case cst.BinaryOperation(operator=cst.Add()) if right := _owners(context, node.right):
+            return [*left, *right] if (left := _owners(context, node.left)) else []
+    return []
+
+
+@rule(cst.Attribute, cst.Subscript, cst.BinaryOperation)
+def as_list(context: Context, original: Any, updated: Any) -> Any:
+    owners = _owners(context, original)
+    if not owners or _owners(context, context.parents[original]) or context.tree.is_target(original):
+        return None
+    need = _need(context, original)
+    is_needed = need == _LIST or (need == _UNKNOWN and any(map(context.is_tensor, owners)))
+    return context.python("list", updated) if is_needed else None
+
+
+def _need(context: Context, node: Any) -> int:
+    match parent := context.parents[node]:
+        case cst.Subscript():
+            is_slice = isinstance(syntax.indices(parent)[0], cst.Slice)
+            return _LIST if context.tree.is_target(parent) else _need(context, parent) if is_slice else _EITHER
+        case cst.Attribute():
+            return _EITHER if hasattr(tuple, parent.attr.value) else _LIST
+        case cst.BinaryOperation(operator=cst.Add()) | cst.AugAssign(operator=cst.AddAssign()):
+            first, second = syntax.children(parent)
+            other = context.types[second if node is first else first].kinds
+            return {kinds.LIST: _LIST, kinds.TUPLE: _EITHER}.get(other, _UNKNOWN)
+        case cst.Comparison(comparisons=[cst.ComparisonTarget(operator=cst.In() | cst.NotIn()) as among]):
+            return _LIST if (context.types[among.comparator].item or kinds.ANYTHING).kinds == kinds.LIST else _UNKNOWN
+        case cst.Comparison() | cst.ComparisonTarget():
+            return _EITHER  # the next rule sees to both sides
+        case cst.IfExp():
+            return _need(context, parent)
+        case cst.Assign():
+            return max(_need_of_target(context, x.target) for x in parent.targets)
+        case cst.Arg() if call := context.tree.call_taking(node):
+            name = context.imported(call.func) or context.builtin(call.func)
+            is_method = syntax.method_name(call) in ("format", "extend") or tensors.function_of(
+                syntax.method_name(call)
+            )
+            is_known = name.startswith(("paddle.", "numpy.")) or (context.builtin(call.func) and name != "isinstance")
+            return _EITHER if parent.star or is_known or is_method else _UNKNOWN
+    return _EITHER if isinstance(parent, _TAKE_EITHER) else _UNKNOWN
+
+
+def _need_of_target(context: Context, target: Any) -> int:
+    if isinstance(target, cst.Name):
+        return _need_of_uses(context, context.bindings.of[target])
+    return _EITHER if isinstance(target, cst.Tuple | cst.List) else _UNKNOWN
+
+
+def _need_of_uses(context: Context, start: Binding) -> int:
+    if ("shape", start) not in context.memo:
+        context.memo["shape", start] = _EITHER  # for a loop that leads back here
+        reached = context.bindings.reached_from(start)
+        context.memo["shape", start] = max(
+            (_need(context, x) for found in reached for x in found.reads), default=_EITHER
+        )
+    return context.memo["shape", start]
+
+
+@rule(cst.Comparison)
+def compared(context: Context, original: Any, updated: Any) -> Any:
+    if not all(isinstance(x.operator, cst.Equal | cst.NotEqual) for x in original.comparisons):
+        return None
+    sides = [original.left, *(x.comparator for x in original.comparisons)]
+    is_shape = [bool(_owners(context, x)) or _is_named_shape(context, x) for x in sides]
+    is_tuple = [isinstance(x, cst.Tuple) or bool(_owners(context, x)) for x in sides]
+    if not any(is_shape) or all(is_tuple) or any(syntax.literal(x) is not ... for x in sides):
+        return None
+    now = [updated.left, *(x.comparator for x in updated.comparisons)]
+    left, *rest = (
+        x if context.types[old].kinds == kinds.LIST else context.python("list", x) for old, x in zip(sides, now)
+    )
+    return updated.with_changes(
+        left=left, comparisons=[x.with_changes(comparator=y) for x, y in zip(updated.comparisons, rest)]
+    )
+
+
+def _is_named_shape(context: Context, node: Any) -> bool:
+    given = context.types[node]
+    return (
+        given.kinds == kinds.SEQUENCES
+        and given.is_size
+        and context.has_paddle
+        and "shape" not in getattr(getattr(node, "attr", None), "value", "")
+    )

@@ -1,0 +1,62 @@
+"""`paddle.Tensor` in an annotation, an `isinstance` or a call, and `nn.Layer` in an annotation."""
+
+import re
+from typing import Any
+
+import libcst as cst
+
+from jaxops._port import kinds, layers, syntax, tensors
+from jaxops._port.context import Context, rule
+
+_IN_TEXT = re.compile(r"(?<![\w.])(?:\w+\.)*(?:Tensor|Variable)\b")
+
+
+def _is_class(context: Context, node: Any) -> bool:
+    return bool(tensors.CLASSES.fullmatch(context.imported(node)))
+
+
+def _is_in_annotation(context: Context, node: Any) -> bool:
+    return any(isinstance(outer, cst.Annotation) for outer in context.tree.ancestors(node))
+
+
+def _is_sole_class(context: Context, call: cst.Call | None) -> bool:
+    given = syntax.positional(call) if call and context.builtin(call.func) == "isinstance" else []
+    return len(given) == 2 and _is_class(context, given[1])
+
+
+@rule(cst.Name, cst.Attribute)
+def named(context: Context, original: Any, updated: Any) -> Any:
+    if layers.BASE.fullmatch(context.imported(original)) and _is_in_annotation(context, original):
+        return context.name("typing.Callable")
+    if not _is_class(context, original) or isinstance(parent := context.parents[original], cst.Attribute):
+        return None
+    if context.tree.call_of(original) or _is_sole_class(context, context.tree.call_taking(original)):
+        return None
+    if isinstance(parent, cst.ComparisonTarget | cst.Comparison):
+        context.note(original, "no array's type is `jax.Array` itself: ask jaxops.is_tensor")
+    return None if isinstance(context.parents[parent], cst.ClassDef) else context.name("jax.Array")
+
+
+@rule(cst.SimpleString)
+def quoted(context: Context, original: Any, updated: Any) -> Any:
+    def replaced(found: re.Match[str]) -> str:
+        first, dot, rest = found[0].partition(".")
+        is_class = tensors.CLASSES.fullmatch(context.import_named(first) + dot + rest)
+        return syntax.code(context.name("jax.Array")) if is_class else found[0]
+
+    if _IN_TEXT.search(original.value) and _is_in_annotation(context, original):
+        text = _IN_TEXT.sub(replaced, original.value)
+        return None if text == original.value else updated.with_changes(value=text)
+    return None
+
+
+@rule(cst.Call)
+def called(context: Context, original: Any, updated: Any) -> Any:
+    if _is_sole_class(context, original):
+        return context.call("jaxops.is_tensor", updated.args[0].value)
+    if not _is_class(context, original.func) or len(syntax.positional(original)) != 1 or len(original.args) != 1:
+        return None
+    given = context.types[original.args[0].value]
+    if given.is_only(kinds.SEQUENCES):
+        return context.call("jaxops.to_tensor", updated.args[0].value, cst.SimpleString('"float32"'))
+    return context.call("jaxops.to_tensor", updated.args[0].value) if given.is_only(kinds.ARRAYS) else None

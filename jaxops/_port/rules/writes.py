@@ -1,0 +1,64 @@
+"""`x[i] = v` becomes `x = jaxops.at(x)[i].set(v)`, which is right for a list or a NumPy array too."""
+
+from typing import Any
+
+import libcst as cst
+
+from jaxops._port import storing, syntax
+from jaxops._port.bindings import targets
+from jaxops._port.context import Context, rule
+from jaxops._port.rules import indexing
+
+
+def _write(context: Context, original: Any, target: Any, value: Any) -> cst.Assign | None:
+    return storing.replacing(
+        context, original.value, target.value, storing.indexed(context, target, "set", value), context.memory
+    )
+
+
+@rule(cst.Assign)
+def assigned(context: Context, original: Any, updated: Any) -> Any:
+    before, now = ([part for x in node.targets for part in targets(x.target)] for node in (original, updated))
+    if before == [original.targets[0].target]:
+        is_write = storing.writes_tensor(context, before[0], original.value)
+        return _write(context, before[0], now[0], updated.value) if is_write else None
+    first = next((n for n, x in enumerate(before) if storing.writes_tensor(context, x)), None)
+    return None if first is None else _one_by_one(context, original, updated, list(zip(before, now))[first:])
+
+
+def _one_by_one(context: Context, original: cst.Assign, updated: cst.Assign, pairs: list[tuple[Any, Any]]) -> list[Any]:
+    """Several targets take their values from new names, in their order."""
+    statements, read = [], {x.value for x in syntax.walk(original.value) if isinstance(x, cst.Name)}
+    for n, (old, target) in enumerate(pairs):
+        name = context.unused_name(f"value{n}")
+        is_write = storing.writes_tensor(context, old)
+        statements.append(
+            (is_write and _write(context, old, target, cst.Name(name))) or syntax.assignment(target, cst.Name(name))
+        )
+        if is_write and context.is_tensor(old.value) and syntax.code(syntax.root(old)) in read:
+            context.note(old, "in Paddle, a slice on the right sees the writes to the targets before its own")
+    names = {target: cst.Name(context.unused_name(f"value{n}")) for n, (_, target) in enumerate(pairs)}
+    return [
+        updated.with_changes(targets=[x.with_changes(target=_renamed(x.target, names)) for x in updated.targets]),
+        *statements,
+    ]
+
+
+def _renamed(target: Any, names: dict[Any, cst.Name]) -> Any:
+    if isinstance(target, cst.Tuple | cst.List):
+        return target.with_changes(elements=[x.with_changes(value=_renamed(x.value, names)) for x in target.elements])
+    return names.get(target, target)
+
+
+@rule(cst.AugAssign)
+def augmented(context: Context, original: Any, updated: Any) -> Any:
+    if not storing.writes_tensor(context, original.target, original.value):
+        return None
+    calls = (x for index in original.target.slice for x in syntax.walk(index) if isinstance(x, cst.Call))
+    if any(
+        syntax.method_name(x) == "pop" or "random" in context.imported(x.func) or context.builtin(x.func) == "next"
+        for x in calls
+    ):
+        context.note(original.target, "the index is now computed twice: give it a name first")
+    old = indexing.read(context, original.target, updated.target)
+    return _write(context, original.target, updated.target, syntax.operation(updated.with_changes(target=old)))

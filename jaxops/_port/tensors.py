@@ -1,0 +1,75 @@
+"""What Paddle's Tensor class has, and which other kinds of value have the same names."""
+
+import functools
+import re
+
+import numpy as np
+
+from jaxops._port import kinds, library
+
+CLASSES = re.compile(
+    r"paddle\.((tensor\.)?Tensor|(static|common_ops_import|(base|fluid)\.framework)\.Variable|pir\.Value)"
+)
+CASTS = {
+    "float": "float32", "double": "float64", "half": "float16", "bfloat16": "bfloat16", "bool": "bool",
+    "long": "int64", "int": "int32", "short": "int16", "char": "int8", "byte": "uint8",
+}  # fmt: skip
+MOVES = ("cpu", "cuda", "contiguous", "pin_memory")
+# Methods that return the same tensor, or one with the same memory.
+SAME_TENSOR = {*MOVES, *CASTS, "astype", "to", "type_as"}
+VIEWS = set(
+    "as_complex as_real as_strided detach diagonal flatten narrow permute ravel reshape slice squeeze strided_slice "
+    "swapaxes swapdims t transpose unbind unflatten unfold unsqueeze view view_as".split()
+)
+CREATORS = ("new_zeros", "new_ones", "new_full", "new_empty")
+OVERWRITES = ("set_value", "copy_", "fill_", "zero_", "fill_diagonal_")
+DRAWS_IN_PLACE = re.compile("(uniform|normal|log_normal|bernoulli|exponential|cauchy|geometric|random)_")
+AUTOGRAD = ("backward", "clear_grad", "clear_gradient", "gradient", "register_hook", "retain_grads", "requires_grad_")
+_OTHER_METHODS = {
+    *SAME_TENSOR,
+    *CREATORS,
+    *OVERWRITES,
+    *AUTOGRAD,
+    "numpy",
+    "item",
+    "dim",
+    "ndimension",
+    "size",
+    "element_size",
+}
+_FUNCTIONS_ONLY = re.compile(r"(.*_like|.*_grad|.*load.*|.*_checkpoint|at|range|shape|empty|full|eye|zeros|ones)")
+# Words that other objects use for their methods too.
+_COMMON = set(
+    "add all angle any backward bool byte char clone concat corrcoef cov cpu crop cuda diff dim dist div double eq "
+    "equal float frame gather gradient half increment int inverse is_empty item kron less log long mode mul norm "
+    "normal outer inner rank register_hook reverse scale scatter set_value short sign size slice solve sort split "
+    "stack stft istft sub subtract t take to trace uniform unique view where".split()
+)
+_UNMISTAKABLE = re.compile(r"unsqueeze_?|numpy|masked_\w+|\w+_as|gather_nd|index_(select|sample)|logical_\w+")
+_OWNERS = {
+    kinds.NUMPY: np.ndarray, kinds.TEXT: str, kinds.LIST: list, kinds.TUPLE: tuple, kinds.DICT: dict, kinds.OTHER: set
+}  # fmt: skip
+
+
+@functools.cache
+def function_of(method: str) -> library.Function | None:
+    """The function that does what the method does, with the tensor as its first argument."""
+    found = library.function_for(f"paddle.{method}")
+    if not found or _FUNCTIONS_ONLY.fullmatch(method) or not found.positional:
+        return None
+    is_layers = found.path.startswith("jaxops.nn.") and method != "softmax"
+    return found if found.annotation(found.positional[0]) == "ArrayLike" and not is_layers else None
+
+
+def in_place_function(method: str) -> library.Function | None:
+    return function_of(method[:-1]) if method.endswith("_") else None
+
+
+@functools.cache
+def owners(method: str, has_rivals: bool) -> int:
+    """The kinds of value that have this method. With rivals, such as pandas or PyTorch, few names prove a tensor."""
+    found = sum(kind for kind, owner in _OWNERS.items() if callable(getattr(owner, method, None)))
+    if function_of(method) or in_place_function(method) or method in _OTHER_METHODS or DRAWS_IN_PLACE.fullmatch(method):
+        is_common = method in _COMMON or (has_rivals and not _UNMISTAKABLE.fullmatch(method))
+        return found | kinds.TENSOR | kinds.OTHER * (is_common and not found & kinds.NUMPY)
+    return found | kinds.OTHER
