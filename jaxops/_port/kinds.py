@@ -29,7 +29,7 @@ class Type(NamedTuple):
 
     @property
     def may_have_gradient(self) -> bool:
-        if self.kinds & CONTAINERS and (self.item or ANYTHING).may_have_gradient:
+        if self.kinds & CONTAINERS and (not self.item or self.item.may_have_gradient):
             return True
         return bool(self.kinds & TENSOR and self.dtypes & FLOAT and not self.is_size)
 
@@ -49,6 +49,8 @@ def join(a: Type, b: Type) -> Type:
         return b
     numeric = [x.dtypes for x in (a, b) if x.kinds & (ARRAYS | NUMBER)]
     items = [_contents(x) for x in (a, b) if x.kinds & CONTAINERS]
+    if len(set(items)) > 1 and not (a.item or b.item):  # or the presumed contents would be joined without end
+        items = [ANYTHING]
     is_aligned = a.parts is not None and b.parts is not None and len(a.parts) == len(b.parts)
     return Type(
         a.kinds | b.kinds,

@@ -22,7 +22,7 @@ def prefix(context: Context, original: Any, updated: Any) -> Any:
     path = library.MODULES[name] if is_module else library.counterpart(name)
     if not path or (isinstance(parent, cst.Attribute) and (is_module or _is_module_too(context, parent))):
         return None
-    if (function := library.function(path)) and not context.tree.call_of(original):
+    if not is_module and (function := library.function(path)) and not context.tree.call_of(original):
         _note_passed_on(context, original, function)
     root = syntax.root(original)
     alias = imports.translated(context.imported(root))
