@@ -100,9 +100,13 @@ def _part(part: Any) -> Any:
     return array.item() if not array.ndim and array.dtype != bool and is_known(array) else array
 
 
+def _is_mask(part: Any) -> bool:
+    return isinstance(part, Array | np.ndarray) and part.dtype.kind == "b"
+
+
 def _width(part: Any) -> int:
     """The number of axes that it indexes."""
-    return 0 if part is None or part is ... else part.ndim if getattr(part, "dtype", None) == bool else 1
+    return 0 if part is None or part is ... else part.ndim if _is_mask(part) else 1
 
 
 def _split(x: Array, key: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
@@ -114,14 +118,15 @@ def _split(x: Array, key: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     basic: list[Any] = []
     advanced: list[Any] = []
     axis = 0
-    for part in (one for given in parts for one in ([_ALL] * spare if given is ... else [given])):
+    expanded: list[Any] = [one for given in parts for one in ([_ALL] * spare if given is ... else [given])]
+    for part in expanded:
         if type(part) is int and isinstance(size := x.shape[axis], int) and not -size <= part < size:
             raise IndexError(message("at", "index", f"be in [{-size}, {size}) on axis {axis}", part))
         axis += _width(part)
         if getattr(part, "ndim", 0):
             basic += [_ALL] * _width(part)
             advanced.append(part)
-        elif getattr(part, "dtype", None) == bool:  # it adds an axis, and selects all or nothing
+        elif _is_mask(part):  # it adds an axis, and selects all or nothing
             basic.append(None)
             advanced.append(part[None])
         else:

@@ -25,6 +25,7 @@ MAY_IMPORT = {
     "_formats": _BELOW_THE_GRAPH | _GRAPH_TYPES,
     "_runtime": _BELOW_THE_GRAPH | _GRAPH_TYPES,
     "_model": _BELOW_THE_GRAPH | {"_graph", "_formats", "_runtime"},
+    "_port": {"_formats.writing"},
 }
 
 
@@ -61,9 +62,13 @@ def test_an_op_is_named_in_one_file(name):
 
 def test_importing_jaxops_loads_no_model_code():
     code = "import sys, jaxops; print([m for m in sys.modules if any(p in m for p in sys.argv[1:])])"
-    parts = [f"jaxops.{part}" for part in ("registry", "_registry", "_graph", "_formats", "_runtime", "_model")]
+    parts = [
+        f"jaxops.{part}" for part in ("registry", "_registry", "_graph", "_formats", "_runtime", "_model", "_port.")
+    ]
     found = subprocess.run(
-        [sys.executable, "-c", code, *parts, "protobuf", "experimental.pallas"], capture_output=True, text=True
+        [sys.executable, "-c", code, *parts, "protobuf", "libcst", "experimental.pallas"],
+        capture_output=True,
+        text=True,
     )
     assert found.stdout == "[]\n"
 

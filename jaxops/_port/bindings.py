@@ -73,7 +73,7 @@ class Bindings:
         self.scope_of: dict[Any, Scope] = {}  # for each expression
         self.time: dict[Any, int] = {}
         self.loops: dict[Any, tuple[Loop, ...]] = {}  # around each name that is read
-        self.scopes = {module: Scope(module, None)}
+        self.scopes: dict[Any, Scope] = {module: Scope(module, None)}
         self._outer: dict[tuple[Scope, str], Binding] = {}
         self._pending, self._clock = deque(self.scopes.values()), 0
         while self._pending:  # inner scopes come later, when all that they can see is known
@@ -352,7 +352,7 @@ def imported_by(statement: cst.Import | cst.ImportFrom, alias: cst.ImportAlias) 
 
 
 def source_of(statement: cst.ImportFrom) -> str:
-    return "." * len(statement.relative) + (statement.module and get_full_name_for_node(statement.module) or "")
+    return "." * len(statement.relative) + ((statement.module and get_full_name_for_node(statement.module)) or "")
 
 
 def _parameters(node: Any) -> list[cst.Param]:

@@ -16,7 +16,7 @@ def switch_name(context: Context, node: Any) -> str:
 
 
 def without_decorators(original: Any, updated: Any, goes: Callable[[Any], bool]) -> Any:
-    # Another rule may have taken some already, and those that go are as they were up to their arguments.
+    # A rewritten decorator is a new node, and is known by its line's end, which no rule touches.
     gone = {x.trailing_whitespace for x in original.decorators if goes(x.decorator)}
     kept = [x for x in updated.decorators if x.trailing_whitespace not in gone]
     return updated.with_changes(decorators=kept) if gone else None

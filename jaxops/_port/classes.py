@@ -93,7 +93,7 @@ class Classes:
             return False
         name, method = self.bindings.imported.get(step.func, ""), syntax.method_name(step)
         is_layer = name.startswith("paddle.nn.") and not name.startswith("paddle.nn.functional.")
-        if is_layer and not layers.is_parameter_free(name) or _MAKES_PARAMETERS.fullmatch(name):
+        if (is_layer and not layers.is_parameter_free(name)) or _MAKES_PARAMETERS.fullmatch(name):
             return True
         return bool(_PARAMETER_METHODS.fullmatch(method)) and syntax.code(step.func) == f"self.{method}"
 

@@ -9,7 +9,7 @@ from jaxops._port import kinds, syntax, tensors
 from jaxops._port.bindings import Binding, Bindings
 from jaxops._port.kinds import ALL, ARRAYS, NUMBER, NUMPY, TENSOR, TEXT, Type
 
-# Evidence is the kinds that remain possible. One more bit is cleared by a hint, which counts only where nothing else does.
+# Evidence is the kinds that remain possible. A hint clears one more bit, and counts only where nothing else does.
 _UNHINTED = ALL + 1
 _NO_EVIDENCE = ALL | _UNHINTED
 _NUMPY_KEYWORDS = {"keepdims", "ddof", "out", "order", "copy", "kind", "initial", "where", "casting"}

@@ -1,5 +1,6 @@
 """Rewrites the imports, once it is known what the ported code uses and what is left of Paddle."""
 
+import itertools
 from typing import Any
 
 import libcst as cst
@@ -58,7 +59,7 @@ class Imports:
     def _statement_in_function(self, name: cst.Name) -> Any:
         """The statement around it, in a block of a function."""
         outward = [name, *self.tree.ancestors(name)]
-        pairs = list(zip(outward, outward[1:]))
+        pairs = list(itertools.pairwise(outward))
         is_late = any(isinstance(outer, cst.FunctionDef) and isinstance(x, cst.IndentedBlock) for x, outer in pairs)
         return is_late and next(inner for inner, outer in pairs if isinstance(outer, cst.IndentedBlock))
 

@@ -332,6 +332,6 @@ class Inference:
                 for binding in named.values():
                     self._record(binding, ANYTHING)
                 return
-            if binding := named.pop(argument.keyword.value if argument.keyword else next(order, ""), None):
-                self._record(binding, self.types[argument.value])
-                self._link(binding, argument.value)
+            if parameter := named.pop(argument.keyword.value if argument.keyword else next(order, ""), None):
+                self._record(parameter, self.types[argument.value])
+                self._link(parameter, argument.value)

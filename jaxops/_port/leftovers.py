@@ -9,8 +9,9 @@ from jaxops._port import library, syntax
 from jaxops._port.context import Context
 
 _FROM_LAYER = "keep the layer that holds it in Paddle, and pass that to jaxops.from_layer"
+_FOR_PARAMETERS = r"(.*\.)?(ParamAttr|create_parameter)|nn\.(init|initializer|utils)\..*|regularizer.*"
 _ADVICE = {
-    r"(.*\.)?(ParamAttr|create_parameter)|nn\.(init|initializer|utils)\..*|regularizer.*": f"is for parameters: {_FROM_LAYER}",
+    _FOR_PARAMETERS: f"is for parameters: {_FROM_LAYER}",
     r"nn\.Clip.*|optimizer.*": "is an optimiser's: use optax",
     r"nn\.(?!functional)\S+": f"is a layer: if it has parameters, {_FROM_LAYER}",
     r"(.*\.)?PyLayer": "has a gradient of its own: write it as a jax.custom_vjp",

@@ -67,7 +67,7 @@ def of_operator(operator: Any, left: Type, right: Type) -> Type:
     for side in (left, right):
         if side.is_only(TEXT | kinds.CONTAINERS) and compares:
             return kinds.TRUTH
-        if side.is_only(TEXT | SEQUENCES) and not (is_surely_tensor and side is right) and NUMPY != left.kinds:
+        if side.is_only(TEXT | SEQUENCES) and not (is_surely_tensor and side is right) and left.kinds != NUMPY:
             other = right if side is left else left
             is_joined = name == "Add" and side.kinds != TEXT
             return kinds.container(side.kinds, map(kinds.item_of, (side, other) if is_joined else (side,)))

@@ -21,7 +21,7 @@ class Rewriter:
         if node in self.untouched:
             return node
         changes = {}
-        for name in syntax.fields(type(node)):
+        for name in syntax.fields(node.__class__):
             value = getattr(node, name)
             if isinstance(value, tuple | list):
                 new = [self.rewritten(item) for item in value]
@@ -58,7 +58,8 @@ def _as_lines(line: cst.SimpleStatementLine, is_one: bool) -> list[Any]:
 
 def _attached(items: list[Any], footer: Any) -> tuple[list[Any], list[Any]]:
     """Loose comments and empty lines go to the next statement, or to the end of the block."""
-    statements, loose = [], []
+    statements: list[Any] = []
+    loose: list[Any] = []
     for item in items:
         if isinstance(item, cst.EmptyLine):
             loose.append(item)
@@ -77,7 +78,7 @@ def _with_lost_comments(original: Any, results: list[Any]) -> list[Any]:
     after = {node for result in results for node in syntax.walk(result, True) if isinstance(node, cst.Comment)}
     if not (lost := [cst.EmptyLine(comment=comment) for comment in before if comment not in after]):
         return results
-    if results and isinstance(first := results[0], cst.BaseStatement):
+    if results and isinstance(first := results[0], cst.SimpleStatementLine | cst.BaseCompoundStatement):
         return [first.with_changes(leading_lines=[*first.leading_lines, *lost]), *results[1:]]
     return [*lost, *results]
 

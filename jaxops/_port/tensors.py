@@ -17,34 +17,27 @@ CASTS = {
 MOVES = ("cpu", "cuda", "contiguous", "pin_memory")
 # Methods that return the same tensor, or one with the same memory.
 SAME_TENSOR = {*MOVES, *CASTS, "astype", "to", "type_as"}
-VIEWS = set(
-    "as_complex as_real as_strided detach diagonal flatten narrow permute ravel reshape slice squeeze strided_slice "
-    "swapaxes swapdims t transpose unbind unflatten unfold unsqueeze view view_as".split()
-)
+VIEWS = {
+    "as_complex", "as_real", "as_strided", "detach", "diagonal", "flatten", "narrow", "permute", "ravel", "reshape",
+    "slice", "squeeze", "strided_slice", "swapaxes", "swapdims", "t", "transpose", "unbind", "unflatten", "unfold",
+    "unsqueeze", "view", "view_as",
+}  # fmt: skip
 CREATORS = ("new_zeros", "new_ones", "new_full", "new_empty")
 OVERWRITES = ("set_value", "copy_", "fill_", "zero_", "fill_diagonal_")
 DRAWS_IN_PLACE = re.compile("(uniform|normal|log_normal|bernoulli|exponential|cauchy|geometric|random)_")
 AUTOGRAD = ("backward", "clear_grad", "clear_gradient", "gradient", "register_hook", "retain_grads", "requires_grad_")
-_OTHER_METHODS = {
-    *SAME_TENSOR,
-    *CREATORS,
-    *OVERWRITES,
-    *AUTOGRAD,
-    "numpy",
-    "item",
-    "dim",
-    "ndimension",
-    "size",
-    "element_size",
-}
+_READERS = ("numpy", "item", "dim", "ndimension", "size", "element_size")
+_OTHER_METHODS = {*SAME_TENSOR, *CREATORS, *OVERWRITES, *AUTOGRAD, *_READERS}
 _FUNCTIONS_ONLY = re.compile(r"(.*_like|.*_grad|.*load.*|.*_checkpoint|at|range|shape|empty|full|eye|zeros|ones)")
 # Words that other objects use for their methods too.
-_COMMON = set(
-    "add all angle any backward bool byte char clone concat corrcoef cov cpu crop cuda diff dim dist div double eq "
-    "equal float frame gather gradient half increment int inverse is_empty item kron less log long mode mul norm "
-    "normal outer inner rank register_hook reverse scale scatter set_value short sign size slice solve sort split "
-    "stack stft istft sub subtract t take to trace uniform unique view where".split()
-)
+_COMMON = {
+    "add", "all", "angle", "any", "backward", "bool", "byte", "char", "clone", "concat", "corrcoef", "cov", "cpu",
+    "crop", "cuda", "diff", "dim", "dist", "div", "double", "eq", "equal", "float", "frame", "gather", "gradient",
+    "half", "increment", "int", "inverse", "is_empty", "item", "kron", "less", "log", "long", "mode", "mul", "norm",
+    "normal", "outer", "inner", "rank", "register_hook", "reverse", "scale", "scatter", "set_value", "short", "sign",
+    "size", "slice", "solve", "sort", "split", "stack", "stft", "istft", "sub", "subtract", "t", "take", "to", "trace",
+    "uniform", "unique", "view", "where",
+}  # fmt: skip
 _UNMISTAKABLE = re.compile(r"unsqueeze_?|numpy|masked_\w+|\w+_as|gather_nd|index_(select|sample)|logical_\w+")
 _OWNERS = {
     kinds.NUMPY: np.ndarray, kinds.TEXT: str, kinds.LIST: list, kinds.TUPLE: tuple, kinds.DICT: dict, kinds.OTHER: set

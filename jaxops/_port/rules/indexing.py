@@ -28,7 +28,11 @@ def read(context: Context, original: cst.Subscript, updated: cst.Subscript) -> A
     result = updated if all(a is b for a, b in zip(new, updated.slice)) else updated.with_changes(slice=new)
     if not context.may_be_tensor(original.value):
         return result
-    if len(parts) == 1 and isinstance(parts[0], cst.List) and context.types[parts[0]].item.is_only(kinds.NUMBER):
+    if (
+        len(parts) == 1
+        and isinstance(parts[0], cst.List)
+        and kinds.item_of(context.types[parts[0]]).is_only(kinds.NUMBER)
+    ):
         return result.with_changes(
             slice=[cst.SubscriptElement(cst.Index(context.call("numpy.array", syntax.indices(result)[0])))]
         )

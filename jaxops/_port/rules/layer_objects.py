@@ -25,19 +25,12 @@ def made(context: Context, original: Any, updated: Any) -> Any:
     if not layer or any(x.star == "*" for x in original.args):
         return None
     given = arguments_of(original, updated)
-    named = [
-        x if x.keyword or x.arg.star else x.named([*layer.order, "name"][n])
-        for n, x in enumerate(given[: len(layer.order) + 1])
-    ]
-    rest = given[len(named) :]
-    is_name = lambda x: x.keyword == "name" and isinstance(syntax.literal(x.original), str | None)  # noqa: E731
-    if not all(x.keyword or x.arg.star for x in rest) or any(
-        x not in given and x.keyword == "name" and not is_name(x) for x in named
-    ):
+    extra = syntax.positional(original)[len(layer.order) :]
+    if extra and not (len(extra) == 1 and isinstance(syntax.literal(extra[0]), str | None)):  # which is its name
         return None
-    return _bound(
-        LibraryCall(context, original, name, layer.function, [*named, *rest], is_partial=True), layer, updated
-    )
+    keywords = iter([*layer.order, "name"])
+    named = [x if x.keyword or x.arg.star else x.named(next(keywords)) for x in given]
+    return _bound(LibraryCall(context, original, name, layer.function, named, is_partial=True), layer, updated)
 
 
 def _bound(call: LibraryCall, layer: layers.Layer, updated: cst.Call) -> Any:
@@ -68,12 +61,8 @@ def _chain(context: Context, original: cst.Call, updated: cst.Call) -> Any:
 def called_at_once(context: Context, original: Any, updated: Any) -> Any:
     """`nn.L1Loss("sum")(a, b)` is one call."""
     name = layers.class_name(context.imported(original.func.func)) if isinstance(original.func, cst.Call) else ""
-    if (
-        name
-        and layers.layer(name)
-        and isinstance(updated.func, cst.Call)
-        and updated.func.func is not original.func.func
-    ):
+    is_layer = name and layers.layer(name)
+    if is_layer and isinstance(updated.func, cst.Call) and updated.func.func is not original.func.func:
         settings = [syntax.keyword(x.keyword.value, x.value) if x.keyword else x for x in updated.func.args]
         return syntax.with_arguments(updated, [*updated.args, *settings]).with_changes(func=updated.func.func)
     return None

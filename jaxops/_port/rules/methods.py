@@ -24,10 +24,13 @@ def method(context: Context, original: Any, updated: Any) -> Any:
             return None
         call = LibraryCall(context, original, name, function, with_receiver(original, updated))
         return for_tensors(context, original, updated, lambda: arguments.ported(call, updated, None))
-    elif (name := syntax.method_name(original)) and context.is_tensor(original.func.value):
-        if not tensors.owners(name, False) & kinds.TENSOR:
-            context.note(original, f"a tensor's `.{name}` has no counterpart: write it with jaxops' functions")
+    elif _is_unknown(context, name := syntax.method_name(original), original):
+        context.note(original, f"a tensor's `.{name}` has no counterpart: write it with jaxops' functions")
     return None
+
+
+def _is_unknown(context: Context, name: str, call: Any) -> bool:
+    return bool(name) and context.is_tensor(call.func.value) and not tensors.owners(name, False) & kinds.TENSOR
 
 
 def _is_same_on_jax(context: Context, name: str, call: cst.Call) -> bool:

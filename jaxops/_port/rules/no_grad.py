@@ -138,8 +138,9 @@ def assigned(context: Context, original: Any, updated: Any) -> Any:
         if result.may_have_gradient and not result.is_only(kinds.LIST):
             function = "jaxops.detach" if result.kinds == kinds.TENSOR else "jaxops.detach_all"
             return syntax.assignment(updated.target, context.call(function, syntax.operation(updated)))
-    stop = detached if isinstance(original, cst.AugAssign) else lambda *given: _stopped(context, region, *given[1:])
-    return updated.with_changes(value=stop(context, original.value, updated.value))
+    if isinstance(original, cst.AugAssign):
+        return updated.with_changes(value=detached(context, original.value, updated.value))
+    return updated.with_changes(value=_stopped(context, region, original.value, updated.value))
 
 
 @rule(cst.Return, cst.Yield)

@@ -29,7 +29,11 @@ def prefix(context: Context, original: Any, updated: Any) -> Any:
     if alias and root.value not in context.names_left_to_paddle:
         if alias == path:
             return cst.Name(root.value)
-        if root is getattr(original, "value", None) and f"{alias}.{original.attr.value}" == path:
+        if (
+            isinstance(original, cst.Attribute)
+            and isinstance(original.value, cst.Name)
+            and f"{alias}.{original.attr.value}" == path
+        ):
             return updated.with_changes(value=cst.Name(root.value))
     return context.name(path)
 

@@ -99,10 +99,7 @@ def compared(context: Context, original: Any, updated: Any) -> Any:
 
 
 def _is_named_shape(context: Context, node: Any) -> bool:
+    """A shape that was stored. The `.shape` of what is no tensor was a tuple before, too."""
     given = context.types[node]
-    return (
-        given.kinds == kinds.SEQUENCES
-        and given.is_size
-        and context.has_paddle
-        and "shape" not in getattr(getattr(node, "attr", None), "value", "")
-    )
+    is_direct = isinstance(node, cst.Attribute) and node.attr.value == "shape"
+    return given.kinds == kinds.SEQUENCES and given.is_size and context.has_paddle and not is_direct

@@ -23,7 +23,7 @@ def flag(context: Context, original: Any, updated: Any) -> Any:
         )
         return []
     results = [_set(context, old, now.target.value, updated.value) for old, now in zip(flags, updated.targets)]
-    return None if None in results else [x for result in results for x in result]
+    return None if None in results else [x for result in results for x in result or ()]
 
 
 def _set(context: Context, flag: Any, tensor: Any, value: Any) -> list[cst.Assign] | None:
@@ -40,4 +40,4 @@ def _set(context: Context, flag: Any, tensor: Any, value: Any) -> list[cst.Assig
     if given is not stops_if:
         result = cst.IfExp(syntax.atom(value), *((result, tensor) if stops_if else (tensor, result)))
     assignment = storing.replacing(context, flag.value, tensor, result, context.identity)
-    return assignment and [assignment]
+    return [assignment] if assignment else None

@@ -1,4 +1,4 @@
-"""The rules for the arguments of a call of one of jaxops' functions. Each has an `apply`, and they run in this order."""
+"""The rules for the arguments of a call of one of jaxops' functions. Each has an `apply`. They run in this order."""
 
 from typing import Any
 

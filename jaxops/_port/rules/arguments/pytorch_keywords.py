@@ -8,9 +8,9 @@ _OTHER_RESULTS = ("max", "min", "sort", "split", "median", "nanmedian")
 
 def apply(call: LibraryCall) -> None:
     for argument in call.arguments:
-        if argument.keyword and not (argument.keyword == "dim" and call.function.name in _OTHER_RESULTS):
-            if (meant := call.function.parameter_for(argument.keyword)) != argument.keyword:
-                call.replace(argument, argument.named(meant))
-    if call.spelling == "softmax" and not call.context.imported(call.node.func).startswith("paddle.nn."):
-        if "axis" not in call.bound:
-            call.note("without an axis, this `softmax` chose one by the rank, and jaxops' takes the last: name it")
+        meant = call.function.parameter_for(argument.keyword)
+        if meant != argument.keyword and not (argument.keyword == "dim" and call.function.name in _OTHER_RESULTS):
+            call.replace(argument, argument.named(meant))
+    is_pytorchs = not call.context.imported(call.node.func).startswith("paddle.nn.") and not call.is_partial
+    if call.spelling == "softmax" and is_pytorchs and "axis" not in call.bound:
+        call.note("without an axis, this `softmax` chose one by the rank, and jaxops' takes the last: name it")

@@ -14,7 +14,7 @@ def apply(call: LibraryCall) -> None:
     later = [parameters[name] for name in names[place + 1 :]]
     if any(p.default is p.empty or p.name != "dtype" for p in later):
         return
-    is_number = call.type(sizes[0]).is_only(kinds.NUMBER) or sizes[0].arg.star
+    is_number = call.type(sizes[0]).is_only(kinds.NUMBER) or bool(sizes[0].arg.star)
     if later:  # `zeros(shape, dtype)` has two arguments too
         is_number = is_number and all(x.arg.star or call.type(x).kinds & kinds.NUMBER for x in sizes)
     if is_number or (len(sizes) > 1 and (not later or call.type(sizes[1]).is_only(kinds.NUMBER))):
