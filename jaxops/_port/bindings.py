@@ -152,7 +152,7 @@ class Bindings:
     def _on_Attribute(self, node: cst.Attribute) -> None:
         self._visit(node.value)
         if owner := self.imported.get(node.value):
-            self.imported[node] = f"{owner}.{node.attr.value}"
+            self.imported[node] = owner if owner == node.attr.value == "paddle" else f"{owner}.{node.attr.value}"
 
     def _on_Arg(self, node: cst.Arg) -> None:
         self._visit(node.value)
@@ -323,6 +323,7 @@ class Bindings:
             self._visit(node.body)
             self._on_Break()
         self._loops, loop.end = self._loops[:-1], self._clock
+        self._scope.steps += heads.values()  # again, now that the body has given them more
         self._visit_all([node.orelse])
 
     _on_While = _on_For

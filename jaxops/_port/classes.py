@@ -9,6 +9,7 @@ from jaxops._port import layers, syntax
 from jaxops._port.bindings import Bindings, Scope
 
 _MAKES_PARAMETERS = re.compile(r"paddle\.(.*\.)?(ParamAttr|create_parameter|[A-Za-z]*(Linear|Conv\w+|Embedding))")
+_LAYER_OR_ITS_PART = re.compile(r"paddle\.nn\.((\w+\.)*[A-Z]\w+|(init|initializer|utils)\..*)")
 _PARAMETER_METHODS = re.compile(
     r"(create|add|register)_parameter|(named_)?(parameters|sublayers)|add_sublayer|(set_)?state_dict"
 )
@@ -31,7 +32,8 @@ class Classes:
         """The class or function in this file that a name stands for."""
         binding = self.bindings.of.get(node)
         while binding and binding.node is None and binding.merged:
-            binding = binding.merged[0]
+            earlier = binding.merged[0]
+            binding = earlier if earlier.time < binding.time or binding.is_outer else None  # or a loop leads back here
         is_definition = binding and isinstance(binding.node, cst.ClassDef | cst.FunctionDef)
         return self.bindings.scopes[binding.node] if binding and is_definition else None
 
@@ -45,6 +47,11 @@ class Classes:
         is_paddles = any(layers.BASE.fullmatch(name) or layers.class_name(name) for name in bases)
         is_others = any(not name.startswith(("torch.", "abc.")) for name in bases)
         return is_paddles or (is_others and self.method(scope, "forward") is not None)
+
+    def inherited_layer(self, scope: Scope) -> layers.Layer | None:
+        """The layer without parameters that is the class's one base, and that its `__init__` sets up."""
+        names = [layers.class_name(self.bindings.imported.get(base.value, "")) for base in scope.node.bases]
+        return layers.layer(names[0]) if len(names) == 1 and names[0] and "__init__" in scope.bindings else None
 
     def family(self, scope: Scope) -> Scope:
         """The same for a class and its bases, which share attributes."""
@@ -71,7 +78,7 @@ class Classes:
         users: dict[Any, list[Scope]] = {}
         pending = []
         for scope in self.bindings.scopes.values():
-            makes_any = scope.is_class and any(map(_is_built_on, self.imported_bases(scope)))
+            makes_any = scope.is_class and self._needs_base(scope)
             for step in scope.steps:
                 makes_any |= self._makes_parameters(step)
                 if isinstance(step, cst.Call) and (used := self.defined(step.func)):
@@ -92,12 +99,14 @@ class Classes:
         if not isinstance(step, cst.Call):
             return False
         name, method = self.bindings.imported.get(step.func, ""), syntax.method_name(step)
-        is_layer = name.startswith("paddle.nn.") and not name.startswith("paddle.nn.functional.")
-        if (is_layer and not layers.is_parameter_free(name)) or _MAKES_PARAMETERS.fullmatch(name):
+        if (_LAYER_OR_ITS_PART.fullmatch(name) and not layers.is_parameter_free(name)) or _MAKES_PARAMETERS.fullmatch(
+            name
+        ):
             return True
         return bool(_PARAMETER_METHODS.fullmatch(method)) and syntax.code(step.func) == f"self.{method}"
 
-
-def _is_built_on(base: str) -> bool:
-    """A subclass of `nn.Conv2D` or `nn.Sequential` needs that class."""
-    return base.startswith("paddle.nn.") and not layers.BASE.fullmatch(base)
+    def _needs_base(self, scope: Scope) -> bool:
+        """A subclass of `nn.Conv2D` or `nn.Sequential` needs that class. One of `nn.L1Loss` needs only its function."""
+        named = (self.bindings.imported.get(base.value, "") for base in scope.node.bases)
+        built_on = [name for name in named if name.startswith("paddle.nn.") and not layers.BASE.fullmatch(name)]
+        return bool(built_on) and not self.inherited_layer(scope)

@@ -79,6 +79,10 @@ class Context:
         return {node.attr.value for node in self.parents if isinstance(node, cst.Attribute)}
 
     @functools.cached_property
+    def numbers(self) -> set[Any]:
+        return {syntax.literal(node) for node in self.parents if isinstance(node, cst.Integer | cst.UnaryOperation)}
+
+    @functools.cached_property
     def _is_tensor_code(self) -> bool:
         calls = (node for node in self.bindings.time if syntax.method_name(node))
         return self.has_paddle or any(self.inference.receivers(call) == kinds.TENSOR for call in calls)

@@ -169,14 +169,10 @@ class Inference:
             value = self.tree.parents[target].value
             self._record(key, self.types[value])
             self._link(key, value)
-        elif isinstance(target, cst.AnnAssign | cst.AugAssign) or self._is_unpacked_into(node):
-            self._record(key, ANYTHING if not isinstance(target, cst.AugAssign) else self.types[target.value])
+        elif self.tree.is_target(node):
+            self._record(key, self.types[target.value] if isinstance(target, cst.AugAssign) else ANYTHING)
         found = self._known.get(key, NOTHING)
         return self._evidence.applied(key, self._filled(found, key) if found.kinds else ANYTHING)
-
-    def _is_unpacked_into(self, node: Any) -> bool:
-        outer = (x for x in self.tree.ancestors(node) if not isinstance(x, cst.Element | cst.Tuple | cst.List))
-        return isinstance(next(outer), cst.AssignTarget)
 
     def _container_key(self, node: Any) -> Any:
         if isinstance(node, cst.Attribute) and (owner := self.types[node.value].instance_of):
@@ -187,7 +183,7 @@ class Inference:
     def _of_Subscript(self, node: cst.Subscript) -> Type:
         given, parts = self.types[node.value], syntax.indices(node)
         first = parts[0]
-        if isinstance(target := self.tree.parents[node], cst.AssignTarget | cst.AugAssign):
+        if isinstance(target := self.tree.parents[node], cst.AssignTarget | cst.AugAssign) and target.target is node:
             value = (target if isinstance(target, cst.AugAssign) else self.tree.parents[target]).value
             self._record(self._container_key(node.value), self.types[value])
         if isinstance(first, cst.Slice) and len(parts) == 1:
@@ -242,8 +238,12 @@ class Inference:
             if function := library.function_for(name) or library.function_for(name.removesuffix("_")):
                 return self._library_call(function, node.args)
             if name.startswith("paddle.nn.") and not name.endswith(("List", "Dict")):
-                return Type(OTHER, result=kinds.LAYER_INPUT)
-            return kinds.ANY_TENSOR if tensors.CLASSES.fullmatch(name) else kinds.LAYER_INPUT
+                return kinds.LAYER
+            if library.DIRECT_OP.fullmatch(name):
+                return Type(TENSOR | kinds.TUPLE, item=kinds.ANY_TENSOR)
+            if tensors.CLASSES.fullmatch(name):
+                return kinds.ANY_TENSOR
+            return kinds.OBJECT if name.rpartition(".")[2][0].isupper() else ANYTHING
         if package in _MAKES_NUMPY:
             for argument in given if package != "jaxops" and not name.endswith("array") else ():
                 for value in syntax.elements(argument) or [argument]:

@@ -38,6 +38,7 @@ NOTHING = Type(0, 0, True)  # None, and what joins to no effect
 ANYTHING = Type(ALL)
 LAYER_INPUT = Type(ALL & ~NUMPY & ~OTHER)  # tensors and plain values, alone or in containers
 ANY_TENSOR, ANY_NUMPY, ANY_NUMBER, STRING, OBJECT = map(Type, (TENSOR, NUMPY, NUMBER, TEXT, OTHER))
+LAYER = Type(OTHER, result=LAYER_INPUT)  # one of Paddle's own
 SIZE, TRUTH = Type(NUMBER, INT, True), Type(NUMBER, BOOL)
 SHAPE = Type(SEQUENCES, is_size=True, item=SIZE)
 

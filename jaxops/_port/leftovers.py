@@ -13,7 +13,7 @@ _FOR_PARAMETERS = r"(.*\.)?(ParamAttr|create_parameter)|nn\.(init|initializer|ut
 _ADVICE = {
     _FOR_PARAMETERS: f"is for parameters: {_FROM_LAYER}",
     r"nn\.Clip.*|optimizer.*": "is an optimiser's: use optax",
-    r"nn\.(?!functional)\S+": f"is a layer: if it has parameters, {_FROM_LAYER}",
+    r"nn\.(\w+\.)*_?[A-Z]\S+": f"is a layer: if it has parameters, {_FROM_LAYER}",
     r"(.*\.)?PyLayer": "has a gradient of its own: write it as a jax.custom_vjp",
     r"(autograd\.)?(grad|backward|enable_grad|.*_grad_enabled)": "is for Paddle's autograd: use jax.grad",
     r"(manual_)?seed|.*_rng_state": "is for a global generator: pass a jax.random.key to each random call",
@@ -24,7 +24,7 @@ _ADVICE = {
     r"io\..*|vision\.(transforms|datasets).*": "loads data: have it give NumPy arrays, or use another loader",
     r"amp\..*": "is for mixed precision: cast the weights and inputs to bfloat16",
     r"device.*|\w*Place|set_device|is_compiled_with_\w+": "is about devices: JAX chooses one, so remove it",
-    r"\w*C_ops.*|fluid.*": "is not Paddle's public interface: look for the op in docs/reference.md",
+    r"\w*C_ops.*|fluid.*": "is not Paddle's public interface: call its function, or jaxops.registry.run",
 }
 
 
@@ -38,7 +38,7 @@ def noted(context: Context, result: syntax.Tree, became: dict[Any, Any]) -> list
             remaining.append(root)
             context.note(root, "stays in Paddle, for from_layer" if node in context.kept_nodes else _advice(name))
     for scope in context.classes.kept:
-        text = "has parameters, so it stays a Paddle layer: pass it to jaxops.from_layer"
+        text = "has parameters, or layers that may, so it stays in Paddle: pass it to jaxops.from_layer"
         context.note(scope.node.name, f"`{scope.node.name.value}` {text}")
     for node in context.kept_nodes:
         if isinstance(node, cst.Name) and (used := context.classes.defined(node)) and used.node in became:

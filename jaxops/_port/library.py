@@ -3,6 +3,7 @@
 import functools
 import importlib
 import inspect
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ _FILES = {
     "paddle.tensor": "attribute creation linalg logic manipulation math ops random search stat tensor",
 }
 _MODULE_OF = MODULES | {f"{name}.{file}": MODULES[name] for name, files in _FILES.items() for file in files.split()}
+DIRECT_OP = re.compile(r"paddle\.(?:\w*C_ops|(?:\w+\.)*core\.ops)\.(?P<op>\w+)")
 _FALSE_FRIENDS = ("jaxops.load", "jaxops.at")
 PYTORCH_NAMES = {
     "as_tensor": "to_tensor", "asarray": "to_tensor", "from_numpy": "to_tensor",

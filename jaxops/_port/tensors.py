@@ -40,7 +40,8 @@ _COMMON = {
 }  # fmt: skip
 _UNMISTAKABLE = re.compile(r"unsqueeze_?|numpy|masked_\w+|\w+_as|gather_nd|index_(select|sample)|logical_\w+")
 _OWNERS = {
-    kinds.NUMPY: np.ndarray, kinds.TEXT: str, kinds.LIST: list, kinds.TUPLE: tuple, kinds.DICT: dict, kinds.OTHER: set
+    kinds.NUMPY: np.ndarray, kinds.NUMBER: float, kinds.TEXT: str, kinds.LIST: list, kinds.TUPLE: tuple,
+    kinds.DICT: dict, kinds.OTHER: set,
 }  # fmt: skip
 
 

@@ -4,6 +4,7 @@ from jaxops._port.context import Rule
 from jaxops._port.rules import (
     attributes,
     casts,
+    copies,
     creators,
     declarations,
     dtype_comparisons,
@@ -14,6 +15,8 @@ from jaxops._port.rules import (
     indexing,
     layer_classes,
     layer_objects,
+    layer_subclasses,
+    legacy_ops,
     methods,
     mixed_dtypes,
     modes,
@@ -29,8 +32,8 @@ from jaxops._port.rules import (
 
 _ORDER = (
     not_jittable, evaluated_text, prefixes, tensor_class, attributes, modes, mixed_dtypes, no_grad, layer_classes,
-    layer_objects, in_place, host_values, casts, creators, sizes, functions, methods, indexing, shapes,
-    dtype_comparisons, stop_gradient, writes, declarations,
+    layer_subclasses, layer_objects, in_place, host_values, casts, creators, sizes, functions, methods, copies,
+    legacy_ops, indexing, shapes, dtype_comparisons, stop_gradient, writes, declarations,
 )  # fmt: skip
 _ALL = [value for module in _ORDER for value in vars(module).values() if isinstance(value, Rule)]
 RULES = {kind: [rule for rule in _ALL if kind in rule.nodes] for rule in _ALL for kind in rule.nodes}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import libcst as cst
 
 from jaxops._port import syntax
@@ -36,17 +37,18 @@ def attribute(context: Context, original: Any, updated: Any) -> Any:
         return updated.value
     elif name in ("place", "device") and _only_chooses_device(context, original):
         return cst.Name("None")
-    elif name in _ADVICE:
-        context.note_if_kept(original, f"an array has no `.{name}`: {_ADVICE[name]}")
+    elif name == "strides":  # in elements, and of contiguous data, as `jaxops.as_strided` takes it
+        like = context.call("numpy.empty", syntax.attribute(updated.value, "shape"), cst.SimpleString('"int8"'))
+        return context.python("list", syntax.attribute(like, "strides"))
+    elif name in _ADVICE or not hasattr(jax.Array, name):
+        context.note_if_kept(original, f"an array has no `.{name}`: {_ADVICE.get(name, 'write it another way')}")
     return None
 
 
 def _only_chooses_device(context: Context, node: Any) -> bool:
     """As in `device = x.place`, if each use is an argument that is dropped."""
     match context.parents[node]:
-        case cst.Assign(targets=[cst.AssignTarget(target=cst.Name() as name)]) if binding := context.bindings.of.get(
-            name
-        ):
-            uses = (context.parents[read] for read in binding.reads)
+        case cst.Assign(targets=[cst.AssignTarget(target=cst.Name() as name)]):
+            uses = (context.parents[read] for read in context.bindings.of[name].reads)
             return all(isinstance(x, cst.Arg) and x.keyword and x.keyword.value in ("place", "device") for x in uses)
     return False

@@ -28,11 +28,14 @@ def plain_class(context: Context, original: Any, updated: Any) -> Any:
     scope, named = context.bindings.scopes[original], [context.imported(x.value) for x in original.bases]
     if not context.classes.is_layer(scope):
         return None
-    if not any(map(layers.BASE.fullmatch, named)):
+    is_built_on = context.classes.inherited_layer(scope)
+    if not (is_built_on or any(map(layers.BASE.fullmatch, named))):
         for name in (name for name in named if name and not library.is_paddle(name)):
             context.note(original.name, f"if `{name.rpartition('.')[2]}` {_IF_PARAMETERS}")
         return None
-    bases = [now for old, now in zip(original.bases, updated.bases) if not _is_base(context, old.value)]
+    bases = [
+        now for old, now in zip(original.bases, updated.bases) if not (is_built_on or _is_base(context, old.value))
+    ]
     if bases and not updated.keywords:
         bases[-1] = bases[-1].with_changes(comma=updated.bases[-1].comma)
     brackets = {} if bases or updated.keywords else dict.fromkeys(("lpar", "rpar"), cst.MaybeSentinel.DEFAULT)
@@ -50,19 +53,16 @@ def plain_class(context: Context, original: Any, updated: Any) -> Any:
 
 @rule(cst.Expr)
 def inherited_statement(context: Context, original: Any, updated: Any) -> Any:
-    call, method = original.value, syntax.method_name(original.value)
+    call: Any = original.value.elt if isinstance(original.value, cst.ListComp) else original.value
+    method = syntax.method_name(call)
     if method not in ("__init__", "register_buffer") or not (owner := _layer_around(context, call)):
         return None
     receiver, bases = call.func.value, owner.node.bases
-    if method == "register_buffer":
-        return _buffer(context, updated.value) if context.types[receiver].instance_of else None
-    if (
-        isinstance(receiver, cst.Call)
-        and context.builtin(receiver.func) == "super"
-        and _is_base(context, bases[0].value)
-    ):
-        return []
-    return [] if _is_base(context, receiver) else None
+    if method == "register_buffer" and context.types[receiver].instance_of:
+        is_nameless = any(syntax.code(x).endswith(".name") for x in syntax.positional(call)[:1])  # so no code reads it
+        return [] if is_nameless else _buffer(context, updated.value) if call is original.value else None
+    is_super = isinstance(receiver, cst.Call) and context.builtin(receiver.func) == "super"
+    return [] if method == "__init__" and _is_base(context, bases[0].value if is_super else receiver) else None
 
 
 def _buffer(context: Context, call: Any) -> Any:

@@ -22,7 +22,13 @@ def made(context: Context, original: Any, updated: Any) -> Any:
     if name == "Sequential":
         return _chain(context, original, updated)
     layer = layers.layer(name)
-    if not layer or any(x.star == "*" for x in original.args):
+    call = layer and settings(context, name, layer, original, updated)
+    return bound(call, layer, updated) if layer and call else None
+
+
+def settings(context: Context, name: str, layer: layers.Layer, original: Any, updated: Any) -> LibraryCall | None:
+    """The constructor's arguments, each by its keyword."""
+    if any(x.star == "*" for x in original.args):
         return None
     given = arguments_of(original, updated)
     extra = syntax.positional(original)[len(layer.order) :]
@@ -30,17 +36,18 @@ def made(context: Context, original: Any, updated: Any) -> Any:
         return None
     keywords = iter([*layer.order, "name"])
     named = [x if x.keyword or x.arg.star else x.named(next(keywords)) for x in given]
-    return _bound(LibraryCall(context, original, name, layer.function, named, is_partial=True), layer, updated)
+    return LibraryCall(context, original, name, layer.function, named, is_partial=True)
 
 
-def _bound(call: LibraryCall, layer: layers.Layer, updated: cst.Call) -> Any:
+def bound(call: LibraryCall, layer: layers.Layer, updated: cst.Call) -> Any:
     for keyword, code in layer.defaults.items():
         if keyword not in call.bound:
             call.add(keyword, code)
-    if layer.padded_axes and (pad := call.bound.get("pad")) and call.type(pad).is_only(kinds.NUMBER):
-        sides = cst.BinaryOperation(
-            syntax.listed([pad.arg.value]), cst.Multiply(), cst.Integer(str(2 * layer.padded_axes))
-        )
+    if layer.padded_axes and (pad := call.bound.get("pad")) and call.type(pad).kinds & kinds.NUMBER:
+        count = cst.Integer(str(2 * layer.padded_axes))
+        sides: Any = cst.BinaryOperation(syntax.listed([pad.arg.value]), cst.Multiply(), count)
+        if call.type(pad).kinds & kinds.SEQUENCES:  # one number for all sides, or one for each
+            sides = call.context.call("numpy.broadcast_to", pad.arg.value, count)
         call.replace(pad, Argument(pad.arg.with_changes(value=sides), None))
     result = arguments.ported(call, updated, call.context.name(layer.function.path))
     if not result.args or call.context.tree.call_of(call.node):
@@ -63,6 +70,18 @@ def called_at_once(context: Context, original: Any, updated: Any) -> Any:
     name = layers.class_name(context.imported(original.func.func)) if isinstance(original.func, cst.Call) else ""
     is_layer = name and layers.layer(name)
     if is_layer and isinstance(updated.func, cst.Call) and updated.func.func is not original.func.func:
-        settings = [syntax.keyword(x.keyword.value, x.value) if x.keyword else x for x in updated.func.args]
-        return syntax.with_arguments(updated, [*updated.args, *settings]).with_changes(func=updated.func.func)
+        given = [syntax.keyword(x.keyword.value, x.value) if x.keyword else x for x in updated.func.args]
+        return syntax.with_arguments(updated, [*updated.args, *given]).with_changes(func=updated.func.func)
+    return None
+
+
+@rule(cst.Attribute)
+def member(context: Context, original: Any, updated: Any) -> Any:
+    if context.types[original.value] != kinds.LAYER or context.scope(original) in context.classes.with_parameters:
+        return None
+    if original.attr.value == "forward":
+        return updated.value
+    context.note_if_kept(
+        original, f"a layer without parameters is now a function, which has no `.{original.attr.value}`"
+    )
     return None

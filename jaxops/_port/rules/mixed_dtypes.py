@@ -4,27 +4,36 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds
+from jaxops._port import kinds, syntax
 from jaxops._port.context import Context, rule
 
 
 def _cast(context: Context, left: Any, right: Any, updated: Any) -> Any:
-    if not (context.is_tensor(left) and context.is_tensor(right)):
+    if not (context.is_tensor(left) and context.may_be_tensor(right)):
         return None
-    first, second = context.types[left].dtypes, context.types[right].dtypes
-    if (first == kinds.BOOL and not second & kinds.BOOL) or (first, second) == (kinds.INT, kinds.FLOAT):
+    first, second, is_sure = context.types[left].dtypes, context.types[right].dtypes, context.is_tensor(right)
+    if is_sure and ((first == kinds.BOOL and not second & kinds.BOOL) or (first, second) == (kinds.INT, kinds.FLOAT)):
         context.note(
             right, "Paddle 2 casts the right side to the left side's dtype: if that is not meant, remove the cast"
         )
         return context.call("jaxops.cast", updated, cst.SimpleString('"bool"' if first == kinds.BOOL else '"int64"'))
     if first == kinds.BOOL and second != kinds.BOOL:
-        context.note(right, "Paddle 2 casts the right side to bool here, and JAX promotes the left side")
+        context.note(right, "Paddle 2 casts a tensor on the right to bool here, and JAX promotes the left side")
+    elif first == kinds.INT and second & kinds.FLOAT and is_sure and context.holds_values(left):
+        context.note(right, "if the right side holds floats, Paddle 2 truncates them here, and JAX does not")
     return None
+
+
+def _is_mask_with_integer(context: Context, mask: Any, number: Any) -> bool:
+    return context.is_tensor(mask) and context.types[mask].dtypes == kinds.BOOL and type(syntax.literal(number)) is int
 
 
 @rule(cst.BinaryOperation)
 def arithmetic(context: Context, original: Any, updated: Any) -> Any:
     is_logic = isinstance(original.operator, cst.BitAnd | cst.BitOr | cst.BitXor)
+    sides = original.left, original.right
+    if _is_mask_with_integer(context, *sides) or _is_mask_with_integer(context, *sides[::-1]):
+        context.note(original, "beside an integer, a mask stays bool in Paddle 2, and becomes integers in JAX")
     right = None if is_logic else _cast(context, original.left, original.right, updated.right)
     return right and updated.with_changes(right=right)
 

@@ -5,10 +5,14 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import blocks, syntax
+from jaxops._port import blocks, library, syntax
 from jaxops._port.context import Context, rule
 
-_ANSWERS = {r"in_(dynamic|dygraph)_mode|_non_static_mode": "True", r"(device\.)?is_compiled_with_\w+": "False"}
+_ANSWERS = {
+    r"in_(dynamic|dygraph|dynamic_or_pir)_mode|_non_static_mode": "True",
+    r"in_(declarative|to_static|pir)_mode|is_compiled_with_\w+": "False",
+    r"get_(all|available)_custom_device(_type)?": "[]",
+}
 _ONE_PROCESS = {"paddle.distributed.get_world_size": "1", "paddle.distributed.get_rank": "0"}
 
 
@@ -22,7 +26,15 @@ def question(context: Context, original: Any, updated: Any) -> Any:
     if name in ("paddle.get_device", "paddle.device.get_device"):
         return context.call("jax.default_backend")
     found = (answer for pattern, answer in _ANSWERS.items() if re.fullmatch(rf"paddle\.(\w+\.)*({pattern})", name))
-    return next(map(cst.Name, found), None)
+    return next(map(cst.parse_expression, found), None)
+
+
+@rule(cst.Call)
+def feature(context: Context, original: Any, updated: Any) -> Any:
+    """As in `hasattr(paddle.framework, "x")`. A module that jaxops has can answer for itself."""
+    name = context.imported(original.args[0].value) if original.args else ""
+    is_gone = library.is_paddle(name) and name.islower() and not (name in library.MODULES or library.counterpart(name))
+    return cst.Name("False") if is_gone and context.builtin(original.func) == "hasattr" else None
 
 
 @rule(cst.Expr)

@@ -1,11 +1,11 @@
-"""`paddle.Tensor` in an annotation, an `isinstance` or a call, and `nn.Layer` in an annotation."""
+"""`paddle.Tensor` in an annotation, an `isinstance` or a call, and layers and dtypes in an annotation."""
 
 import re
 from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds, layers, syntax, tensors
+from jaxops._port import kinds, layers, library, syntax, tensors
 from jaxops._port.context import Context, rule
 
 _IN_TEXT = re.compile(r"(?<![\w.])(?:\w+\.)*(?:Tensor|Variable)\b")
@@ -26,8 +26,12 @@ def _is_sole_class(context: Context, call: cst.Call | None) -> bool:
 
 @rule(cst.Name, cst.Attribute)
 def named(context: Context, original: Any, updated: Any) -> Any:
-    if layers.BASE.fullmatch(context.imported(original)) and _is_in_annotation(context, original):
-        return context.name("typing.Callable")
+    name = context.imported(original)
+    if library.is_paddle(name) and _is_in_annotation(context, original):
+        if layers.BASE.fullmatch(name) or layers.is_parameter_free(name):
+            return context.name("typing.Callable")
+        if name in ("paddle.dtype", "paddle.framework.dtype.dtype", "paddle._typing.DTypeLike"):
+            return context.name("jax.typing.DTypeLike")
     if not _is_class(context, original) or isinstance(parent := context.parents[original], cst.Attribute):
         return None
     if context.tree.call_of(original) or _is_sole_class(context, context.tree.call_taking(original)):

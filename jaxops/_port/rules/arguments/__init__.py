@@ -15,6 +15,7 @@ from jaxops._port.rules.arguments import (
     several_axes,
     spread_sizes,
     swapped_axes,
+    true_gradients,
     unneeded,
     varying_sizes,
     wide_floats,
@@ -22,7 +23,7 @@ from jaxops._port.rules.arguments import (
 
 _ORDER = (
     unneeded, swapped_axes, spread_sizes, pytorch_order, pytorch_keywords, several_axes, random_keys, returned_state,
-    wide_floats, releases, varying_sizes,
+    wide_floats, releases, true_gradients, varying_sizes,
 )  # fmt: skip
 
 

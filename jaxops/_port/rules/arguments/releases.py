@@ -20,4 +20,36 @@ def _difference(call: LibraryCall) -> str:
         case "norm" if (axis := call.bound.get("axis")) and call.literal("p") != "fro":
             if call.type(axis).is_only(kinds.SEQUENCES) and len(syntax.elements(axis.original) or ()) != 1:
                 return "two axes give a matrix norm; for Paddle 2's, use jaxops.linalg.vector_norm"
+        case "binary_cross_entropy_with_logits" if call.literal("pos_weight") is not None:
+            return "`pos_weight` weighs the positive term; Paddle 2.6 weighed only its logarithm"
+        case "cross_entropy" if _may_ignore_negatives(call):
+            return "with a negative `ignore_index`, the mean counts the ignored labels; Paddle 2.6 left them out"
+        case "divide" if all(not call.type(x).dtypes & kinds.FLOAT for x in call.positional[:1]):
+            return "`divide` of integers gives floats; Paddle 2 truncated"
+        case "clip" if _clips_integers_by_floats(call):
+            return "`clip` of integers by a float gives floats; Paddle 2 kept integers"
+        case "full" if isinstance(call.literal("fill_value"), bool) and call.literal("dtype") is None:
+            return "`full` of a boolean gives booleans; Paddle 2 gave floats"
+        case "uniform" if "min" not in call.bound:
+            return "`min` is 0 unless it is given; Paddle 2 had -1"
+        case "vsplit":
+            return "a list holds the places to cut; Paddle 2 took sizes"
+        case "dropout" if len(call.positional) > 4:
+            return "the fifth argument is `inplace`; if it is Paddle 2's `mode`, name it"
+        case _ if call.literal("return_mask") and call.literal("ceil_mode"):
+            return "`ceil_mode` holds with `return_mask` too; Paddle 2 ignored it"
     return ""
+
+
+def _may_ignore_negatives(call: LibraryCall) -> bool:
+    """The default of -100 counts only in a file that has that number."""
+    if call.literal("reduction") in ("none", "sum") or call.literal("soft_label") is True:
+        return False
+    if "ignore_index" not in call.bound:
+        return -100 in call.context.numbers
+    return not isinstance(index := call.literal("ignore_index"), int) or index < 0
+
+
+def _clips_integers_by_floats(call: LibraryCall) -> bool:
+    is_integer = "x" in call.bound and call.type(call.bound["x"]).dtypes == kinds.INT
+    return is_integer and any(isinstance(call.literal(bound), float) for bound in ("min", "max"))
