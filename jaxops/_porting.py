@@ -109,6 +109,13 @@ def _width(part: Any) -> int:
     return 0 if part is None or part is ... else part.ndim if _is_mask(part) else 1
 
 
+def _require_in_range(part: Any, size: Any, axis: int) -> None:
+    if isinstance(size, int) and is_known(part):
+        places = np.ravel(np.asarray(part))
+        if (outside := places[(places < -size) | (places >= size)]).size:
+            raise IndexError(message("at", "index", f"be in [{-size}, {size}) on axis {axis}", int(outside[0])))
+
+
 def _split(x: Array, key: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     """An index of integers and slices, and one of arrays into what the first gives."""
     parts = [_part(part) for part in (key if isinstance(key, tuple) else (key,))]
@@ -120,8 +127,8 @@ def _split(x: Array, key: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     axis = 0
     expanded: list[Any] = [one for given in parts for one in ([_ALL] * spare if given is ... else [given])]
     for part in expanded:
-        if type(part) is int and isinstance(size := x.shape[axis], int) and not -size <= part < size:
-            raise IndexError(message("at", "index", f"be in [{-size}, {size}) on axis {axis}", part))
+        if _width(part) and not (isinstance(part, slice) or _is_mask(part)):
+            _require_in_range(part, x.shape[axis], axis)
         axis += _width(part)
         if getattr(part, "ndim", 0):
             basic += [_ALL] * _width(part)

@@ -41,7 +41,8 @@ def unnoted(before, after):
         node, statement, visible = pending.pop()
         statement = node if isinstance(node, ast.stmt) else statement
         visible = visible - _local_names(node) if isinstance(node, ast.FunctionDef | ast.Lambda) else visible
-        is_use = node in aliases or (isinstance(node, ast.Name) and node.id in visible)
+        is_read = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+        is_use = node in aliases or (is_read and node.id in visible)
         if is_use and not any(b"# jaxops: " in line for line in lines[node.lineno - 1 : statement.end_lineno]):
             yield node.lineno
         pending += [(child, statement, visible) for child in ast.iter_child_nodes(node)]

@@ -75,8 +75,20 @@ class Context:
         }
 
     @functools.cached_property
-    def attribute_names(self) -> set[str]:
-        return {node.attr.value for node in self.parents if isinstance(node, cst.Attribute)}
+    def _aliases(self) -> dict[str, str]:
+        """The file's own names for jaxops' modules, such as `F`."""
+        return {
+            library.MODULES[first.imported]: name
+            for name, (first, *others) in self._by_name.items()
+            if library.MODULES.get(first.imported, "jaxops") != "jaxops"
+            and not (others or first.scope.parent or name in self.names_left_to_paddle)
+        }
+
+    @functools.cached_property
+    def families_with_mode(self) -> set[Scope | None]:
+        """Those whose `training` the file uses, and None if it uses that of anything else."""
+        flags = (x for x in self.parents if isinstance(x, cst.Attribute) and x.attr.value == "training")
+        return {(owner := self.types[x.value].instance_of) and self.classes.family(owner) for x in flags}
 
     @functools.cached_property
     def numbers(self) -> set[Any]:
@@ -132,6 +144,9 @@ class Context:
 
     def name(self, path: str) -> Any:
         """An expression for a path such as "numpy.array" or "jaxops.nn.relu". The import is added later."""
+        owner, _, member = path.rpartition(".")
+        if alias := self._aliases.get(owner):
+            return syntax.dotted(f"{alias}.{member}")
         module = "jax.numpy" if path.startswith("jax.numpy.") else path.partition(".")[0]
         if module not in self.modules:
             names = (_USUAL_NAMES.get(module, module), module.replace(".", "_"))

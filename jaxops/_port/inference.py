@@ -50,6 +50,8 @@ class Inference:
         owners = callers_of(call, self.types, self.bindings, self.has_rivals)
         if func.attr.value in self.classes.method_names and not owners & NUMPY:
             owners |= OTHER
+        if isinstance(func.value, cst.BinaryOperation | cst.Comparison) and owners & TENSOR and not self.has_rivals:
+            owners &= ~OTHER  # what else is computed with operators has few such methods
         return given.kinds & owners or owners  # an annotation may be wrong
 
     def is_attribute(self, owner: Scope, name: str) -> bool:

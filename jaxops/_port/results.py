@@ -11,6 +11,9 @@ from jaxops._port.library import Function
 
 _GIVES_MASK = re.compile(r"logical_\w+|is\w+|(not_)?equal\w*|less\w*|greater\w*|all|any|allclose")
 _GIVES_INDICES = re.compile(r"arg\w+|nonzero|count_nonzero|searchsorted|bucketize|rand(int|perm)|sequence_mask")
+_GIVES_FLOATS = re.compile(
+    r"one_hot|zeros|ones|eye|linspace|.*(loss|entropy|softmax|sigmoid).*|exp|log(1p|2|10)?|r?sqrt|a?(sin|cos|tan)h?"
+)
 # Integers stay integers. Of other functions we only know that floats stay floats.
 _KEEPS_DTYPE = re.compile(
     r"(un)?squeeze|reshape|flatten|transpose|tile|expand(_as)?|broadcast_to|concat|(un)?stack|split|chunk|unbind|flip|"
@@ -44,7 +47,7 @@ def _dtypes(function: Function, given: dict[str, Type]) -> int:
         return BOOL
     if _GIVES_INDICES.fullmatch(name):
         return INT
-    if name in ("one_hot", "zeros", "ones", "eye", "linspace") or re.search("loss|entropy|softmax|sigmoid", name):
+    if _GIVES_FLOATS.fullmatch(name):
         return FLOAT
     if name == "arange":
         return INT if all(x.dtypes == INT for x in given.values()) else INT | FLOAT

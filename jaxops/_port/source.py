@@ -58,7 +58,7 @@ def _port(data: bytes, name: str, lines_of_input: bool) -> Ported:
     result = second.rewritten(rewritten)
     if result is module and not context.notes and not context.not_jittable:
         return Ported(data, earlier.notes if earlier else [], [])
-    text, places = Text(result.code), _positions(result) if context.notes or context.not_jittable else {}
+    text, places = Text(_parsable(result.code, name)), _positions(result) if context.notes or context.not_jittable else {}
 
     def successors(node: Any) -> Iterator[Any]:
         first = rules.became.get(node, node)
@@ -113,6 +113,15 @@ def _parsed(data: bytes, name: str) -> cst.Module:
         raise Unportable(too_deep) from error
     except UnicodeDecodeError as error:
         raise Unportable(f"{name}:{len(data[: error.start + 1].splitlines())}: {error}") from error
+
+
+def _parsable(code: str, name: str) -> str:
+    """A very long chain of methods becomes more parentheses than Python allows."""
+    try:
+        ast.parse(code)
+    except SyntaxError as error:
+        raise Unportable(f"{name}: the result would not be Python, at its line {error.lineno}: {error.msg}") from error
+    return code
 
 
 def _has_work(module: cst.Module, bindings: Bindings, earlier: Text | None) -> bool:

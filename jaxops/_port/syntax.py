@@ -184,6 +184,9 @@ def with_arguments(node: cst.Call, arguments: Sequence[cst.Arg]) -> cst.Call:
     """The call's closing parenthesis keeps its place, and a trailing comma stays."""
     last = node.args[-1] if node.args else cst.Arg(node.func)
     ending = {"comma": last.comma, "whitespace_after_arg": last.whitespace_after_arg}
+    own = arguments[-1].comma if arguments else None
+    if all(isinstance(x, cst.Comma) and hasattr(x.whitespace_after, "first_line") for x in (own, last.comma)):
+        ending["comma"] = _with_line_end_of(last.comma, own)
     inner = [
         arg.with_changes(comma=cst.MaybeSentinel.DEFAULT, whitespace_after_arg=cst.SimpleWhitespace(""))
         if arg.value is last.value
@@ -191,6 +194,12 @@ def with_arguments(node: cst.Call, arguments: Sequence[cst.Arg]) -> cst.Call:
         for arg in arguments[:-1]
     ]
     return node.with_changes(args=[*inner, *(arg.with_changes(**ending) for arg in arguments[-1:])])
+
+
+def _with_line_end_of(comma: Any, other: Any) -> Any:
+    """So that an argument keeps its own comment."""
+    spacing = comma.whitespace_after.with_changes(first_line=other.whitespace_after.first_line)
+    return comma.with_changes(whitespace_after=spacing)
 
 
 def with_first_argument(node: cst.Call, value: Any) -> cst.Call:
@@ -232,11 +241,13 @@ def operation(statement: cst.AugAssign) -> cst.BinaryOperation:
 
 
 def with_statements_first(node: Any, statements: Sequence[Any], is_spaced: bool = False) -> Any:
-    """A function or a class, with these after its docstring. `is_spaced` keeps an empty line below them."""
+    """A function or a class, with these after its docstring. `is_spaced` keeps empty lines around them."""
     body = lines(node.body)
     start = is_docstring(body[0]) if body else 0
     if is_spaced and body[start:] and not body[start].leading_lines:
         body[start] = body[start].with_changes(leading_lines=[cst.EmptyLine(False)])
+    if is_spaced and start:
+        statements = [statements[0].with_changes(leading_lines=[cst.EmptyLine(False)]), *statements[1:]]
     return with_lines(node, [*body[:start], *statements, *body[start:]])
 
 

@@ -31,12 +31,11 @@ _OTHER_METHODS = {*SAME_TENSOR, *CREATORS, *OVERWRITES, *AUTOGRAD, *_READERS}
 _FUNCTIONS_ONLY = re.compile(r"(.*_like|.*_grad|.*load.*|.*_checkpoint|at|range|shape|empty|full|eye|zeros|ones)")
 # Words that other objects use for their methods too.
 _COMMON = {
-    "add", "all", "angle", "any", "backward", "bool", "byte", "char", "clone", "concat", "corrcoef", "cov", "cpu",
-    "crop", "cuda", "diff", "dim", "dist", "div", "double", "eq", "equal", "float", "frame", "gather", "gradient",
-    "half", "increment", "int", "inverse", "is_empty", "item", "kron", "less", "log", "long", "mode", "mul", "norm",
-    "normal", "outer", "inner", "rank", "register_hook", "reverse", "scale", "scatter", "set_value", "short", "sign",
-    "size", "slice", "solve", "sort", "split", "stack", "stft", "istft", "sub", "subtract", "t", "take", "to", "trace",
-    "uniform", "unique", "view", "where",
+    "add", "all", "angle", "any", "backward", "bool", "byte", "char", "concat", "corrcoef", "cov", "crop", "diff",
+    "dim", "dist", "div", "double", "eq", "equal", "float", "frame", "gather", "gradient", "half", "increment", "int",
+    "inverse", "is_empty", "item", "kron", "less", "log", "mode", "mul", "norm", "normal", "outer", "inner", "rank",
+    "register_hook", "reverse", "scale", "scatter", "set_value", "short", "size", "slice", "solve", "sort", "split",
+    "stack", "stft", "istft", "sub", "subtract", "t", "take", "to", "trace", "uniform", "unique", "view", "where",
 }  # fmt: skip
 _UNMISTAKABLE = re.compile(r"unsqueeze_?|numpy|masked_\w+|\w+_as|gather_nd|index_(select|sample)|logical_\w+")
 _OWNERS = {

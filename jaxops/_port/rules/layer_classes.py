@@ -40,7 +40,7 @@ def plain_class(context: Context, original: Any, updated: Any) -> Any:
         bases[-1] = bases[-1].with_changes(comma=updated.bases[-1].comma)
     brackets = {} if bases or updated.keywords else dict.fromkeys(("lpar", "rpar"), cst.MaybeSentinel.DEFAULT)
     result = updated.with_changes(bases=bases, **brackets)
-    if "training" in context.attribute_names and "training" not in scope.bindings:
+    if context.families_with_mode & {None, context.classes.family(scope)} and "training" not in scope.bindings:
         flag = cst.parse_statement("training = True")
         result = syntax.with_statements_first(result, [flag], is_spaced=True)
     if context.classes.method(scope, "__call__"):

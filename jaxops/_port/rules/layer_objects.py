@@ -16,6 +16,8 @@ def made(context: Context, original: Any, updated: Any) -> Any:
     if not name or context.scope(original) in context.classes.with_parameters:
         return None
     if name in layers.CONTAINERS:
+        if updated.args and isinstance(given := updated.args[0].value, cst.List | cst.ListComp) and "List" in name:
+            return given
         return context.python(layers.CONTAINERS[name], *(x.value for x in updated.args))
     if name == "Identity":
         return cst.parse_expression("lambda x: x")

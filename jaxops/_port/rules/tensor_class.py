@@ -16,7 +16,12 @@ def _is_class(context: Context, node: Any) -> bool:
 
 
 def _is_in_annotation(context: Context, node: Any) -> bool:
-    return any(isinstance(outer, cst.Annotation) for outer in context.tree.ancestors(node))
+    """Or in a type's alias."""
+    return any(
+        isinstance(outer, cst.Annotation)
+        or (isinstance(outer, cst.Subscript) and context.imported(outer.value).startswith("typing."))
+        for outer in context.tree.ancestors(node)
+    )
 
 
 def _is_sole_class(context: Context, call: cst.Call | None) -> bool:
@@ -48,10 +53,11 @@ def quoted(context: Context, original: Any, updated: Any) -> Any:
         is_class = tensors.CLASSES.fullmatch(context.import_named(first) + dot + rest)
         return syntax.code(context.name("jax.Array")) if is_class else found[0]
 
-    if _IN_TEXT.search(original.value) and _is_in_annotation(context, original):
-        text = _IN_TEXT.sub(replaced, original.value)
-        return None if text == original.value else updated.with_changes(value=text)
-    return None
+    if not (re.search(r"Tensor|Variable|paddle\.", original.value) and _is_in_annotation(context, original)):
+        return None
+    if "paddle." in (text := _IN_TEXT.sub(replaced, original.value)):
+        context.note(original, "this type is Paddle's: name another")
+    return None if text == original.value else updated.with_changes(value=text)
 
 
 @rule(cst.Call)
