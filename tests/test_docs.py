@@ -7,6 +7,7 @@ import pytest
 
 from docs import generate
 from jaxops._base import declare
+from jaxops._port.source import port
 from tests.helpers import MODELS, ROOT
 
 PAGES = {
@@ -35,6 +36,11 @@ def test_the_python_blocks_run_in_order(page, tmp_path, monkeypatch):
         if not block.startswith("# needs Paddle"):  # `python -m tests.check_docs` runs those too
             exec(block, names)
     assert names.keys() > {"__builtins__"}
+
+
+def test_the_ported_loss_is_what_the_tool_writes():
+    before, after = blocks(PAGES["docs/porting.md"], "python")[:2]
+    assert port(before.removeprefix("# needs Paddle\n").encode(), "loss.py").data.decode() == after
 
 
 def test_links_lead_to_files_and_headings():

@@ -85,14 +85,6 @@ class Bindings:
     def builtin(self, node: Any) -> str:
         return node.value if isinstance(node, cst.Name) and node not in self.of else ""
 
-    def reached_from(self, start: Binding) -> list[Binding]:
-        """It, and the bindings that merge it."""
-        found, pending = {start: None}, [start]
-        while pending:
-            pending += (new := [other for other in pending.pop().feeds if other not in found])
-            found.update(dict.fromkeys(new))
-        return list(found)
-
     def _enter(self, node: Any) -> None:
         for parameter in _parameters(node):
             self._scope.parameters[parameter.name.value] = self._bind(parameter.name.value, parameter)

@@ -1,6 +1,7 @@
 """What a rule may ask about the file, and the notes that it leaves."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -48,7 +49,7 @@ class Context:
         self.modules: dict[str, str] = {}  # those that the new code uses, each with its name in this file
         self.declarations: dict[Any, dict[str, type]] = {}  # by function, the names that it must declare
         self.written: dict[Any, tuple[Any, Any]] = {}  # by in-place call, its receiver as it was and as it is now
-        self.memo: dict[Any, Any] = {}  # what rules have worked out about bindings
+        self.memo: dict[Any, dict[Any, int]] = defaultdict(dict)  # what rules have worked out, by question
 
     @functools.cached_property
     def memory(self) -> Sharing:

@@ -10,6 +10,7 @@ from jaxops._port import blocks, kinds, syntax
 from jaxops._port.bindings import Binding, targets
 from jaxops._port.context import Context, rule
 from jaxops._port.methods import detached
+from jaxops._port.reaching import reached
 
 _INSIDE, _OUTSIDE = 1, 2
 _CONSTANT = re.compile(r"paddle\.((zeros|ones|full|empty)(_like)?|to_tensor|eye|arange)")
@@ -33,19 +34,6 @@ def _region(context: Context, node: Any) -> Any:
     return found
 
 
-def _reached(context: Context, start: Binding, key: Any, step: Any) -> int:
-    """What `step` finds, or-ed over the bindings that it leads to. It gives a finding and those bindings."""
-    found, seen, pending = 0, {start}, [start]
-    while pending:
-        if (known := context.memo.get((key, binding := pending.pop()))) is None:
-            known, following = step(binding)
-            pending += (new := [x for x in following if x not in seen])
-            seen.update(new)
-        found |= known
-    context.memo[key, start] = found
-    return found
-
-
 def _origins(context: Context, name: cst.Name, region: Any) -> int:
     """Whether the name's tensor is computed inside the region, outside it, or either."""
 
@@ -58,17 +46,18 @@ def _origins(context: Context, name: cst.Name, region: Any) -> int:
         return (0, [context.bindings.of[binding.value]]) if is_alias else (_INSIDE, [])
 
     binding = context.bindings.of.get(name)
-    return _reached(context, binding, ("origins", region), step) if binding else _OUTSIDE
+    return reached(binding, step, context.memo["origins", region]) if binding else _OUTSIDE
 
 
 def _leaves(context: Context, binding: Binding, region: Any) -> bool:
     def step(found: Binding) -> tuple[int, list[Binding]]:
-        return int(found.is_outer or any(_region(context, x) is not region for x in found.reads)), found.feeds
+        is_read_outside = found.is_outer or any(_region(context, x) is not region for x in found.reads)
+        return (1, []) if is_read_outside else (0, found.feeds)
 
     if isinstance(region, cst.FunctionDef):
         return binding.name in binding.scope.declared
     is_shared = binding.name in binding.scope.declared or not binding.scope.parent
-    return is_shared or bool(_reached(context, binding, ("leaves", region), step))
+    return is_shared or bool(reached(binding, step, context.memo["leaves", region]))
 
 
 def _stopped(context: Context, region: Any, original: Any, updated: Any) -> Any:

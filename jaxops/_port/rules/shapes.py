@@ -7,9 +7,9 @@ import libcst as cst
 from jaxops._port import kinds, syntax, tensors
 from jaxops._port.bindings import Binding
 from jaxops._port.context import Context, rule
+from jaxops._port.reaching import reached
 
-# What a use needs.
-_EITHER, _UNKNOWN, _LIST = range(3)
+_EITHER, _UNKNOWN, _LIST = 0b00, 0b01, 0b11  # what a use needs
 _TAKE_EITHER = (cst.For, cst.CompFor, cst.StarredElement, cst.FormattedStringExpression, cst.Assert, cst.Expr, cst.If)
 
 
@@ -65,19 +65,12 @@ def _need(context: Context, node: Any) -> int:
 
 
 def _need_of_target(context: Context, target: Any) -> int:
+    def step(binding: Binding) -> tuple[int, list[Binding]]:
+        return max((_need(context, read) for read in binding.reads), default=_EITHER), binding.feeds
+
     if isinstance(target, cst.Name):
-        return _need_of_uses(context, context.bindings.of[target])
+        return reached(context.bindings.of[target], step, context.memo["shapes"])
     return _EITHER if isinstance(target, cst.Tuple | cst.List) else _UNKNOWN
-
-
-def _need_of_uses(context: Context, start: Binding) -> int:
-    if ("shape", start) not in context.memo:
-        context.memo["shape", start] = _EITHER  # for a loop that leads back here
-        reached = context.bindings.reached_from(start)
-        context.memo["shape", start] = max(
-            (_need(context, x) for found in reached for x in found.reads), default=_EITHER
-        )
-    return context.memo["shape", start]
 
 
 @rule(cst.Comparison)

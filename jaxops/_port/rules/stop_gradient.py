@@ -28,14 +28,14 @@ def flag(context: Context, original: Any, updated: Any) -> Any:
 
 def _set(context: Context, flag: Any, tensor: Any, value: Any) -> list[cst.Assign] | None:
     given, stops_if = syntax.literal(value), _STOPS_IF[flag.attr.value]
-    key = "stopped", context.scope(flag.value), syntax.code(flag.value)
+    name, stopped = syntax.code(flag.value), context.memo["stopped", context.scope(flag.value)]
     if given is (not stops_if):
-        if key in context.memo:
-            context.note(flag, f"`{key[2]}` got its gradient back here: keep the array from before jaxops.detach")
+        if name in stopped:
+            context.note(flag, f"`{name}` got its gradient back here: keep the array from before jaxops.detach")
         return []
     if not context.types[flag.value].may_have_gradient:
         return []
-    context.memo[key] = True
+    stopped[name] = True
     result: Any = context.call("jaxops.detach", tensor)
     if given is not stops_if:
         result = cst.IfExp(syntax.atom(value), *((result, tensor) if stops_if else (tensor, result)))
