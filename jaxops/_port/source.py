@@ -58,7 +58,10 @@ def _port(data: bytes, name: str, lines_of_input: bool) -> Ported:
     result = second.rewritten(rewritten)
     if result is module and not context.notes and not context.not_jittable:
         return Ported(data, earlier.notes if earlier else [], [])
-    text, places = Text(_parsable(result.code, name)), _positions(result) if context.notes or context.not_jittable else {}
+    text, places = (
+        Text(_parsable(result.code, name)),
+        _positions(result) if context.notes or context.not_jittable else {},
+    )
 
     def successors(node: Any) -> Iterator[Any]:
         first = rules.became.get(node, node)

@@ -14,7 +14,7 @@ import pytest
 
 import jaxops
 from jaxops._formats import proto, weights
-from tests.helpers import MODELS, assert_close, assert_equal, grouped
+from tests.helpers import MODELS, assert_close, assert_equal, grouped, thinned
 
 GRAPHS = {"legacy": "inference.pdmodel", "pir": "inference.json"}
 WEIGHTS = "inference.pdiparams"
@@ -201,7 +201,7 @@ def scrambled_json(dice, data):
         parent = parent[key]
 
 
-@pytest.mark.parametrize("name", ["convnet/legacy", "assorted/legacy", "convnet/pir", "branching/pir"])
+@pytest.mark.parametrize("name", thinned(["convnet/legacy", "assorted/legacy", "convnet/pir", "branching/pir"], 2))
 def test_seeded_corruption_ends_in_our_error_or_a_load(tmp_path, name):
     folder, dice, refusals = copied(tmp_path, name), random.Random(name), 0
     for path in folder.glob("inference.*"):

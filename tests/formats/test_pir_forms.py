@@ -23,10 +23,7 @@ def op_names(text):
     }
 
 
-# For each name, the program with the fewest other ops.
-_BY_SIZE = sorted((case for _, case in PROGRAMS), key=lambda case: -len(op_names(answer(case)["program"])))
-SMALLEST = {name: case for case in _BY_SIZE for name in op_names(answer(case)["program"])}
-_ROWS = thinned([c for _, c in PROGRAMS], len(PROGRAMS), lambda case: any(case is c for c in SMALLEST.values()))
+_ROWS = thinned([c for _, c in PROGRAMS], 5)
 
 
 @pytest.mark.parametrize("case", _ROWS, ids=[f"family:{f}-{c!r}"[:130] for f, c in PROGRAMS])
@@ -38,7 +35,7 @@ def test_a_program_gives_paddles_outputs(tmp_path, case):
 def test_every_pir_name_has_a_program():
     groups = (group for name in ("programs_pir", "random") for group in helpers.recorded(name).values())
     others = (op_names(group.get("inference.json", b"")) for group in groups)
-    recorded = set(SMALLEST).union(*others)
+    recorded = set().union(*(op_names(answer(case)["program"]) for _, case in PROGRAMS), *others)
     declared = {form.name or name for name, op in DECLARED.items() if name[0] != "_" for form in op.pir}
     gpu_only = ["fusion_transpose_flatten_concat", "memcpy_h2d", "sync_batch_norm"]  # below, and in test_nn.py
     assert sorted(declared - recorded) == gpu_only

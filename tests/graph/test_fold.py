@@ -17,6 +17,7 @@ from jaxops._kernels import workarounds
 from jaxops._model import pipelines
 from jaxops._model.predictor import Predictor
 from jaxops._runtime.interpreter import interpret
+from tests.helpers import thinned
 
 FLOAT = np.dtype("float32")
 
@@ -151,7 +152,7 @@ def test_what_is_not_a_fixed_function_of_each_channel_stays(name):
     assert fold_into_convolutions(graph).body == graph.body
 
 
-@pytest.mark.parametrize("halves", [False, True])
+@pytest.mark.parametrize("halves", thinned([False, True], 3))
 @pytest.mark.parametrize(
     ("shape", "groups", "kernel"),
     [

@@ -11,7 +11,7 @@ import pytest
 import jaxops
 from jaxops import registry
 from jaxops._formats import proto
-from tests.helpers import MODELS, RECORDED, assert_close, assert_equal, grouped, numbered, recorded
+from tests.helpers import MODELS, RECORDED, assert_close, assert_equal, grouped, numbered, recorded, thinned
 from tests.programs import comparing
 
 every_format = pytest.mark.parametrize("kind", ["legacy", "pir"])
@@ -135,7 +135,7 @@ def test_frozen_nodes_stay_in_inference_mode(kind):
 
 @every_format
 @pytest.mark.parametrize(
-    "name", ["write through detach", "write to an outer tensor", "a list filled in a loop", "early returns"]
+    "name", thinned(["write through detach", "write to an outer tensor", "a list filled in a loop", "early returns"], 3)
 )
 def test_cuts_through_writes_and_control_flow(tmp_path, kind, name):
     """A tensor is the same whether or not the ops that later overwrite it are kept."""

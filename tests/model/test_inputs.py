@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jaxops
-from tests.helpers import MODELS, assert_close, assert_equal, grouped, numbered, recorded
+from tests.helpers import MODELS, assert_close, assert_equal, grouped, numbered, recorded, thinned
 from tests.programs import comparing
 
 
@@ -59,7 +59,7 @@ def test_a_function_does_not_read_a_numpy_array_after_it_returns(function):
         assert result.tolist() == [1, 2, 3]
 
 
-@pytest.mark.parametrize("name", ["convnet/pir", "transformer/pir"])
+@pytest.mark.parametrize("name", thinned(["convnet/pir", "transformer/pir"], 2))
 def test_a_model_does_not_read_a_numpy_array_after_it_returns(name):
     model, io = jaxops.load(MODELS / name), grouped(MODELS / name / "answers.npz")["0"]
     run = model.predictor()
@@ -78,7 +78,7 @@ def test_a_model_does_not_read_a_numpy_array_after_it_returns(name):
         assert_close(outputs, numbered(io, "y"))
 
 
-@pytest.mark.parametrize("kind", ["legacy", "pir"])
+@pytest.mark.parametrize("kind", thinned(["legacy", "pir"], 2))
 def test_inputs_may_come_in_one_dict_by_name(kind):
     model, io = jaxops.load(MODELS / "assorted" / kind), grouped(MODELS / f"assorted/{kind}/answers.npz")["0"]
     names = [tensor.name for tensor in model.inputs]

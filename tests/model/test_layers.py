@@ -15,7 +15,7 @@ import jaxops
 from jaxops._graph.graph import Tensor
 from jaxops._model import arguments
 from jaxops._model.program import LayerNotes
-from tests.helpers import assert_close, assert_equal, numbered, recorded, weighted_sum
+from tests.helpers import assert_close, assert_equal, numbered, recorded, thinned, weighted_sum
 
 KEY, RATE, STEPS = jax.random.key(0), 0.02, 20
 TRAINED = ["auxiliary", "merging", "low rank", "with loss", "normed", "plain"]
@@ -57,7 +57,7 @@ def test_a_training_call_gives_paddles_outputs_statistics_and_gradients(name):
     assert_weights(gradients, answers(name, "gradient"), 1e-5)
 
 
-@pytest.mark.parametrize("name", TRAINED)
+@pytest.mark.parametrize("name", thinned(TRAINED, 3))
 def test_twenty_steps_reach_paddles_weights_and_inference_follows(name):
     (model, examples), optimizer = stored(name), optax.sgd(RATE, 0.9)
 

@@ -18,6 +18,7 @@ from tests.helpers import (
     compiled_text,
     grouped,
     numbered,
+    thinned,
     weighted_sum,
 )
 
@@ -37,7 +38,7 @@ def samples(answers):
     return [(numbered(answers[key], "x"), numbered(answers[key], "y")) for key in "01"]
 
 
-@pytest.mark.parametrize("name", RUNNABLE)
+@pytest.mark.parametrize("name", thinned(RUNNABLE, 2))
 def test_outputs_match_paddle_at_two_sizes(name):
     model, answers = fixture(name)
     for (inputs, expected), apply in zip(samples(answers), (model.apply, jax.jit(model.apply))):
@@ -62,7 +63,7 @@ def test_vmap(name):
     assert_close(outputs[1], answers["0"]["y0"])
 
 
-@pytest.mark.parametrize("name", RUNNABLE)
+@pytest.mark.parametrize("name", thinned(RUNNABLE, 3))
 def test_export_with_a_symbolic_batch(name):
     model, answers = fixture(name)
     inputs, expected = samples(answers)[0]
@@ -183,7 +184,7 @@ def assert_weights_close(actual, expected):
     assert_close(*(np.concatenate([np.ravel(w[name]) for name in expected]) for w in (actual, expected)), 1e-4)
 
 
-@pytest.mark.parametrize("name", [*TRAINED, "branching/pir"])
+@pytest.mark.parametrize("name", thinned([*TRAINED, "branching/pir"], 3))
 def test_five_steps_of_training_match_paddle(name):
     model, answers = fixture(name)
     params, state, step = model.params, model.state, sgd_step(model)
@@ -195,7 +196,7 @@ def test_five_steps_of_training_match_paddle(name):
 
 
 @every_kind
-@pytest.mark.parametrize("name", ["convnet/pir", "transformer/legacy"])
+@pytest.mark.parametrize("name", thinned(["convnet/pir", "transformer/legacy"], 2))
 def test_a_data_parallel_step_equals_the_single_device_step(name, kind):
     model, answers = fixture(name)
     step, x = sgd_step(model), answers["0"]["x0"]

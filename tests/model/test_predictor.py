@@ -9,7 +9,7 @@ import pytest
 
 import jaxops
 from jaxops._runtime import pieces, segment_runner
-from tests.helpers import MODELS, assert_close, grouped, numbered, recorded
+from tests.helpers import MODELS, assert_close, grouped, numbered, recorded, thinned
 from tests.programs import comparing
 
 FIXTURES = sorted(path.parent.relative_to(MODELS).as_posix() for path in MODELS.glob("*/*/answers.npz"))
@@ -24,7 +24,7 @@ def compilations(caplog):
     found += [record for record in caplog.records if record.getMessage().startswith("Finished XLA compilation")]
 
 
-@pytest.mark.parametrize("name", FIXTURES)
+@pytest.mark.parametrize("name", thinned(FIXTURES, 3))
 def test_outputs_match_paddle(name):
     sample = grouped(MODELS / name / "answers.npz")["1"]
     outputs = jaxops.load(MODELS / name).predictor()(*numbered(sample, "x"))

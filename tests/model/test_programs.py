@@ -33,7 +33,7 @@ def jaxpr(model, rows=4):
     return str(jax.make_jaxpr(model.apply)(model.params, np.zeros((rows, 3), np.float32)))
 
 
-@pytest.mark.parametrize(("kind", "name"), thinned(FIXED, 6, keep=lambda row: row[1] in written.FIXED))
+@pytest.mark.parametrize(("kind", "name"), thinned(FIXED, 5))
 def test_outputs_and_gradients_match_paddle(load, kind, name):
     model = load(kind, name)
     recorded_in_file = name in written.FIXED and (kind == "pir" or not name.startswith(("no_grad", "stop_gradient")))

@@ -9,7 +9,7 @@ import pytest
 
 import jaxops
 from jaxops.__main__ import main
-from tests.helpers import assert_close, assert_equal, recorded
+from tests.helpers import assert_close, assert_equal, recorded, thinned
 from tests.programs import comparing
 
 KEY, OTHER = jax.random.key(0), jax.random.key(1)
@@ -51,7 +51,7 @@ def test_each_node_and_each_step_draws_afresh(load):
     assert len(np.unique(noisy)) == X.size
 
 
-@pytest.mark.parametrize("name", ["Walking", "Variational"])
+@pytest.mark.parametrize("name", thinned(["Walking", "Variational"], 2))
 def test_a_key_gives_the_same_numbers_however_the_model_runs(load, name):
     model = load(name)
     expected = model.apply(model.params, X, key=KEY)

@@ -12,7 +12,17 @@ from jax.experimental import jet, pallas as pl
 import jaxops
 from benchmarks import plain as by_jnp
 from tests.cases import FAMILIES
-from tests.helpers import MODELS, assert_close, assert_equal, counting, function_of, grouped, numbered, weighted_sum
+from tests.helpers import (
+    MODELS,
+    assert_close,
+    assert_equal,
+    counting,
+    function_of,
+    grouped,
+    numbered,
+    thinned,
+    weighted_sum,
+)
 from tests.ops.core.test_derivatives import OPS, X
 
 MOVES = {
@@ -44,7 +54,7 @@ def test_the_core_ops_keep_values_and_gradients_without_custom_rules():
         assert_close(jax.jit(everything(jaxops))(X, 3), jax.jit(everything(by_jnp))(X, 3))
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", thinned(FAMILIES, 7))
 def test_no_row_of_the_table_traces_to_a_primitive_of_ours(family):
     rows = [case for case in FAMILIES[family].values() if case.traceable and case.name != "program"]
     with jaxops.plain():

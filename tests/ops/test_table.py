@@ -27,9 +27,9 @@ TRACEABLE = [case for case in CALLS if case.traceable]
 FAMILY_OF = {key: family for family, cases in FAMILIES.items() for key in cases}
 
 
-def every(cases, step=1):
-    """The quick suite runs each `step`th, and one case of each op of the core."""
-    core = {case.name: case for case in cases if is_core(case)}.values()
+def every(cases, step=1, whole_core=False):
+    """The quick suite runs each `step`th, and one case of each op of the core, or all of them."""
+    core = {case.key if whole_core else case.name: case for case in cases if is_core(case)}.values()
     rows = thinned(cases, step, lambda case: case in core or not case.traceable)
     return pytest.mark.parametrize("case", rows, ids=lambda case: f"family:{FAMILY_OF[case.key]}-{case!r}"[:130])
 
@@ -68,7 +68,7 @@ def is_differentiable(case):
     return any(name[0] == "g" for name in answer(case))
 
 
-@every(TRACEABLE)
+@every(TRACEABLE, 7, whole_core=True)
 def test_values_gradients_and_vmap_match_paddle_under_jit(case):
     function, axes = function_of(case), [-1 if spec.has_gradient else None for spec in case.specs]
 
@@ -90,7 +90,7 @@ def test_values_gradients_and_vmap_match_paddle_under_jit(case):
         assert_close([np.asarray(y)[1] for y in mapped], paddle_outputs(case), tolerance(case))
 
 
-@every(sampled(case for case in TRACEABLE if not case.description) + [case for case in CALLS if not case.traceable], 6)
+@every(sampled(case for case in TRACEABLE if not case.description) + [case for case in CALLS if not case.traceable], 12)
 def test_values_match_paddle_eagerly(case):
     assert_paddles(case, function_of(case)(*case.arrays()))
     if not case.traceable and is_differentiable(case):
@@ -109,7 +109,7 @@ def test_the_numpy_impls_match_paddle(family):
             assert_close(outputs, paddle_outputs(case), case.tolerance)
 
 
-@every(sampled(case for case in TRACEABLE if case.smooth and any(spec.has_gradient for spec in case.specs)), 6)
+@every(sampled(case for case in TRACEABLE if case.smooth and any(spec.has_gradient for spec in case.specs)), 12)
 def test_forward_mode_works_and_custom_rules_match_finite_differences(case):
     """JAX's own rules need no such check, and every gradient is compared with Paddle's above."""
     with jax.enable_x64():
@@ -125,7 +125,7 @@ def test_forward_mode_works_and_custom_rules_match_finite_differences(case):
             assert [t.shape for t in tangents] == [y.shape for y in outputs]
 
 
-@every(sampled(case for case in TRACEABLE if any(isinstance(n, Batch) for spec in case.specs for n in spec.shape)), 6)
+@every(sampled(case for case in TRACEABLE if any(isinstance(n, Batch) for spec in case.specs for n in spec.shape)), 12)
 def test_exports_with_a_symbolic_batch_and_runs_at_another(case):
     (batch,) = jax.export.symbolic_shape("batch")
     specs = [

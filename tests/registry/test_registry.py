@@ -15,7 +15,7 @@ from jaxops._registry.records import RECORDS
 from jaxops.registry import infer_shape, run, schema
 from tests import cases, replaying
 from tests.cases import CASES, FAMILIES, UNCOMPARED, UNRECORDED
-from tests.helpers import RECORDED, answer, assert_close, assert_equal, compared_outputs, counting, numbered
+from tests.helpers import RECORDED, answer, assert_close, assert_equal, compared_outputs, counting, numbered, thinned
 
 X = counting(2, 3)
 REPORTED = {k: v for family in FAMILIES for k, v in json.loads((RECORDED / f"{family}.json").read_text()).items()}
@@ -183,7 +183,7 @@ def shapes_of(tree, size=int):
     }
 
 
-@pytest.mark.parametrize("case", DESCRIBED, ids=lambda case: case.key)
+@pytest.mark.parametrize("case", thinned(DESCRIBED, 3), ids=lambda case: case.key)
 def test_inferred_shapes_never_contradict_paddle(case):
     (inputs, attrs), _ = case.filled(case.arrays())
     actual = infer_shape(case.description, shapes_of(inputs), attrs)
@@ -246,41 +246,44 @@ FUSED = {"trans_axis": [0, 2, 3, 1], "flatten_axis": 1, "concat_axis": 1}
 
 @pytest.mark.parametrize(
     ("name", "inputs", "attrs", "expected"),
-    [
-        ("stack", {"X": [(-1, 3), (5, -1), (-1, -1)]}, {}, (3, 5, 3)),
-        ("stack", {"X": [(-1, 3), (0, 3)]}, {}, (2, 0, 3)),
-        ("stack", {"X": [(-1, 3)] * 300}, {}, (300, -1, 3)),
-        ("as_complex", {"X": (4, -1)}, {}, (4,)),
-        ("as_real", {"X": (-1,)}, {}, (-1, 2)),
-        ("roll", {"X": (-1, 3), "ShiftsTensor": (-1,)}, {"axis": [0, 1]}, (-1, 3)),
-        ("roll", {"X": ()}, {"shifts": [1]}, ()),
-        ("unsqueeze2", {"X": (2, 3), "AxesTensor": (2,)}, {}, (-1, -1, -1, -1)),
-        ("unsqueeze_grad", {"X": (5, -1), "Out@GRAD": (1, -1, 3)}, {"axes": [0]}, (5, 3)),
-        ("fusion_transpose_flatten_concat", {"X": [(-1, 4, 2, 2), (-1, 6, 1, 1)]}, FUSED, (-1, 22)),
-        ("fusion_transpose_flatten_concat", {"X": [(-1, 4, -1, 2), (7, 6, 1, 1)]}, FUSED, (7, -1)),
-        (
-            "fusion_transpose_flatten_concat",
-            {"X": [(-1, 2, 4, 2), (6, 3, 2, 1)]},
-            FUSED | {"flatten_axis": 2},
-            (12, 7),
-        ),
-        (
-            "fusion_transpose_flatten_concat",
-            {"X": [(-1, 2, -1, 2), (-1, 3, 2, 1)]},
-            FUSED | {"flatten_axis": 2},
-            (-1, 7),
-        ),
-        ("reshape2", {"X": (-1, 12)}, {"shape": [-1, 5]}, (-1, 5)),
-        ("conv2d", {"Input": (-1, 3, -1, 8), "Filter": (4, 3, 3, 3)}, {"strides": [2, 2]}, (-1, 4, -1, 3)),
-        ("conv2d_transpose", {"Input": (1, 3, 4, 4), "Filter": (3, 2, -1, 3)}, {"strides": [2, 2]}, (1, 2, -1, 9)),
-        ("lookup_table_v2", {"Ids": (2, 3), "W": (-1, 8)}, {"padding_idx": 1}, (2, 3, 8)),
-        (
-            "deformable_conv_v1",
-            {"Input": (-1, 4, 3, -1), "Offset": (-1, -1, 1, 3), "Filter": (5, -1, -1, 2)},
-            {},
-            (-1, 5, 1, 3),
-        ),
-    ],
+    thinned(
+        [
+            ("stack", {"X": [(-1, 3), (5, -1), (-1, -1)]}, {}, (3, 5, 3)),
+            ("stack", {"X": [(-1, 3), (0, 3)]}, {}, (2, 0, 3)),
+            ("stack", {"X": [(-1, 3)] * 300}, {}, (300, -1, 3)),
+            ("as_complex", {"X": (4, -1)}, {}, (4,)),
+            ("as_real", {"X": (-1,)}, {}, (-1, 2)),
+            ("roll", {"X": (-1, 3), "ShiftsTensor": (-1,)}, {"axis": [0, 1]}, (-1, 3)),
+            ("roll", {"X": ()}, {"shifts": [1]}, ()),
+            ("unsqueeze2", {"X": (2, 3), "AxesTensor": (2,)}, {}, (-1, -1, -1, -1)),
+            ("unsqueeze_grad", {"X": (5, -1), "Out@GRAD": (1, -1, 3)}, {"axes": [0]}, (5, 3)),
+            ("fusion_transpose_flatten_concat", {"X": [(-1, 4, 2, 2), (-1, 6, 1, 1)]}, FUSED, (-1, 22)),
+            ("fusion_transpose_flatten_concat", {"X": [(-1, 4, -1, 2), (7, 6, 1, 1)]}, FUSED, (7, -1)),
+            (
+                "fusion_transpose_flatten_concat",
+                {"X": [(-1, 2, 4, 2), (6, 3, 2, 1)]},
+                FUSED | {"flatten_axis": 2},
+                (12, 7),
+            ),
+            (
+                "fusion_transpose_flatten_concat",
+                {"X": [(-1, 2, -1, 2), (-1, 3, 2, 1)]},
+                FUSED | {"flatten_axis": 2},
+                (-1, 7),
+            ),
+            ("reshape2", {"X": (-1, 12)}, {"shape": [-1, 5]}, (-1, 5)),
+            ("conv2d", {"Input": (-1, 3, -1, 8), "Filter": (4, 3, 3, 3)}, {"strides": [2, 2]}, (-1, 4, -1, 3)),
+            ("conv2d_transpose", {"Input": (1, 3, 4, 4), "Filter": (3, 2, -1, 3)}, {"strides": [2, 2]}, (1, 2, -1, 9)),
+            ("lookup_table_v2", {"Ids": (2, 3), "W": (-1, 8)}, {"padding_idx": 1}, (2, 3, 8)),
+            (
+                "deformable_conv_v1",
+                {"Input": (-1, 4, 3, -1), "Offset": (-1, -1, 1, 3), "Filter": (5, -1, -1, 2)},
+                {},
+                (-1, 5, 1, 3),
+            ),
+        ],
+        3,
+    ),
 )
 def test_unknown_sizes(name, inputs, attrs, expected):
     assert next(iter(infer_shape(name, inputs, attrs).values())) == expected

@@ -125,7 +125,7 @@ def test_the_ops_that_train_are_those_with_a_mode():
     assert moded == declaring(Trains)
 
 
-@pytest.mark.parametrize("op", declaring(Trains))
+@pytest.mark.parametrize("op", thinned(declaring(Trains), 3))
 def test_an_op_trains_as_it_declares(op):
     record, trains = RECORDS[op], RECORDS[op].trait(Trains)
     each = next(each for each in calls_of(op) if each.attrs.get("num_layers", 2) > 1)
@@ -167,7 +167,7 @@ def test_the_ops_that_draw_are_those_with_a_seed():
     assert [op for op, record in RECORDS.items() if "Seed" in record.schema.inputs] == declaring(Draws)
 
 
-@pytest.mark.parametrize("op", declaring(Draws))
+@pytest.mark.parametrize("op", thinned(declaring(Draws), 4))
 def test_an_op_draws_where_it_declares(op):
     """Where its node is said not to, it must run without a key."""
     seen, attrs = set(), RECORDS[op].schema.attrs
