@@ -108,7 +108,7 @@ def uses_methods_in_place(x, y):
     total.scale_(2).clip_(-3, 3)
     total.unsqueeze_(0)
     filled = paddle.ones([3, 3])
-    filled.fill_diagonal_(5)
+    filled.fill_diagonal_(5, wrap=False)
     blank = paddle.ones([2])
     blank.zero_()
     return total, filled, blank

@@ -44,7 +44,8 @@ def _overwritten(context: Context, name: str, call: Any) -> Any:
         return context.call("jaxops.to_tensor", given[0], syntax.attribute(x, "dtype"))
     sizes = context.python("min", syntax.attribute(x, "shape")), syntax.attribute(x, "ndim")
     diagonal = syntax.subscript(x, context.call("numpy.diag_indices", *sizes))
-    return storing.indexed(context, diagonal, "set", given[0]) if len(given) == 1 else None
+    is_plain = all(syntax.literal(setting) == 0 for setting in given[1:])  # no offset, and no wrapping
+    return storing.indexed(context, diagonal, "set", given[0]) if is_plain else None
 
 
 @rule(cst.Call)

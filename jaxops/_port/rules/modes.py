@@ -13,6 +13,7 @@ _ANSWERS = {
     r"in_(declarative|to_static|pir)_mode|is_compiled_with_\w+": "False",
     r"get_(all|available)_custom_device(_type)?": "[]",
 }
+_FOR_STATIC_GRAPHS = ("paddle.static.amp.fp16_guard", "paddle.static.name_scope", "paddle.static.device_guard")
 _ONE_PROCESS = {"paddle.distributed.get_world_size": "1", "paddle.distributed.get_rank": "0"}
 
 
@@ -38,8 +39,11 @@ def feature(context: Context, original: Any, updated: Any) -> Any:
 
 
 @rule(cst.Expr)
-def eager_mode(context: Context, original: Any, updated: Any) -> Any:
-    return [] if blocks.switch_name(context, original.value) == "paddle.disable_static" else None
+def switch(context: Context, original: Any, updated: Any) -> Any:
+    is_switch = re.fullmatch(
+        r"paddle\.(disable_static|(device\.)?set_device)", blocks.switch_name(context, original.value)
+    )
+    return [] if is_switch else None
 
 
 @rule(cst.FunctionDef)
@@ -49,8 +53,10 @@ def export_marker(context: Context, original: Any, updated: Any) -> Any:
 
 
 @rule(cst.With)
-def full_precision(context: Context, original: Any, updated: Any) -> Any:
+def guard(context: Context, original: Any, updated: Any) -> Any:
     def is_off(node: Any) -> bool:
+        if blocks.switch_name(context, node) in _FOR_STATIC_GRAPHS:
+            return True
         is_cast = blocks.switch_name(context, node) == "paddle.amp.auto_cast" and isinstance(node, cst.Call)
         given = [*syntax.positional(node), syntax.keywords(node).get("enable")] if is_cast else [None]
         return syntax.literal(given[0]) is False

@@ -17,13 +17,14 @@ from jaxops._port.rules.arguments import (
     swapped_axes,
     true_gradients,
     unneeded,
+    unsorted_topk,
     varying_sizes,
     wide_floats,
 )
 
 _ORDER = (
     unneeded, swapped_axes, spread_sizes, pytorch_order, pytorch_keywords, several_axes, random_keys, returned_state,
-    wide_floats, releases, true_gradients, varying_sizes,
+    wide_floats, releases, true_gradients, unsorted_topk, varying_sizes,
 )  # fmt: skip
 
 
