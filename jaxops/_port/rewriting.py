@@ -9,7 +9,6 @@ from jaxops._port import syntax
 
 # From a node as it was, and with its children rewritten, to what replaces it. A statement may become a list of them.
 Edit = Callable[[Any, Any], Any]
-_LINES = (cst.SimpleStatementLine, cst.SimpleStatementSuite)
 
 
 class Rewriter:

@@ -59,7 +59,8 @@ def inherited_statement(context: Context, original: Any, updated: Any) -> Any:
         return None
     receiver, bases = call.func.value, owner.node.bases
     if method == "register_buffer" and context.types[receiver].instance_of:
-        is_nameless = any(syntax.code(x).endswith(".name") for x in syntax.positional(call)[:1])  # so no code reads it
+        given = [syntax.code(x) for x in syntax.positional(call)]
+        is_nameless = len(given) > 1 and given[0] == f"{given[1]}.name"  # Paddle made that up, so no code reads it
         return [] if is_nameless else _buffer(context, updated.value) if call is original.value else None
     is_super = isinstance(receiver, cst.Call) and context.builtin(receiver.func) == "super"
     return [] if method == "__init__" and _is_base(context, bases[0].value if is_super else receiver) else None

@@ -11,6 +11,6 @@ def apply(call: LibraryCall) -> None:
         meant = call.function.parameter_for(argument.keyword)
         if meant != argument.keyword and not (argument.keyword == "dim" and call.function.name in _OTHER_RESULTS):
             call.replace(argument, argument.named(meant))
-    is_pytorchs = not call.context.imported(call.node.func).startswith("paddle.nn.") and not call.is_partial
+    is_pytorchs = not call.context.imported(call.node.func).startswith("paddle.nn.")
     if call.spelling == "softmax" and is_pytorchs and "axis" not in call.bound:
         call.note("without an axis, this `softmax` chose one by the rank, and jaxops' takes the last: name it")

@@ -26,7 +26,7 @@ def _difference(call: LibraryCall) -> str:
             return "with a negative `ignore_index`, the mean counts the ignored labels; Paddle 2.6 left them out"
         case "gather" if call.literal("axis") not in (0, None) and call.type(call.arguments[0]).may_have_gradient:
             return "`gather` has its true gradient; Paddle 2.6's was wrong along any axis but the first"
-        case "divide" if all(not call.type(x).dtypes & kinds.FLOAT for x in call.positional[:1]):
+        case "divide" if (x := call.bound.get("x")) and not call.type(x).dtypes & kinds.FLOAT:
             return "`divide` of integers gives floats; Paddle 2 truncated"
         case "clip" if _clips_integers_by_floats(call):
             return "`clip` of integers by a float gives floats; Paddle 2 kept integers"
