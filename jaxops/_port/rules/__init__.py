@@ -17,6 +17,7 @@ from jaxops._port.rules import (
     layer_objects,
     layer_subclasses,
     legacy_ops,
+    method_references,
     methods,
     mixed_dtypes,
     modes,
@@ -31,9 +32,9 @@ from jaxops._port.rules import (
 )
 
 _ORDER = (
-    not_jittable, evaluated_text, prefixes, tensor_class, attributes, modes, mixed_dtypes, no_grad, layer_classes,
-    layer_subclasses, layer_objects, in_place, host_values, casts, creators, sizes, functions, methods, copies,
-    legacy_ops, indexing, shapes, dtype_comparisons, stop_gradient, writes, declarations,
+    not_jittable, evaluated_text, method_references, prefixes, tensor_class, attributes, modes, mixed_dtypes, no_grad,
+    layer_classes, layer_subclasses, layer_objects, in_place, host_values, casts, creators, sizes, functions, methods,
+    copies, legacy_ops, indexing, shapes, dtype_comparisons, stop_gradient, writes, declarations,
 )  # fmt: skip
 _ALL = [value for module in _ORDER for value in vars(module).values() if isinstance(value, Rule)]
 RULES = {kind: [rule for rule in _ALL if kind in rule.nodes] for rule in _ALL for kind in rule.nodes}

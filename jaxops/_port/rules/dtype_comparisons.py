@@ -1,4 +1,4 @@
-"""With x64 off no array is int64, and unlike Paddle's, a JAX dtype equals its name."""
+"""With x64 off no array is int64. Unlike Paddle's, a JAX dtype equals its name, and that name is NumPy's."""
 
 from typing import Any
 
@@ -16,8 +16,8 @@ def compared(context: Context, original: Any, updated: Any) -> Any:
     if isinstance(before.operator, cst.Is | cst.IsNot):
         return None
     named = syntax.elements(before.comparator) or [before.comparator]
-    if any(isinstance(syntax.literal(x), str) for x in named) and context.is_tensor(original.left.value):
-        context.note(original, "a dtype equals its name in JAX, and never in Paddle")
+    if any(isinstance(syntax.literal(x), str) for x in named):
+        context.note(original, "a tensor's dtype equals its name in JAX, and never in Paddle")
     wide = [context.imported(x) in ("paddle.int64", "paddle.long") for x in named]
     if not any(wide) or "paddle.int32" in map(context.imported, named):
         return None
@@ -32,6 +32,16 @@ def compared(context: Context, original: Any, updated: Any) -> Any:
         x.with_changes(value=narrowed(x.value)) if is_wide else x for x, is_wide in zip(now.comparator.elements, wide)
     ]
     return updated.with_changes(comparisons=[now.with_changes(comparator=now.comparator.with_changes(elements=parts))])
+
+
+@rule(cst.Attribute)
+def spelled(context: Context, original: Any, updated: Any) -> None:
+    if not _is_dtype(context, original):
+        return
+    parent, call = context.parents[original], context.tree.call_taking(original)
+    is_name = isinstance(parent, cst.Attribute) and parent.attr.value == "name"
+    if is_name or (call and context.builtin(call.func) in ("str", "repr")):
+        context.note(original, "as text, a tensor's dtype is now NumPy's name, such as `float32`")
 
 
 def _is_dtype(context: Context, node: Any) -> bool:

@@ -132,6 +132,23 @@ def assigned(context: Context, original: Any, updated: Any) -> Any:
     return updated.with_changes(value=_stopped(context, region, original.value, updated.value))
 
 
+@rule(cst.NamedExpr)
+def named(context: Context, original: Any, updated: Any) -> Any:
+    if (region := _region(context, original)) and _leaves(context, context.bindings.of[original.target], region):
+        return updated.with_changes(value=_stopped(context, region, original.value, updated.value))
+    return None
+
+
+@rule(cst.For)
+def loop(context: Context, original: Any, updated: Any) -> None:
+    if not (region := _region(context, original)):
+        return
+    for name in (target for target in targets(original.target) if isinstance(target, cst.Name)):
+        binding = context.bindings.of[name]
+        if context.types[binding].may_have_gradient and _leaves(context, binding, region):
+            context.note(name, f"`{name.value}` is used after no_grad: detach it there, if it is computed here")
+
+
 @rule(cst.Return, cst.Yield)
 def returned(context: Context, original: Any, updated: Any) -> Any:
     if isinstance(original.value, cst.BaseExpression) and (region := _region(context, original)):
