@@ -32,7 +32,9 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--thorough"):
-        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
+        examples = [item for item in items if isinstance(item, pytest.DoctestItem) and "jaxops/" in item.nodeid]
+        skipped = set(examples) - set(examples[::3])
+        items[:] = [item for item in items if not (item in skipped or item.get_closest_marker("thorough"))]
     gc.freeze()  # or each collection walks the whole case table again
 
 

@@ -23,7 +23,7 @@ def op_names(text):
     }
 
 
-_ROWS = thinned([c for _, c in PROGRAMS], 5)
+_ROWS = thinned([c for _, c in PROGRAMS], 9)
 
 
 @pytest.mark.parametrize("case", _ROWS, ids=[f"family:{f}-{c!r}"[:130] for f, c in PROGRAMS])

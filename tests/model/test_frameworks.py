@@ -100,6 +100,7 @@ def changed(before, after):
     return {name for name in before if not np.array_equal(before[name], after[name])}
 
 
+@pytest.mark.thorough
 def test_the_manual_trains_all_but_the_frozen_layers(page):
     model, tuned, early = page["model"], page["tuned"], page["early"]
     assert early.params and early.state

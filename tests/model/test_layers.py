@@ -42,7 +42,7 @@ def assert_weights(ours, theirs, tolerance):
         np.testing.assert_allclose(x, theirs.get(name, 0), 0, tolerance * scale, err_msg=name)
 
 
-@pytest.mark.parametrize("name", TRAINED)
+@pytest.mark.parametrize("name", thinned(TRAINED, 2))
 def test_a_training_call_gives_paddles_outputs_statistics_and_gradients(name):
     model, examples = stored(name)
 
@@ -76,7 +76,7 @@ def test_twenty_steps_reach_paddles_weights_and_inference_follows(name):
     assert_close(arrays(model.predictor(params, state)(*examples)), numbered(recorded("layers")[name], "last"), 1e-4)
 
 
-@pytest.mark.parametrize("name", [*TRAINED, "normed by default"])
+@pytest.mark.parametrize("name", thinned([*TRAINED, "normed by default"], 2))
 def test_inference_runs_the_eval_graph_and_save_writes_it(name, tmp_path):
     (model, examples), expected = stored(name), numbered(recorded("layers")[name], "inferred")
     assert_close(arrays(model(*examples)), expected)

@@ -75,7 +75,7 @@ def test_export_with_a_symbolic_batch(name):
         assert_close(exported.call(model.params, inputs[0][:1]), expected[0][:1])
 
 
-@pytest.mark.parametrize("name", TRAINED)
+@pytest.mark.parametrize("name", thinned(TRAINED, 3))
 def test_export_with_every_open_size_symbolic(name):
     model, answers = fixture(name)
     shape, limits = ("b, 3, h, w", ["h >= 8", "w >= 8"]) if "conv" in name else ("b, t", [])

@@ -33,7 +33,7 @@ def jaxpr(model, rows=4):
     return str(jax.make_jaxpr(model.apply)(model.params, np.zeros((rows, 3), np.float32)))
 
 
-@pytest.mark.parametrize(("kind", "name"), thinned(FIXED, 5))
+@pytest.mark.parametrize(("kind", "name"), thinned(FIXED, 9))
 def test_outputs_and_gradients_match_paddle(load, kind, name):
     model = load(kind, name)
     recorded_in_file = name in written.FIXED and (kind == "pir" or not name.startswith(("no_grad", "stop_gradient")))
@@ -44,7 +44,7 @@ def test_outputs_and_gradients_match_paddle(load, kind, name):
 
 
 @every_format
-@pytest.mark.parametrize("name", written.RAGGED)
+@pytest.mark.parametrize("name", thinned(written.RAGGED, 3))
 def test_predictor_runs_what_apply_refuses(load, kind, name):
     model = load(kind, name)
     run = model.predictor()

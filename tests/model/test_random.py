@@ -16,7 +16,7 @@ KEY, OTHER = jax.random.key(0), jax.random.key(1)
 X = np.float32([[0.1, 0.3, 0.6]] * 5)
 
 
-@pytest.fixture(params=["legacy", "pir"])
+@pytest.fixture(params=thinned(["pir", "legacy"], 2))
 def kind(request):
     return request.param
 

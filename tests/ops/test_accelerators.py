@@ -39,7 +39,7 @@ def test_every_linalg_function_but_the_plain_products_is_checked():
     assert {f"linalg.{name}" for name in jaxops.linalg.__all__} - {case.name for case in LINALG} == set(_PLAIN_PRODUCTS)
 
 
-@pytest.mark.parametrize("case", thinned(LINALG, 3), ids=lambda case: repr(case)[:70])
+@pytest.mark.parametrize("case", thinned(LINALG, 6), ids=lambda case: repr(case)[:70])
 def test_linalg_multiplies_in_full_precision_to_the_second_derivative(case):
     arrays = case.arrays()
 

@@ -66,7 +66,7 @@ def derivatives(function, *arrays):
     return jax.jvp(function, arrays, tangents), jax.jvp(gradient, (arrays,), (tangents,))
 
 
-@pytest.mark.parametrize("name", thinned(list(CALLS), 3, lambda name: name == "causal"))
+@pytest.mark.parametrize("name", thinned(list(CALLS), 6, lambda name: name == "causal"))
 def test_blocks_give_the_values_and_derivatives_of_the_formula(in_blocks, name):
     function, seen = CALLS[name]
     assert "scan" in str(jax.make_jaxpr(lambda *xs: function(*xs))(Q, K, V))

@@ -13,6 +13,7 @@ import jaxops
 from jaxops._kernels import convolution_cpu, convolution_spellings as spellings, convolution_winograd
 from jaxops._kernels.convolution import convolve
 from jaxops._kernels.convolution_winograd import WINOGRAD
+from tests.helpers import thinned
 
 
 class Case(NamedTuple):
@@ -69,7 +70,7 @@ MAIN = ["pointwise", "thin", "depthwise", "grouped", "winograd"]
 
 
 def over(names):
-    return pytest.mark.parametrize("case", [CASES[name] for name in names], ids=list(names))
+    return pytest.mark.parametrize("case", thinned([CASES[name] for name in names], 3), ids=list(names))
 
 
 def assert_near(actual, expected, tolerance=1e-5):

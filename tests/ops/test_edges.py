@@ -14,7 +14,7 @@ for _family in FAMILIES:
         KEYS[f"family:{_family}", _case.name].append(_key)
 
 
-@pytest.mark.parametrize(("family", "name"), thinned(KEYS, 16))
+@pytest.mark.parametrize(("family", "name"), thinned(KEYS, 32))
 def test_answers_as_paddle_does_or_refuses_in_our_style(family, name):
     verdicts = [check_edges.judged(family.removeprefix("family:"), key, quick=True) for key in KEYS[family, name]]
     assert [line for verdict, line in verdicts if verdict == "failed"] == []

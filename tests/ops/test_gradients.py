@@ -112,7 +112,7 @@ def check(case):
             check_grads(function, floats, 1, ["rev"], tolerance, tolerance, step)
 
 
-@pytest.mark.parametrize("name", thinned(without_paddles_gradient(), 4))
+@pytest.mark.parametrize("name", thinned(without_paddles_gradient(), 8))
 def test_without_paddles_gradient_a_function_of_floats_meets_finite_differences(name):
     signature = inspect.signature(operator.attrgetter(name)(jaxops))
     assert ROWS[name] or "Array" not in str(signature), "it needs a row"

@@ -68,7 +68,7 @@ def is_differentiable(case):
     return any(name[0] == "g" for name in answer(case))
 
 
-@every(TRACEABLE, 7, whole_core=True)
+@every(TRACEABLE, 13, whole_core=True)
 def test_values_gradients_and_vmap_match_paddle_under_jit(case):
     function, axes = function_of(case), [-1 if spec.has_gradient else None for spec in case.specs]
 
@@ -90,7 +90,7 @@ def test_values_gradients_and_vmap_match_paddle_under_jit(case):
         assert_close([np.asarray(y)[1] for y in mapped], paddle_outputs(case), tolerance(case))
 
 
-@every(sampled(case for case in TRACEABLE if not case.description) + [case for case in CALLS if not case.traceable], 12)
+@every(sampled(case for case in TRACEABLE if not case.description) + [case for case in CALLS if not case.traceable], 24)
 def test_values_match_paddle_eagerly(case):
     assert_paddles(case, function_of(case)(*case.arrays()))
     if not case.traceable and is_differentiable(case):

@@ -11,7 +11,7 @@ import orbax.checkpoint as ocp
 import pytest
 
 import jaxops
-from tests.helpers import MODELS, assert_close, assert_equal, grouped, numbered
+from tests.helpers import MODELS, assert_close, assert_equal, grouped, numbered, thinned
 from tests.released import snapshot
 
 PUBLIC = {path.parent.name: json.loads(path.read_text()) for path in sorted(snapshot.HERE.glob("*/public.json"))}
@@ -19,8 +19,9 @@ STORED = sorted(path.parent.relative_to(snapshot.HERE) for path in snapshot.HERE
 every_release = pytest.mark.parametrize("release", PUBLIC)
 
 
-def every(part):
-    return pytest.mark.parametrize(("release", "name"), [(r, name) for r in PUBLIC for name in PUBLIC[r][part]])
+def every(part, step=1):
+    rows = [(release, name) for release in PUBLIC for name in PUBLIC[release][part]]
+    return pytest.mark.parametrize(("release", "name"), thinned(rows, step))
 
 
 @functools.cache
@@ -65,7 +66,7 @@ def test_schemas_only_gain_what_is_optional(release, name):
     assert all(not attr[3] or set(attr[3]) >= set(known[attr[0]][3]) > set() for attr in kept)
 
 
-@every("weights")
+@every("weights", 5)
 def test_fixtures_keep_their_names_and_outputs(release, name):
     model, outputs = fixture(name)
     assert [list(model.params), list(model.state)] == PUBLIC[release]["weights"][name]

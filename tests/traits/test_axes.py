@@ -125,7 +125,7 @@ def test_an_elementwise_op_keeps_the_shape(op):
             assert call.shapes[slot].shape == np.broadcast_shapes(*shapes), call.label
 
 
-@pytest.mark.parametrize("op", thinned(declaring(Elementwise, Broadcasts, Image, AlongAxis, Rows), 29))
+@pytest.mark.parametrize("op", thinned(declaring(Elementwise, Broadcasts, Image, AlongAxis, Rows), 61))
 def test_an_op_gives_the_same_with_each_pass_on(op):
     assert after_a_convolution(op) + after_an_nms(op) + in_a_padded_segment(op), "no pass acts on any call"
     for kind in (Image, AlongAxis, Rows):

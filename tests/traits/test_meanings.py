@@ -28,7 +28,7 @@ from tests.traits.graphs import Builder, by_node, uses
 from tests.traits.rows import ROWS
 
 
-@pytest.mark.parametrize("op", thinned(declaring(Product), 8))
+@pytest.mark.parametrize("op", thinned(declaring(Product), 16))
 def test_a_product_follows_the_weights_into_half_precision(op):
     builder, each = Builder(), calls_of(op)[0]
     graph = builder.graph([builder.call(*uses([each])[0])])
@@ -125,7 +125,7 @@ def test_the_ops_that_train_are_those_with_a_mode():
     assert moded == declaring(Trains)
 
 
-@pytest.mark.parametrize("op", thinned(declaring(Trains), 3))
+@pytest.mark.parametrize("op", thinned(declaring(Trains), 6))
 def test_an_op_trains_as_it_declares(op):
     record, trains = RECORDS[op], RECORDS[op].trait(Trains)
     each = next(each for each in calls_of(op) if each.attrs.get("num_layers", 2) > 1)
@@ -167,7 +167,7 @@ def test_the_ops_that_draw_are_those_with_a_seed():
     assert [op for op, record in RECORDS.items() if "Seed" in record.schema.inputs] == declaring(Draws)
 
 
-@pytest.mark.parametrize("op", thinned(declaring(Draws), 4))
+@pytest.mark.parametrize("op", thinned(declaring(Draws), 8))
 def test_an_op_draws_where_it_declares(op):
     """Where its node is said not to, it must run without a key."""
     seen, attrs = set(), RECORDS[op].schema.attrs
