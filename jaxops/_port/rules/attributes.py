@@ -45,6 +45,16 @@ def attribute(context: Context, original: Any, updated: Any) -> Any:
     return None
 
 
+@rule(cst.Call)
+def named_in_text(context: Context, original: Any, updated: Any) -> None:
+    """As in `hasattr(x, "numpy")`, which tests for a tensor."""
+    given = syntax.positional(original)
+    if context.builtin(original.func) in ("hasattr", "getattr", "setattr") and len(given) > 1:
+        name = syntax.literal(given[1])
+        if name in (*_TENSORS_ALONE, "numpy", "detach", "cpu") and context.may_be_tensor(given[0]):
+            context.note(original, f"an array has no `.{name}`: to test for a tensor, use jaxops.is_tensor")
+
+
 def _only_chooses_device(context: Context, node: Any) -> bool:
     """As in `device = x.place`, if each use is an argument that is dropped."""
     match context.parents[node]:

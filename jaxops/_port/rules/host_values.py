@@ -41,7 +41,9 @@ def function(context: Context, original: Any, updated: Any) -> Any:
     name = context.imported(original.func) or context.builtin(original.func)
     if name == "abs" and len(original.args) == 1 and context.holds_values(original.args[0].value):
         return updated.with_changes(func=context.name("jaxops.abs"))  # JAX's has the gradient 1 at 0
-    if name in ("int", "float", "range") or name.startswith("math."):
+    if name == "float":
+        convert = _as_float
+    elif name in ("int", "range") or name.startswith("math."):
         convert = as_number
     elif name.startswith("numpy.") or name == "paddle.tolist":
         convert = _for_numpy
@@ -52,6 +54,13 @@ def function(context: Context, original: Any, updated: Any) -> Any:
         for old, now in zip(original.args, updated.args)
     ]
     return updated.with_changes(args=[arg.with_changes(value=value) for arg, value in zip(updated.args, values)])
+
+
+def _as_float(context: Context, original: Any, updated: Any) -> Any:
+    """`item` is right for a NumPy array too, and `float` alone fails under `jax.grad`."""
+    given = context.types[original]
+    is_either = given.kinds == kinds.ARRAYS and given.may_have_gradient and context.has_paddle
+    return syntax.call(syntax.attribute(updated, "item")) if is_either else as_number(context, original, updated)
 
 
 def _for_numpy(context: Context, original: Any, updated: Any) -> Any:

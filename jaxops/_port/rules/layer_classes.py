@@ -89,6 +89,17 @@ def inherited_member(context: Context, original: Any, updated: Any) -> Any:
     return None
 
 
+@rule(cst.Attribute)
+def inherited_call(context: Context, original: Any, updated: Any) -> Any:
+    """`super().__call__` ran `forward`."""
+    match original:
+        case cst.Attribute(value=cst.Call() as parent, attr=cst.Name("__call__")):
+            owner = context.builtin(parent.func) == "super" and _layer_around(context, original)
+            if owner and _is_base(context, owner.node.bases[0].value):
+                return syntax.dotted(f"{next(iter(context.scope(original).parameters), 'self')}.forward")
+    return None
+
+
 @rule(cst.Call)
 def foreign_sublayer(context: Context, original: Any, updated: Any) -> Any:
     name = context.imported(original.func)

@@ -14,6 +14,8 @@ from jaxops._port.reaching import reached
 
 _INSIDE, _OUTSIDE = 1, 2
 _CONSTANT = re.compile(r"paddle\.((zeros|ones|full|empty)(_like)?|to_tensor|eye|arange)")
+_CLASS_NAME = re.compile("_?[A-Z].*[a-z]")
+_KEEP_NOTHING = re.compile(r"(paddle|numpy|collections)\.")  # or only where `detach_all` looks
 
 
 def _stops_gradients(context: Context, node: Any) -> bool:
@@ -97,9 +99,13 @@ def _is_detached_later(context: Context, region: Any, target: Any) -> bool:
     )
 
 
-def _escapes(context: Context, region: Any, statement: Any) -> Iterator[bool]:
+def _targets(statement: Any) -> list[Any]:
     every = [x.target for x in statement.targets] if isinstance(statement, cst.Assign) else [statement.target]
-    for target in (part for whole in every for part in targets(whole)):
+    return [part for whole in every for part in targets(whole)]
+
+
+def _escapes(context: Context, region: Any, statement: Any) -> Iterator[bool]:
+    for target in _targets(statement):
         if isinstance(target, cst.Name):
             binding = context.bindings.of[statement if isinstance(statement, cst.AugAssign) else target]
             yield _leaves(context, binding, region)
@@ -172,6 +178,37 @@ def passed_on(context: Context, original: Any, updated: Any) -> Any:
         for a, b in pairs
     )
     return updated.with_changes(args=[arg.with_changes(value=value) for arg, value in zip(updated.args, values)])
+
+
+@rule(cst.Call)
+def kept_by_callee(context: Context, original: Any, updated: Any) -> None:
+    """Detaching a call's result does not reach the attributes of an object."""
+    if context.tree.is_statement(original) or not _region(context, original):
+        return
+    if not any(context.types[x.value].may_have_gradient for x in original.args):
+        return
+    name = syntax.method_name(original) or (original.func.value if isinstance(original.func, cst.Name) else "")
+    may_keep = not (context.builtin(original.func) or _KEEP_NOTHING.match(context.imported(original.func)))
+    is_object = context.types[original].instance_of or _CLASS_NAME.match(name)
+    if may_keep and (is_object or name in _storing_functions(context)):
+        context.note(original, f"what `{name}` keeps in attributes is not detached: detach it, or the arguments")
+
+
+def _storing_functions(context: Context) -> dict[str, int]:
+    """The names of the file's functions that may put a tensor with a gradient into an attribute."""
+    found = context.memo["storing functions"]
+    if not found:
+        found["__init__"] = True  # which also marks the search as done
+        for node in context.parents:
+            if isinstance(node, cst.Assign | cst.AugAssign) and _stores_gradient(context, node):
+                function = context.scope(node.value).node
+                found |= {function.name.value: True} if isinstance(function, cst.FunctionDef) else {}
+    return found
+
+
+def _stores_gradient(context: Context, statement: Any) -> bool:
+    is_stored = any(isinstance(target, cst.Attribute) for target in _targets(statement))
+    return is_stored and context.types[statement.value].may_have_gradient and not _region(context, statement)
 
 
 @rule(cst.With)
