@@ -369,3 +369,9 @@ def targets(node: Any) -> Iterator[Any]:
             yield from targets(element.value)
     else:
         yield node
+
+
+def statement_targets(statement: Any) -> list[Any]:
+    """What a plain, annotated or augmented assignment assigns to."""
+    every = [x.target for x in statement.targets] if isinstance(statement, cst.Assign) else [statement.target]
+    return [part for whole in every for part in targets(whole)]

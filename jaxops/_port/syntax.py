@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import keyword as keywords_of_python
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -104,6 +105,11 @@ def elements(node: Any) -> list[Any] | None:
 
 def method_name(node: Any) -> str:
     return node.func.attr.value if isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute) else ""
+
+
+def is_class_name(name: str) -> bool:
+    """By convention, which is all that tells for a name from another file."""
+    return bool(re.match("[A-Z].*[a-z]", name))
 
 
 def keywords(call: cst.Call) -> dict[str, Any]:

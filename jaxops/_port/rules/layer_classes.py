@@ -103,7 +103,7 @@ def inherited_call(context: Context, original: Any, updated: Any) -> Any:
 @rule(cst.Call)
 def foreign_sublayer(context: Context, original: Any, updated: Any) -> Any:
     name = context.imported(original.func)
-    is_class = re.match("[A-Z].*[a-z]", name.rpartition(".")[2]) and context.may_be_tensor(original)
+    is_class = syntax.is_class_name(name.rpartition(".")[2]) and context.may_be_tensor(original)
     is_in_layer = is_class and not library.is_paddle(name) and _layer_around(context, original)
     if is_in_layer and context.scope(original).node.name.value == "__init__":
         context.note(original, f"if `{name.rpartition('.')[2]}` {_IF_PARAMETERS}")

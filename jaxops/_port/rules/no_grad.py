@@ -7,14 +7,13 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import blocks, kinds, syntax
-from jaxops._port.bindings import Binding, targets
+from jaxops._port.bindings import Binding, statement_targets, targets
 from jaxops._port.context import Context, rule
 from jaxops._port.methods import detached
 from jaxops._port.reaching import reached
 
 _INSIDE, _OUTSIDE = 1, 2
 _CONSTANT = re.compile(r"paddle\.((zeros|ones|full|empty)(_like)?|to_tensor|eye|arange)")
-_CLASS_NAME = re.compile("_?[A-Z].*[a-z]")
 _KEEP_NOTHING = re.compile(r"(paddle|numpy|collections)\.")  # or only where `detach_all` looks
 
 
@@ -99,13 +98,8 @@ def _is_detached_later(context: Context, region: Any, target: Any) -> bool:
     )
 
 
-def _targets(statement: Any) -> list[Any]:
-    every = [x.target for x in statement.targets] if isinstance(statement, cst.Assign) else [statement.target]
-    return [part for whole in every for part in targets(whole)]
-
-
 def _escapes(context: Context, region: Any, statement: Any) -> Iterator[bool]:
-    for target in _targets(statement):
+    for target in statement_targets(statement):
         if isinstance(target, cst.Name):
             binding = context.bindings.of[statement if isinstance(statement, cst.AugAssign) else target]
             yield _leaves(context, binding, region)
@@ -189,7 +183,7 @@ def kept_by_callee(context: Context, original: Any, updated: Any) -> None:
         return
     name = syntax.method_name(original) or (original.func.value if isinstance(original.func, cst.Name) else "")
     may_keep = not (context.builtin(original.func) or _KEEP_NOTHING.match(context.imported(original.func)))
-    is_object = context.types[original].instance_of or _CLASS_NAME.match(name)
+    is_object = context.types[original].instance_of or syntax.is_class_name(name.removeprefix("_"))
     if may_keep and (is_object or name in _storing_functions(context)):
         context.note(original, f"what `{name}` keeps in attributes is not detached: detach it, or the arguments")
 
@@ -207,7 +201,7 @@ def _storing_functions(context: Context) -> dict[str, int]:
 
 
 def _stores_gradient(context: Context, statement: Any) -> bool:
-    is_stored = any(isinstance(target, cst.Attribute) for target in _targets(statement))
+    is_stored = any(isinstance(target, cst.Attribute) for target in statement_targets(statement))
     return is_stored and context.types[statement.value].may_have_gradient and not _region(context, statement)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import storing, syntax
-from jaxops._port.bindings import targets
+from jaxops._port.bindings import statement_targets
 from jaxops._port.context import Context, rule
 from jaxops._port.rules import indexing
 
@@ -18,7 +18,7 @@ def _write(context: Context, original: Any, target: Any, value: Any) -> cst.Assi
 
 @rule(cst.Assign)
 def assigned(context: Context, original: Any, updated: Any) -> Any:
-    before, now = ([part for x in node.targets for part in targets(x.target)] for node in (original, updated))
+    before, now = statement_targets(original), statement_targets(updated)
     if before == [original.targets[0].target]:
         is_write = storing.writes_tensor(context, before[0], original.value)
         return _write(context, before[0], now[0], updated.value) if is_write else None
