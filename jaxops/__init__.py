@@ -8,6 +8,7 @@ import jax.numpy as _jnp
 
 from jaxops import nn
 from jaxops._base.plain import plain
+from jaxops._kernels.cpu_reductions import mend_cpu_reductions as _mend_cpu_reductions
 from jaxops._loading import from_layer, load, load_checkpoint, save_checkpoint
 from jaxops._ops.core.complex_views import as_complex, as_real
 from jaxops._ops.core.roll import roll, roll_grad
@@ -355,6 +356,7 @@ __all__ = [
 ]  # fmt: skip
 
 _publish(globals())
+_mend_cpu_reductions()
 
 if _typing.TYPE_CHECKING:
     from jaxops import fft as fft, linalg as linalg, registry as registry, signal as signal, vision as vision

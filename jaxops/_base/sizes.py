@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from jax.errors import InconclusiveDimensionOperation
 from jax.export import is_symbolic_dim
+from jax.extend.core import InconclusiveDimensionOperation
 
 from jaxops._base.checks import Refusal, message
 

@@ -16,7 +16,6 @@ _DROPS_BARRIERS_BEFORE_FUSING = jax.__version_info__ < (0, 12)
 _BATCHED_PRODUCTS_TAKE_ONE_THREAD = jax.__version_info__ < (0, 12)
 _WIDENED_TO_MOVE = ("bfloat16", "float16", "float8_e4m3fn", "float8_e5m2") if jax.__version_info__ < (0, 12) else ()
 TILES_TRANSPOSES = jax.__version_info__ >= (0, 12)  # on CPU, if nothing else is fused with one
-_FUSED_SUMS_GO_WRONG = (0, 10, 2) <= jax.__version_info__ < (0, 12)
 
 
 def opaque_like(x: Array, value: ArrayLike) -> Array:
@@ -99,17 +98,6 @@ def pin_layout(x: Array) -> Array:
 
     pinned = with_layout_constraint(x, Layout(tuple(range(x.ndim))))
     return pinned if _DROPS_BARRIERS_BEFORE_FUSING else lax.optimization_barrier(pinned)
-
-
-def unfused(x: Array) -> Array:
-    """`x` for a sum, behind a selection that the faulty fusion does not reach through.
-
-    From jaxlib 0.10.2, XLA's CPU compiler can give a wrong sum when it fuses a broadcast product into it (compare
-    github.com/jax-ml/jax/issues/39103 and 39257). 0.12.2 does not.
-    """
-    if not (_FUSED_SUMS_GO_WRONG and jnp.issubdtype(x.dtype, jnp.floating)):
-        return x
-    return jnp.where(jnp.isnan(x), -x, x)
 
 
 def exact_quotient(x: Array, divisor: ArrayLike) -> Array:

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax.core import Tracer
-from jax.errors import InconclusiveDimensionOperation
+from jax.extend.core import InconclusiveDimensionOperation
 
 from jaxops._base.checks import is_refusal
 from jaxops._base.sizes import MOST_SIZES, is_static, require_within_limit

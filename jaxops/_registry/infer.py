@@ -17,8 +17,8 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.errors import InconclusiveDimensionOperation
 from jax.export import SymbolicScope, is_symbolic_dim, symbolic_shape
+from jax.extend.core import InconclusiveDimensionOperation
 
 from jaxops._base import checks
 from jaxops._base.checks import describe, message

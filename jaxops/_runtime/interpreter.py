@@ -6,7 +6,7 @@ from typing import Any
 
 from jax import Array
 from jax.core import Tracer
-from jax.errors import InconclusiveDimensionOperation
+from jax.extend.core import InconclusiveDimensionOperation
 
 from jaxops._base.checks import Refusal, is_refusal
 from jaxops._base.traits import Copies

@@ -14,7 +14,6 @@ from jaxops._base import checks, dtypes
 from jaxops._base.checks import message
 from jaxops._base.declare import Added, Pir, op
 from jaxops._base.traits import AlongAxis, IntegerBound
-from jaxops._kernels.workarounds import unfused
 from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
 from jaxops._ops.shared.host import as_count, numpy_function
 from jaxops._ops.shared.promotion import cast_dropping_imaginary, promoted, real_valued
@@ -174,7 +173,7 @@ def _trapezia(op: str, y: Any, x: Any, dx: Any, axis: int) -> Array:
 
 def trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: float | None = None, axis: int = -1) -> Array:
     """The integral by the trapezoidal rule, of samples at the points `x` or `dx` apart."""
-    return unfused(_trapezia("trapezoid", y, x, dx, axis)).sum(axis)
+    return _trapezia("trapezoid", y, x, dx, axis).sum(axis)
 
 
 def cumulative_trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: float | None = None, axis: int = -1) -> Array:

@@ -16,7 +16,7 @@ from jaxops._base.declare import Added, Pir, op
 from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import AlongAxis
-from jaxops._kernels.workarounds import extreme_of, unfused
+from jaxops._kernels.workarounds import extreme_of
 from jaxops._ops.math import unary
 from jaxops._ops.math.reductions import Axes, chosen_axes, reduce_op
 from jaxops._ops.shared.promotion import cast_dropping_imaginary, inexact, promoted
@@ -31,7 +31,7 @@ def _norm(x: Array, p: float, axes: Axes, keep: bool) -> Array:
     if np.isinf(p):
         return extreme_of(jnp.max if p > 0 else jnp.min, axes, keep, magnitudes)
     wide = widened(magnitudes)
-    powers = unfused(wide ** (int(p) if p in (1, 2) else p)).sum(axes, keepdims=keep)
+    powers = (wide ** (int(p) if p in (1, 2) else p)).sum(axes, keepdims=keep)
     if p < 0 or p == 1:
         return (powers ** (1 / p)).astype(magnitudes.dtype)
     safe = jnp.where(powers == 0, 1, powers)  # the root's gradient at 0 is infinite
@@ -165,7 +165,7 @@ def _clip_by_norm_op(x: Array, max_norm: float) -> Array:
 
 @op("squared_l2_norm")
 def _squared_l2_norm_op(x: Array) -> Array:
-    return unfused(jnp.square(x)).sum().reshape(1)
+    return jnp.square(x).sum().reshape(1)
 
 
 @op("l1_norm")
@@ -176,5 +176,5 @@ def _l1_norm_op(x: Array) -> Array:
 @op("norm", outputs="Out Norm", traits=[AlongAxis()])
 def _normalized_op(x: Array, axis: int, epsilon: float = 1e-10) -> tuple[Array, Array]:
     axis = checks.axis("norm", "axis", axis, x.ndim)
-    norms = jnp.sqrt(unfused(jnp.square(x)).sum(axis, keepdims=True) + epsilon)
+    norms = jnp.sqrt(jnp.square(x).sum(axis, keepdims=True) + epsilon)
     return x / norms, lax.stop_gradient(norms)

@@ -17,7 +17,6 @@ from jaxops._base.checks import Ints, message
 from jaxops._base.declare import NO_EFFECT, In, Pir, op
 from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
 from jaxops._base.traits import IntegerBound, Product, Rows
-from jaxops._kernels.workarounds import unfused
 from jaxops._ops.math.declaring import TERMS
 from jaxops._ops.math.reductions import chosen_axes
 from jaxops._ops.shared.broadcasting import of_one_rank
@@ -121,14 +120,14 @@ def dot(x: ArrayLike, y: ArrayLike) -> Array:
     if x.ndim not in (1, 2):
         raise ValueError(message(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}"))
     require_shape(op, "y", f"have the shape of x, {x.shape}", y.shape, x.shape)
-    return unfused(x * y).sum(-1).astype(x.dtype)
+    return (x * y).sum(-1).astype(x.dtype)
 
 
 def vecdot(x: ArrayLike, y: ArrayLike, axis: Ints | None = -1) -> Array:
     """The sum of `conj(x) * y` along `axis`."""
     x, y = promoted("vecdot", x, y)
     terms = x.conj() * y
-    return unfused(terms).sum(chosen_axes("vecdot", "axis", axis, terms.ndim))
+    return terms.sum(chosen_axes("vecdot", "axis", axis, terms.ndim))
 
 
 def _added(op: str, input: Any, product: Array, beta: Any, alpha: Any) -> Array:

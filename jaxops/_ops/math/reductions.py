@@ -19,7 +19,7 @@ from jaxops._base.declare import In, Pir, op
 from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import AlongAxis, IntegerBound
-from jaxops._kernels.workarounds import extreme_of, unfused
+from jaxops._kernels.workarounds import extreme_of
 from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
 from jaxops._ops.shared.host import names_no_axis, numpy_function, on_sizes
 from jaxops._ops.shared.promotion import cast_dropping_imaginary, inexact, is_inexact
@@ -80,7 +80,7 @@ def _host(function: Any) -> Callable[..., Any]:
 
 def _sum(x: Array, axes: Axes, keep: bool) -> Array:
     dtype = None if is_inexact(x) else int if x.dtype in (bool, np.int32) else x.dtype
-    return jnp.sum(unfused(x), axes, dtype, keepdims=keep)
+    return jnp.sum(x, axes, dtype, keepdims=keep)
 
 
 def _sum_on_host(x: np.ndarray, axes: Axes, keep: bool) -> Any:
@@ -112,7 +112,7 @@ def _count(x: Array, axes: Axes) -> Any:
 
 def _mean(x: Array, axes: Axes, keep: bool) -> Array:
     if is_inexact(x):
-        return jnp.mean(unfused(x), axes, keepdims=keep)
+        return jnp.mean(x, axes, keepdims=keep)
     if x.dtype == bool:
         return jnp.any(x, axes, keepdims=keep)
     if _count(x, axes) == 0:
@@ -223,7 +223,7 @@ def logsumexp(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> 
     """`log(sum(exp(x)))`, without overflow."""
     op = "logsumexp"
     return run_reduction(
-        op, lambda x, axes, keep: jax.nn.logsumexp(unfused(x), axes, keepdims=keep), inexact(op, x), axis, keepdim
+        op, lambda x, axes, keep: jax.nn.logsumexp(x, axes, keepdims=keep), inexact(op, x), axis, keepdim
     )
 
 

@@ -16,7 +16,6 @@ from jaxops._base.compiled import compiled
 from jaxops._base.dtypes import widened
 from jaxops._base.sizes import is_static, require_at_least
 from jaxops._base.windows import FORMATS, Sizes, image_axes, per_axis
-from jaxops._kernels.workarounds import unfused
 from jaxops._ops.nn import sliding
 from jaxops._ops.nn.sliding import Span, Window
 from jaxops._ops.shared.arguments import required_key
@@ -61,7 +60,7 @@ def adaptive_means(rank: int, x: Any, output_size: Any, data_format: str) -> Arr
 def _adaptive_avg_pool(x: Array, *, axes: Sizes, counts: Sizes) -> Array:
     if 0 in x.shape:
         return x.reshape(_pooled_shape(x, axes, counts))
-    out = unfused(widened(x))
+    out = widened(x)
     if all(count == 1 for count in counts):
         return out.mean(axes, keepdims=True).astype(x.dtype)
     for axis, count in zip(axes, counts):

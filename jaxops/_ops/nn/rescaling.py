@@ -16,7 +16,6 @@ from jaxops._base.dtypes import widened
 from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
 from jaxops._base.traits import Image
 from jaxops._base.windows import channel_axis, format_of, per_channel
-from jaxops._kernels.workarounds import unfused
 from jaxops._ops.math.norms import vector_norm
 from jaxops._ops.nn import sliding
 
@@ -48,7 +47,7 @@ def cosine_similarity(x1: ArrayLike, x2: ArrayLike, axis: int = 1, eps: float = 
     name = "cosine_similarity"
     x1, x2 = _broadcast(name, x1=x1, x2=x2)
     axis, floor = checks.axis(name, "axis", axis, x1.ndim), checks.number(name, "eps", eps) ** 2
-    product, first, second = (unfused(widened(a) * widened(b)).sum(axis) for a, b in ((x1, x2), (x1, x1), (x2, x2)))
+    product, first, second = ((widened(a) * widened(b)).sum(axis) for a, b in ((x1, x2), (x1, x1), (x2, x2)))
     return (product * lax.rsqrt(_at_least(first * second, floor))).astype(jnp.result_type(x1, x2))
 
 

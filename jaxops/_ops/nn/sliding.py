@@ -10,7 +10,6 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops._base.windows import spread
-from jaxops._kernels.workarounds import unfused
 
 _MOST_TAPS = 32  # each compiles a term of its own
 _FEW_TAPS = 5  # from here, a tile is reduced as an axis, and beyond, a maximum is taken in rounds
@@ -132,7 +131,7 @@ def maxima(x: Array, windows: Sequence[Window]) -> Array:
 
 def _sums(x: Array, window: Window) -> Array:
     if _is_tile(window):
-        return unfused(_tiles(x, window, 0)).sum(window.axis + 1)
+        return _tiles(x, window, 0).sum(window.axis + 1)
     return _reduce_window(x, window, 0, lax.add) if _is_long(window) else functools.reduce(lax.add, _taps(x, window, 0))
 
 
