@@ -49,8 +49,8 @@ def load_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
 def save_checkpoint(arrays: Mapping[Any, Any], path: str | os.PathLike[str]) -> None:
     """Write a dict of arrays, or whatever `load_checkpoint` returns, for `paddle.load`. A file there is replaced.
 
-    A model's `params` and `state` are also stored under their `state_dict` names, where the model knows those. A path
-    that ends in `.safetensors` gets that format, which holds only a flat dict of arrays.
+    For a layer's `set_state_dict`, write `model.state_dict()`. A path that ends in `.safetensors` gets that format,
+    which holds only a flat dict of arrays. What `load_checkpoint` could not read raises, and leaves the file as it was.
     """
     from jaxops._formats import checkpoints
 

@@ -69,12 +69,13 @@ def hand_back(python, kind, scratch):
         models |= {"reordered": jaxops.load(parts / "reordered"), "info": jaxops.load(parts / "alone")}
     for name, model in models.items():
         params, state = jax.tree.map(lambda value: value + 0.25, (model.params, model.state))
-        files = {f"{name}.pdparams": params | state, f"{name}-nested.pdparams": {"model": params | state, "best": None}}
-        for file, arrays in (files | ({f"{name}.safetensors": params | state} if kind == "pir" else {})).items():
+        weights = model.state_dict(params, state)
+        files = {f"{name}.pdparams": weights, f"{name}-nested.pdparams": {"model": weights, "best": None}}
+        for file, arrays in (files | ({f"{name}.safetensors": weights} if kind == "pir" else {})).items():
             jaxops.save_checkpoint(arrays, scratch / file)
             expected[file] = model.apply(params, x, state=state)
     if kind == "legacy":  # it is read first, while the layer's buffer has the export's number
-        shutil.copy(scratch / "info.pdparams", scratch / "automatic.pdparams")
+        jaxops.save_checkpoint(params | state, scratch / "automatic.pdparams")  # the last model's, which is "info"
         expected["automatic.pdparams"] = expected["info.pdparams"]
     shutil.copy(parts / "single.pdopt", scratch / "theirs.pdopt")
     jaxops.save_checkpoint(jaxops.load_checkpoint(parts / "single.pdopt"), scratch / "ours.pdopt")
@@ -119,10 +120,10 @@ def live(scratch):
     yield modes == [sublayer.training for sublayer in layer.sublayers(include_self=True)]
     yield model.params.keys() == {name for name in layer.state_dict() if "auxiliary" not in name and "._" not in name}
     model = jax.tree.map(lambda value: value if value is model.state["constant"] else value + 0.25, model)
-    layer.set_state_dict({name: np.asarray(value) for name, value in (model.params | model.state).items()})
+    layer.set_state_dict(model.state_dict())
     layer.eval()
     yield error(model(x), layer(paddle.to_tensor(x)).numpy()) < 1e-5
-    jaxops.save_checkpoint(model.params | model.state, scratch / "live.pdparams")
+    jaxops.save_checkpoint(model.state_dict(), scratch / "live.pdparams")
     (fresh := Network()).set_state_dict(paddle.load(str(scratch / "live.pdparams")))
     fresh.eval()
     yield error(model(x), fresh(paddle.to_tensor(x)).numpy()) < 1e-5

@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,8 +13,8 @@ from jax import Array
 from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._base.dtypes import CODES
-from jaxops._formats import damage, pickles, safe_tensors, writing
-from jaxops._formats.names import TABLE, key_with, other_names
+from jaxops._formats import damage, names, pickles, safe_tensors, writing
+from jaxops._formats.names import TABLE, StateDict
 from jaxops._formats.pickles import Stored
 from jaxops._graph.graph import printable
 
@@ -24,7 +23,7 @@ _OP = "save_checkpoint"
 
 
 def read(path: Path, listed_names: bool = False) -> dict[Any, Any]:
-    """A key knows its variable where the file tells it. With `listed_names`, a list's tensors are (name, array)."""
+    """Each dict keeps its table of variables. With `listed_names`, a list's tensors are (name, array)."""
     with path.open("rb") as file, damage.naming_the_file(path):
         damage.refuse_failed_download(start := file.read(damage.START))
         file.seek(0)
@@ -56,7 +55,8 @@ def _unpacked(value: Any, listed_names: bool) -> Any:
         case dict():
             for whole, split in value.pop(_SPLIT, {}).items():
                 value[whole] = _joined(whole, [value.pop(part) for part in split["slices"]], split["OriginShape"])
-            return {key: _unpacked(item, listed_names) for key, item in _named(value).items()}
+            table = _taken_table(value)
+            return names.with_table({key: _unpacked(item, listed_names) for key, item in value.items()}, table)
     return value
 
 
@@ -73,20 +73,19 @@ def _joined(key: str, parts: list[Any], shape: Any) -> Stored:
     return Stored(shape, whole.dtype, "C", b"", whole.reshape(shape))
 
 
-def _named(stored: dict[Any, Any]) -> dict[Any, Any]:
-    """The names go from the table and the tuples to the keys, and what `write` stored under several is one again."""
-    variables = dict(stored.pop(TABLE, {}))
+def _taken_table(stored: dict[Any, Any]) -> dict[str, str]:
+    """Takes the variables' names out of `stored`. A weight that is there under both its names keeps the variable's."""
+    table = dict(stored.pop(TABLE, {}))
     for key, item in stored.items():
         match item:
             case tuple((str() as variable, Stored() as array)):  # a tensor, anywhere but in a flat `state_dict`
-                variables[key], stored[key] = variable, array
-    variables = {key: name for key, name in variables.items() if isinstance(key, str) and isinstance(name, str)}
-    aliases: dict[str, list[str]] = {}
-    for key, variable in variables.items():
-        if key != variable and isinstance(stored.get(key), Stored) and stored[key] is stored.get(variable):
-            aliases.setdefault(variable, []).append(key)
+                table[key], stored[key] = variable, array
+    table = {key: name for key, name in table.items() if key in stored and isinstance(name, str)}
+    for key, variable in table.items():
+        is_alias = key != variable and table.get(variable) == variable
+        if is_alias and isinstance(stored[key], Stored) and stored[key] is stored[variable]:
             del stored[key]
-    return {key_with(k, variables[k], aliases.get(k, ())) if k in variables else k: item for k, item in stored.items()}
+    return table
 
 
 def write(arrays: Mapping[Any, Any], path: Path) -> None:
@@ -95,7 +94,7 @@ def write(arrays: Mapping[Any, Any], path: Path) -> None:
     is_pickle = path.suffix.lower() != safe_tensors.SUFFIX
     checked = _plain_data(arrays, "arrays", 0, is_pickle)
     if not is_pickle:
-        writing.write(path, [safe_tensors.encoded(checked, _aliases(checked))])
+        writing.write(path, [safe_tensors.encoded(checked)])
     else:
         writing.write(path, pickles.dumped(_packed(checked, not any(map(_has_names, checked.values())))))
 
@@ -110,15 +109,17 @@ def _plain_data(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
             key for key in value if not (isinstance(key, str) or (type(key) in (int, bool) and abs(key) < 2**60))
         ]:
             raise TypeError(message(_OP, title, "have names or integers as keys", describe(odd[0])))
+        table = _checked_table(value, title)
         items = {
-            key: _plain_data(item, f"{title}[{key!r}]", depth + 1 + (depth > 0 and _is_named(key)), is_pickle)
+            str(key) if isinstance(key, str) else key: _plain_data(item, f"{title}[{key!r}]", depth + 1, is_pickle)
             for key, item in value.items()
+            if key != TABLE
         }
         # Arithmetic turns a 0-d weight into a NumPy scalar, which `set_state_dict` would not take.
         is_weights = all(isinstance(item, np.ndarray | np.generic) for item in items.values())
         if is_weights and any(isinstance(item, np.ndarray) for item in items.values()):
-            return {key: np.asarray(item) for key, item in items.items()}
-        return items
+            items = {key: np.asarray(item) for key, item in items.items()}
+        return names.with_table(items, table)
     if isinstance(value, list | tuple):
         parts = [_plain_data(item, f"{title}[{n}]", depth + 1, is_pickle) for n, item in enumerate(value)]
         return parts if isinstance(value, list) else tuple(parts)
@@ -137,21 +138,17 @@ def _plain_data(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
     return value if is_scalar else np.asarray(value, value.dtype.name, order="C")
 
 
-def _is_named(key: Any) -> bool:
-    return other_names(key).variable is not None
+def _checked_table(value: Mapping[Any, Any], title: str) -> dict[str, str]:
+    table = names.table_of(value)
+    if not (isinstance(table, dict) and all(isinstance(variable, str) for variable in table.values())):
+        raise TypeError(message(_OP, f"{title}[{TABLE!r}]", "be a dict of variables' names", describe(table)))
+    return {key: str(variable) for key, variable in table.items()}
 
 
 def _has_names(value: Any) -> bool:
     if isinstance(value, dict):
-        return any(_is_named(key) or _has_names(item) for key, item in value.items())
+        return isinstance(value, StateDict) or any(map(_has_names, value.values()))
     return isinstance(value, list | tuple) and any(map(_has_names, value))
-
-
-def _aliases(items: dict[Any, Any]) -> dict[Any, list[str]]:
-    """The `state_dict` keys of each key, but for those that two weights claim, as when two models share a dict."""
-    listed = {key: other_names(key).aliases for key in items}
-    claims = Counter([*items, *(alias for aliases in listed.values() for alias in aliases)])
-    return {key: [alias for alias in aliases if claims[alias] == 1] for key, aliases in listed.items()}
 
 
 def _packed(value: Any, with_table: bool = False) -> Any:
@@ -162,13 +159,14 @@ def _packed(value: Any, with_table: bool = False) -> Any:
         return type(value)(map(_packed, value))
     if not isinstance(value, dict):
         return value
-    packed, table, has_names = {}, {}, any(map(_is_named, value))
-    for key, aliases in _aliases(value).items():
-        item = _packed(value[key])
-        for name in (str(key) if isinstance(key, str) else key, *(aliases if isinstance(item, np.ndarray) else ())):
-            packed[name] = item
-            if has_names and isinstance(key, str) and isinstance(item, np.ndarray):
-                table[name] = other_names(key).variable or name
+    packed, table = {}, {}
+    variables, aliases = names.table_of(value), names.aliases(value)
+    for key, given in value.items():
+        item = _packed(given)
+        packed[key] = item
+        if key in variables and isinstance(item, np.ndarray):
+            for name in (key, *aliases.get(key, ())):
+                packed[name], table[name] = item, variables[key]
     if with_table and table:
         return packed | {TABLE: table}
     return packed | {name: (variable, packed[name]) for name, variable in table.items()}

@@ -17,6 +17,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from jaxops._formats.names import TABLE
 from jaxops._graph.graph import MAX_RANK, printable
 
 MAX_OPCODES = 4_000_000  # an array takes about 25
@@ -243,6 +244,8 @@ class _Machine:
         elif isinstance(target, _Pending):
             _, shape, dtype, is_fortran, data = state
             target.value = self.array(shape, dtype, "F" if is_fortran is True else "C", data)
+        elif isinstance(target, dict) and isinstance(state, dict) and state.keys() == {TABLE}:  # see `StateDict`
+            target.update(state)
         else:
             raise ValueError("it is damaged, or sets the state of something other than an array")
 

@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxops._base.checks import describe, message
-from jaxops._formats.names import key_with, other_names
+from jaxops._formats import names
 from jaxops._graph.graph import printable
 
 SUFFIX = ".safetensors"
@@ -40,24 +40,19 @@ def recognised(path: Path, start: bytes) -> bool:
 def read(file: IO[bytes]) -> dict[Any, Any]:
     tensors, metadata = _header(file)
     try:
-        names = json.loads(metadata.get(_NAMES, "{}"))
-        keys: dict[tuple[str, str | None], list[str]] = {}
-        for key in tensors:
-            given, variable = names.get(key, (key, None))
-            keys.setdefault((given, variable), []).append(key)
+        given, table = {}, {}
+        for key, (name, variable) in json.loads(metadata.get(_NAMES, "{}")).items():
+            given[key], table[key], table[name] = str(name), str(variable), str(variable)
     except (json.JSONDecodeError, AttributeError, TypeError, RecursionError) as error:
         raise ValueError(f"it is truncated or damaged ({printable(error)})") from error
     arrays = {}
     for key, (code, shape) in tensors.items():  # they lie back to back
         if code not in DTYPE_NAMES:
             raise ValueError(f"its tensor {printable(key)} has the dtype {code}, which is not read")
-        arrays[key] = array = np.empty(shape, jnp.dtype(DTYPE_NAMES[code]))
+        arrays[given.get(key, key)] = array = np.empty(shape, jnp.dtype(DTYPE_NAMES[code]))
         if file.readinto(array.reshape(-1).view(np.uint8)) < array.nbytes:  # type: ignore[attr-defined]
             raise ValueError("it was truncated while it was being read")
-    return {
-        given if variable is None else key_with(given, variable, stored): arrays[stored[0]]
-        for (given, variable), stored in keys.items()
-    }
+    return names.with_table(arrays, table)
 
 
 def _header(file: IO[bytes]) -> tuple[dict[str, tuple[str, list[int]]], dict[str, str]]:
@@ -80,15 +75,16 @@ def _header(file: IO[bytes]) -> tuple[dict[str, tuple[str, list[int]]], dict[str
             raise ValueError(f"it is truncated or damaged ({printable(error)})") from error
 
 
-def encoded(arrays: Mapping[Any, Any], aliases: Mapping[Any, Sequence[str]]) -> bytes:
-    """Two names cannot share their data here, so a weight goes by its `state_dict` keys where it has any."""
-    tensors, names = {}, {}
+def encoded(arrays: Mapping[Any, Any]) -> bytes:
+    """Two names cannot share their data here, so a weight that has both goes by its `state_dict` keys."""
+    tensors, noted = {}, {}
+    table, aliases = names.table_of(arrays), names.aliases(arrays)
     for key, value in arrays.items():
         if not isinstance(key, str) or key == "__metadata__" or not isinstance(value, np.ndarray | np.generic):
             rule = f"hold only arrays by name, for a {SUFFIX} file"
             raise TypeError(message("save_checkpoint", "arrays", rule, f"{describe(value)} under {key!r}"))
-        for name in aliases[key] or [key]:
+        for name in aliases.get(key, [key]):
             tensors[name] = np.asarray(value)
-            if known := other_names(key).variable:
-                names[name] = key, known
-    return _library().numpy.save(tensors, {_NAMES: json.dumps(names)} if names else None)
+            if key in table:
+                noted[name] = key, table[key]
+    return _library().numpy.save(tensors, {_NAMES: json.dumps(noted)} if noted else None)

@@ -88,19 +88,26 @@ def _decoded(file: IO[bytes], tensors: Sequence[Tensor]) -> Iterator[tuple[Tenso
         raise ValueError(f"it holds another model's weights: {length - file.tell()} bytes follow the graph's last")
 
 
+def as_declared(op: str, tensor: Tensor, array: Any, original: np.ndarray | None) -> np.ndarray:
+    """In the export's dtype. A value that was narrowed on loading, and is unchanged, gets its lost digits back."""
+    given = np.asarray(array)
+    checks.require_fit(op, printable(tensor.name), given, tensor.dtype)
+    values = given.astype(tensor.dtype, copy=False)
+    if original is None or original.shape != given.shape:
+        return values
+    with np.errstate(over="ignore"):
+        loaded = original.astype(given.dtype)
+    return np.where((loaded == given) | (np.isnan(loaded) & np.isnan(given)), original, values)
+
+
 def encoded(
     tensors: Sequence[Tensor], arrays: Mapping[str, Any], unnarrowed: Mapping[str, np.ndarray]
 ) -> list[bytes | np.ndarray]:
     """The pieces of the file. Every value is checked and converted before any piece is written."""
     pieces: list[bytes | np.ndarray] = []
     for tensor in tensors:
-        given, original = np.asarray(arrays[tensor.name]), unnarrowed.get(tensor.name)
-        checks.require_fit("save", printable(tensor.name), given, tensor.dtype)
-        values = given.astype(tensor.dtype, copy=False)
-        if original is not None and original.shape == given.shape:  # an unchanged value gets its lost digits back
-            with np.errstate(over="ignore"):
-                loaded = original.astype(given.dtype)
-            values = np.where((loaded == given) | (np.isnan(loaded) & np.isnan(given)), original, values)
+        original = unnarrowed.get(tensor.name)
+        values = as_declared("save", tensor, arrays[tensor.name], original)
         if original is not None and _stands_for(Tensor("", original.shape, original.dtype), tensor):
             values = original if np.array_equal(original.ravel(), values.ravel()) else values
         description = proto.TensorDesc(dtype=CODES[values.dtype.name], dims=values.shape).SerializeToString()

@@ -11,8 +11,7 @@ from jax import Array
 
 from jaxops._base import checks
 from jaxops._base.checks import describe, message
-from jaxops._formats import checkpoints
-from jaxops._formats.names import TABLE, other_names
+from jaxops._formats import checkpoints, names
 from jaxops._formats.pickles import MAX_DEPTH
 
 MAX_PATH = 4096
@@ -41,12 +40,11 @@ def listed(checkpoint: Any, weights: Collection[str]) -> list[Entry]:
         is_named_number = key in weights or (variable and isinstance(value, np.generic))
         match value:
             case Mapping():
-                table = value.get(TABLE, {})
-                for name, item in ((name, item) for name, item in value.items() if name != TABLE):
-                    known = other_names(name).variable or table.get(name)
-                    found = list(walk(item, inner, str(name), known, depth + 1))
+                table, aliases = names.table_of(value), names.aliases(value)
+                for name, item in ((name, item) for name, item in value.items() if name != names.TABLE):
+                    found = list(walk(item, inner, str(name), table.get(name), depth + 1))
                     yield from found
-                    for alias in other_names(name).aliases:
+                    for alias in aliases.get(name, ()):
                         yield from (entry._replace(path=inner + alias, key=alias) for entry in found)
             case tuple((str() as name, np.ndarray() as array)):
                 yield Entry(path, key, name, array)

@@ -10,7 +10,7 @@ from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._formats import weights
 from jaxops._graph import likeness, support
-from jaxops._model import layer_check, layer_export, layer_modes, loading, nesting, pipelines
+from jaxops._model import layer_check, layer_export, layer_modes, loading, nesting, pipelines, state_dicts
 from jaxops._model.layer_export import PORTING, Exported, NotExportable
 from jaxops._model.model import Model, assembled
 from jaxops._model.program import Program
@@ -47,8 +47,9 @@ def from_layer(layer: Any, examples: tuple[Any, ...], training: bool, check: boo
             trained = layer_export.export(clone, examples, folder, trains=True, nested=True)
             second, more = _with_weights(trained, "training")
             _require_no_written_parameter(second, layer)
-            model = assembled(program.trained_as(second), arrays | more)
+            model = assembled(state_dicts.with_layers_keys(program.trained_as(second), layer), arrays | more)
         else:
+            program = state_dicts.with_layers_keys(program, layer)
             model = assembled(_with_training_notes(program, clone, examples, folder), arrays)
         if check and training:
             layer_check.check_training(model, layer, examples, trained.paths)

@@ -69,7 +69,7 @@ def read_weights(found: Opened, checkpoint: Any = None, prefix: str | None = Non
             # A copy, since JAX may keep the memory of an array that is the caller's.
             copied = np.array(values.pop(weight.name), None if weight.dtype.kind in "iu" else weight.dtype)
             loaded.add(weight.name, copied)
-        program = replace(program, export=replace(program.export, keys=keys))
+        program = replace(program, export=program.export.with_keys(keys))
     warn_of_overflow(source, program.graph)
     return assembled(replace(program, unnarrowed=loaded.unnarrowed), loaded.arrays)
 

@@ -9,7 +9,7 @@ lists what the nearest part lacks.
 import itertools
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -71,7 +71,7 @@ class Matcher:
             warnings.warn("\n  ".join(["load: the checkpoint and the export differ:", *notes]), stacklevel=6)
         paired = [weight for weight in self.wanted if weight.name in chosen.pairs]
         values = {weight.name: pairing.values_for(chosen.pairs[weight.name][0], weight) for weight in paired}
-        return Matched(values, {name: _keys(name, chosen.pairs[name], root) for name in values})
+        return Matched(values, _keys({name: chosen.pairs[name] for name in values}, root))
 
     def _rounds(self, parts: Mapping[str, list[Entry]]) -> Iterator[list[_Attempt]]:
         """An attempt at every part, for each kind of name. The surer kinds come first."""
@@ -92,8 +92,7 @@ class Matcher:
     def _layouts(self) -> Iterator[dict[str, str]]:
         """The keys, and then without each level that all share: toolkits wrap a network to export it."""
         keys = {weight.name: self.keys[weight.name] for weight in self.weights if weight.name in self.keys}
-        levels = zip(*(key.split(".", MAX_DEPTH)[:-1] for name, key in keys.items() if name not in self.optional))
-        shared = (f"{steps[0]}." for steps in itertools.takewhile(lambda steps: len(set(steps)) == 1, levels))
+        shared = _shared_levels(key for name, key in keys.items() if name not in self.optional)
         for wrapper in itertools.accumulate(shared, initial="") if keys else ():
             yield {name: key.removeprefix(wrapper) for name, key in keys.items()}
 
@@ -162,6 +161,12 @@ class Matcher:
         return notes
 
 
+def _shared_levels(paths: Iterable[str]) -> list[str]:
+    """The levels that all the paths start with, each with its dot."""
+    levels = zip(*(path.split(".", MAX_DEPTH)[:-1] for path in paths))
+    return [f"{steps[0]}." for steps in itertools.takewhile(lambda steps: len(set(steps)) == 1, levels)]
+
+
 def _distance(attempt: _Attempt) -> tuple[int, int]:
     return len(attempt.problems), -len(attempt.pairs)
 
@@ -176,7 +181,15 @@ def _roots(parts: Mapping[str, list[Entry]], prefix: str) -> list[str]:
     raise ValueError(message("load", "prefix", rule, describe(prefix)))
 
 
-def _keys(name: str, found: Sequence[Entry], root: str) -> tuple[str, ...]:
-    """As the layer that the user chose has them: within their own dict, and without the prefix."""
-    keys = (min(entry.key, entry.path.removeprefix(root), key=len) for entry in found if entry.key != entry.variable)
-    return tuple(key for key in keys if key not in pairing.names_before_copying(name) and key != found[0].variable)
+def _keys(paired: Mapping[str, Sequence[Entry]], root: str) -> dict[str, tuple[str, ...]]:
+    """As the layer that the user chose has them: within the dict that holds them all, and without the prefix."""
+    dicts = {entry.path.removesuffix(entry.key) for found in paired.values() for entry in found}
+    start = max(len("".join(_shared_levels(dicts))), len(root))
+    return {name: tuple(e.path[start:] for e in found if _has_key(e, name)) for name, found in paired.items()}
+
+
+def _has_key(entry: Entry, weight: str) -> bool:
+    """An entry under its variable's name tells no key."""
+    if entry.variable:
+        return entry.key != entry.variable
+    return not any(f".{entry.path}".endswith(f".{name}") for name in pairing.names_before_copying(weight))

@@ -21,7 +21,7 @@ from jaxops._base import checks
 from jaxops._formats import weights
 from jaxops._graph.cut import TensorInfo
 from jaxops._graph.graph import Graph, printable
-from jaxops._model import arguments, nesting, saving
+from jaxops._model import arguments, nesting, saving, state_dicts
 from jaxops._model.predictor import Predictor
 from jaxops._model.program import Export, LayerNotes, Program, Weights, as_wide_as_declared, half_dtype
 
@@ -171,6 +171,15 @@ class Model:
         overwrite = checks.flag("save", "overwrite", overwrite)
         saving.save(self._program.export, pieces, Path(folder).expanduser(), overwrite)
 
+    def state_dict(self, params: Arrays | None = None, state: Arrays | None = None) -> dict[str, np.ndarray]:
+        """The weights, by default its own, under Paddle's keys, for `save_checkpoint` or a layer's `set_state_dict`.
+
+        They are NumPy arrays of the export's dtypes. The keys come from `from_layer`, from the `checkpoint` that the
+        model was loaded with, or else from its `.pdiparams.info`. Where they are unknown, a `ValueError` says so.
+        """
+        values = self._weights("state_dict", self.params if params is None else params, state)
+        return state_dicts.state_dict(self._program, values)
+
     def __copy__(self) -> Model:
         return Model(self._program, copy.copy(self.params), copy.copy(self.state))
 
@@ -191,8 +200,7 @@ class Model:
         if (version := stored.get("version", 1)) > PICKLE_VERSION:
             known = f"this jaxops reads up to {PICKLE_VERSION}; upgrade jaxops"
             raise ValueError(f"the pickled Model has format version {version}, and {known}")
-        names = {"info": stored.get("info"), "keys": stored.get("keys", {})}  # since version 2
-        export = Export(stored["name"], stored["graph"], stored["settings"], **names)
+        export = Export(stored["name"], stored["graph"], stored["settings"], info=stored.get("info"))  # since version 2
 
         def program(export: Export, part: dict[str, Any]) -> Program:
             return Program.of(export, stored["state_names"], stored["unnarrowed"], LayerNotes(**part.get("notes", {})))
@@ -200,10 +208,10 @@ class Model:
         self._program = program(export, stored)
         if second := stored.get("training"):
             self._program = self._program.trained_as(program(Export(export.name, second["graph"]), second))
+        self._program = state_dicts.with_stored_keys(self._program, stored.get("keys", {}))
 
         def restored(tree: Any) -> Any:
-            tree = jax.tree.map(lambda x: checks.array("load", "a weight", x) if isinstance(x, np.ndarray) else x, tree)
-            return {export.named(name): x for name, x in tree.items()} if type(tree) is dict else tree
+            return jax.tree.map(lambda x: checks.array("load", "a weight", x) if isinstance(x, np.ndarray) else x, tree)
 
         self.params, self.state = restored(stored["params"]), restored(stored["state"])
 

@@ -14,7 +14,6 @@ from jax import Array
 
 from jaxops._base.sizes import Shape
 from jaxops._formats import damage, files, legacy, legacy_edits, pir, pir_edits
-from jaxops._formats.names import key_with
 from jaxops._graph import cut, likeness, randomness, support, training
 from jaxops._graph.graph import Graph, Op, Tensor
 from jaxops._model import nesting, pipelines, shapes
@@ -31,9 +30,9 @@ class Export:
     data: bytes = field(repr=False)
     settings: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
     folder: str | None = field(default=None, compare=False)  # where it was found, unless in an archive
-    # Neither changes what runs, so models that differ in these are one pytree structure.
-    info: bytes | None = field(default=None, compare=False, repr=False)  # its `.pdiparams.info`
-    keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict, compare=False, repr=False)  # in its checkpoint
+    # These two do not change what runs, but they count in `==`, or `jit` could return a model with another's names.
+    info: bytes | None = field(default=None, repr=False)  # its `.pdiparams.info`
+    keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False, repr=False)  # in a `state_dict`
     # By folder, the time of the weights file that `save` last wrote there. Cuts and replacements share this dict.
     saves: dict[str, int] = field(default_factory=dict, compare=False, repr=False)
 
@@ -54,11 +53,10 @@ class Export:
         except damage.Unreadable as error:
             return {}, str(error)
 
-    def named(self, weight: str) -> str:
-        """The name, carrying the weight's keys in a `state_dict` to `save_checkpoint` if any is known."""
-        structured = self.structured_names[0]
-        keys = (*self.keys.get(weight, ()), *([structured[weight]] if weight in structured else ()))
-        return key_with(weight, weight, keys) if keys else weight
+    def with_keys(self, keys: Mapping[str, tuple[str, ...]]) -> "Export":
+        """Keeps only those that add to the `.pdiparams.info`, so that exports with the same names are equal."""
+        added = {name: own for name, own in keys.items() if own and own != (self.structured_names[0].get(name),)}
+        return replace(self, keys=added)
 
     def read(self) -> Graph:
         return (pir if self.is_pir else legacy).read(self.data)
@@ -140,9 +138,9 @@ class Program:
 
     @functools.cached_property
     def declared(self) -> dict[str, dict[str, Tensor]]:
-        named, weights = self.export.named, [*self.graph.weights, *(self.training or self).graph.weights]
+        weights = [*self.graph.weights, *(self.training or self).graph.weights]
         return {
-            title: {named(w.name): w for w in weights if (w.name in self.state) == wanted}
+            title: {w.name: w for w in weights if (w.name in self.state) == wanted}
             for title, wanted in (("params", False), ("state", True))
         }
 

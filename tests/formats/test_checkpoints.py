@@ -1,5 +1,6 @@
 """Checkpoints that Paddle 2.6.2 (legacy) and 3.3.1 (pir) wrote, ours, and hostile ones."""
 
+import copy
 import os
 import pickle
 import pickletools
@@ -95,11 +96,56 @@ def test_paddles_files_are_saved_as_paddle_wrote_them(tmp_path, kind, name):
     assert described(pickle.loads((tmp_path / name).read_bytes())) == described(pickle.loads(source.read_bytes()))
 
 
-def test_what_is_loaded_is_a_plain_tree_that_pickles_without_us(tmp_path):
-    arrays = jaxops.load_checkpoint(FOLDER / "pir/flat.pdparams")
-    assert jax.tree.structure(arrays) == jax.tree.structure(expected("pir")["weights"])
+def with_one_edited(arrays):
+    arrays["head.bias"] = arrays["head.bias"] + 0
+    return arrays
+
+
+def merged_in_place(arrays):
+    merged = jaxops.load_checkpoint(FOLDER / "parts/pir/blocks.pdparams")
+    merged.clear()
+    merged |= arrays
+    return merged
+
+
+@pytest.mark.parametrize(
+    "handled",
+    [
+        with_one_edited,
+        merged_in_place,
+        copy.copy,
+        copy.deepcopy,
+        lambda arrays: arrays.copy(),
+        lambda arrays: {} | arrays | {"head.bias": arrays["head.bias"]},
+        lambda arrays: pickle.loads(pickle.dumps(arrays)),
+        lambda arrays: jax.tree.map(jnp.asarray, arrays),
+    ],
+)
+def test_a_checkpoint_that_is_read_and_written_again_keeps_its_table(tmp_path, handled):
+    paddles = pickle.loads((source := FOLDER / "pir/flat.pdparams").read_bytes())
+    jaxops.save_checkpoint(handled(jaxops.load_checkpoint(source)), tmp_path / "a.safetensors")
+    jaxops.save_checkpoint({"model": jaxops.load_checkpoint(tmp_path / "a.safetensors")}, tmp_path / "nested")
+    jaxops.save_checkpoint(handled(jaxops.load_checkpoint(tmp_path / "nested")["model"]), tmp_path / "flat")
+    ours = pickle.loads((tmp_path / "flat").read_bytes())
+    assert ours.pop(NAMES) == paddles.pop(NAMES) and bits(ours) == bits(paddles)
+
+
+def test_checkpoints_that_share_a_jitted_function_keep_their_own_tables(tmp_path):
+    step = jax.jit(lambda arrays: arrays)
+    for name in ("single", "second"):  # they have the same keys
+        source = FOLDER / f"parts/pir/{name}.pdparams"
+        jaxops.save_checkpoint(step(jaxops.load_checkpoint(source)), tmp_path / name)
+        assert pickle.loads((tmp_path / name).read_bytes())[NAMES] == pickle.loads(source.read_bytes())[NAMES]
+
+
+def test_what_is_loaded_has_a_dicts_leaves_and_pickles_without_us(tmp_path):
+    arrays = jaxops.load_checkpoint(source := FOLDER / "pir/flat.pdparams")
+    paths = [[path for path, _ in jax.tree.leaves_with_path(tree)] for tree in (arrays, expected("pir")["weights"])]
+    assert paths[0] == paths[1] and {type(key) for key in arrays} == {str}
     assert b"jaxops" not in pickle.dumps(arrays)
-    assert bits(jaxops.load_checkpoint(stored(tmp_path, arrays))) == bits(arrays)
+    jaxops.save_checkpoint(jaxops.load_checkpoint(stored(tmp_path, arrays)), tmp_path / "b")
+    assert described(pickle.loads((tmp_path / "b").read_bytes())) == described(pickle.loads(source.read_bytes()))
+    assert type(jaxops.load_checkpoint(stored(tmp_path, dict(arrays)))) is dict  # it has no table
 
 
 def test_safetensors_come_and_go(tmp_path):

@@ -1,4 +1,4 @@
-"""Which weights of a checkpoint go into an export, and under which names they go back. See `tests/oracle/parts.py`."""
+"""Which weights of a checkpoint go into an export. See `tests/oracle/parts.py`."""
 
 import copy
 import os
@@ -177,50 +177,3 @@ def test_a_checkpoint_without_a_table_needs_the_info(tmp_path):
             loaded("legacy", "alone", given)
         with pytest.raises(ValueError, match="no table of variable names"):
             loaded("pir", "alone", given, prefix="Student.")
-
-
-@pytest.mark.parametrize(
-    ("kind", "export", "checkpoint", "prefix"),
-    [("legacy", "reordered", None, None), ("legacy", "wrapped", "single", None), ("pir", "alone", "deep", "Student.")],
-)
-def test_trained_weights_go_back_under_their_state_dict_names(tmp_path, kind, export, checkpoint, prefix):
-    """`set_state_dict` reads the plain pickle, here with the single student's weights in it."""
-    model, (expected, _) = loaded(kind, export, checkpoint, prefix=prefix), unpickled(kind, "single")
-    expected = {key: value for key, value in expected.items() if not key.startswith("auxiliary")}
-    target = loaded(kind, export, "single")
-    target = {str(name): value for name, value in (target.params | target.state).items()}
-    tuned = jax.jit(lambda old, new: jax.tree.map(lambda _, value: value, old, new))(model.params | model.state, target)
-
-    jaxops.save_checkpoint(tuned, path := tmp_path / "a.pdparams")
-    written = pickle.loads(path.read_bytes())
-    assert_equal({key: written[key] for key in expected | target}, expected | target)
-    jaxops.save_checkpoint({"model": tuned, "epoch": 1}, tmp_path / "nested.pdparams")
-    written = pickle.loads((tmp_path / "nested.pdparams").read_bytes())["model"]
-    assert_equal({key: written[key][1] for key in expected}, expected)
-    jaxops.save_checkpoint(jaxops.load_checkpoint(path), tmp_path / "a.safetensors")
-    written = safetensors.numpy.load_file(tmp_path / "a.safetensors")
-    assert_equal({key: written[key] for key in expected}, expected)
-
-    for file in tmp_path.iterdir():
-        arrays = jaxops.load_checkpoint(file)
-        assert arrays.get("model", arrays).keys() == target.keys()
-        assert_gives(loaded(kind, export, file), kind, "single")
-
-
-def test_two_models_in_one_dict_get_no_name_that_both_claim(tmp_path):
-    alone, inside = (loaded("legacy", export, None).params for export in ("alone", "inside"))
-    jaxops.save_checkpoint(alone | inside, tmp_path / "a.pdparams")
-    assert pickle.loads((tmp_path / "a.pdparams").read_bytes()).keys() == {*alone, *inside, TABLE}
-
-
-@pytest.mark.parametrize(("kind", "checkpoint"), [("legacy", None), ("pir", "single")])
-def test_a_pickled_model_keeps_its_state_dict_names(tmp_path, kind, checkpoint):
-    model = pickle.loads(pickle.dumps(loaded(kind, "alone", checkpoint)))
-    jaxops.save_checkpoint(model.params, tmp_path / "a.pdparams")
-    assert "twin.bias" in pickle.loads((tmp_path / "a.pdparams").read_bytes())
-
-
-def test_keys_are_plain_strings_for_writers_that_take_no_other(tmp_path):
-    params = loaded("legacy", "alone", None).params
-    jaxops.save_checkpoint(params, tmp_path / "a.pdparams")
-    assert {type(key) for key in (*params, *jaxops.load_checkpoint(tmp_path / "a.pdparams"))} == {str}
