@@ -37,10 +37,11 @@ from jaxops._ops.nn.adaptive import (
     fractional_max_pool2d,
     fractional_max_pool3d,
 )
+from jaxops._ops.nn.attention import scaled_dot_product_attention
 from jaxops._ops.nn.convolution import conv1d, conv1d_transpose, conv2d, conv2d_transpose, conv3d, conv3d_transpose
 from jaxops._ops.nn.ctc import ctc_loss
 from jaxops._ops.nn.dropout import alpha_dropout, dropout, dropout1d, dropout2d, dropout3d, feature_alpha_dropout, rrelu
-from jaxops._ops.nn.linear import bilinear, linear, scaled_dot_product_attention
+from jaxops._ops.nn.linear import bilinear, linear
 from jaxops._ops.nn.losses import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,

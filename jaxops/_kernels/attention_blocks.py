@@ -14,6 +14,7 @@ from jax import Array, lax
 from jaxops._base import sharding
 from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.plain import is_plain
+from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import is_static
 
 # Up to this many queries, or scores, computing twice costs more than the memory is worth.
@@ -29,7 +30,7 @@ def default_scale(q: Array) -> Array:
 def heads_first(q: Array, k: Array, v: Array) -> list[Array]:
     """From `(batch, length, heads, features)`, with each head of a key repeated for the queries that share it."""
     if k.shape[2] != q.shape[2]:
-        k, v = (jnp.repeat(part, q.shape[2] // k.shape[2], 2) for part in (k, v))
+        k, v = (gradient_in_float32(jnp.repeat)(part, q.shape[2] // k.shape[2], 2) for part in (k, v))
     return [part.swapaxes(1, 2) for part in (q, k, v)]
 
 

@@ -6,7 +6,7 @@ its tangent, and that one's transpose, the gradient. Any further derivative is o
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,10 +17,9 @@ from jax.interpreters import ad, batching, mlir
 from jaxops._base import sharding
 from jaxops._base.plain import is_plain
 from jaxops._base.sizes import is_static
-from jaxops._kernels.target import cuda_generation, naming_a_device, target_of
+from jaxops._kernels.target import AMPERE, cuda_generation, naming_a_device, target_of
 
 _OUT, _TANGENT, _GRADIENTS = range(3)
-_AMPERE = 8
 _MOST_FEATURES = 128
 _LEAST_LENGTH = 16
 _MOST_BATCH = 2**16 - 1
@@ -58,6 +57,17 @@ def _by_cudnn(q: Array, k: Array, v: Array, causal: bool, scale: float | None) -
     return jax.nn.dot_product_attention(q, k, v, is_causal=causal, scale=scale, implementation="cudnn")
 
 
+def at_even_lengths(
+    q: Array, k: Array, v: Array, causal: bool, scale: float | None, implementation: Literal["cudnn", "xla"] = "cudnn"
+) -> Array:
+    """JAX refuses cuDNN's gradient at an odd length, so this pads. A causal mask hides the added key already."""
+    batch, queries, keys = len(q), q.shape[1], k.shape[1]
+    q, k, v = (jnp.pad(x, [(0, 0), (0, x.shape[1] % 2), (0, 0), (0, 0)]) for x in (q, k, v))
+    lengths = jnp.full(batch, keys, jnp.int32) if keys % 2 and not causal else None
+    options: Any = {"is_causal": causal, "scale": scale, "key_value_seq_lengths": lengths}
+    return jax.nn.dot_product_attention(q, k, v, implementation=implementation, **options)[:, :queries]
+
+
 def _evaluate(*operands: Array, attention: _Attention, view: int) -> list[Array]:
     if view == _OUT:
         return [attention.run(*operands)]
@@ -69,8 +79,9 @@ def _evaluate(*operands: Array, attention: _Attention, view: int) -> list[Array]
 def _lower_for_cuda(context: mlir.LoweringRuleContext, *operands: Any, attention: _Attention, view: int) -> Any:
     target, batch = target_of("gpu", context), context.avals_in[0].shape[0]  # type: ignore[attr-defined]
     is_alone = not target.partitioned and not target.exported
-    if view != _TANGENT and is_alone and batch <= _MOST_BATCH and cuda_generation(context) >= _AMPERE:
-        context, attention = naming_a_device(context), attention._replace(spelling=_by_cudnn)
+    if view != _TANGENT and is_alone and batch <= _MOST_BATCH and cuda_generation(context) >= AMPERE:
+        spelling = _by_cudnn if view == _OUT else at_even_lengths
+        context, attention = naming_a_device(context), attention._replace(spelling=spelling)
     return mlir.lower_fun(_evaluate)(context, *operands, attention=attention, view=view)
 
 

@@ -12,6 +12,7 @@ from jaxops._base import sharding
 from jaxops._base.compiled import compiled
 from jaxops._base.dtypes import widened
 from jaxops._base.plain import is_plain
+from jaxops._base.precision import product_precision
 from jaxops._base.sizes import is_static
 from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
 from jaxops._kernels.bilinear import Form, bilinear_form, bilinear_transposed
@@ -47,7 +48,8 @@ def convolve(
         x, pads = jnp.pad(x, spread(pads, axes, (0, 0), x.ndim)), ((0, 0),) * rank
 
     def general(x: Array, weight: Array) -> Array:
-        return lax.conv_general_dilated(x, weight, stride, pads, None, dilation, _layouts(rank, channels_last), groups)
+        layouts, precision = _layouts(rank, channels_last), product_precision(x)
+        return lax.conv_general_dilated(x, weight, stride, pads, None, dilation, layouts, groups, precision=precision)
 
     sizes = output_sizes(tuple(x.shape[axis] for axis in axes), window, pads)
     shape = (x.shape[0], *spread(sizes, axes, weight.shape[0], x.ndim)[1:])
@@ -103,7 +105,8 @@ def _transposed(x: Array, weight: Array, window: Geometry, margins: Padding, cha
         # The usual upsampling layer. No two pixels overlap, so it is one product, with no zeros multiplied.
         pixels, taps = "DHW"[:rank], "zyx"[:rank]
         image = f"N{pixels}C" if channels_last else f"NC{pixels}"
-        blocks = jnp.einsum(f"{image},CO{taps}->N{''.join(map(operator.add, pixels, taps))}O", x, weight)
+        equation = f"{image},CO{taps}->N{''.join(map(operator.add, pixels, taps))}O"
+        blocks = jnp.einsum(equation, x, weight, precision=product_precision(x))
         out = blocks.reshape(x.shape[0], *(x.shape[axis] * k for axis, k in zip(axes, kernel)), outputs)
         return out if channels_last else jnp.moveaxis(out, -1, 1)
     grouped = weight.reshape(groups, inputs // groups, outputs, *kernel).swapaxes(1, 2)
@@ -112,4 +115,5 @@ def _transposed(x: Array, weight: Array, window: Geometry, margins: Padding, cha
         sides = [(*margin, s - 1) for margin, s in zip(margins, stride)]
         x = lax.pad(x, x.dtype.type(0), spread(sides, axes, (0, 0, 0), x.ndim))
         margins, stride = ((0, 0),) * rank, ones
-    return lax.conv_general_dilated(x, filters, ones, margins, stride, dilation, _layouts(rank, channels_last), groups)
+    layouts, precision = _layouts(rank, channels_last), product_precision(x)
+    return lax.conv_general_dilated(x, filters, ones, margins, stride, dilation, layouts, groups, precision=precision)

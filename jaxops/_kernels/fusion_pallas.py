@@ -71,6 +71,10 @@ def _runs(target: Target, fusion: Fusion) -> bool:
         obstacle = "it is a GPU kernel, and this program is for a TPU"
     elif target.partitioned:
         obstacle = "XLA cannot split a kernel over devices (inside jax.shard_map it works)"
+    elif target.is_old_gpu:
+        obstacle = "it needs a GPU of compute capability 8.0 or later, such as an A100 or an L4"
+    elif target.exported and target.platform == "gpu":
+        obstacle = "jax.export cannot serialise a GPU kernel"
     if obstacle:
         raise ValueError(f"{_NAME}: implementation='pallas' cannot run here: {obstacle}; use 'xla'")
     if target.platform == "gpu" and _triton() is None:

@@ -10,6 +10,8 @@ from jax.interpreters import mlir
 
 from jaxops._base.plain import is_plain
 
+AMPERE = 8  # its major compute capability
+
 
 class Target(NamedTuple):
     """What a spelling is chosen for."""
@@ -18,6 +20,7 @@ class Target(NamedTuple):
     partitioned: bool = False  # XLA may split the arrays over several devices
     exported: bool = False  # only StableHLO with a compatibility guarantee is allowed
     batched_indices: bool = False  # the indices differ along a vmapped axis
+    is_old_gpu: bool = False  # older than NVIDIA's Ampere, which Triton needs
 
     def is_single(self, platform: str) -> bool:
         return self.platform == platform and not self.partitioned
@@ -31,16 +34,18 @@ def target_of(platform: str, context: mlir.LoweringRuleContext) -> Target:
         partitioned = any(size > 1 and name not in devices.manual_axes for name, size in sizes)
     else:
         partitioned = devices.num_devices > 1
-    return Target(platform, partitioned, module.lowering_parameters.for_export)
+    is_old_gpu = platform == "gpu" and 0 < cuda_generation(context) < AMPERE
+    return Target(platform, partitioned, module.lowering_parameters.for_export, is_old_gpu=is_old_gpu)
 
 
 def cuda_generation(context: mlir.LoweringRuleContext) -> int:
-    """The major compute capability of the oldest GPU, or 0 if there is none at hand."""
+    """The major compute capability of the oldest NVIDIA GPU, or 0 if there is none at hand."""
     backend: Any = context.module_context.backend
     if type(backend).__name__.startswith("CompileOnly") and jax.__version_info__ >= (0, 11):
         return 0  # there XLA needs the device itself to compile cuDNN's kernels
     devices = [device for device in (backend.devices() if backend else ()) if device.platform in ("gpu", "cuda")]
-    return min((int(device.compute_capability.partition(".")[0]) for device in devices), default=0)
+    majors = [device.compute_capability.partition(".")[0] for device in devices]
+    return min((int(major) if major.isdigit() else 0 for major in majors), default=0)  # AMD's are names
 
 
 def naming_a_device(context: mlir.LoweringRuleContext) -> mlir.LoweringRuleContext:

@@ -47,6 +47,7 @@ CALLS = {  # each with the scores that it sees
     "causal": (functools.partial(nn.scaled_dot_product_attention, is_causal=True), CAUSAL),
     "a mask of pairs": (lambda *xs: nn.scaled_dot_product_attention(*xs, SEEN), SEEN),
     "a mask of keys": (lambda *xs: nn.scaled_dot_product_attention(*xs, KEYS), KEYS),
+    "causal, with a mask": (lambda *xs: nn.scaled_dot_product_attention(*xs, KEYS, is_causal=True), CAUSAL & KEYS),
     "packed": (lambda *xs: nn.flash_attn_qkvpacked(packed(*xs), causal=True)[0], CAUSAL),
     "flashmask": (functools.partial(nn.flashmask_attention, causal=True), CAUSAL),
     "a window": (
@@ -142,18 +143,70 @@ def test_half_precision_has_every_derivative_under_vmap(name):
         assert "jaxops_" not in str(jax.make_jaxpr(function)(*halves))
 
 
-@pytest.mark.parametrize(("generation", "calls"), [(9, 2), (7, 0)])
-def test_a_recent_gpu_gets_cudnn_for_the_value_and_the_gradient_but_not_in_an_export(monkeypatch, generation, calls):
-    def stand_in(q, k, v, *, is_causal, scale, implementation):
-        asked.append((k.shape, is_causal, scale, implementation))
-        return q
+@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16, np.float16])
+@pytest.mark.parametrize("additive", [False, True])
+def test_left_padding_gives_zeros_and_leaves_the_real_tokens_alone(additive, dtype):
+    real = np.arange(LENGTH) >= 5
+    mask = np.where(real, 0, -np.inf).astype(dtype) if additive else real
 
-    asked, halves = [], [x.astype(jnp.bfloat16) for x in (Q, K, V)]
+    def two_layers(x, mask):
+        for _ in range(2):
+            x = nn.scaled_dot_product_attention(x, x, x, mask, is_causal=True)
+        return x
+
+    x = Q.astype(dtype)
+    out, gradient = jax.jit(lambda x: (two_layers(x, mask), jax.grad(lambda x: two_layers(x, mask).sum())(x)))(x)
+    expected = x[:, 5:].astype(np.float32)
+    for _ in range(2):
+        expected = formula(expected, expected, expected, CAUSAL[5:, 5:], xp=np).astype(np.float32)
+    assert_close(out[:, 5:], expected, 1e-5 if dtype is np.float32 else 3e-2)
+    assert not np.any(out[:, :5]) and not np.any(gradient[:, :5]) and np.isfinite(gradient).all()
+
+
+@pytest.mark.parametrize("lead", [2e4, 1e30, np.inf])
+def test_a_later_key_is_hidden_whatever_its_score(lead):
+    q, k, v = (np.array(values, np.float32).reshape(1, 2, 1, 1) for values in ([1, 0], [0, lead], [3, 5]))
+    assert nn.scaled_dot_product_attention(q, k, v, is_causal=True)[0, 0].item() == 3
+
+
+def test_float16_scores_do_not_overflow_and_equal_values_give_the_query_no_gradient():
+    large, ones = np.full((1, 4, 1, 4), 300, np.float16), np.ones((1, 512, 1, 4), np.float16)
+    assert (nn.scaled_dot_product_attention(large, large, large) == 300).all()
+    assert not jax.grad(lambda q: nn.scaled_dot_product_attention(q, ones, ones).sum())(0 * ones).any()
+
+
+@pytest.mark.parametrize(
+    ("queries", "keys", "causal"), [(77, 77, True), (197, 197, False), (64, 77, False), (77, 64, False)]
+)
+def test_half_precision_at_odd_lengths(queries, keys, causal):
+    """On a GPU this is cuDNN's kernel. Elsewhere JAX's own attention stands in for it, to check the padding."""
+    q, k, v = (RNG.standard_normal((2, n, 2, 8)).astype(jnp.bfloat16) for n in (queries, keys, keys))
+
+    def gradients(function, *arrays):
+        return jax.jit(jax.grad(lambda xs: weighted_sum(function(*xs))))(arrays)
+
+    seen = np.tri(queries, keys, dtype=bool) | (not causal)
+    expected = gradients(lambda *xs: formula(*xs, seen), *(x.astype(np.float32) for x in (q, k, v)))
+    assert_close(gradients(lambda *xs: nn.scaled_dot_product_attention(*xs, is_causal=causal), q, k, v), expected, 3e-2)
+    padded = functools.partial(attention_cudnn.at_even_lengths, causal=causal, scale=None, implementation="xla")
+    assert_close(gradients(padded, q, k, v), expected, 3e-2)
+
+
+@pytest.mark.parametrize("length", [64, 77])
+@pytest.mark.parametrize("name", ["plain", "causal"])
+@pytest.mark.parametrize(("generation", "uses_cudnn"), [(9, True), (7, False)])
+def test_a_recent_gpu_gets_cudnn_but_not_in_an_export(monkeypatch, generation, uses_cudnn, name, length):
+    """Only the hardware is pretended, so JAX's own checks of the call run."""
+    from jax._src.cudnn import fused_attention_stablehlo as cudnn
+
     monkeypatch.setattr(attention_cudnn, "cuda_generation", lambda context: generation)
-    monkeypatch.setattr(jax.nn, "dot_product_attention", stand_in)
+    monkeypatch.setattr(cudnn, "check_cudnn_version", lambda: 91000)
+    monkeypatch.setattr(cudnn, "check_compute_capability", lambda capability: True)
+    monkeypatch.setattr(cudnn, "is_cuda_compute_capability_equal", lambda capability: capability == "9.0")
     jax.clear_caches()
-    both = jax.jit(jax.value_and_grad(lambda xs: CALLS["causal"][0](*xs).sum()))
-    both.trace(halves).lower(lowering_platforms=("cuda",))
-    jax.export.export(both, platforms=("cuda",))(halves)
+    halves = [jax.ShapeDtypeStruct((2, length, 4, 64), jnp.bfloat16)] * 3
+    both = jax.jit(jax.value_and_grad(lambda xs: CALLS[name][0](*xs).sum()))
+    text = both.trace(halves).lower(lowering_platforms=("cuda",)).as_text()
+    exported = jax.export.export(both, platforms=("cuda",))(halves).mlir_module()
     jax.clear_caches()
-    assert asked == [(K.shape, True, None, "cudnn")] * calls
+    assert ("__cudnn$fmhaSoftmaxBackward" in text) == uses_cudnn and "custom_call" not in exported

@@ -15,19 +15,21 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import NO_EFFECT, Before, Pir, Traced, op
+from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import Broadcasts, Elementwise, IntegerBound
 from jaxops._ops.math.declaring import binary_op, power_bound
 from jaxops._ops.shared.broadcasting import aligned
 from jaxops._ops.shared.host import numpy_function, on_sizes
-from jaxops._ops.shared.promotion import inexact, is_inexact, of_one_kind, promoted
+from jaxops._ops.shared.promotion import elementwise, inexact, is_inexact, of_one_kind, promoted
 
 _arithmetic = functools.partial(binary_op, history=[NO_EFFECT])
 _ADDS = IntegerBound(lambda x, y, **_: x + y)
 
 
 def _apply(op: str, function: Callable[..., Array], numpy_impl: Callable[..., Any], x: Any, y: Any) -> Array:
-    return function(*promoted(op, x, y)) if (out := on_sizes(numpy_impl, x, y)) is None else out
+    sizes = on_sizes(numpy_impl, x, y)
+    return gradient_in_float32(function)(*promoted(op, x, y)) if sizes is None else sizes
 
 
 def _times(op: str, y: Any, alpha: Any) -> Any:
@@ -79,7 +81,12 @@ def divide(x: ArrayLike, y: ArrayLike, *, rounding_mode: str | None = None) -> A
     x, y = promoted(op, x, y)
     if checks.choice(op, "rounding_mode", rounding_mode, (None, "trunc", "floor")):
         return _rounded_quotient(x, y, rounding_mode == "trunc")
-    return inexact(op, x) / inexact(op, y)
+    return _quotient(inexact(op, x), inexact(op, y))
+
+
+@gradient_in_float32
+def _quotient(x: Array, y: Array) -> Array:
+    return x / y
 
 
 def _rounded_quotient(x: Array, y: Array, toward_zero: bool) -> Array:
@@ -109,7 +116,7 @@ def _divide_on_host(x: np.ndarray, y: np.ndarray) -> Any:
 def _divide_op(x: Array, y: Array) -> Array:
     """Integers stay integers, and round toward zero."""
     x, y = promoted("elementwise_div", x, y)
-    return x / y if is_inexact(x) else lax.div(x, y)
+    return _quotient(x, y) if is_inexact(x) else lax.div(x, y)
 
 
 def floor_divide(x: ArrayLike, y: ArrayLike) -> Array:
@@ -205,7 +212,10 @@ def _power_on_host(x: np.ndarray, y: np.ndarray) -> Any:
 
 @_arithmetic("elementwise_pow", _power_on_host, "if", traits=[IntegerBound(lambda x, y, **_: power_bound(x, y))])
 def _power(x: Any, y: Any) -> Array:
-    x, y = promoted("pow", x, y)
+    return elementwise("pow", _raised, x, y)
+
+
+def _raised(x: Array, y: Array) -> Array:
     if is_inexact(x):
         return jnp.where((x == 0) & (y == 0), 1, x) ** y  # the gradient of 0 ** 0 would be NaN
     return jnp.where((y < 0) & (jnp.abs(x) != 1), 0, x ** jnp.abs(y))
@@ -248,7 +258,7 @@ def _total(op: str, name: str, arrays: Sequence[Array]) -> Array:
         raise ValueError(message(op, name, "hold at least one array", arrays))
     for x in arrays:
         require_shape(op, name, f"all have the shape {arrays[0].shape}", x.shape, arrays[0].shape)
-    return functools.reduce(jnp.add, of_one_kind(op, name, arrays))
+    return in_float32(functools.reduce)(jnp.add, of_one_kind(op, name, arrays))
 
 
 @op(

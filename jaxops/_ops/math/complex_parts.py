@@ -18,12 +18,12 @@ from jaxops._ops.shared.promotion import inexact, promoted
 def complex(real: ArrayLike, imag: ArrayLike) -> Array:
     """`real + 1j * imag`."""
     parts = [checks.floating("complex", "real and imag", x) for x in promoted("complex", real, imag, ("real", "imag"))]
-    return lax.complex(*(widened(x) for x in jnp.broadcast_arrays(*parts)))
+    return lax.complex(*jnp.broadcast_arrays(*map(widened, parts)))
 
 
 def polar(abs: ArrayLike, angle: ArrayLike) -> Array:
     """The complex numbers of these magnitudes and angles."""
-    abs, angle = promoted("polar", abs, angle, ("abs", "angle"))
+    abs, angle = map(widened, promoted("polar", abs, angle, ("abs", "angle")))
     return complex(abs * jnp.cos(angle), abs * jnp.sin(angle))
 
 

@@ -13,6 +13,8 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import message
 from jaxops._base.declare import Added, Pir, op
+from jaxops._base.dtypes import widened
+from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.traits import AlongAxis, IntegerBound
 from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
 from jaxops._ops.shared.host import as_count, numpy_function
@@ -45,7 +47,7 @@ def _scanned(
         values = lax.pad(
             values, jnp.array(first, x.dtype), [shift if a == axis else (0, 0, 0) for a in range(values.ndim)]
         )
-    return (scan(values, axis, reverse) if x.size != 0 else values).reshape(shape)
+    return (in_float32(scan)(values, axis, reverse) if x.size != 0 else values).reshape(shape)
 
 
 def _converted(op: str, x: Any, dtype: Any) -> Array:
@@ -121,7 +123,7 @@ def _records(op: str, scan: Callable[..., Array], x: Any, axis: int | None, dtyp
     if values.size != 0:
         is_record = (values == scan(lax.stop_gradient(values), axis)) | jnp.isnan(values)
         positions = lax.cummax(jnp.where(is_record, positions, 0), axis)
-        values = jnp.take_along_axis(values, positions, axis)
+        values = gradient_in_float32(jnp.take_along_axis)(values, positions, axis)
     return values.reshape(shape), positions.reshape(shape)
 
 
@@ -155,27 +157,29 @@ def diff(
     return jnp.diff(concat(parts, axis), checks.at_least(op, "n", as_count(n), 1), axis)
 
 
-def _trapezia(op: str, y: Any, x: Any, dx: Any, axis: int) -> Array:
+def _integral(op: str, total: Callable[..., Array], y: Any, x: Any, dx: Any, axis: int) -> Array:
+    """The `total` of the trapezia along `axis`."""
     y = checks.floating(op, "y", y)
     axis = checks.axis(op, "axis", axis, y.ndim)
-    before = (slice(None),) * axis
-    heights = (y[*before, 1:] + y[*before, :-1]) / 2
+    before, wide = (slice(None),) * axis, widened(y)
+    heights = (wide[*before, 1:] + wide[*before, :-1]) / 2
     if x is None:
-        return heights * checks.scalar(op, "dx", 1 if dx is None else dx, y.dtype)
+        return total(heights * checks.scalar(op, "dx", 1 if dx is None else dx, wide.dtype), axis).astype(y.dtype)
     if dx is not None:
         raise ValueError(message(op, "dx", "not be given together with `x`", checks.describe(dx)))
     x = checks.floating(op, "x", x)
     x = x.reshape(x.shape + (1,) * (y.ndim - 1 - axis)) if x.ndim == 1 else x
     if x.ndim < y.ndim - axis:
         raise ValueError(message(op, "x", f"be a vector, or have axis {axis} of y, {y.shape}", f"shape {x.shape}"))
-    return jnp.multiply(*promoted(op, jnp.diff(x, axis=axis - y.ndim), heights))
+    areas = jnp.multiply(*promoted(op, jnp.diff(widened(x), axis=axis - y.ndim), heights))
+    return total(areas, axis - y.ndim).astype(jnp.result_type(x, y))
 
 
 def trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: float | None = None, axis: int = -1) -> Array:
     """The integral by the trapezoidal rule, of samples at the points `x` or `dx` apart."""
-    return _trapezia("trapezoid", y, x, dx, axis).sum(axis)
+    return _integral("trapezoid", jnp.sum, y, x, dx, axis)
 
 
 def cumulative_trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: float | None = None, axis: int = -1) -> Array:
     """`trapezoid` up to each sample after the first."""
-    return _trapezia("cumulative_trapezoid", y, x, dx, axis).cumsum(axis)
+    return _integral("cumulative_trapezoid", jnp.cumsum, y, x, dx, axis)

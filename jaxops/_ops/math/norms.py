@@ -13,7 +13,7 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Added, Pir, op
-from jaxops._base.dtypes import wide_dtype, widened
+from jaxops._base.precision import in_float32
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import AlongAxis
 from jaxops._kernels.workarounds import extreme_of
@@ -22,6 +22,7 @@ from jaxops._ops.math.reductions import Axes, chosen_axes, reduce_op
 from jaxops._ops.shared.promotion import cast_dropping_imaginary, inexact, promoted
 
 
+@in_float32
 def _norm(x: Array, p: float, axes: Axes, keep: bool) -> Array:
     magnitudes = x if p == 2 and not jnp.iscomplexobj(x) else unary.abs(x)
     if p == 0:
@@ -30,12 +31,11 @@ def _norm(x: Array, p: float, axes: Axes, keep: bool) -> Array:
         return magnitudes.sum(axes, keepdims=keep)
     if np.isinf(p):
         return extreme_of(jnp.max if p > 0 else jnp.min, axes, keep, magnitudes)
-    wide = widened(magnitudes)
-    powers = (wide ** (int(p) if p in (1, 2) else p)).sum(axes, keepdims=keep)
+    powers = (magnitudes ** (int(p) if p in (1, 2) else p)).sum(axes, keepdims=keep)
     if p < 0 or p == 1:
-        return (powers ** (1 / p)).astype(magnitudes.dtype)
+        return powers ** (1 / p)
     safe = jnp.where(powers == 0, 1, powers)  # the root's gradient at 0 is infinite
-    return jnp.where(powers == 0, 0, jnp.sqrt(safe) if p == 2 else safe ** (1 / p)).astype(magnitudes.dtype)
+    return jnp.where(powers == 0, 0, jnp.sqrt(safe) if p == 2 else safe ** (1 / p))
 
 
 def _prepared(op: str, x: Any, dtype: Any = None) -> Array:
@@ -71,6 +71,7 @@ reduce_op(
 )
 
 
+@in_float32
 def _matrix_norm(op: str, x: Array, p: Any, axis: Any, keepdim: bool) -> Array:
     axes = checks.axes(op, "axis", axis, x.ndim)
     if len(axes) != 2:
@@ -78,8 +79,7 @@ def _matrix_norm(op: str, x: Array, p: Any, axis: Any, keepdim: bool) -> Array:
     if checks.choice(op, "p", p, ("fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf)) == "fro" or x.size == 0:
         out = _norm(x, 2, axes, True)
     elif p in ("nuc", 2, -2):
-        matrices = jnp.moveaxis(x, axes, (-2, -1)).astype(wide_dtype(x.dtype))
-        values = jnp.linalg.svdvals(matrices).astype(x.real.dtype)
+        values = jnp.linalg.svdvals(jnp.moveaxis(x, axes, (-2, -1)))
         out = jnp.expand_dims(values.sum(-1) if p == "nuc" else values[..., 0 if p == 2 else -1], axes)
     else:
         summed, compared = axes[::-1] if np.isinf(p) else axes
@@ -119,7 +119,12 @@ def norm(
 def dist(x: ArrayLike, y: ArrayLike, p: float = 2.0) -> Array:
     """The `p`-norm of all of `x - y`."""
     x, y = promoted("dist", x, y)
-    return _vector_norm("dist", inexact("dist", checks.numeric("dist", "x", x) - y), p, None, False)
+    return _distance("dist", checks.numeric("dist", "x", x), y, p, None)
+
+
+@in_float32
+def _distance(op: str, x: Array, y: Array, p: Any, axis: int | None) -> Array:
+    return _vector_norm(op, inexact(op, x - y), p, axis, False)
 
 
 def cdist(
@@ -134,14 +139,14 @@ def cdist(
     if x.ndim < 2 or y.ndim < 2:
         raise ValueError(message(op, "x and y", "have at least 2 dimensions", got))
     require_equal(op, "x and y", "have rows of one length", got, x.shape[-1], y.shape[-1])
-    return _vector_norm(op, jnp.subtract(*promoted(op, x[..., None, :], y[..., None, :, :])), p, -1, False)
+    return _distance(op, *promoted(op, x[..., None, :], y[..., None, :, :]), p, -1)
 
 
 def pdist(x: ArrayLike, p: float = 2.0) -> Array:
     """The `p`-distance between each pair of rows, in the order of an upper triangle."""
     x = checks.floating("pdist", "x", x, 2)
     first, second = jnp.triu_indices(x.shape[0], 1)
-    return _vector_norm("pdist", x[first] - x[second], p, -1, False)
+    return in_float32(lambda x: _distance("pdist", x[first], x[second], p, -1))(x)
 
 
 @op("renorm")
@@ -150,22 +155,23 @@ def renorm(x: ArrayLike, p: float, axis: int, max_norm: float) -> Array:
     op = "renorm"
     x, limit = checks.floating(op, "x", x), checks.number(op, "max_norm", max_norm)
     kept = checks.axis(op, "axis", axis, x.ndim)
-    norms = _norm(x, checks.number(op, "p", p), tuple(n for n in range(x.ndim) if n != kept), True)
-    return _limited(x, norms, limit)
+    return _limited(x, checks.number(op, "p", p), tuple(n for n in range(x.ndim) if n != kept), limit)
 
 
-def _limited(x: Array, norms: Array, limit: float) -> Array:
+@in_float32
+def _limited(x: Array, p: float, axes: Axes, limit: float) -> Array:
+    norms = _norm(x, p, axes, True)
     return jnp.where(norms > limit, x * (limit / jnp.where(norms > limit, norms, 1)), x)
 
 
 @op("clip_by_norm")
 def _clip_by_norm_op(x: Array, max_norm: float) -> Array:
-    return _limited(x, _norm(checks.floating("clip_by_norm", "X", x), 2, None, True), max_norm)
+    return _limited(checks.floating("clip_by_norm", "X", x), 2, None, max_norm)
 
 
 @op("squared_l2_norm")
 def _squared_l2_norm_op(x: Array) -> Array:
-    return jnp.square(x).sum().reshape(1)
+    return in_float32(lambda x: jnp.square(x).sum())(x).reshape(1)
 
 
 @op("l1_norm")
@@ -175,6 +181,10 @@ def _l1_norm_op(x: Array) -> Array:
 
 @op("norm", outputs="Out Norm", traits=[AlongAxis()])
 def _normalized_op(x: Array, axis: int, epsilon: float = 1e-10) -> tuple[Array, Array]:
-    axis = checks.axis("norm", "axis", axis, x.ndim)
+    return _normalized(x, checks.axis("norm", "axis", axis, x.ndim), epsilon)
+
+
+@in_float32
+def _normalized(x: Array, axis: int, epsilon: float) -> tuple[Array, Array]:
     norms = jnp.sqrt(jnp.square(x).sum(axis, keepdims=True) + epsilon)
     return x / norms, lax.stop_gradient(norms)

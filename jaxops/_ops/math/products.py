@@ -15,11 +15,12 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import NO_EFFECT, In, Pir, op
+from jaxops._base.precision import gradient_in_float32, in_float32, product_precision
 from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
 from jaxops._base.traits import IntegerBound, Product, Rows
 from jaxops._ops.math.declaring import TERMS
 from jaxops._ops.math.reductions import chosen_axes
-from jaxops._ops.shared.broadcasting import of_one_rank
+from jaxops._ops.shared.broadcasting import broadcast_to, of_one_rank
 from jaxops._ops.shared.promotion import of_one_kind, promoted
 from jaxops._ops.tensor.creation import new_shape
 
@@ -36,7 +37,7 @@ def _matmul(op: str, x: Array, y: Array) -> Array:
         raise ValueError(message(op, "y" if x.ndim else "x", "have at least 1 dimension", "shape ()"))
     require_equal(op, "y", "have as many rows as x has columns", got, x.shape[-1], y.shape[-min(y.ndim, 2)])
     broadcast_shapes(op, "the batch axes of x and y", x.shape[:-2], y.shape[:-2])
-    return jnp.matmul(x, y)
+    return jnp.matmul(x, y, precision=product_precision(x, y))
 
 
 def matmul(x: ArrayLike, y: ArrayLike, transpose_x: bool = False, transpose_y: bool = False) -> Array:
@@ -120,18 +121,27 @@ def dot(x: ArrayLike, y: ArrayLike) -> Array:
     if x.ndim not in (1, 2):
         raise ValueError(message(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}"))
     require_shape(op, "y", f"have the shape of x, {x.shape}", y.shape, x.shape)
-    return (x * y).sum(-1).astype(x.dtype)
+    return _sum_of_products(x, y, -1).astype(x.dtype)
+
+
+@in_float32
+def _sum_of_products(x: Array, y: Array, axes: Any) -> Array:
+    return (x * y).sum(axes)
 
 
 def vecdot(x: ArrayLike, y: ArrayLike, axis: Ints | None = -1) -> Array:
     """The sum of `conj(x) * y` along `axis`."""
     x, y = promoted("vecdot", x, y)
-    terms = x.conj() * y
-    return terms.sum(chosen_axes("vecdot", "axis", axis, terms.ndim))
+    return _sum_of_products(x.conj(), y, chosen_axes("vecdot", "axis", axis, max(x.ndim, y.ndim)))
 
 
 def _added(op: str, input: Any, product: Array, beta: Any, alpha: Any) -> Array:
     input, product = _pair(op, input, product, ("input", "x"))
+    return _scaled_sum(op, input, product, beta=beta, alpha=alpha)
+
+
+@in_float32
+def _scaled_sum(op: str, input: Array, product: Array, *, beta: Any, alpha: Any) -> Array:
     shape = broadcast_shapes(op, "input and the product", input.shape, product.shape)
     require_shape(op, "input", f"broadcast to the product's shape {product.shape}", shape, product.shape)
     out = checks.scalar(op, "alpha", alpha, product.dtype) * product
@@ -175,7 +185,7 @@ def multi_dot(x: Sequence[ArrayLike]) -> Array:
         raise ValueError(message(op, "x", "hold two or more matrices, with vectors only at the ends", shapes))
     for left, right in itertools.pairwise(shapes):
         require_equal(op, "x", "have as many columns in each matrix as rows in the next", shapes, left[-1], right[0])
-    return jnp.linalg.multi_dot(arrays)
+    return jnp.linalg.multi_dot(arrays, precision=product_precision(*arrays))
 
 
 def einsum(equation: str, *operands: ArrayLike) -> Array:
@@ -202,7 +212,7 @@ def einsum(equation: str, *operands: ArrayLike) -> Array:
     arrays = of_one_kind(op, "operands", arrays)
     try:
         distinct = [label for n, label in enumerate(labels) if not (label.isalpha() and label in labels[:n])]
-        out = jnp.einsum(terms + arrow + "".join(distinct), *arrays)
+        out = jnp.einsum(terms + arrow + "".join(distinct), *arrays, precision=product_precision(*arrays))
     except (ValueError, TypeError, IndexError) as error:
         shapes = [x.shape for x in arrays]
         raise ValueError(message(op, "equation", f"suit the shapes {shapes}", repr(equation))) from error
@@ -233,7 +243,7 @@ def _einsum_op(operands: Sequence[Array], equation: str) -> Array:
 def kron(x: ArrayLike, y: ArrayLike) -> Array:
     """The Kronecker product."""
     x, y = _pair("kron", x, y)
-    return jnp.kron(checks.numeric("kron", "x", x), y)
+    return gradient_in_float32(jnp.kron)(checks.numeric("kron", "x", x), y)
 
 
 def cross(x: ArrayLike, y: ArrayLike, axis: int | None = 9) -> Array:
@@ -256,7 +266,7 @@ def _cross_op(x: Array, y: Array, dim: int = 9) -> Array:
 def outer(x: ArrayLike, y: ArrayLike) -> Array:
     """The matrix of each element of `x` times each element of `y`."""
     x, y = _pair("outer", x, y)
-    return jnp.outer(x, y)
+    return gradient_in_float32(jnp.outer)(x, y)
 
 
 def inner(x: ArrayLike, y: ArrayLike) -> Array:
@@ -264,9 +274,9 @@ def inner(x: ArrayLike, y: ArrayLike) -> Array:
     op = "inner"
     x, y = _pair(op, x, y)
     if x.size == 1 or y.size == 1:
-        return jnp.multiply(*of_one_rank(op, "x and y", x, y))
+        return gradient_in_float32(jnp.multiply)(*of_one_rank(op, "x and y", x, y))
     require_equal(op, "x and y", "agree in the last axis", f"shapes {x.shape} and {y.shape}", x.shape[-1], y.shape[-1])
-    return jnp.inner(x, y)
+    return jnp.inner(x, y, precision=product_precision(x, y))
 
 
 def tensordot(x: ArrayLike, y: ArrayLike, axes: Any = 2) -> Array:
@@ -286,8 +296,8 @@ def tensordot(x: ArrayLike, y: ArrayLike, axes: Any = 2) -> Array:
     second = checks.axes(op, "axes", right + left[len(right) :], y.ndim)
     for m, n in zip(first, second):
         (size,) = broadcast_shapes(op, "the paired axes", (x.shape[m],), (y.shape[n],))
-        x, y = (jnp.broadcast_to(v, (*v.shape[:a], size, *v.shape[a + 1 :])) for v, a in ((x, m), (y, n)))
-    return jnp.tensordot(x, y, (first, second))
+        x, y = (broadcast_to(v, (*v.shape[:a], size, *v.shape[a + 1 :])) for v, a in ((x, m), (y, n)))
+    return jnp.tensordot(x, y, (first, second), precision=product_precision(x, y))
 
 
 @op("trace", history=[NO_EFFECT], slots={"x": In("Input")}, traits=[IntegerBound(lambda x, **_: x * TERMS)])

@@ -16,7 +16,7 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import In, Pir, op
-from jaxops._base.dtypes import widened
+from jaxops._base.precision import in_float32
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import AlongAxis, IntegerBound
 from jaxops._kernels.workarounds import extreme_of
@@ -38,7 +38,7 @@ def run_reduction(op: str, reduction: Callable[..., Any], x: Any, axis: Any, kee
     """Check a public function's arguments, and call `reduction(x, axes, keepdims)`."""
     x = checks.array(op, "x", x)
     x = x if dtype is None else cast_dropping_imaginary(x, dtypes.from_argument(op, dtype))
-    out = reduction(x, chosen_axes(op, "axis", axis, x.ndim), checks.flag(op, "keepdim", keepdim))
+    out = in_float32(reduction)(x, chosen_axes(op, "axis", axis, x.ndim), checks.flag(op, "keepdim", keepdim))
     return out if dtype is None else out.astype(x.dtype)
 
 
@@ -48,7 +48,7 @@ def reduce_op(
     """Declare an op with the attributes that Paddle's older reductions share."""
 
     def run(function: Any, x: Any, dim: Any, keep_dim: bool, reduce_all: bool) -> Any:
-        return function(x, chosen_axes(name, "dim", () if reduce_all else dim, x.ndim), keep_dim)
+        return in_float32(function)(x, chosen_axes(name, "dim", () if reduce_all else dim, x.ndim), keep_dim)
 
     def adapter(
         x: Array, dim: Sequence[int] = (0,), keep_dim: bool = False, reduce_all: bool = False, out_dtype: int = -1
@@ -232,12 +232,12 @@ def _logsumexp_op(x: Array, axis: Sequence[int] = (), keepdim: bool = False, red
     return logsumexp(x, () if reduce_all else axis, keepdim)
 
 
-def _variance(op: str, x: Any, axis: Any, keepdim: bool, correction: float) -> Array:
+def _variance(op: str, x: Any, axis: Any, keepdim: bool, correction: float, root: bool = False) -> Array:
     def variance(x: Array, axes: Axes, keep: bool) -> Array:
-        wide = widened(x)
-        squares = _sum(jnp.square(wide - _mean(wide, axes, True)), axes, keep)
-        count = jnp.asarray(_count(x, axes), wide.dtype)
-        return (squares / jnp.where(count == 0, 0, jnp.maximum(count - correction, 0))).astype(x.dtype)
+        squares = _sum(jnp.square(x - _mean(x, axes, True)), axes, keep)
+        count = jnp.asarray(_count(x, axes), x.dtype)
+        result = squares / jnp.where(count == 0, 0, jnp.maximum(count - correction, 0))
+        return jnp.sqrt(result) if root else result
 
     return run_reduction(op, variance, checks.floating(op, "x", x), axis, keepdim)
 
@@ -265,7 +265,7 @@ def var(
 
 def std(x: ArrayLike, axis: Ints | None = None, unbiased: bool = True, keepdim: bool = False) -> Array:
     """The square root of `var`."""
-    return jnp.sqrt(_variance("std", x, axis, keepdim, checks.flag("std", "unbiased", unbiased)))
+    return _variance("std", x, axis, keepdim, checks.flag("std", "unbiased", unbiased), root=True)
 
 
 def nansum(x: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = None, keepdim: bool = False) -> Array:
@@ -282,7 +282,7 @@ def _var_op(x: LowerX, axis: Sequence[int] = (), keepdim: bool = False, correcti
 
 @op("std", outputs="out", ignored={"unbiased"})
 def _std_op(x: LowerX, axis: Sequence[int] = (), keepdim: bool = False, correction: float = 1.0) -> Array:
-    return jnp.sqrt(_variance("std", x, axis, keepdim, correction))
+    return _variance("std", x, axis, keepdim, correction, root=True)
 
 
 @op("nansum", outputs="out", pir=Pir(operands="x axis"))

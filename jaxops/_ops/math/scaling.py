@@ -15,9 +15,11 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import DECLARED, Added, Pir, Traced, op
+from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.sizes import is_static
 from jaxops._base.traits import Elementwise, IntegerBound
 from jaxops._ops.math.arithmetic import maximum_on_host, minimum_on_host
+from jaxops._ops.shared.broadcasting import with_bias
 from jaxops._ops.shared.host import numpy_function
 from jaxops._ops.shared.promotion import inexact, is_inexact
 
@@ -42,14 +44,19 @@ def scale(
     x = checks.array(op, "x", x)
     factor, offset = checks.scalar(op, "scale", scale, x.dtype), checks.scalar(op, "bias", bias, x.dtype)
     after = checks.flag(op, "bias_after_scale", bias_after_scale)
-    out = x * factor + offset if after else (x + offset) * factor
+    out = _affine(x, factor, offset, after)
     return out if act is None else _activation(act)(out)
+
+
+@gradient_in_float32
+def _affine(x: Array, factor: Array, offset: Array, offset_after: bool) -> Array:
+    return x * factor + offset if offset_after else (x + offset) * factor
 
 
 def _activation(name: Any) -> Callable[..., Array]:
     """Paddle runs the op of that name, with its defaults."""
     if name == "softmax":
-        return jax.nn.softmax
+        return in_float32(jax.nn.softmax)
     if found := isinstance(name, str) and DECLARED.get(name):
         attributes = list(inspect.signature(found.function).parameters.values())[1:]
         elementwise = found.outputs == "Out" and any(isinstance(trait, Elementwise) for trait in found.traits)
@@ -91,7 +98,7 @@ def _scale_op(
 def increment(x: ArrayLike, value: float = 1.0) -> Array:
     """`x + value`, in the dtype of `x`. Unlike Paddle's, it leaves `x` as it is."""
     x = checks.array("increment", "x", x)
-    return x + checks.scalar("increment", "value", value, x.dtype)
+    return with_bias(x, checks.scalar("increment", "value", value, x.dtype))
 
 
 @op(

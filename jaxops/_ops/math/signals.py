@@ -11,6 +11,8 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import op
+from jaxops._base.dtypes import widened
+from jaxops._base.precision import gradient_in_float32, in_float32, is_half
 from jaxops._base.sizes import require_at_least, require_equal, require_shape, require_within_limit
 from jaxops._ops.math.fourier import complex_to_complex, complex_to_real, real_to_complex
 from jaxops._ops.shared.promotion import inexact
@@ -21,6 +23,7 @@ def _positions(count: Any, length: Any, hop: int) -> Array:
     return hop * jnp.arange(count)[:, None] + jnp.arange(length)[None]
 
 
+@gradient_in_float32
 def _frames(op: str, x: Array, length: int, hop: Any) -> Array:
     """The last axis as two: frames, and their elements."""
     hop = checks.at_least(op, "hop_length", hop, 1)
@@ -30,6 +33,7 @@ def _frames(op: str, x: Array, length: int, hop: Any) -> Array:
     return x[..., _positions(count, length, hop)]
 
 
+@in_float32
 def _overlapped(op: str, frames: Array, hop: Any) -> Array:
     hop, (*batch, count, length) = checks.at_least(op, "hop_length", hop, 1), frames.shape
     shape = (*batch, (count - 1) * hop + length)
@@ -68,6 +72,7 @@ def _window(op: str, window: Any, win_length: Any, n_fft: int, dtype: Any) -> Ar
     if length > n_fft:
         raise ValueError(message(op, "win_length", f"be at most n_fft={n_fft}", length))
     window = jnp.ones(length, dtype) if window is None else checks.array(op, "window", window)
+    window = widened(window) if is_half(window) else window
     require_shape(op, "window", f"have win_length={length} elements", window.shape, (length,))
     return jnp.pad(window, ((n_fft - length) // 2, (n_fft - length + 1) // 2))
 
@@ -88,7 +93,7 @@ def stft(
     The hop is a quarter of `n_fft` by default, and the window rectangular. `center` pads each end by half of `n_fft`.
     """
     op = "stft"
-    x, n_fft = inexact(op, x), checks.at_least(op, "n_fft", n_fft, 1)
+    x, n_fft = widened(inexact(op, x)), checks.at_least(op, "n_fft", n_fft, 1)
     if x.ndim not in (1, 2):
         raise ValueError(message(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}"))
     if checks.flag(op, "center", center):
@@ -122,7 +127,7 @@ def istft(
 ) -> Array:
     """The signal whose `stft` is nearest to `x`, cut to `length`. It is NaN where no window reaches."""
     op = "istft"
-    x, n_fft = inexact(op, x), checks.at_least(op, "n_fft", n_fft, 1)
+    x, n_fft = widened(inexact(op, x)), checks.at_least(op, "n_fft", n_fft, 1)
     if x.ndim not in (2, 3):
         raise ValueError(message(op, "x", "have 2 or 3 dimensions", f"shape {x.shape}"))
     count = n_fft // 2 + 1 if checks.flag(op, "onesided", onesided) else n_fft

@@ -13,6 +13,8 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import NO_EFFECT, In, Pir, op
+from jaxops._base.dtypes import widened
+from jaxops._base.precision import in_float32
 from jaxops._base.sizes import broadcast_shapes, is_less, require_equal, require_shape
 from jaxops._ops.math.factor_rules import adjoint, product
 from jaxops._ops.math.factors import hermitian_of, lu_unpack, matrices
@@ -202,16 +204,17 @@ def cov(
     weights = [jnp.ones(x.shape[1:]) if w is None else checks.array(op, "weights", w) for w in (fweights, aweights)]
     for name, w in zip(("fweights", "aweights"), weights):
         require_shape(op, name, "have one weight for each observation", w.shape, x.shape[1:])
+    dtype, x = x.dtype, widened(x)
     counts, trust = (w[None].astype(x.real.dtype) for w in weights)
     w = counts * trust
     centred = x - product(x, w.T) / w.sum()
     lost = ddof if isinstance(ddof, int) else checks.flag(op, "ddof", ddof)
     freedom = w.sum() - (lost if aweights is None else bool(lost) * (w * trust).sum() / w.sum())
-    return (product(centred, adjoint(centred * w)) / jnp.maximum(freedom, 0)).squeeze()
+    return (product(centred, adjoint(centred * w)) / jnp.maximum(freedom, 0)).squeeze().astype(dtype)
 
 
 def corrcoef(x: ArrayLike, rowvar: bool = True) -> Array:
     """Pearson's correlations of the rows of `x`, or of its columns."""
     x = _observations("corrcoef", x, rowvar)
     with jax.default_matmul_precision("highest"):
-        return jnp.corrcoef(x)
+        return in_float32(jnp.corrcoef)(x)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -14,13 +15,14 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.declare import In, Pir, op
 from jaxops._base.dtypes import wide_dtype
+from jaxops._base.precision import in_float32
 from jaxops._base.traits import Broadcasts, Elementwise
 from jaxops._ops.math import unary
 from jaxops._ops.math.declaring import LOWERCASE_SLOTS
 from jaxops._ops.math.gamma import log_gamma, psi
 from jaxops._ops.shared.broadcasting import of_one_rank
 from jaxops._ops.shared.host import as_count
-from jaxops._ops.shared.promotion import inexact, integral, promoted, real_valued
+from jaxops._ops.shared.promotion import elementwise, inexact, integral, promoted, real_valued
 
 
 def _reals(op: str, x: Any, y: Any) -> list[Array]:
@@ -31,7 +33,7 @@ def _reals(op: str, x: Any, y: Any) -> list[Array]:
 def atan2(x: ArrayLike, y: ArrayLike) -> Array:
     """The angle whose tangent is `x / y`, in the right quadrant. Integers give float64."""
     x, y = promoted("atan2", x, y)
-    return jnp.arctan2(
+    return in_float32(jnp.arctan2)(
         *(checks.floating("atan2", "x and y", v.astype(float) if v.dtype.kind in "biu" else v) for v in (x, y))
     )
 
@@ -39,28 +41,28 @@ def atan2(x: ArrayLike, y: ArrayLike) -> Array:
 @op("elementwise_fmax", pir=Pir("fmax"), traits=[Broadcasts()])
 def fmax(x: ArrayLike, y: ArrayLike) -> Array:
     """The larger of each pair, passing over NaN. Of equal ones, `x` gets the gradient."""
-    x, y = promoted("fmax", x, y)
-    return jnp.where((x >= y) | jnp.isnan(y), x, y)
+    return elementwise("fmax", lambda x, y: jnp.where((x >= y) | jnp.isnan(y), x, y), x, y)
 
 
 @op("elementwise_fmin", pir=Pir("fmin"), traits=[Broadcasts()])
 def fmin(x: ArrayLike, y: ArrayLike) -> Array:
     """The smaller of each pair, passing over NaN. Of equal ones, `x` gets the gradient."""
-    x, y = promoted("fmin", x, y)
-    return jnp.where((x <= y) | jnp.isnan(y), x, y)
+    return elementwise("fmin", lambda x, y: jnp.where((x <= y) | jnp.isnan(y), x, y), x, y)
 
 
 @op("elementwise_heaviside", pir=Pir("heaviside"), traits=[Broadcasts()])
 def heaviside(x: ArrayLike, y: ArrayLike) -> Array:
     """1 where `x` is positive, `y` where it is 0, and 0 elsewhere, at NaN too."""
-    x, y = promoted("heaviside", x, y)
-    return jnp.where(x == 0, y, (x > 0).astype(x.dtype))
+    return elementwise("heaviside", lambda x, y: jnp.where(x == 0, y, (x > 0).astype(x.dtype)), x, y)
 
 
 @op("copysign", outputs="out", slots=LOWERCASE_SLOTS, traits=[Broadcasts()])
 def copysign(x: ArrayLike, y: ArrayLike) -> Array:
     """The magnitude of `x` with the sign of `y`."""
-    x, y = promoted("copysign", x, y)
+    return elementwise("copysign", _with_sign_of, x, y)
+
+
+def _with_sign_of(x: Array, y: Array) -> Array:
     if x.dtype == bool:
         return jnp.broadcast_arrays(x, y)[0]
     return jnp.where(jnp.signbit(checks.not_complex("copysign", "y", y)), -unary.abs(x), unary.abs(x))
@@ -77,7 +79,11 @@ def lerp(x: ArrayLike, y: ArrayLike, weight: ArrayLike) -> Array:
     """`x + weight * (y - x)`."""
     op = "lerp"
     x, y = _reals(op, x, y)
-    x, y, weight = of_one_rank(op, "x, y and weight", x, y, checks.array(op, "weight", weight).astype(x.dtype))
+    return _between(*of_one_rank(op, "x, y and weight", x, y, checks.array(op, "weight", weight).astype(x.dtype)))
+
+
+@in_float32
+def _between(x: Array, y: Array, weight: Array) -> Array:
     return jnp.where(jnp.abs(weight) < 0.5, x + weight * (y - x), y - (y - x) * (1 - weight))  # exact at both ends
 
 
@@ -125,6 +131,11 @@ def gammaln(x: ArrayLike) -> Array:
 def multigammaln(x: ArrayLike, p: int) -> Array:
     """The logarithm of the multivariate gamma function of dimension `p`."""
     x, p = real_valued("multigammaln", x), checks.at_least("multigammaln", "p", as_count(p), 1)
+    return _multivariate_log_gamma(x, p)
+
+
+@in_float32
+def _multivariate_log_gamma(x: Array, p: int) -> Array:
     halves = lax.broadcasted_iota(x.dtype, (*x.shape, p), x.ndim) / 2
     return log_gamma(x[..., None] - halves).sum(-1) + p * (p - 1) * math.log(math.pi) / 4
 
@@ -144,15 +155,19 @@ def polygamma(x: ArrayLike, n: int) -> Array:
 
 def gammainc(x: ArrayLike, y: ArrayLike) -> Array:
     """The regularised lower incomplete gamma function of shape `x`, up to `y`. It is 0 where `x` is."""
-    x, y = jnp.broadcast_arrays(*_reals("gammainc", x, y))
-    return jnp.where(x == 0, 0, lax.igamma(jnp.where(x == 0, 1, x), y))
+    return _incomplete_gamma(lax.igamma, 0, *_reals("gammainc", x, y))
+
+
+@in_float32
+def _incomplete_gamma(function: Callable[[Array, Array], Array], at_zero: int, x: Array, y: Array) -> Array:
+    x, y = jnp.broadcast_arrays(x, y)
+    return jnp.where(x == 0, at_zero, function(jnp.where(x == 0, 1, x), y))
 
 
 @op("gammaincc", outputs="out", slots=LOWERCASE_SLOTS, traits=[Broadcasts()])
 def gammaincc(x: ArrayLike, y: ArrayLike) -> Array:
     """`1 - gammainc(x, y)`."""
-    x, y = jnp.broadcast_arrays(*_reals("gammaincc", x, y))
-    return jnp.where(x == 0, 1, lax.igammac(jnp.where(x == 0, 1, x), y))
+    return _incomplete_gamma(lax.igammac, 1, *_reals("gammaincc", x, y))
 
 
 @op("i0e", outputs="out", slots=LOWERCASE_SLOTS, traits=[Elementwise()])
@@ -255,12 +270,12 @@ def rad2deg(x: ArrayLike) -> Array:
 
 def logaddexp(x: ArrayLike, y: ArrayLike) -> Array:
     """`log(exp(x) + exp(y))`, without overflow."""
-    return jnp.logaddexp(*_reals("logaddexp", x, y))
+    return in_float32(jnp.logaddexp)(*_reals("logaddexp", x, y))
 
 
 def hypot(x: ArrayLike, y: ArrayLike) -> Array:
     """`sqrt(x**2 + y**2)`, without overflow."""
-    return jnp.hypot(*_reals("hypot", x, y))
+    return in_float32(jnp.hypot)(*_reals("hypot", x, y))
 
 
 def ldexp(x: ArrayLike, y: ArrayLike) -> Array:

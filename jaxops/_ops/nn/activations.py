@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import NO_EFFECT, Added, Before, Pir, op
+from jaxops._base.precision import gradient_in_float32
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import Elementwise, Image
@@ -118,6 +119,7 @@ def _prelu_op(
     return _leaky(x, alpha.reshape(1, *x.shape[1:]))
 
 
+@gradient_in_float32
 def _leaky(x: Array, slope: Array) -> Array:
     return jnp.where(x > 0, x, x * slope)
 

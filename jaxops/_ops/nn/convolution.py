@@ -25,6 +25,7 @@ from jaxops._base.windows import (
     window_counts,
 )
 from jaxops._kernels.convolution import convolve, convolve_transposed
+from jaxops._ops.shared.broadcasting import with_bias
 from jaxops._ops.shared.promotion import of_one_kind
 
 Algorithm = Literal["EXPLICIT", "SAME", "VALID"]
@@ -55,9 +56,9 @@ def _biased(name: str, out: Array, bias: Any, data_format: str) -> Array:
         return out
     bias, axis = checks.floating(name, "bias", bias), data_format.index("C")
     if bias.size == 1 and bias.ndim <= out.ndim:  # Paddle broadcasts it
-        return out + bias.reshape(())
+        return with_bias(out, bias.reshape(()))
     is_shaped = bias.ndim == out.ndim and bias.size == bias.shape[axis]
-    return out + per_channel(name, "bias", bias.ravel() if is_shaped else bias, out, axis)
+    return with_bias(out, per_channel(name, "bias", bias.ravel() if is_shaped else bias, out, axis))
 
 
 def _conv(

@@ -15,6 +15,7 @@ from jaxops._base.checks import message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, op
 from jaxops._base.dtypes import widened
+from jaxops._base.precision import product_precision
 from jaxops._base.sizes import is_static, require_at_least, require_equal, require_shape
 from jaxops._ops.nn.losses import reduce_loss
 
@@ -298,6 +299,7 @@ def npair_loss(anchor: ArrayLike, positive: ArrayLike, labels: ArrayLike, l2_reg
     require_shape(op, "positive", f"have the shape of anchor, {a.shape}", b.shape, a.shape)
     require_shape(op, "labels", "have one entry for each anchor", classes.shape, a.shape[:1])
     same = (classes[:, None] == classes[None]).astype(widened(a).dtype)
-    loss, _ = _entropy(a @ b.T, same / same.sum(1, keepdims=True), axis=1, ignored=-1, from_logits=True)
+    scores = jnp.matmul(widened(a), widened(b).T, precision=product_precision(widened(a)))
+    loss, _ = _entropy(scores, same / same.sum(1, keepdims=True), axis=1, ignored=-1, from_logits=True)
     lengths = (jnp.square(widened(a)) + jnp.square(widened(b))).sum(1).mean()
     return (loss.mean() + lengths * checks.number(op, "l2_reg", l2_reg) / 4).astype(a.dtype)

@@ -17,11 +17,13 @@ from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._base.declare import In, Integers, Pir, op
 from jaxops._base.dtypes import widened
+from jaxops._base.precision import product_precision
 from jaxops._base.sizes import require_at_least, require_equal, require_shape, require_within_limit, surely_less
 from jaxops._ops.nn.losses import reduce_loss, softplus_pair
 from jaxops._ops.nn.losses_classes import at_label, class_labels
 from jaxops._ops.nn.softmax import log_softmax
 from jaxops._ops.shared.arguments import required_key
+from jaxops._ops.shared.broadcasting import with_bias
 
 _LARGEST_LOGIT = 40  # Paddle clips those of a tree's nodes
 
@@ -85,11 +87,12 @@ def hsigmoid_loss(
     else:
         nodes, turns, on_path = _given_paths(name, path_table, path_code, count, x.shape[0])
     nodes = jnp.where(on_path, nodes, 0)
-    logits = jnp.einsum("npd,nd->np", widened(jnp.take(weight, nodes, 0)), widened(x))
+    rows = jnp.take(widened(weight), nodes, 0)
+    logits = jnp.einsum("npd,nd->np", rows, widened(x), precision=product_precision(rows))
     if bias is not None:
         bias = checks.floating(name, "bias", bias).ravel()
         require_at_least(name, "bias", f"have one for each node, at least {least}", bias.size, bias.size, least)
-        logits += widened(jnp.take(bias, nodes))
+        logits += jnp.take(widened(bias), nodes)
     logits = jnp.where(on_path, logits, 0)
     fixed = lax.stop_gradient(logits)
     logits = jnp.clip(fixed, -_LARGEST_LOGIT, _LARGEST_LOGIT) + jnp.where(jnp.isinf(fixed), 0, logits - fixed)
@@ -120,7 +123,7 @@ def _scores(op: str, name: str, x: Array, weight: Any, least: int = 0) -> Array:
     got = f"shape {weight.shape}"
     require_equal(op, name, f"take {x.shape[1]} features", got, weight.shape[0], x.shape[1])
     require_at_least(op, name, f"give at least {least} scores", got, weight.shape[1], least)
-    return x @ weight
+    return jnp.matmul(x, weight, precision=product_precision(x, weight))
 
 
 def adaptive_log_softmax_with_loss(
@@ -160,7 +163,7 @@ def adaptive_log_softmax_with_loss(
     if head_bias is not None:
         bias = checks.floating(op, "head_bias", head_bias)
         require_equal(op, "head_bias", "have one for each score", f"shape {bias.shape}", bias.size, head.shape[1])
-        head += bias.reshape(1, bias.size)
+        head = with_bias(head, bias.reshape(1, bias.size))
     in_head, in_tail = jnp.where(column < ends[0], column, -1), jnp.zeros(column.shape, widened(x).dtype)
     for n, ((narrowing, widening), (low, high)) in enumerate(zip(pairs, itertools.pairwise(ends))):
         name, inside = f"tail_weights[{n}]", (column >= low) & (column < high)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, overload
 
 import jax
@@ -18,9 +18,9 @@ from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._base.dtypes import widened
 from jaxops._base.sizes import divided, is_static, require_at_least, require_equal, require_shape
-from jaxops._kernels.attention_blocks import default_scale, heads_first, in_query_blocks
-from jaxops._kernels.attention_cudnn import fused_attention, suits_cudnn
-from jaxops._ops.nn.dropout import dropout as dropped, probability
+from jaxops._kernels.attention_blocks import default_scale
+from jaxops._ops.nn.attention import Hides, attention, later_keys, unmasked_attention
+from jaxops._ops.nn.dropout import probability
 from jaxops._ops.shared.arguments import required_key
 from jaxops._ops.shared.promotion import of_one_kind
 
@@ -46,38 +46,6 @@ def _dropout(op: str, p: Any, training: Any, key: Any, seed_offset: Any, rng_nam
         raise ValueError(message(op, "fixed_seed_offset and rng_name", rule, describe((seed_offset, rng_name))))
     p = probability(op, "dropout", p) * checks.flag(op, "training", training)
     return p, required_key(op, key, "dropout_key") if p else None
-
-
-_Hides = Callable[[Array, Array], Any]  # from the rows and the columns of scores, which ones are hidden
-
-
-def _attention(
-    q: Array, k: Array, v: Array, hides: _Hides, scale: Any, dropout: tuple[float, Any], keeps_weights: bool = False
-) -> tuple[Array, Array | None, Array]:
-    """Of `(batch, length, heads, features)`: the result, the weights, and the logarithm of each softmax's divisor."""
-    q, k, v = heads_first(q, k, v)
-    scale = default_scale(q) if scale is None else scale
-
-    def attend(rows: Array, key: Array | None, q: Array, k: Array, v: Array) -> tuple[Array, Array | None, Array]:
-        scores = jnp.matmul(q, k.mT, preferred_element_type=widened(q).dtype) * scale
-        scores = jnp.where(hides(rows, jnp.arange(k.shape[2])[None, None, None]), -jnp.inf, scores)
-        top = lax.stop_gradient(scores.max(-1, keepdims=True, initial=-jnp.inf))
-        shares = jnp.exp(scores - jnp.where(blind := top == -jnp.inf, 0, top))
-        total = jnp.where(blind, 1, shares.sum(-1, keepdims=True))
-        weights = (shares / total).astype(q.dtype)
-        weights = dropped(weights, dropout[0], key=key) if dropout[0] else weights
-        return weights @ v, weights if keeps_weights else None, (top + jnp.log(total))[..., 0]
-
-    out, weights, log_total = in_query_blocks(attend, dropout[1], q, k, v)
-    return out.swapaxes(1, 2), weights, log_total
-
-
-def _later(causal: bool) -> _Hides:
-    return lambda row, column: causal and column > row
-
-
-def _unmasked(q: Array, k: Array, v: Array, causal: bool, scale: float | None) -> Array:
-    return _attention(q, k, v, _later(causal), scale, (0.0, None))[0]
 
 
 def flash_attn_qkvpacked(
@@ -106,12 +74,12 @@ def flash_attn_qkvpacked(
     k, v, causal = packed[:, :, -2], packed[:, :, -1], checks.flag(op, "causal", causal)
     drops = _dropout(op, dropout, training, dropout_key, fixed_seed_offset, rng_name)
     keeps_weights = checks.flag(op, "return_softmax", return_softmax)
-    if not drops[0] and not keeps_weights and suits_cudnn(q, k, v, causal):
-        return fused_attention(_unmasked, q, k, v, causal, None), None
-    return _attention(q, k, v, _later(causal), None, drops, keeps_weights)[:2]
+    if not drops[0] and not keeps_weights:
+        return unmasked_attention(q, k, v, causal, None), None
+    return attention(q, k, v, later_keys(causal), None, drops, keeps_weights=keeps_weights)[:2]
 
 
-def _hidden_by_spans(op: str, spans: Any, q: Array, k: Array, causal: bool) -> _Hides:
+def _hidden_by_spans(op: str, spans: Any, q: Array, k: Array, causal: bool) -> Hides:
     name = "startend_row_indices"
     spans = _integers(op, name, spans, 4)
     batch, heads, keys, bounds = spans.shape
@@ -129,7 +97,7 @@ def _hidden_by_spans(op: str, spans: Any, q: Array, k: Array, causal: bool) -> _
     return hides
 
 
-def _hidden_by_blocks(op: str, blocks: Any, shape: tuple[int, ...]) -> _Hides:
+def _hidden_by_blocks(op: str, blocks: Any, shape: tuple[int, ...]) -> Hides:
     blocks, expected = _integers(op, "block_mask", blocks, 4), (*shape[:2], *(-(-n // _BLOCK) for n in shape[2:]))
     require_shape(op, "block_mask", f"have shape {expected}", blocks.shape, expected)
     return lambda row, column: blocks[:, :, row[0, 0] // _BLOCK, column[0, 0] // _BLOCK] == 0
@@ -198,7 +166,7 @@ def flashmask_attention(
         require_at_least(op, "key", rule, got, shared, 1)
         divided(op, "key", rule, got, heads, shared)
     checks.choice(op, "return_seed_offset", return_seed_offset, (False,))
-    causal, masks, mask_heads = checks.flag(op, "causal", causal), list[_Hides](), 1
+    causal, masks, mask_heads = checks.flag(op, "causal", causal), list[Hides](), 1
     if causal or window_size is not None:
         rule = "have the length of query, with causal or window_size"
         require_equal(op, "key", rule, f"shape {k.shape}", keys, queries)
@@ -214,15 +182,15 @@ def flashmask_attention(
         masks.append(_hidden_by_blocks(op, block_mask, (batch, mask_heads, queries, keys)))
 
     def hides(row: Array, column: Array) -> Array:
-        hidden = functools.reduce(operator.or_, (mask(row, column) for mask in masks), _later(causal)(row, column))
+        hidden = functools.reduce(operator.or_, (mask(row, column) for mask in masks), later_keys(causal)(row, column))
         return hidden if mask_heads in (1, heads) else jnp.repeat(hidden, heads // shared, 1)
 
     scale = None if softmax_scale is None else checks.number(op, "softmax_scale", softmax_scale)
     drops = _dropout(op, dropout, training, dropout_key, fixed_seed_offset, rng_name)
     gives_totals = checks.flag(op, "return_softmax_lse", return_softmax_lse)
-    if not (masks or drops[0] or gives_totals) and suits_cudnn(q, k, v, causal):
-        return fused_attention(_unmasked, q, k, v, causal, scale)
-    out, _, log_total = _attention(q, k, v, hides, scale, drops)
+    if not (masks or drops[0] or gives_totals):
+        return unmasked_attention(q, k, v, causal, scale)
+    out, _, log_total = attention(q, k, v, hides, scale, drops)
     return [out, log_total] if gives_totals else out
 
 

@@ -15,7 +15,7 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Pir, Traced, op
-from jaxops._base.dtypes import widened
+from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import divided, require_equal, require_shape
 from jaxops._base.traits import Image, Rows, Trains
@@ -109,7 +109,7 @@ def batch_norm(
 
     Returns the result. With `training=True` or `use_global_stats=False`, where Paddle may update the
     statistics in place, it returns `(out, new_running_mean, new_running_var)`. Each new value is
-    `momentum * old + (1 - momentum) * batch`.
+    `momentum * old + (1 - momentum) * batch`, in at least float32, since half precision would round each step away.
 
     >>> x = jnp.array([[1.0], [3.0]])
     >>> out, mean, var = jaxops.nn.batch_norm(x, jnp.zeros(1), jnp.ones(1), training=True, momentum=0.5)
@@ -150,9 +150,7 @@ def batch_norm_fully(
         out = x
     elif not frozen:
         kept = checks.scalar(name, "momentum", momentum, used[0].dtype)
-        running = [
-            (old * kept + lax.stop_gradient(new) * (1 - kept)).astype(old.dtype) for old, new in zip(running, used)
-        ]
+        running = [(old * kept + new * (1 - kept)).astype(wide_dtype(old.dtype)) for old, new in zip(running, used)]
     return out, *(value.ravel() for value in (*running, used[0], lax.rsqrt(used[1] + epsilon)))
 
 

@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Pir, Static, Traced, op
+from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import is_static, require_at_least
 from jaxops._base.traits import Image, OnHost, OutputShape, Rows
 from jaxops._base.windows import Padding, Sizes, image_axes, layout_of, spread
@@ -42,7 +43,8 @@ def pad(
     amounts = checks.integers(name, "pad", pad, symbolic=True)
     pairs = _pairs(x, amounts, checks.choice(name, "mode", mode, _MODES), data_format, pad_from_left_axis)
     if mode == "constant":
-        return lax.pad(x, checks.scalar(name, "value", value, x.dtype), [(*pair, 0) for pair in pairs])
+        fill = checks.scalar(name, "value", value, x.dtype)
+        return gradient_in_float32(lax.pad)(x, fill, [(*pair, 0) for pair in pairs])
     for axis, (size, (before, after)) in enumerate(zip(x.shape, pairs)):
         if (before, after) == (0, 0):
             continue
@@ -51,7 +53,8 @@ def pad(
         source = jnp.arange(size + before + after) - before
         if mode == "reflect":
             source = size - 1 - abs(size - 1 - abs(source))
-        x = jnp.take(x, source % size if mode == "circular" else source.clip(0, size - 1), axis, mode="clip")
+        source = source % size if mode == "circular" else source.clip(0, size - 1)
+        x = gradient_in_float32(jnp.take)(x, source, axis, mode="clip")
     return x
 
 

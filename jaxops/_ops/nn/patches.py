@@ -15,6 +15,8 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import op
+from jaxops._base.dtypes import wide_dtype, widened
+from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import divided, require_at_least, require_equal
 from jaxops._base.traits import OutputShape, Rows
 from jaxops._base.windows import Padding, Pair, extents, padding_of, spread, window_counts
@@ -45,6 +47,7 @@ def unfold(x: ArrayLike, kernel_sizes: Ints, strides: Ints = 1, paddings: Ints =
 
 
 @compiled
+@gradient_in_float32
 def _unfold(x: Array, *, kernel: Pair, stride: Pair, pads: Padding, dilation: Pair) -> Array:
     blocks = jnp.pad(x, spread(pads, (2, 3), (0, 0)))
     for axis, k, s, d in zip((2, 4), kernel, stride, dilation):
@@ -79,10 +82,10 @@ def fold(
         require_at_least(name, "output_sizes", "be at least 1", size, length, 1)
     taps, got = math.prod(checks.pair(name, "kernel_sizes", kernel_sizes)), f"shape {x.shape}"
     channels = divided(name, "x", f"have a multiple of the kernel's {taps} rows", got, x.shape[1], taps)
-    image = jax.ShapeDtypeStruct((x.shape[0], channels, size[0], size[-1]), x.dtype)
+    image = jax.ShapeDtypeStruct((x.shape[0], channels, size[0], size[-1]), wide_dtype(x.dtype))
     options, count = _blocks(name, image, kernel_sizes, strides, paddings, dilations)
     require_equal(name, "x", f"have a column for each of {count} blocks", got, x.shape[2], count)
-    return jax.linear_transpose(lambda image: _unfold(image, **options), image)(x)[0]
+    return jax.linear_transpose(lambda image: _unfold(image, **options), image)(widened(x))[0].astype(x.dtype)
 
 
 def _folded_shape(x: Any, output_sizes: Sequence[int], kernel_sizes: Sequence[int], **_: Any) -> tuple[int, ...]:

@@ -104,6 +104,7 @@ def _averaged(op: str, x: Array, scale: Any, accum: Any, state: Any, rate: float
     state, accum = (lax.stop_gradient(value) for value in (state, accum))
     is_test = is_test or 0 in x.shape  # an empty batch has no largest value to count
     if not is_test:
+        state, accum = widened(state), widened(accum)  # half precision would round each step away
         state, accum = rate * state + 1, rate * accum + _largest(op, x).reshape(()).astype(accum.dtype)
     return accum / state if scale is None or not is_test else lax.stop_gradient(scale), state, accum
 

@@ -11,6 +11,8 @@ from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, op
+from jaxops._base.dtypes import wide_dtype, widened
+from jaxops._base.precision import product_precision
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import Draws, Product, Trains
 from jaxops._ops.nn.dropout import dropout
@@ -77,19 +79,27 @@ def rnn(
 
 @compiled
 def _rnn(x: Array, state: list[Array], weights: list[Array], lengths: Any, *, mode: str, reverse: bool) -> Any:
-    input_matrix, hidden_matrix, input_bias, hidden_bias = weights
-    projected = x @ input_matrix.T + input_bias[None, None]
+    """Only the products take half precision. The state, and the weights' gradients over the steps, are wider."""
+    dtype = jnp.result_type(x, *weights)
+    input_matrix, hidden_matrix, input_bias, hidden_bias = map(widened, weights)
+
+    def product(rows: Array, matrix: Array) -> Array:
+        operands = rows.astype(dtype), matrix.astype(dtype).T
+        return jnp.matmul(*operands, precision=product_precision(*operands), preferred_element_type=wide_dtype(dtype))
+
+    projected = product(x, input_matrix) + input_bias[None, None]
 
     def step(state: list[Array], item: tuple[Array, Array]) -> tuple[list[Array], Array]:
         time, from_input = item
-        new = _cell(mode, from_input, state[0] @ hidden_matrix.T + hidden_bias[None], state)
+        new = _cell(mode, from_input, product(state[0], hidden_matrix) + hidden_bias[None], state)
         if lengths is None:
             return new, new[0]
         running = (time < lengths)[:, None]
         return [jnp.where(running, *pair) for pair in zip(new, state)], jnp.where(running, new[0], 0)
 
     state = [part.astype(projected.dtype) for part in state]
-    return lax.scan(step, state, (jnp.arange(x.shape[0]), projected), reverse=reverse)
+    results = lax.scan(step, state, (jnp.arange(x.shape[0]), projected), reverse=reverse)
+    return jax.tree.map(lambda y: y.astype(dtype), results)
 
 
 def _cell(mode: str, from_input: Array, from_hidden: Array, state: list[Array]) -> list[Array]:

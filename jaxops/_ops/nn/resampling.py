@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxops._base.compiled import compiled
 from jaxops._base.dtypes import widened
+from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import is_static
 from jaxops._ops.nn.sliding import along
 
@@ -33,6 +34,7 @@ class Rule(NamedTuple):
 
 
 @compiled
+@gradient_in_float32
 def resample(x: Array, *, moves: tuple[Move, ...], rule: Rule) -> Array:
     blends = rule.kernel != "nearest"
     out = widened(x) if blends else x

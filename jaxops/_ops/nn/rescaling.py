@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import op
 from jaxops._base.dtypes import widened
+from jaxops._base.precision import gradient_in_float32, product_precision
 from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
 from jaxops._base.traits import Image
 from jaxops._base.windows import channel_axis, format_of, per_channel
@@ -24,10 +26,11 @@ def _at_least(x: Array, floor: float) -> Array:
     return jnp.where(x < floor, floor, x)
 
 
-def _broadcast(name: str, **operands: Any) -> list[Array]:
+def _broadcast(name: str, **operands: Any) -> tuple[Any, ...]:
+    """The result's dtype, then the arrays in at least float32."""
     arrays = [checks.floating(name, *operand) for operand in operands.items()]
     shape = broadcast_shapes(name, " and ".join(operands), *(x.shape for x in arrays))
-    return [jnp.broadcast_to(x, shape) for x in arrays]
+    return jnp.result_type(*arrays), *(jnp.broadcast_to(widened(x), shape) for x in arrays)
 
 
 def normalize(x: ArrayLike, p: float = 2, axis: int = 1, epsilon: float = 1e-12) -> Array:
@@ -38,17 +41,18 @@ def normalize(x: ArrayLike, p: float = 2, axis: int = 1, epsilon: float = 1e-12)
     """
     name = "normalize"
     x = checks.floating(name, "x", x)
-    norm = vector_norm(widened(x), checks.number(name, "p", p), checks.axis(name, "axis", axis, max(x.ndim, 1)), True)
-    return (widened(x) / _at_least(norm, checks.number(name, "epsilon", epsilon))).astype(x.dtype)
+    wide = widened(x)
+    norm = vector_norm(wide, checks.number(name, "p", p), checks.axis(name, "axis", axis, max(x.ndim, 1)), True)
+    return (wide / _at_least(norm, checks.number(name, "epsilon", epsilon))).astype(x.dtype)
 
 
 def cosine_similarity(x1: ArrayLike, x2: ArrayLike, axis: int = 1, eps: float = 1e-8) -> Array:
     """The dot product along `axis`, divided by the product of the norms, or by `eps` where that is larger."""
     name = "cosine_similarity"
-    x1, x2 = _broadcast(name, x1=x1, x2=x2)
+    dtype, x1, x2 = _broadcast(name, x1=x1, x2=x2)
     axis, floor = checks.axis(name, "axis", axis, x1.ndim), checks.number(name, "eps", eps) ** 2
-    product, first, second = ((widened(a) * widened(b)).sum(axis) for a, b in ((x1, x2), (x1, x1), (x2, x2)))
-    return (product * lax.rsqrt(_at_least(first * second, floor))).astype(jnp.result_type(x1, x2))
+    product, first, second = ((a * b).sum(axis) for a, b in ((x1, x2), (x1, x1), (x2, x2)))
+    return (product * lax.rsqrt(_at_least(first * second, floor))).astype(dtype)
 
 
 def pairwise_distance(
@@ -56,9 +60,9 @@ def pairwise_distance(
 ) -> Array:
     """The `p`-norm of `x - y + epsilon` along the last axis."""
     name = "pairwise_distance"
-    x, y = _broadcast(name, x=x, y=y)
+    dtype, x, y = _broadcast(name, x=x, y=y)
     difference = jnp.atleast_1d(x - y) + checks.number(name, "epsilon", epsilon)
-    return vector_norm(difference, checks.number(name, "p", p), -1, checks.flag(name, "keepdim", keepdim))
+    return vector_norm(difference, checks.number(name, "p", p), -1, checks.flag(name, "keepdim", keepdim)).astype(dtype)
 
 
 def rms_norm(
@@ -74,9 +78,9 @@ def rms_norm(
         checks.integers(name, "normalized_shape", normalized_shape, symbolic=True),
     )
     require_shape(name, "normalized_shape", f"be the last sizes of {x.shape}", shape, x.shape[-len(shape) :])
-    axes = tuple(range(-len(shape), 0))
-    inverse = lax.rsqrt(jnp.square(widened(x)).mean(axes, keepdims=True) + checks.number(name, "eps", eps))
-    out = widened(x) * inverse
+    axes, wide = tuple(range(-len(shape), 0)), widened(x)
+    inverse = lax.rsqrt(jnp.square(wide).mean(axes, keepdims=True) + checks.number(name, "eps", eps))
+    out = wide * inverse
     if weight is not None:
         weight = checks.floating(name, "weight", weight)
         require_shape(name, "weight", f"have shape {shape}", weight.shape, shape)
@@ -124,7 +128,8 @@ def _affine_channel_op(
     """Unlike other ops, it reads "AnyLayout" as channels last."""
     name = "affine_channel"
     axis = channel_axis(name, x, "NCHW" if data_layout == "NCHW" else "NHWC")
-    return x * per_channel(name, "Scale", scale, x, axis) + per_channel(name, "Bias", bias, x, axis)
+    scale, bias = per_channel(name, "Scale", scale, x, axis), per_channel(name, "Bias", bias, x, axis)
+    return gradient_in_float32(lambda x, scale, bias: x * scale + bias)(x, scale, bias)
 
 
 @op("spectral_norm")
@@ -133,7 +138,9 @@ def _spectral_norm_op(
 ) -> Array:
     """The weight divided by its largest singular value, as power iteration from `u` and `v` estimates it."""
     name = "spectral_norm"
-    moved = jnp.moveaxis(checks.floating(name, "Weight", weight), checks.axis(name, "dim", dim, weight.ndim), 0)
+    wide = widened(checks.floating(name, "Weight", weight))
+    product = functools.partial(jnp.matmul, precision=product_precision(wide))
+    moved = jnp.moveaxis(wide, checks.axis(name, "dim", dim, weight.ndim), 0)
     matrix = moved.reshape(moved.shape[0], math.prod(moved.shape[1:]))
     for slot, vector, size in (("U", u, matrix.shape[0]), ("V", v, matrix.shape[1])):
         require_equal(name, slot, f"have {size} entries", f"shape {vector.shape}", vector.size, size)
@@ -142,9 +149,9 @@ def _spectral_norm_op(
         return vector / (jnp.linalg.norm(vector) + eps)
 
     def step(_: Any, vectors: tuple[Array, Array]) -> tuple[Array, Array]:
-        right = unit(vectors[0] @ fixed)
-        return unit(fixed @ right), right
+        right = unit(product(vectors[0], fixed))
+        return unit(product(fixed, right)), right
 
     fixed, *start = lax.stop_gradient((matrix, u.ravel().astype(matrix.dtype), v.ravel().astype(matrix.dtype)))
     left, right = lax.fori_loop(0, checks.at_least(name, "power_iters", power_iters, 0), step, tuple(start))
-    return weight / (left @ matrix @ right)
+    return (wide / product(product(left, matrix), right)).astype(weight.dtype)

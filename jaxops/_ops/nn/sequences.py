@@ -14,6 +14,7 @@ from jaxops._base import checks, dtypes
 from jaxops._base.checks import describe, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, Static, op
+from jaxops._base.precision import in_float32
 from jaxops._base.sizes import is_static, require_at_least, require_shape, surely_less
 from jaxops._base.traits import OnHost, OutputShape, SizedByValues
 from jaxops._ops.shared.host import as_count
@@ -83,6 +84,7 @@ def _decoded(input: Array, transition: Array, length: Array, include_bos_eos_tag
 
 
 @compiled
+@in_float32
 def _viterbi_decode(x: Array, transition: Array, lengths: Array, *, tagged: bool) -> tuple[Array, Array]:
     """With `tagged`, the last row of `transition` scores a path's first tag, and the row before scores its last."""
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops._base.precision import gradient_in_float32
 from jaxops._base.windows import spread
 
 _MOST_TAPS = 32  # each compiles a term of its own
@@ -125,7 +126,7 @@ def _maxima(x: Array, window: Window) -> Array:
 
 def maxima(x: Array, windows: Sequence[Window]) -> Array:
     """Of equal values, the first in row order has the gradient."""
-    x = functools.reduce(_maxima, windows[::-1], x)
+    x = gradient_in_float32(functools.reduce)(_maxima, windows[::-1], x)
     return jnp.where(x == -np.inf, jnp.finfo(x.dtype).min, x)  # Paddle starts from the lowest finite value
 
 
@@ -144,7 +145,7 @@ def window_values(x: Array, span: Span, fill: Any) -> Array:
     axis, size = span.axis, x.shape[span.axis]
     positions = span.starts[:, None] + jnp.arange(span.longest)[None]
     inside = (positions >= 0) & (positions < jnp.minimum(span.ends, size)[:, None])
-    values = jnp.take(x, jnp.where(inside, positions, 0), axis, mode="clip")
+    values = gradient_in_float32(jnp.take)(x, jnp.where(inside, positions, 0), axis, mode="clip")
     return jnp.where(inside.reshape(spread(positions.shape, (axis, axis + 1), 1, x.ndim + 1)), values, fill)
 
 

@@ -13,6 +13,7 @@ from jaxops._base import checks, dtypes
 from jaxops._base.checks import message
 from jaxops._base.declare import In, Pir, Seed, op
 from jaxops._base.dtypes import wide_dtype
+from jaxops._base.precision import in_float32
 from jaxops._base.sizes import divided, require_shape
 from jaxops._base.traits import AlongAxis, Draws, OnHost
 from jaxops._ops.nn import sliding
@@ -32,7 +33,7 @@ def softmax(x: ArrayLike, axis: int = -1, dtype: DTypeLike | None = None) -> Arr
     >>> jaxops.nn.softmax(jnp.array([[3.0, 3.0], [0.0, -jnp.inf]])).tolist()
     [[0.5, 0.5], [1.0, 0.0]]
     """
-    return jax.nn.softmax(*_along("softmax", x, axis, dtype))
+    return in_float32(jax.nn.softmax)(*_along("softmax", x, axis, dtype))
 
 
 def _softmax_on_host(x: np.ndarray, axis: int) -> np.ndarray | None:
@@ -52,7 +53,7 @@ def log_softmax(x: ArrayLike, axis: int = -1, dtype: DTypeLike | None = None) ->
     >>> jaxops.nn.log_softmax(jnp.array([0.0, -200.0])).tolist()
     [0.0, -200.0]
     """
-    return jax.nn.log_softmax(*_along("log_softmax", x, axis, dtype))
+    return in_float32(jax.nn.log_softmax)(*_along("log_softmax", x, axis, dtype))
 
 
 @op("log_softmax", traits=[AlongAxis()])

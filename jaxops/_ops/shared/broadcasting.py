@@ -5,7 +5,20 @@ from typing import Any
 from jax import Array, lax
 
 from jaxops._base.checks import message
-from jaxops._base.sizes import broadcast_shapes
+from jaxops._base.precision import gradient_in_float32
+from jaxops._base.sizes import Shape, broadcast_shapes
+from jaxops._ops.shared.host import namespace
+
+
+@gradient_in_float32
+def broadcast_to(x: Any, shape: Shape) -> Any:
+    """For an array of JAX's or NumPy's."""
+    return namespace(x).broadcast_to(x, shape)
+
+
+@gradient_in_float32
+def with_bias(x: Array, bias: Array) -> Array:
+    return x + bias
 
 
 def of_one_rank(op: str, name: str, *arrays: Array) -> list[Array]:

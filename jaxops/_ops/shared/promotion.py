@@ -1,6 +1,6 @@
 """Paddle's rules for the dtype in which operands are computed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxops._base import checks
 from jaxops._base.checks import message
+from jaxops._base.precision import in_float32
 from jaxops._ops.shared.broadcasting import of_one_rank
 
 
@@ -64,6 +65,11 @@ def promoted(op: str, x: Any, y: Any, names: Sequence[str] = "xy") -> list[Array
             v.astype(dtype) if isinstance(v, Array) else checks.scalar(op, n, v, dtype) for n, v in zip(names, given)
         ]
     return of_one_rank(op, " and ".join(names), *given)
+
+
+def elementwise(op: str, function: Callable[[Array, Array], Array], x: Any, y: Any) -> Array:
+    """`function` of the `promoted` operands. It rounds once, as does its gradient over a broadcast."""
+    return in_float32(function)(*promoted(op, x, y))
 
 
 def of_one_kind(op: str, name: str, arrays: Sequence[Array]) -> list[Array]:

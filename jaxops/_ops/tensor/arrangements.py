@@ -13,8 +13,10 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import message
-from jaxops._base.sizes import is_static, require_within_limit
+from jaxops._base.precision import gradient_in_float32, in_float32
+from jaxops._base.sizes import Shape, is_static, require_within_limit
 from jaxops._ops.tensor.creation import new_shape
+from jaxops._ops.tensor.indexing import at_indices
 
 
 def block_diag(inputs: Sequence[ArrayLike]) -> Array:
@@ -44,9 +46,14 @@ def vander(x: ArrayLike, n: int | None = None, increasing: bool = False) -> Arra
     if x.dtype == bool:
         raise TypeError(message(op, "x", "hold numbers", x.dtype))
     shape = new_shape(op, (x.size, x.size if n is None else checks.integer(op, "n", n, symbolic=True)), "n")
-    factors = jnp.where(lax.broadcasted_iota(int, shape, 1) > 0, x[:, None], jnp.ones((), x.dtype))
-    powers = lax.cumprod(factors, 1) if factors.size != 0 else factors
+    powers = _powers(x, shape)
     return powers if checks.flag(op, "increasing", increasing) else jnp.flip(powers, 1)
+
+
+@in_float32
+def _powers(x: Array, shape: Shape) -> Array:
+    factors = jnp.where(lax.broadcasted_iota(int, shape, 1) > 0, x[:, None], jnp.ones((), x.dtype))
+    return lax.cumprod(factors, 1) if factors.size != 0 else factors
 
 
 def cartesian_prod(x: Sequence[ArrayLike]) -> Array:
@@ -60,7 +67,7 @@ def cartesian_prod(x: Sequence[ArrayLike]) -> Array:
     if len(vectors) == 1:
         return vectors[0]
     shape = new_shape(op, (math.prod(vector.size for vector in vectors), len(vectors)), "x")
-    return jnp.stack(jnp.meshgrid(*vectors, indexing="ij"), -1).reshape(shape)
+    return jnp.stack(gradient_in_float32(jnp.meshgrid)(*vectors, indexing="ij"), -1).reshape(shape)
 
 
 def combinations(x: ArrayLike, r: int = 2, with_replacement: bool = False) -> Array:
@@ -80,4 +87,4 @@ def combinations(x: ArrayLike, r: int = 2, with_replacement: bool = False) -> Ar
     if count == 0:
         return x[:0].reshape(0, r)
     choices = (itertools.combinations_with_replacement if repeats else itertools.combinations)(range(x.size), r)
-    return x[np.fromiter(choices, (np.int32, r), count)]
+    return at_indices(x, (np.fromiter(choices, (np.int32, r), count),))

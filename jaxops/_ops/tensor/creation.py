@@ -18,8 +18,10 @@ from jaxops._base.checks import Ints, describe, message
 from jaxops._base.declare import NO_EFFECT, Added, Pir, Renamed, Static, Traced, op
 from jaxops._base.dtypes import dtype_of, host_dtype_of
 from jaxops._base.plain import is_plain
+from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import MOST_SIZES, Shape, is_static, require_at_least, require_within_limit
 from jaxops._base.traits import OnHost, OutputShape, ReadsShape
+from jaxops._ops.shared.broadcasting import broadcast_to
 from jaxops._ops.shared.host import host_sizes, is_known, is_size
 
 ComputedShape = Annotated[Sequence[int], Static("ShapeTensor", "ShapeTensorList*")]
@@ -44,7 +46,8 @@ def device_constant(op: str, name: str, values: np.ndarray) -> Array:
 
 
 def filled(op: str, shape: Any, value: Any, dtype: np.dtype, name: str = "value") -> Array:
-    return jnp.full(new_shape(op, shape), checks.scalar(op, name, value, dtype))
+    shape = new_shape(op, shape)
+    return broadcast_to(checks.scalar(op, name, value, dtype), shape)
 
 
 def _filled_on_host(op: str, shape: Any, value: Any, dtype: np.dtype) -> np.ndarray | None:
@@ -111,9 +114,8 @@ def empty(shape: Ints, dtype: DTypeLike | None = None) -> Array:
 
 def _like(op: str, x: ArrayLike, value: Any, dtype: DTypeLike | None) -> Array:
     x, value = checks.array(op, "x", x), _number(op, "fill_value", value) if isinstance(value, str) else value
-    return jnp.full_like(
-        x, checks.scalar(op, "fill_value", value, dtype := dtypes.from_argument(op, dtype, x.dtype)), dtype
-    )
+    fill = checks.scalar(op, "fill_value", value, dtypes.from_argument(op, dtype, x.dtype))
+    return gradient_in_float32(lambda fill: jnp.full_like(x, fill, fill.dtype))(fill)
 
 
 def full_like(x: ArrayLike, fill_value: ArrayLike | str, dtype: DTypeLike | None = None) -> Array:

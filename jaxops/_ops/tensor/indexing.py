@@ -26,7 +26,8 @@ from jaxops._base.declare import (
     Static,
     op,
 )
-from jaxops._base.dtypes import host_dtype_of
+from jaxops._base.dtypes import host_dtype_of, widened
+from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import (
     is_static,
     require_at_least,
@@ -37,6 +38,7 @@ from jaxops._base.traits import (
     OutputShape,
     Rows,
 )
+from jaxops._ops.shared.broadcasting import broadcast_to
 from jaxops._ops.shared.host import as_count, index_dtype, is_known, namespace, operand, takes_numpy
 from jaxops._ops.shared.tangents import with_tangent_of
 from jaxops._ops.tensor.creation import new_shape
@@ -69,6 +71,7 @@ def _require_entries(op: str, sizes: Sequence[Any], index: Array) -> None:
         raise ValueError(message(op, "index", "be empty, as the axis that it indexes is", f"shape {index.shape}"))
 
 
+@gradient_in_float32
 def _taken(op: str, x: Array, index: Any, axis: Any, least_rank: int) -> Array:
     xp, axis = namespace(x), checks.axis(op, "axis", axis, x.ndim)
     index = indices(op, "index", index, x.shape[axis], xp=xp)
@@ -115,6 +118,7 @@ def _index_select(x: Array, index: Integers, dim: int = 0) -> Array:
     return _taken("index_select", x, index, dim, 1)
 
 
+@gradient_in_float32
 def at_indices(x: Array, key: tuple[Any, ...], *, negative: bool = True) -> Array:
     """`x[key]`, for indices that `indices` has checked."""
     return x[(*key, ...)] if namespace(x) is np else x.at[key].get(mode="fill", wrap_negative_indices=negative)
@@ -144,7 +148,7 @@ def _gather_nd(x: Array, index: Annotated[ArrayLike, In(dtype="int32")]) -> Arra
     index, key = coordinates("gather_nd", x, index)
     if 0 not in x.shape[len(key) :]:
         _require_entries("gather_nd", x.shape, index)
-    return at_indices(x, key) if key else namespace(x).broadcast_to(x, index.shape[:-1] + x.shape)
+    return at_indices(x, key) if key else broadcast_to(x, index.shape[:-1] + x.shape)
 
 
 def along_axis(op: str, x: Array, index: Any, axis: int, broadcast: bool) -> tuple[Array, ...]:
@@ -178,6 +182,7 @@ def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int, broadcast: bo
     return _taken_along(arr, along_axis(op, arr, indices, axis, checks.flag(op, "broadcast", broadcast)), axis)
 
 
+@gradient_in_float32
 def _taken_along(x: Array, key: tuple[Array, ...], axis: int) -> Array:
     if namespace(x) is np:
         return x[key]
@@ -317,11 +322,11 @@ def embedding(
     checks.flag(op, "sparse", sparse)
     if max_norm:
         limit = checks.number(op, "max_norm", max_norm)
-        norms = jnp.linalg.norm(weight, checks.number(op, "norm_type", norm_type), axis=1)
+        norms = jnp.linalg.norm(widened(weight), checks.number(op, "norm_type", norm_type), axis=1)
         used = jnp.zeros(weight.shape[0], bool).at[ids].set(True)
         factors = jnp.where(used & (norms > limit), limit / (norms + 1e-7), 1)
-        weight = with_tangent_of(weight, lax.stop_gradient(weight * factors[:, None]), 1)
-    rows = weight.at[ids].get(mode="fill", wrap_negative_indices=False)
+        weight = with_tangent_of(weight, lax.stop_gradient(weight * factors[:, None]).astype(weight.dtype), 1)
+    rows = at_indices(weight, (ids,), negative=False)
     if checks.flag(op, "scale_grad_by_freq", scale_grad_by_freq):
         counts = jnp.zeros(weight.shape[0], np.float32).at[ids].add(1)
         rows = with_tangent_of(rows, lax.stop_gradient(rows), 1 / counts[ids][..., None])

@@ -18,6 +18,7 @@ from jaxops._base.declare import (
     op,
 )
 from jaxops._base.dtypes import dtype_of, host_dtype_of
+from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import (
     Shape,
     is_static,
@@ -212,7 +213,7 @@ def _fill_diagonal(x: Array, value: float = 0.0, offset: int = 0, wrap: bool = F
     step = sum(math.prod(x.shape[axis + 1 :]) for axis in range(x.ndim))
     same_row = (at % width + offset >= 0) & (at % width + offset < width)
     hit = (at >= 0) & (at % step == 0) & same_row & (at < (x.size if wrap or x.ndim > 2 else min_dim(x.size, width**2)))
-    return jnp.where(hit, checks.scalar("fill_diagonal", "value", value, x.dtype), x)
+    return gradient_in_float32(jnp.where)(hit, checks.scalar("fill_diagonal", "value", value, x.dtype), x)
 
 
 def _triangle_indices(op: str, rows: Any, columns: Any, offset: Any, dtype: np.dtype) -> np.ndarray:

@@ -21,7 +21,7 @@ from jaxops._base.declare import (
     Static,
     op,
 )
-from jaxops._base.dtypes import wide_dtype
+from jaxops._base.dtypes import widened
 from jaxops._base.sizes import (
     Shape,
     is_static,
@@ -172,21 +172,23 @@ _Interpolation = Literal["linear", "lower", "higher", "nearest", "midpoint"]
 
 
 def _quantile(op: str, x: Any, q: Any, axis: Any, keepdim: bool, interpolation: str) -> Array:
-    rows, shape = _lined_up(op, checks.floating(op, "x", x), axis, keepdim)
+    x = checks.floating(op, "x", x)
+    rows, shape = _lined_up(op, widened(x), axis, keepdim)
     checks.choice(op, "interpolation", interpolation, get_args(_Interpolation))
     if is_known(q) and not (np.size(q) and np.all((np.asarray(q) >= 0) & (np.asarray(q) <= 1))):
         raise ValueError(message(op, "q", "hold numbers in [0, 1]", describe(q)))
-    fractions = jnp.asarray(checks.unwrapped(q), wide_dtype(rows.dtype)).reshape(*[1] * (rows.ndim - 1), -1)
+    fractions = jnp.asarray(checks.unwrapped(q), rows.dtype).reshape(*[1] * (rows.ndim - 1), -1)
     count, ordered = (~jnp.isnan(rows)).sum(-1, keepdims=True), _at(rows, _order(rows))
     place = fractions * jnp.maximum(count - 1, 0).astype(fractions.dtype)
     if op == "quantile":  # NaN sorts last
         place = jnp.where(count < rows.shape[-1], rows.shape[-1] - 1, place)
     low, high, nearest = (_at(ordered, whole(place).astype(int)) for whole in (jnp.floor, jnp.ceil, jnp.round))
-    linear = low + (place - jnp.floor(place)).astype(rows.dtype) * (high - low)
+    linear = low + (place - jnp.floor(place)) * (high - low)
     found = {"linear": linear, "lower": low, "higher": high, "nearest": nearest, "midpoint": (low + high) / 2}[
         interpolation
     ]
-    return jnp.moveaxis(found, -1, 0).reshape(shape if fractions.size == 1 else (fractions.size, *shape))
+    shape = shape if fractions.size == 1 else (fractions.size, *shape)
+    return jnp.moveaxis(found, -1, 0).reshape(shape).astype(x.dtype)
 
 
 def quantile(

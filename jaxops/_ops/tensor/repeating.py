@@ -19,6 +19,7 @@ from jaxops._base.declare import (
     Static,
     op,
 )
+from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import (
     Shape,
     broadcast_shapes,
@@ -31,6 +32,7 @@ from jaxops._base.traits import (
     OutputShape,
     ReadsShape,
 )
+from jaxops._ops.shared import broadcasting
 from jaxops._ops.shared.host import (
     is_known,
     namespace,
@@ -46,13 +48,13 @@ def expand(x: ArrayLike, shape: Ints) -> Array:
     (2, 3, 4)
     """
     x = checks.array("expand", "x", x)
-    return jnp.broadcast_to(x, _expanded(x, shape))
+    return broadcasting.broadcast_to(x, _expanded(x, shape))
 
 
 def broadcast_to(x: ArrayLike, shape: Ints) -> Array:
     """Another name for `expand`."""
     x = checks.array("broadcast_to", "x", x)
-    return jnp.broadcast_to(x, _expanded(x, shape, "broadcast_to"))
+    return broadcasting.broadcast_to(x, _expanded(x, shape, "broadcast_to"))
 
 
 def expand_as(x: ArrayLike, y: ArrayLike) -> Array:
@@ -62,7 +64,7 @@ def expand_as(x: ArrayLike, y: ArrayLike) -> Array:
     [[1, 2], [1, 2]]
     """
     x = checks.array("expand_as", "x", x)
-    return jnp.broadcast_to(x, _expanded(x, checks.array("expand_as", "y", y).shape, "expand_as"))
+    return broadcasting.broadcast_to(x, _expanded(x, checks.array("expand_as", "y", y).shape, "expand_as"))
 
 
 def _expanded(x: Array, shape: Any, op: str = "expand") -> Shape:
@@ -82,7 +84,7 @@ def _expanded(x: Array, shape: Any, op: str = "expand") -> Shape:
 
 @op("expand_v2", pir=Pir("expand", "x shape"), traits=[takes_numpy(), OutputShape(_expanded)])
 def _expand(x: Array, shape: Annotated[Sequence[int], Static("Shape", "expand_shapes_tensor*")] = ()) -> Array:
-    return namespace(x).broadcast_to(x, _expanded(x, shape))
+    return broadcasting.broadcast_to(x, _expanded(x, shape))
 
 
 def _expanded_as(x: Array, y: Array | None, target_shape: Sequence[int]) -> Shape:
@@ -96,7 +98,7 @@ def _expanded_as(x: Array, y: Array | None, target_shape: Sequence[int]) -> Shap
     traits=[takes_numpy(), ReadsShape(("Y",)), OutputShape(_expanded_as)],
 )
 def _expand_as(x: Array, y: Array | None = None, target_shape: Sequence[int] = ()) -> Array:
-    return namespace(x).broadcast_to(x, _expanded_as(x, y, target_shape))
+    return broadcasting.broadcast_to(x, _expanded_as(x, y, target_shape))
 
 
 def broadcast_shape(x_shape: Ints, y_shape: Ints) -> list[int]:
@@ -127,7 +129,7 @@ def _common(x: Sequence[Array]) -> Shape:
 @op("broadcast_tensors", outputs="Out*", traits=[takes_numpy(), OutputShape(_common)])
 def _broadcast_tensors(x: Sequence[Array]) -> list[Array]:
     shape = _common(x)
-    return [namespace(item).broadcast_to(item, shape) for item in x]
+    return [broadcasting.broadcast_to(item, shape) for item in x]
 
 
 def meshgrid(*args: ArrayLike | Sequence[ArrayLike], indexing: Literal["ij", "xy"] | None = "ij") -> list[Array]:
@@ -152,7 +154,7 @@ def _grid(x: Sequence[Array]) -> Shape:
 @op("meshgrid", outputs="Out*", traits=[takes_numpy(), OutputShape(_grid)])
 def _meshgrid(x: Sequence[Array]) -> list[Array]:
     shape = _grid(x)
-    return [namespace(v).broadcast_to(v.reshape(v.size, *[1] * (len(x) - 1 - i)), shape) for i, v in enumerate(x)]
+    return [broadcasting.broadcast_to(v.reshape(v.size, *[1] * (len(x) - 1 - i)), shape) for i, v in enumerate(x)]
 
 
 def tile(x: ArrayLike, repeat_times: Ints) -> Array:
@@ -176,7 +178,7 @@ def _tile(
     x: Array, repeat_times: Annotated[Sequence[int], Static("RepeatTimes", "repeat_times_tensor*")] = ()
 ) -> Array:
     _tiled(x, repeat_times)
-    return namespace(x).tile(x, tuple(repeat_times))
+    return gradient_in_float32(namespace(x).tile)(x, tuple(repeat_times))
 
 
 @op("expand", pir=None, traits=[takes_numpy(), OutputShape(lambda x, expand_times: _tiled(x, expand_times))])
@@ -200,7 +202,8 @@ def repeat_interleave(x: ArrayLike, repeats: Ints, axis: int | None = None, *, o
     x, axis = (x.ravel(), 0) if axis is None else (x, checks.axis(op, "axis", axis, x.ndim))
     if output_size is not None and not is_known(repeats):
         (total,) = new_shape(op, output_size, "output_size")
-        return jnp.repeat(x, checks.integer_array(op, "repeats", repeats), axis, total_repeat_length=total)
+        counts = checks.integer_array(op, "repeats", repeats)
+        return gradient_in_float32(jnp.repeat)(x, counts, axis, total_repeat_length=total)
     result = _repeated(x, axis, checks.integers(op, "repeats", repeats, symbolic=True), "repeats")
     if output_size is not None:
         size = result.shape[axis]
@@ -220,6 +223,7 @@ def _repeated_shape(x: Array, axis: int, counts: Sequence[int], name: str) -> Sh
     return new_shape(op, (*x.shape[:axis], total, *x.shape[axis + 1 :]), name)
 
 
+@gradient_in_float32
 def _repeated(x: Array, axis: int, counts: Sequence[int], name: str) -> Array:
     _repeated_shape(x, axis, counts, name)
     if len(counts) == 1:

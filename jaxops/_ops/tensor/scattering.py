@@ -28,6 +28,7 @@ from jaxops._base.declare import (
     op,
 )
 from jaxops._base.plain import is_plain
+from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.sizes import (
     Shape,
     broadcast_shapes,
@@ -35,6 +36,7 @@ from jaxops._base.sizes import (
     require_shape,
     surely_less,
 )
+from jaxops._ops.shared.broadcasting import broadcast_to
 from jaxops._ops.shared.host import (
     is_known,
     namespace,
@@ -71,6 +73,11 @@ def _put_on_device(x: Array, key: _Key, values: Array, *, reduce: str, include_s
     key = tuple(jnp.broadcast_arrays(*key))
     if reduce == "assign":
         return (_last_writes if is_plain() else _assigned)(x, key, values)
+    return _combined(x, key, values, reduce, include_self)
+
+
+@in_float32
+def _combined(x: Array, key: _Key, values: Array, reduce: str, include_self: bool) -> Array:
     x = x if include_self else _cleared(x, key, reduce)
     if reduce in ("amin", "amax"):
         return (x.at[key].min if reduce == "amin" else x.at[key].max)(values, mode="drop")
@@ -151,7 +158,7 @@ def _stretched(op: str, name: str, values: Array, shape: Shape) -> Array:
     while values.ndim > len(shape) and values.shape[0] == 1:
         values = values.reshape(values.shape[1:])
     require_shape(op, name, f"broadcast to {shape}", broadcast_shapes(op, name, values.shape, shape), shape)
-    return namespace(values).broadcast_to(values, shape)
+    return broadcast_to(values, shape)
 
 
 def scatter(x: ArrayLike, index: ArrayLike, updates: ArrayLike, overwrite: bool = True) -> Array:
@@ -202,7 +209,10 @@ def _scatter_nd_add(x: Array, index: _Index, updates: Array) -> Array:
     index, key = coordinates(op, x, index)
     shape = index.shape[:-1] + x.shape[len(key) :]
     require_shape(op, "updates", f"have the shape {shape} of what the index names", updates.shape, shape)
-    return _put(x, key, updates, "add") if key else x + updates.sum(tuple(range(index.ndim - 1)), x.dtype)
+    if key:
+        return _put(x, key, updates, "add")
+    leading = tuple(range(index.ndim - 1))
+    return in_float32(lambda x, updates: x + updates.sum(leading, x.dtype))(x, updates.astype(x.dtype))
 
 
 def put_along_axis(
@@ -277,7 +287,7 @@ def index_add(x: ArrayLike, index: ArrayLike, axis: int, value: ArrayLike, alpha
     """Add entry `n` of `alpha * value` to entry `index[n]` of `x`, along `axis`."""
     op = "index_add"
     x, value = checks.array(op, "x", x), checks.array(op, "value", value)
-    return _index_add(x, index, value * checks.scalar(op, "alpha", alpha, value.dtype), axis)
+    return _index_add(x, index, value * broadcast_to(checks.scalar(op, "alpha", alpha, value.dtype), value.shape), axis)
 
 
 @op("index_add", traits=[takes_numpy(when=has_plain_index)])
@@ -296,7 +306,7 @@ def index_fill(x: ArrayLike, index: ArrayLike, axis: int, value: ArrayLike) -> A
     x = checks.array(op, "x", x)
     axis = checks.axis(op, "axis", axis, x.ndim)
     named = jnp.zeros(x.shape[axis], bool).at[_entries(op, x, index, axis)].set(True, mode="drop")
-    return jnp.where(
+    return gradient_in_float32(jnp.where)(
         jnp.expand_dims(named, [a for a in range(x.ndim) if a != axis]), checks.scalar(op, "value", value, x.dtype), x
     )
 

@@ -22,6 +22,7 @@ from jaxops._base.declare import (
     Pir,
     op,
 )
+from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import (
     Shape,
     broadcast_shapes,
@@ -33,6 +34,7 @@ from jaxops._base.traits import (
     OnHost,
     SizedByValues,
 )
+from jaxops._ops.shared.broadcasting import broadcast_to
 from jaxops._ops.shared.host import (
     is_known,
     namespace,
@@ -40,6 +42,7 @@ from jaxops._ops.shared.host import (
 )
 from jaxops._ops.shared.promotion import of_one_kind
 from jaxops._ops.tensor.creation import new_shape
+from jaxops._ops.tensor.indexing import at_indices
 
 
 def known_values(op: str, name: str, x: Any) -> np.ndarray:
@@ -76,6 +79,7 @@ def _together(op: str, name: str, *arrays: Array) -> Shape:
     return new_shape(op, broadcast_shapes(op, name, *(x.shape for x in arrays)), name)
 
 
+@gradient_in_float32
 def _chosen(op: str, name: str, mask: Array, x: Array, y: Array) -> Array:
     xp, shape = namespace(mask), _together(op, name, mask, x, y)
     return xp.where(*(xp.broadcast_to(item, shape) for item in (mask, x, y)))
@@ -144,9 +148,9 @@ def masked_scatter(x: ArrayLike, mask: ArrayLike, value: ArrayLike) -> Array:
         count = int(np.broadcast_to(np.asarray(checks.unwrapped(given)), shape).sum())
         require_at_least(op, "value", f"hold the {count} elements that the mask takes", value.size, value.size, count)
     if value.size == 0:
-        return jnp.broadcast_to(x, shape)
+        return broadcast_to(x, shape)
     turns = jnp.maximum(jnp.cumsum(jnp.broadcast_to(mask, shape)) - 1, 0).reshape(shape)
-    return _chosen(op, "x and mask", mask, value.at[turns].get(mode="fill").astype(x.dtype), x)
+    return _chosen(op, "x and mask", mask, at_indices(value, (turns,)).astype(x.dtype), x)
 
 
 @overload
@@ -207,7 +211,7 @@ def masked_select(x: ArrayLike, mask: ArrayLike, *, size: int | None = None, fil
     op = "masked_select"
     x, given, mask = checks.array(op, "x", x), mask, _mask(op, "mask", mask)
     shape = _together(op, "x and mask", x, mask)
-    x = jnp.broadcast_to(x, shape).ravel()
+    x = broadcast_to(x, shape).ravel()
     if size is None:
         return x[np.flatnonzero(np.broadcast_to(known_values(op, "mask", given), shape))]
     size, fill, mask = (
@@ -216,8 +220,8 @@ def masked_select(x: ArrayLike, mask: ArrayLike, *, size: int | None = None, fil
         jnp.broadcast_to(mask, shape),
     )
     if x.size == 0:
-        return jnp.full(size, fill)
-    return jnp.where(jnp.arange(size) < mask.sum(), x[first_true(mask, size)], fill)
+        return broadcast_to(fill, (size,))
+    return jnp.where(jnp.arange(size) < mask.sum(), x[first_true(mask, size)], broadcast_to(fill, (size,)))
 
 
 def _masked_select_on_host(x: np.ndarray, mask: np.ndarray) -> np.ndarray | None:

@@ -40,6 +40,7 @@ from jaxops._base.traits import (
     AlongAxis,
     Rows,
 )
+from jaxops._ops.shared.broadcasting import broadcast_to
 from jaxops._ops.shared.host import (
     is_known,
     namespace,
@@ -228,7 +229,7 @@ def write_slice(
         x = x.astype(object if value.dtype == object and x.dtype.kind == "i" else x.dtype)
         x[_key(x, spans)] = np.broadcast_to(value, seen).reshape(shape)
         return x
-    value = jnp.broadcast_to(value.astype(x.dtype), seen).reshape(shape)
+    value = broadcast_to(value.astype(x.dtype), tuple(seen)).reshape(shape)
     value = jnp.flip(value, [a for a, span in spans.items() if span[2] < 0])
     firsts: list[Any] = [spans[a][0] if a in spans else 0 for a in range(x.ndim)]
     exists: Any = True

@@ -138,8 +138,8 @@ def _roi_pool(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: floa
 
     at = jnp.moveaxis(lax.map(argmax, (image, is_real, spans)), -1, 1)
     plane = image.reshape(-1, 1, 1, 1) * channels + jnp.arange(channels).reshape(1, -1, 1, 1)
-    values = x.reshape(n * channels, height * width)[plane, jnp.maximum(at, 0)]
-    return jnp.where(at < 0, 0, values), at.astype(int)
+    values = widened(x).reshape(n * channels, height * width)[plane, jnp.maximum(at, 0)]
+    return jnp.where(at < 0, 0, values).astype(x.dtype), at.astype(int)
 
 
 @op("roi_pool", outputs="Out Argmax", history=_HISTORY, traits=_TRAITS)

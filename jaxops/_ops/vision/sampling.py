@@ -18,9 +18,11 @@ from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, Before, Pir, Static, op
 from jaxops._base.dtypes import widened
+from jaxops._base.precision import product_precision
 from jaxops._base.sizes import divided, require_at_least, require_equal, require_shape
 from jaxops._base.traits import OutputShape, Product, Rows
 from jaxops._base.windows import Pair, extents, window_counts
+from jaxops._ops.shared.broadcasting import with_bias
 
 
 def _pixels(images: Array, places: Sequence[Array]) -> Array:
@@ -92,7 +94,7 @@ def _sampled(op: str, x: Any, grid: Any, mode: str, padding: str, corners: bool,
 def _grid_sample(x: Array, grid: Array, *, mode: str, padding: str, corners: bool, half_away: bool) -> Array:
     coordinates = jnp.unstack(widened(grid), axis=-1)[::-1]  # a grid lists the width first
     places = [_place(c, jnp.asarray(n, c.dtype), padding, corners) for c, n in zip(coordinates, x.shape[2:])]
-    images = jnp.moveaxis(x, 1, -1)
+    images = jnp.moveaxis(widened(x), 1, -1)
     if mode == "nearest":
         out = _pixels(images, [lax.round(p) if half_away else jnp.round(p) for p in places])
     else:
@@ -178,7 +180,7 @@ def deform_conv2d(
         return out
     bias = checks.floating(op, "bias", bias)
     require_shape(op, "bias", "have one entry for each filter", bias.shape, out.shape[1:2])
-    return out + bias.reshape(1, -1, 1, 1)
+    return with_bias(out, bias.reshape(1, -1, 1, 1))
 
 
 @op("deformable_conv", outputs="Output", ignored=["im2col_step"], traits=[Rows(("Input", "Offset", "Mask")), Product()])
@@ -261,10 +263,11 @@ def _deformable_conv(
     moves = jnp.unstack(widened(offset).reshape(n * fields, *kernel, 2, *size), axis=3)
     index = functools.partial(lax.broadcasted_iota, moves[0].dtype, shape)
     places = [index(1 + a) * dilation[a] + index(3 + a) * stride[a] - pads[a] + moves[a] for a in (0, 1)]
-    taps = _blended(jnp.moveaxis(x.reshape(n * fields, c // fields, *image), 1, -1), places)
+    taps = _blended(jnp.moveaxis(widened(x).reshape(n * fields, c // fields, *image), 1, -1), places)
     # The value is already 0 at -1. This gives it Paddle's gradient there, which zero offsets do meet.
     taps = jnp.where(((places[0] <= -1) | (places[1] <= -1))[..., None], 0, taps)
     taps = (taps if mask is None else taps * mask.reshape(*shape, 1)).astype(x.dtype)
     taps = jnp.moveaxis(taps.reshape(n, fields, *taps.shape[1:]), 1, -2).reshape(n, *kernel, *size, parts, depth)
-    out = jnp.einsum("nijhwgc,gocij->ngohw", taps, weight.reshape(parts, filters // parts, depth, *kernel))
+    grouped = weight.reshape(parts, filters // parts, depth, *kernel)
+    out = jnp.einsum("nijhwgc,gocij->ngohw", taps, grouped, precision=product_precision(taps, grouped))
     return out.reshape(n, filters, *size)

@@ -62,7 +62,6 @@ REFUSALS = [
     refused(call("nn.linear", x, f(3, 2), f(3)), ValueError, "`bias`", "broadcast"),
     refused(call("nn.bilinear", x, x, f(4, 3, 2)), ValueError, "`weight`", "(4, 3, 3)"),
     refused(call("nn.scaled_dot_product_attention", heads, heads, heads, f(4, 4)), ValueError, "`attn_mask`"),
-    refused(call("nn.scaled_dot_product_attention", heads, heads, heads, f(3), is_causal=True), ValueError, "causal"),
     refused(call("nn.scaled_dot_product_attention", heads, heads, heads, None, 0.1), TypeError, "`dropout_key`"),
     refused(call("nn.scaled_dot_product_attention", heads, f(2, 3, 3, 4), f(2, 3, 3, 4)), ValueError, "heads"),
     refused(call("nn.normalize", f(3)), ValueError, "`axis`"),

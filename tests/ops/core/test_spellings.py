@@ -159,10 +159,17 @@ def test_kernel_lowers_for_cuda_or_falls_back_with_a_warning(dtype):
         assert "custom_call" not in text
 
 
-def test_kernel_says_where_it_cannot_run():
+def test_kernel_says_where_it_cannot_run(monkeypatch):
     def op(x):
         return by_kernel([x], (1, 0), 1, 1)
 
+    with pytest.raises(ValueError, match=r"jax\.export.*use 'xla'"):
+        jax.export.export(jax.jit(op), platforms=("cuda",))(counting(4, 4))
+    x = jax.device_put(counting(4, 4), jax.devices("cpu")[0])
+    assert_equal(jax.export.export(jax.jit(op), platforms=("cpu",))(x).call(x), counting(4, 4).T)
+    with monkeypatch.context() as patch, pytest.raises(ValueError, match=r"compute capability 8\.0.*use 'xla'"):
+        patch.setattr("jaxops._kernels.target.cuda_generation", lambda context: 7)  # a T4
+        lowered(op, "cuda", counting(4, 5))
     with pytest.raises(ValueError, match="TPU"):
         lowered(op, "tpu", counting(4, 4))
     with pytest.raises(TypeError, match="complex64"):
