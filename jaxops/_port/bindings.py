@@ -31,6 +31,7 @@ class Scope:
     returns: list[Any] = field(default_factory=list)
     declared: set[str] = field(default_factory=set)  # `global` or `nonlocal`
     steps: list[Any] = field(default_factory=list)  # its expressions and bindings, in the order in which they run
+    at_end: dict[str, Binding] = field(default_factory=dict)  # what each name stands for once it has run
     has_loop: bool = False
 
     @property
@@ -43,6 +44,9 @@ class Loop:
     start: int
     heads: dict[str, Binding]
     end: int = 0
+
+    def contains(self, time: float) -> bool:
+        return self.start < time <= self.end
 
 
 @dataclass(eq=False)
@@ -73,6 +77,7 @@ class Bindings:
         self.scope_of: dict[Any, Scope] = {}  # for each expression
         self.time: dict[Any, int] = {}
         self.loops: dict[Any, tuple[Loop, ...]] = {}  # around each name that is read
+        self.loop_of: dict[Any, Loop] = {}  # for each `for` and `while`, and for the bindings that head it
         self.scopes: dict[Any, Scope] = {module: Scope(module, None)}
         self._outer: dict[tuple[Scope, str], Binding] = {}
         self._pending, self._clock = deque(self.scopes.values()), 0
@@ -81,6 +86,10 @@ class Bindings:
             self._loops: tuple[Loop, ...] = ()
             self._has_left = False
             self._enter(self._scope.node)
+            self._scope.at_end = dict(self._names)
+
+    def time_of(self, step: Any) -> int:
+        return step.time if isinstance(step, Binding) else self.time[step]
 
     def builtin(self, node: Any) -> str:
         return node.value if isinstance(node, cst.Name) and node not in self.of else ""
@@ -233,6 +242,8 @@ class Bindings:
         for name, head in self._loops[-1].heads.items() if self._loops else ():
             if self._names[name] is not head:
                 head.merge(self._names[name])
+            elif head not in head.feeds:
+                head.feeds.append(head)
         self._has_left = True
 
     _on_Continue = _on_Break
@@ -280,15 +291,29 @@ class Bindings:
 
     def _on_Try(self, node: Any) -> None:
         arrived: list[Any] = []
+        start = len(self._scope.steps)
         with self._branch(arrived):
             self._visit_all([node.body, node.orelse])
+        interrupted = self._scope.steps[start:]
         for handler in node.handlers:
             with self._branch(arrived):
+                self._admit(interrupted)
                 self._visit(handler)
         self._join(arrived)
-        self._visit_all([node.finalbody])
+        if node.finalbody:
+            self._admit(self._scope.steps[start:])
+            self._visit(node.finalbody)
 
     _on_TryStar = _on_Try
+
+    def _admit(self, steps: list[Any]) -> None:
+        """From here on, a name may also stand for what any of these steps assigned to it."""
+        assigned = defaultdict(list)
+        for step in steps:
+            if isinstance(step, Binding) and step.node is not None:
+                assigned[step.name].append(step)
+        for name, found in assigned.items():
+            self._names[name] = self._merged(name, [self._names[name], *found] if name in self._names else found)
 
     def _on_Match(self, node: cst.Match) -> None:
         self._visit(node.subject)
@@ -307,6 +332,7 @@ class Bindings:
         }
         self._names.update(heads)
         self._loops, self._scope.has_loop = (*self._loops, loop := Loop(self._clock, heads)), True
+        self.loop_of |= dict.fromkeys([node, *heads.values()], loop)
         with self._branch([]):
             if isinstance(node, cst.For):
                 self._assign(node.target, node.iter, (EACH,))
@@ -324,6 +350,7 @@ class Bindings:
         with self._branch([]):
             self._visit(node.for_in)
             self._visit_all([node.key, node.value] if isinstance(node, cst.DictComp) else [node.elt])
+        self._admit([self.of.get(x.target) for x in syntax.walk(node) if isinstance(x, cst.NamedExpr)])
 
     _on_SetComp = _on_DictComp = _on_GeneratorExp = _on_ListComp
 
@@ -359,19 +386,4 @@ def _parameters(node: Any) -> list[cst.Param]:
 def _assigned_names(loop: cst.CSTNode) -> Iterator[str]:
     for node in syntax.walk(loop):
         if isinstance(node, cst.AssignTarget | cst.AugAssign | cst.AnnAssign | cst.NamedExpr | cst.For):
-            yield from (target.value for target in targets(node.target) if isinstance(target, cst.Name))
-
-
-def targets(node: Any) -> Iterator[Any]:
-    """What an assignment to `node` assigns to."""
-    if isinstance(node, cst.Tuple | cst.List):
-        for element in node.elements:
-            yield from targets(element.value)
-    else:
-        yield node
-
-
-def statement_targets(statement: Any) -> list[Any]:
-    """What a plain, annotated or augmented assignment assigns to."""
-    every = [x.target for x in statement.targets] if isinstance(statement, cst.Assign) else [statement.target]
-    return [part for whole in every for part in targets(whole)]
+            yield from (target.value for target in syntax.targets(node.target) if isinstance(target, cst.Name))

@@ -30,6 +30,7 @@ class Inference:
         self.bindings, self.tree, self.classes, self.has_rivals = bindings, tree, classes, has_rivals
         self.types: _Facts = defaultdict(lambda: ANYTHING)
         self.callees: dict[cst.Call, Scope] = {}
+        self.parameter_of: dict[cst.Arg, Binding] = {}  # in those calls
         self._evidence = Evidence(bindings)
         self._linked: set[Any] = set()
         self._known: _Facts = {}  # of parameters, results, attributes and what containers are filled with
@@ -335,5 +336,6 @@ class Inference:
                     self._record(binding, ANYTHING)
                 return
             if parameter := named.pop(argument.keyword.value if argument.keyword else next(order, ""), None):
+                self.parameter_of[argument] = parameter
                 self._record(parameter, self.types[argument.value])
                 self._link(parameter, argument.value)

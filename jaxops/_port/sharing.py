@@ -1,139 +1,184 @@
-"""Who else would see a write to a tensor: another name, a container, or the caller."""
+"""Who else would see a write to a tensor. No one does only if it is shown to be new, and nothing else holds it then."""
 
+import bisect
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections import Counter, defaultdict
+from typing import Any, NamedTuple
 
 import libcst as cst
 
-from jaxops._port import kinds, syntax, tensors
-from jaxops._port.bindings import Binding
+from jaxops._port import syntax
+from jaxops._port.bindings import Binding, Scope
 from jaxops._port.inference import Inference
+from jaxops._port.origins import UNKNOWN, Origin, Origins, Summary, Value
+from jaxops._port.reaching import reached
 
-_CALLER, _CONTAINER = "the caller", "what holds it"
+_ROUNDS = 4  # each follows calls of the file's functions one level deeper
+_STATEMENTS = (cst.BaseStatement, cst.BaseSmallStatement)
+_KEEP_NO_RESULT = ("staticmethod", "classmethod", "no_grad")  # decorators
+
+
+class Holder(NamedTuple):
+    """What has a tensor from one time until another. Times compare only within a scope."""
+
+    who: str
+    scope: Scope
+    first: float
+    last: float = math.inf
 
 
 class Sharing:
-    """Bindings that may have one tensor form a group. With `views`, one memory is enough."""
+    """With `views`, tensors that share memory count as one."""
 
     def __init__(self, inference: Inference, views: bool) -> None:
-        self.inference, self.bindings, self.views = inference, inference.bindings, views
-        self._leaders: dict[Binding, Binding] = {}
-        self._outsiders: dict[Binding, str] = {}  # who had the tensor before it came into this function
-        every = [step for scope in self.bindings.scopes.values() for step in scope.steps if isinstance(step, Binding)]
-        for binding in every * 2:  # loops and calls reach forward
-            self._connect(binding)
-        self._holders: dict[Binding, dict[str, tuple[float, float]]] = {}  # by name, from when and until when
-        for binding in (binding for binding in every if binding.reads):
-            last = math.inf if binding.is_outer else max(self.bindings.time[name] for name in binding.reads)
-            self._hold(binding, f"`{binding.name}`", 0 if binding.is_outer else binding.time, last)
-        for value in self._stored():
-            for source in self._sources(value):
-                if isinstance(source, Binding):
-                    self._hold(source, _CONTAINER, self.bindings.time[value], math.inf)
+        self.inference, self.bindings, self.tree = inference, inference.bindings, inference.tree
+        calls = (x for x in self.bindings.time if x in inference.callees or self._may_write(x))
+        self._times_of_calls = sorted(self.bindings.time[call] for call in calls)
+        self._is_read: dict[Binding, int] = {}
+        self._definitions = Counter(x.node.name.value for x in self.bindings.scopes.values() if _is_method(x))
+        summaries: dict[Scope, Summary] = {}
+        for _ in range(_ROUNDS):
+            self._origins = Origins(inference, views, summaries)
+            self._find_holders()
+            earlier, summaries = summaries, {x: self._summary(x) for x in set(inference.callees.values())}
+            if summaries == earlier:
+                break
 
-    def witness(self, name: cst.Name) -> str:
-        """Who sees a change that is made through this name, or ""."""
-        if (binding := self.bindings.of.get(name)) is None:
-            return ""
-        if outsider := self._outsiders.get(binding):
-            return outsider
-        now, loops = self.bindings.time[name], self.bindings.loops[name]
-        for holder, (first, last) in self._holders.get(self._leader(binding), {}).items():
-            in_a_later_turn = any(
-                (first <= loop.start < last) or (binding.time <= loop.start < first < loop.end < last) for loop in loops
-            )
-            if holder != f"`{name.value}`" and (first < now < last or in_a_later_turn):
-                return holder
-        return ""
+    def witness(self, node: Any) -> str:
+        """Who may see a change that is made through this expression, or ""."""
+        origins, scope = self._origins.of(node).own, self.bindings.scope_of[node]
+        if outsiders := [origin.outsider for origin in origins if origin.outsider]:
+            return min(outsiders)
+        binding = self.bindings.of.get(node)
+        if binding and binding.is_outer and not binding.scope.parent:
+            return "a file that imports it"
+        now = self._time_of_write(node)
+        seeing = [
+            holder
+            for origin in origins
+            for holder, is_old in self._holders.get(origin.site, ())
+            if not (binding and (holder.who, holder.scope) == (f"`{binding.name}`", binding.scope))  # it is assigned
+            and (holder.scope is not scope or self._holds_at(holder, is_old, origin, node, now))
+        ]
+        return min(seeing, key=lambda holder: (holder.first, holder.who)).who if seeing else ""
 
-    def is_shared(self, node: Any) -> bool:
-        """Whether the expression's tensor may be one that exists already."""
-        return any(self._sources(node))
+    def _holds_at(self, holder: Holder, is_old: bool, origin: Origin, node: Any, now: int) -> bool:
+        if holder.last != math.inf:
+            return is_old == origin.is_old and holder.first < now < holder.last
+        if is_old and not origin.is_old:
+            return False
+        made = self.bindings.time_of(origin.site)
+        loops = filter(None, map(self.bindings.loop_of.get, self.tree.ancestors(node)))
+        from_an_earlier_turn = any(x.contains(holder.first) and (origin.is_old or not x.contains(made)) for x in loops)
+        return holder.first < now or from_an_earlier_turn
 
-    def _leader(self, binding: Binding) -> Binding:
-        while (leader := self._leaders.get(binding, binding)) is not binding:
-            self._leaders[binding] = binding = self._leaders.get(leader, leader)
-        return binding
+    def _time_of_write(self, node: Any) -> int:
+        """That is after its indices or its arguments are computed."""
+        while isinstance(parent := self.tree.parents[node], cst.Subscript | cst.Attribute | cst.Arg):
+            node = parent
+        return self.bindings.time[parent if isinstance(parent, cst.Call) else node]
 
-    def _connect(self, binding: Binding) -> None:
-        sources: list[Any] = [*binding.merged]
-        if isinstance(binding.node, cst.Param):
-            sources.append(_CALLER)
-        elif binding.path:
-            sources += self._items(binding.value)
-        elif binding.value:
-            sources += self._sources(binding.value)
-        for source in sources:
-            if outsider := source if isinstance(source, str) else self._outsiders.get(source):
-                self._outsiders[binding] = outsider
-            if isinstance(source, Binding):
-                self._leaders[self._leader(binding)] = self._leader(source)
+    def _may_write(self, node: Any) -> bool:
+        if not isinstance(node, cst.Call):
+            return False
+        name = self.bindings.imported.get(node.func) or syntax.method_name(node)
+        return name.endswith(("_", "assign", "increment", "set_value")) or "out" in syntax.keywords(node)
 
-    def _hold(self, binding: Binding, holder: str, first: float, last: float) -> None:
-        holders = self._holders.setdefault(self._leader(binding), {})
-        before = holders.get(holder, (first, last))
-        holders[holder] = min(first, before[0]), max(last, before[1])
+    def _find_holders(self) -> None:
+        self._holders: dict[Any, set[tuple[Holder, bool]]] = defaultdict(set)  # by site, and if of an earlier turn
+        for node, (value, who) in self._origins.kept.items():
+            if node in self.bindings.time:
+                self._hold(value, Holder(who, self.bindings.scope_of[node], self.bindings.time[node]))
+        for scope in self.bindings.scopes.values():
+            for step in scope.steps:
+                holder = self._name(step) if isinstance(step, Binding) else self._operand(step, scope)
+                if holder and holder.last > holder.first:
+                    self._hold(self._origins.of(step), holder)
+            for result in scope.returns:
+                is_finally_next = any(getattr(outer, "finalbody", None) for outer in self.tree.ancestors(result))
+                first = self.bindings.time[result] if is_finally_next else math.inf
+                self._hold(self._origins.of(result), Holder(UNKNOWN, scope, first))
 
-    def _stored(self) -> Iterator[Any]:
-        """What is put into a container or an attribute."""
-        for node in self.inference.tree.parents:
-            if isinstance(node, cst.Assign):
-                if isinstance(node.targets[0].target, cst.Name):
-                    yield from _displayed(node.value)
-                elif isinstance(node.targets[0].target, cst.Attribute) or self._is_container(node.targets[0].target):
-                    yield from (node.value, *_displayed(node.value))
-            elif syntax.method_name(node) in ("append", "insert") and node.args:
-                yield from (node.args[-1].value, *_displayed(node.args[-1].value))
+    def _hold(self, value: Value, holder: Holder) -> None:
+        for origin in value.reach:
+            self._holders[origin.site].add((holder, origin.is_old))
 
-    def _is_container(self, target: Any) -> bool:
-        return isinstance(target, cst.Subscript) and not self.inference.types[target.value].is_only(kinds.ARRAYS)
+    def _name(self, binding: Binding) -> Holder | None:
+        """A binding holds its tensor until it is last read, or until it is merged into another."""
+        if binding.is_outer:
+            return None
+        last: float = binding.time
+        for read in binding.reads:
+            again = [loop.end + 1 for loop in self.bindings.loops[read] if loop.start >= binding.time]
+            is_renewed = bool(again) and binding in self.bindings.loop_of  # by the loop that it heads
+            last = max(last, self.bindings.time[read], *again[is_renewed:])
+        for later in filter(self._is_used, binding.feeds):
+            is_next_turn = later in self.bindings.loop_of and later.time <= binding.time
+            end = self.bindings.loop_of[later].end + 1 if is_next_turn else later.time
+            last = max(last, math.inf if later.is_outer else end)
+        is_kept = _outlives_scope(binding)
+        return Holder(f"`{binding.name}`", binding.scope, binding.time, math.inf if is_kept else last)
 
-    def _items(self, node: Any) -> Iterator[Binding | str]:
-        """As `_sources`, for an item of `node`."""
-        if isinstance(node, cst.Call) and self.bindings.builtin(node.func):
-            for argument in node.args:
-                yield from self._items(argument.value)
-        elif isinstance(node, cst.Call) and syntax.method_name(node) not in ("items", "values"):
-            yield from self._sources(node)
-        elif not self.inference.types[node].is_only(kinds.ARRAYS):
-            yield _CONTAINER
-        elif self.views:
-            yield from self._sources(node)
+    def _is_used(self, start: Binding) -> bool:
+        def step(binding: Binding) -> tuple[int, list[Binding]]:
+            return bool(binding.reads or _outlives_scope(binding)), binding.feeds
 
-    def _sources(self, node: Any) -> Iterator[Binding | str]:
-        """The bindings whose tensor the expression may be, and those outside who may have it."""
-        match node:
-            case cst.Name() if node in self.bindings.of:
-                yield self.bindings.of[node]
-            case cst.Subscript():
-                types = self.inference.types
-                if not any(types[x].is_only(kinds.LIST) or types[x].dtypes == kinds.BOOL for x in syntax.indices(node)):
-                    yield from self._items(node.value)
-            case cst.Attribute(attr=cst.Name("T" | "mT" | "data")):
-                yield from self._sources(node.value) if self.views else ()
-            case cst.Attribute() if node.attr.value != "shape":
-                yield f"`{syntax.code(node)}`" if syntax.is_path(node) else _CONTAINER
-            case cst.IfExp():
-                yield from (*self._sources(node.body), *self._sources(node.orelse))
-            case cst.Call():
-                yield from self._returned(node)
+        return bool(reached(start, step, self._is_read))
 
-    def _returned(self, call: Any) -> Iterator[Binding | str]:
-        imported = self.bindings.imported.get(call.func, "")
-        name = imported.rpartition(".")[2] if imported.startswith("paddle.") else syntax.method_name(call)
-        if callee := self.inference.callees.get(call):
-            results = [part for value in callee.returns for part in syntax.elements(value) or [value]]
-            if any(self.bindings.of.get(syntax.root(value)) in self._outsiders for value in results):
-                yield from (source for argument in call.args for source in self._sources(argument.value))
-        elif name in tensors.SAME_TENSOR or name.endswith("_") or (self.views and name in tensors.VIEWS):
-            yield from self._sources(
-                call.args[0].value if imported and call.args else getattr(call.func, "value", None)
-            )
-        elif name == "get":
-            yield _CONTAINER
+    def _operand(self, node: Any, scope: Scope) -> Holder | None:
+        """A value is held while the rest of its statement is computed, as the first `x` in `x + x.zero_()`."""
+        time, parent = self.bindings.time, self.tree.parents[node]
+        if isinstance(parent, cst.For) and node is parent.iter:
+            return Holder("the loop", scope, time[node], self.bindings.loop_of[parent].end + 1)
+        if isinstance(parent, cst.Assign) and node is parent.value:
+            last = max(self.bindings.time_of(self.bindings.of.get(x, x)) for x in syntax.statement_targets(parent))
+            is_unpacked = len(syntax.statement_targets(parent)) > 1
+            return Holder("the right side", scope, time[node], last) if is_unpacked else None
+        user = next((x for x in self.tree.ancestors(node) if x in time or isinstance(x, _STATEMENTS)), None)
+        if isinstance(user, cst.AugAssign) and node is user.target:  # read before the right side, though timed after
+            first, last = min(time[x] for x in syntax.walk(user.value) if x in time) - 1, time[node]
+        elif user in time and not isinstance(user, cst.Lambda):
+            first, last = time[node], time[user]
+        else:
+            return None
+        calls = self._times_of_calls
+        has_call_between = bisect.bisect_right(calls, first) < bisect.bisect_left(calls, last)
+        return Holder("the rest of this line", scope, first, last) if has_call_between else None
+
+    def _summary(self, function: Scope) -> Summary:
+        decorators = [syntax.code(x.decorator).removesuffix("()") for x in getattr(function.node, "decorators", ())]
+        may_be_overridden = _is_method(function) and self._definitions[function.node.name.value] > 1
+        if may_be_overridden or not all(name.endswith(_KEEP_NO_RESULT) for name in decorators):
+            return Summary()
+        if any(isinstance(result, cst.Yield) for result in function.returns):  # it runs after the call
+            return Summary()
+        parts = [syntax.elements(result) for result in function.returns]
+        return Summary(
+            all(self._are_new([result], function) for result in function.returns),
+            all(found is not None and self._are_new(found, function) for found in parts),
+            frozenset(x for x in function.parameters.values() if not self._lasting_holders(x, function)),
+        )
+
+    def _lasting_holders(self, site: Any, function: Scope) -> list[Holder]:
+        holders = (holder for holder, _ in self._holders.get(site, ()))
+        return [holder for holder in holders if holder.last == math.inf or holder.scope is not function]
+
+    def _are_new(self, results: list[Any], function: Scope) -> bool:
+        """Whether the function makes each, apart from the others, and only its caller gets them."""
+        sites = [site for result in results for site in {origin.site for origin in self._origins.of(result).own}]
+        if len(set(sites)) < len(sites) or any(x.outsider for result in results for x in self._origins.of(result).own):
+            return False
+        makers = (site.scope if isinstance(site, Binding) else self.bindings.scope_of[site] for site in sites)
+        holders = (holder for site in sites for holder in self._lasting_holders(site, function))
+        return all(x is function for x in makers) and all((x.scope, x.first) == (function, math.inf) for x in holders)
 
 
-def _displayed(node: Any) -> Iterator[Any]:
-    for element in node.elements if isinstance(node, cst.List | cst.Tuple | cst.Dict) else ():
-        yield from (element.value, *_displayed(element.value))
+def _is_method(scope: Scope) -> bool:
+    return isinstance(scope.node, cst.FunctionDef) and bool(scope.parent and scope.parent.is_class)
+
+
+def _outlives_scope(binding: Binding) -> bool:
+    """As a name of a module or a class does, and one that is declared `global` or `nonlocal`."""
+    scope = binding.scope
+    is_public = (scope.is_class or not scope.parent) and scope.at_end.get(binding.name) is binding
+    return is_public or binding.name in scope.declared

@@ -137,6 +137,21 @@ def is_path(node: Any) -> bool:
     return isinstance(root(node), cst.Name) and not any(isinstance(n, cst.Call | cst.NamedExpr) for n in walk(node))
 
 
+def targets(node: Any) -> Iterator[Any]:
+    """What an assignment to `node` assigns to."""
+    if isinstance(node, cst.Tuple | cst.List):
+        for element in node.elements:
+            yield from targets(element.value)
+    else:
+        yield node
+
+
+def statement_targets(statement: Any) -> list[Any]:
+    """What a plain, annotated or augmented assignment, or a `for`, assigns to."""
+    every = [x.target for x in statement.targets] if isinstance(statement, cst.Assign) else [statement.target]
+    return [part for whole in every for part in targets(whole)]
+
+
 def is_docstring(statement: Any) -> bool:
     match statement:
         case cst.SimpleStatementLine(body=[cst.Expr(value=cst.BaseString())]):

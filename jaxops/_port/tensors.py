@@ -15,19 +15,28 @@ CASTS = {
     "long": "int64", "int": "int32", "short": "int16", "char": "int8", "byte": "uint8",
 }  # fmt: skip
 MOVES = ("cpu", "cuda", "contiguous", "pin_memory")
-# Methods that return the same tensor, or one with the same memory.
-SAME_TENSOR = {*MOVES, *CASTS, "astype", "to", "type_as"}
-VIEWS = {
-    "as_complex", "as_real", "as_strided", "detach", "diagonal", "flatten", "narrow", "permute", "ravel", "reshape",
-    "slice", "squeeze", "strided_slice", "swapaxes", "swapdims", "t", "transpose", "unbind", "unflatten", "unfold",
-    "unsqueeze", "view", "view_as",
+_CONVERSIONS = {*MOVES, *CASTS, "astype", "to", "type_as"}
+# Functions and methods that may return the tensor that they are given. All others copy, but for `VIEWS`.
+MAY_RETURN_INPUT = {
+    *_CONVERSIONS, "alpha_dropout", "as_tensor", "asarray", "atleast_1d", "atleast_2d", "atleast_3d", "dropout",
+    "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout", "increment", "positive", "reshape", "rot90", "view",
 }  # fmt: skip
+VIEWS_OF_EACH = {"atleast_1d", "atleast_2d", "atleast_3d", "broadcast_tensors", "einsum", "meshgrid"}
+# Those whose result may have its input's memory, in some release or on some device.
+VIEWS = {
+    *VIEWS_OF_EACH, "as_complex", "as_real", "as_strided", "broadcast_to", "cartesian_prod", "detach", "diagonal",
+    "dsplit", "expand", "expand_as", "flatten", "hsplit", "imag", "matrix_transpose", "moveaxis", "narrow", "permute",
+    "ravel", "real", "slice", "split_with_sizes", "squeeze", "strided_slice", "swapaxes", "swapdims", "t",
+    "tensor_split", "transpose", "unbind", "unflatten", "unfold", "unsqueeze", "view_as", "view_as_complex",
+    "view_as_real", "vsplit",
+}  # fmt: skip
+VIEW_ATTRIBUTES = ("T", "mT", "data")
 CREATORS = ("new_zeros", "new_ones", "new_full", "new_empty")
 OVERWRITES = ("set_value", "copy_", "fill_", "zero_", "fill_diagonal_")
 DRAWS_IN_PLACE = re.compile("(uniform|normal|log_normal|bernoulli|exponential|cauchy|geometric|random)_")
 AUTOGRAD = ("backward", "clear_grad", "clear_gradient", "gradient", "register_hook", "retain_grads", "requires_grad_")
 _READERS = ("numpy", "item", "dim", "ndimension", "size", "element_size")
-_OTHER_METHODS = {*SAME_TENSOR, *CREATORS, *OVERWRITES, *AUTOGRAD, *_READERS}
+_OTHER_METHODS = {*_CONVERSIONS, *CREATORS, *OVERWRITES, *AUTOGRAD, *_READERS}
 _FUNCTIONS_ONLY = re.compile(r"(.*_like|.*_grad|.*load.*|.*_checkpoint|at|range|shape|empty|full|eye|zeros|ones)")
 # Words that other objects use for their methods too.
 _COMMON = {

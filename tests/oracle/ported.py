@@ -1,10 +1,11 @@
-"""Record what paddle_code.py computes. With each Paddle: `python -m tests.oracle.ported`."""
+"""Record what paddle_code.py and writes.txt compute. With each Paddle: `python -m tests.oracle.ported`."""
 
 import numpy as np
 import paddle
 
 from tests.oracle import answers, paddle_code
 from tests.oracle.record import RECORDED
+from tests.port import writes
 from tests.port.inputs import INPUTS, examples, names_for
 
 
@@ -26,6 +27,8 @@ def main():
         for item, value in answer(function).items()
     }
     np.savez_compressed(RECORDED / f"ported_paddle{release}.npz", **table)
+    results = {f"{title}/y": writes.result_of(source).numpy() for title, source in writes.SOURCES.items()}
+    np.savez_compressed(RECORDED / f"writes_paddle{release}.npz", **results)
 
 
 if __name__ == "__main__":

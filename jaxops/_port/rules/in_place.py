@@ -74,12 +74,10 @@ def _written(context: Context, call: cst.Call, tensor: Any, now: Any, value: Any
     is_chained = isinstance(parent, cst.Attribute) and parent.attr.value.endswith("_") and context.tree.call_of(parent)
     if is_chained or context.tree.is_statement(call):
         return value
-    if not isinstance(tensor, cst.Name):
-        if context.memory.is_shared(tensor):
-            context.note(call, storing.unseen_by("the tensor that this comes from"))
-        return value
     if witness := context.memory.witness(tensor):
         context.note(call, storing.unseen_by(witness))
+    if not isinstance(tensor, cst.Name):
+        return value
     is_own = getattr(context.bindings.of.get(tensor), "scope", None) is context.scope(tensor)
     is_rebound = isinstance(parent, cst.Assign) and any(x.target.deep_equals(tensor) for x in parent.targets)
     if is_own and (is_rebound or isinstance(parent, cst.Return)):

@@ -7,7 +7,7 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import blocks, kinds, syntax
-from jaxops._port.bindings import Binding, statement_targets, targets
+from jaxops._port.bindings import Binding
 from jaxops._port.context import Context, rule
 from jaxops._port.methods import detached
 from jaxops._port.reaching import reached
@@ -99,7 +99,7 @@ def _is_detached_later(context: Context, region: Any, target: Any) -> bool:
 
 
 def _escapes(context: Context, region: Any, statement: Any) -> Iterator[bool]:
-    for target in statement_targets(statement):
+    for target in syntax.statement_targets(statement):
         if isinstance(target, cst.Name):
             binding = context.bindings.of[statement if isinstance(statement, cst.AugAssign) else target]
             yield _leaves(context, binding, region)
@@ -143,7 +143,7 @@ def named(context: Context, original: Any, updated: Any) -> Any:
 def loop(context: Context, original: Any, updated: Any) -> None:
     if not (region := _region(context, original)):
         return
-    for name in (target for target in targets(original.target) if isinstance(target, cst.Name)):
+    for name in (target for target in syntax.targets(original.target) if isinstance(target, cst.Name)):
         binding = context.bindings.of[name]
         if context.types[binding].may_have_gradient and _leaves(context, binding, region):
             context.note(name, f"`{name.value}` is used after no_grad: detach it there, if it is computed here")
@@ -201,7 +201,7 @@ def _storing_functions(context: Context) -> dict[str, int]:
 
 
 def _stores_gradient(context: Context, statement: Any) -> bool:
-    is_stored = any(isinstance(target, cst.Attribute) for target in statement_targets(statement))
+    is_stored = any(isinstance(target, cst.Attribute) for target in syntax.statement_targets(statement))
     return is_stored and context.types[statement.value].may_have_gradient and not _region(context, statement)
 
 

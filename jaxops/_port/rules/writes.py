@@ -5,7 +5,6 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import storing, syntax
-from jaxops._port.bindings import statement_targets
 from jaxops._port.context import Context, rule
 from jaxops._port.rules import indexing
 
@@ -18,7 +17,7 @@ def _write(context: Context, original: Any, target: Any, value: Any) -> cst.Assi
 
 @rule(cst.Assign)
 def assigned(context: Context, original: Any, updated: Any) -> Any:
-    before, now = statement_targets(original), statement_targets(updated)
+    before, now = syntax.statement_targets(original), syntax.statement_targets(updated)
     if before == [original.targets[0].target]:
         is_write = storing.writes_tensor(context, before[0], original.value)
         return _write(context, before[0], now[0], updated.value) if is_write else None
@@ -28,15 +27,13 @@ def assigned(context: Context, original: Any, updated: Any) -> Any:
 
 def _one_by_one(context: Context, original: cst.Assign, updated: cst.Assign, pairs: list[tuple[Any, Any]]) -> list[Any]:
     """Several targets take their values from new names, in their order."""
-    statements, read = [], {x.value for x in syntax.walk(original.value) if isinstance(x, cst.Name)}
+    statements = []
     for n, (old, target) in enumerate(pairs):
         name = context.unused_name(f"value{n}")
         is_write = storing.writes_tensor(context, old)
         statements.append(
             (is_write and _write(context, old, target, cst.Name(name))) or syntax.assignment(target, cst.Name(name))
         )
-        if is_write and context.is_tensor(old.value) and syntax.code(syntax.root(old)) in read:
-            context.note(old, "in Paddle, a slice on the right sees the writes to the targets before its own")
     names = {target: cst.Name(context.unused_name(f"value{n}")) for n, (_, target) in enumerate(pairs)}
     return [
         updated.with_changes(targets=[x.with_changes(target=_renamed(x.target, names)) for x in updated.targets]),
