@@ -21,9 +21,9 @@ from jaxops._base import checks
 from jaxops._formats import weights
 from jaxops._graph.cut import TensorInfo
 from jaxops._graph.graph import Graph, printable
-from jaxops._model import arguments, nesting, saving, state_dicts
-from jaxops._model.predictor import Predictor
-from jaxops._model.program import Export, LayerNotes, Program, Weights, as_wide_as_declared, half_dtype
+from jaxops._model import arguments, saving, state_dicts
+from jaxops._model.predictor import Predictor, copied, nested
+from jaxops._model.program import Export, LayerNotes, Program, Weights
 
 Arrays = Mapping[str, ArrayLike]
 PICKLE_VERSION = 2  # the first version had no number
@@ -110,27 +110,12 @@ class Model:
 
         The weights are prepared once. It is not for `jit` or `grad`. Each new shape of input compiles on its first
         call, or now if it is in `shapes`. For a model with several inputs, an entry there has a shape for each.
-        It takes inputs and a `key` as `apply` does.
+        It takes inputs and a `key` as `apply` does. It has its own copy of the weights, and can be pickled.
         """
-        op, program, graph = "predictor", self._program, self._graph
-        values = self._arrays(op, graph, self.params if params is None else params, state)
-        half, ahead = half_dtype(graph, values), arguments.input_shapes(op, shapes, graph.inputs)
-        predictor = Predictor(graph, values, half, len(ahead))
-
-        def checked(action: Callable[[list[Any]], Any], inputs: Sequence[Any], key: Any) -> Any:
-            key = arguments.key_if_drawn(op, key, program.first_draw)
-            with arguments.checking_inputs(op, inputs, graph.inputs, images_stay=True) as given:
-                arrays = [as_wide_as_declared(x, tensor, half) for x, tensor in zip(given, graph.inputs)]
-                return action(arrays if key is None else [*arrays, key])
-
-        def run(*inputs: Any, key: Array | None = None) -> Any:
-            given = arguments.in_order(op, inputs, graph.inputs, program.notes)
-            return _nested(program, checked(predictor, given, key))
-
-        for entry in ahead:
-            zeros = [np.zeros(shape, tensor.dtype) for shape, tensor in zip(entry, graph.inputs)]
-            checked(predictor.compile, zeros, jax.random.key(0))
-        return run
+        op, program = "predictor", self._program
+        given = self._weights(op, self.params if params is None else params, state)
+        own = assembled(program, copied({name: checks.array(op, name, value) for name, value in given.items()}))
+        return Predictor(own, program, own._arrays(op, self._graph, own.params, own.state), shapes)
 
     def cut(self, *names: str) -> Model:
         """A model with the same inputs, these `tensors` as its outputs, and only the weights that they need."""
@@ -231,7 +216,7 @@ class Model:
         values, declared = self._arrays(op, program.graph, params, state), program.graph.inputs
         with arguments.checking_inputs(op, arguments.in_order(op, inputs, declared, program.notes), declared) as given:
             outputs, updated = program.run(values, given, key, frozen=frozen)
-        return _nested(program, outputs), updated
+        return nested(program, outputs), updated
 
 
 jax.tree_util.register_pytree_with_keys(
@@ -239,12 +224,6 @@ jax.tree_util.register_pytree_with_keys(
     lambda model: (((GetAttrKey("params"), model.params), (GetAttrKey("state"), model.state)), model._program),
     lambda program, children: Model(program, *children),
 )
-
-
-def _nested(program: Program, outputs: list[Any]) -> Any:
-    if program.notes.outputs:
-        return nesting.filled(program.notes.outputs, outputs)
-    return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 
 def assembled(program: Program, arrays: Mapping[str, Array]) -> Model:

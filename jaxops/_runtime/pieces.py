@@ -20,6 +20,7 @@ from jaxops._graph.graph import Graph
 from jaxops._runtime.errors import InputsRefused, NeedsValues
 from jaxops._runtime.interpreter import interpret
 from jaxops._runtime.row_axes import row_axes, work_of
+from jaxops._runtime.trace_caches import Sweeper
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 LEAST_WORK = 2**26  # a piece's multiplications, below which starting it costs too much
@@ -57,7 +58,7 @@ def _placed_as(like: Any, values: np.ndarray) -> Any:
     return values if isinstance(like, np.ndarray) else jax.device_put(values, like.sharding if like.committed else None)
 
 
-def planner(graph: Graph, weights: Mapping[str, Array]) -> Callable[[list[Array]], Pieces | None]:
+def planner(graph: Graph, weights: Mapping[str, Array], sweeper: Sweeper) -> Callable[[list[Array]], Pieces | None]:
     """Gives the pieces for some inputs, or None if they should run whole. `graph` is not optimised."""
     weight_count = sum(x.size for x in weights.values())
     open_batches = [tensor.shape[:1] == (-1,) for tensor in graph.inputs]
@@ -68,6 +69,7 @@ def planner(graph: Graph, weights: Mapping[str, Array]) -> Callable[[list[Array]
 
     @functools.lru_cache(256)
     def plan(types: tuple[Any, ...], batch: int) -> Pieces | None:
+        sweeper.count()
         is_cut = tuple(is_open and x.shape[0] == batch for x, is_open in zip(types, open_batches))
         try:
             whole = traced(types)

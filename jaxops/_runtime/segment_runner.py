@@ -14,6 +14,7 @@ from jaxops._graph.graph import Branch, Loop, Node, Op, Segment
 from jaxops._registry import call, host
 from jaxops._registry.records import RECORDS
 from jaxops._runtime.interpreter import Interpreter
+from jaxops._runtime.trace_caches import Sweeper
 from jaxops._runtime.values import Scope
 
 MAX_PROGRAMS = 32  # for each segment; the one that was used longest ago goes first
@@ -27,6 +28,7 @@ class _Program(NamedTuple):
 @dataclass(frozen=True)
 class SegmentRunner(Interpreter):
     reserved: int = 0  # more programs to keep, for the shapes that are compiled ahead
+    sweeper: Sweeper = field(default_factory=Sweeper)
     programs: dict[str, OrderedDict[Any, _Program]] = field(default_factory=dict)  # by a segment's id
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -50,7 +52,11 @@ class SegmentRunner(Interpreter):
     def op(self, node: Op, values: dict[str, Any]) -> dict[str, Any]:
         record, values = RECORDS[node.op], {name: self.to_host(name, value) for name, value in values.items()}
         arguments = call.node_arguments(record, node.inputs, node.attrs, node.attr_inputs, values)
-        return host.run_numpy_impl(record, *arguments) or call.run_function(record, *arguments)
+        if results := host.run_numpy_impl(record, *arguments):
+            return results
+        results = call.run_function(record, *arguments)  # JAX compiles it for these very shapes
+        self.sweeper.count_if_new((node.id, *map(np.shape, jax.tree.leaves((values, results)))))
+        return results
 
     def to_host(self, name: str, value: Any) -> Any:
         """There integers are as wide as the file has them."""
@@ -90,6 +96,7 @@ class SegmentRunner(Interpreter):
             programs[key] = program
             if len(programs) > MAX_PROGRAMS + self.reserved:
                 programs.popitem(last=False)
+                self.sweeper.count()
         return program, leaves
 
     def are_as_declared(self, values: dict[str, Any]) -> bool:

@@ -1,14 +1,19 @@
 """`predictor` gives what `apply` gives, and compiles for a few sizes only."""
 
 import contextlib
+import copy
+import gc
 import logging
+import pickle
+import pickletools
 
 import jax
 import numpy as np
 import pytest
+from jax.extend.core import Jaxpr
 
 import jaxops
-from jaxops._runtime import pieces, segment_runner
+from jaxops._runtime import pieces, segment_runner, trace_caches
 from tests.helpers import MODELS, assert_close, grouped, numbered, recorded, thinned
 from tests.programs import comparing
 
@@ -52,6 +57,69 @@ def test_it_compiles_once_for_each_shape_and_keeps_a_bounded_number(tmp_path, ca
             run(np.ones((rows, 3), np.float32))
         counts.append(len(found))
     assert counts == [1, 1, 0, 0, 1, 0, 1]
+
+
+def traces():
+    gc.collect()
+    return sum(type(each) is Jaxpr for each in gc.get_objects())
+
+
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_traces_do_not_pile_up_and_other_programs_stay_compiled(caplog, monkeypatch, in_pieces):
+    monkeypatch.setattr(trace_caches, "SHAPES_PER_SWEEP", 1)
+    if in_pieces:  # each batch is traced, but all share one program
+        monkeypatch.setattr(pieces, "_rows_of_a_piece", lambda *_: 2)
+    else:
+        monkeypatch.setattr(segment_runner, "MAX_PROGRAMS", 1)
+    model, x = jaxops.load(MODELS / "convnet/pir"), jax.device_put(np.ones((1, 3, 16, 16), np.float32))
+    run, others, counts = model.predictor(), [model, jax.jit(model.apply), model.predictor()], []
+
+    def call_others():
+        return others[0](x), others[1](model.params, x), others[2](x)
+
+    call_others()
+    for batch in range(4, 9) if in_pieces else (1, 2, 3, 1, 2):
+        run(np.ones((batch, 3, 16, 12 + 4 * len(counts) * (not in_pieces)), np.float32))
+        counts.append(traces())
+    assert counts[-1] < counts[2] + 5  # each shape would leave dozens
+    with compilations(caplog) as found:
+        call_others()
+    assert not found
+
+
+@pytest.mark.parametrize("name", ["convnet/pir", "transformer/legacy"])
+def test_it_outlives_donated_weights(name):
+    model, sample = jaxops.load(MODELS / name), grouped(MODELS / name / "answers.npz")["1"]
+    run = model.predictor()
+    jax.jit(lambda model: jax.tree.map(lambda x: x + 1, model), donate_argnums=0)(model)
+    assert all(x.is_deleted() for x in jax.tree.leaves(model))
+    assert_close(run(*numbered(sample, "x")), numbered(sample, "y"))
+    assert_close(pickle.loads(pickle.dumps(run))(*numbered(sample, "x")), numbered(sample, "y"))
+    if name == "convnet/pir":  # the file's own graph runs, to name the node
+        with pytest.raises(ValueError, match=r"^node \d+ \(conv2d"):
+            run(np.zeros((1, 5, 2, 3), np.float32))
+
+
+def test_it_outlives_a_donated_output_that_follows_from_the_weights_alone():
+    model, x = jaxops.load(MODELS / "convnet/legacy"), np.ones((1, 3, 16, 16), np.float32)
+    bias = next(tensor for tensor in model.tensors if tensor.op == "reshape2" and -1 not in tensor.shape)
+    run = (cut := model.cut(bias.name)).predictor()
+    run(x).delete()
+    assert_close(run(x).ravel(), cut.params)
+
+
+def test_its_pickle_is_a_model_and_the_shapes_to_compile(caplog):
+    model, sample = jaxops.load(MODELS / "convnet/pir"), grouped(MODELS / "convnet/pir/answers.npz")["1"]
+    doubled = jax.tree.map(lambda value: 2 * value, model)
+    run = doubled.predictor(model.params, model.state, shapes=iter([sample["x0"].shape]))
+    pickled = pickle.dumps(run, 2)
+    texts = [text for _, text, _ in pickletools.genops(pickled) if isinstance(text, str)]
+    assert [text for text in texts if text.startswith("jaxops")] == ["jaxops Model"]
+    again = pickle.loads(pickled)
+    with compilations(caplog) as found:
+        outputs = [each(sample["x0"]) for each in (again, copy.copy(run), copy.deepcopy(run))]
+    assert not found
+    assert_close(outputs, numbered(sample, "y") * 3)
 
 
 @pytest.mark.parametrize("kind", ["pir", "legacy"])
