@@ -23,7 +23,7 @@ from tests.programs import comparing
 
 def in_paddle(python, *arguments, module="files"):
     done = subprocess.run(
-        [python, "-m", f"tests.oracle.{module}", *arguments], cwd=ROOT, capture_output=True, text=True
+        [python, "-m", f"tests.oracle.{module}", *arguments], cwd=ROOT, capture_output=True, encoding="utf-8"
     )
     if done.returncode:
         raise RuntimeError(done.stderr[-3000:])
@@ -141,7 +141,9 @@ def main(pythons):
     results = []
     with tempfile.TemporaryDirectory() as scratch:
         for number, python in enumerate(pythons):
-            version = subprocess.check_output([python, "-c", "import paddle; print(paddle.__version__)"], text=True)
+            version = subprocess.check_output(
+                [python, "-c", "import paddle; print(paddle.__version__)"], encoding="utf-8"
+            )
             print("Paddle", version.strip())
             results += checkpoints(python, Path(scratch))
             kind = "legacy" if version.startswith("2") else "pir"

@@ -1,10 +1,12 @@
 """Reads and writes `.pdparams`: a pickled dict of NumPy arrays, as `paddle.save` writes a `state_dict`."""
 
+import contextlib
+import io
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,10 +18,11 @@ from jaxops._base.dtypes import CODES
 from jaxops._formats import damage, names, pickles, safe_tensors, writing
 from jaxops._formats.names import TABLE, StateDict
 from jaxops._formats.pickles import Stored
-from jaxops._graph.graph import printable
+from jaxops._graph.graph import MAX_RANK, printable
 
 _SPLIT = "UnpackBigParamInfor@@"  # under protocols 2 and 3, an array of over 1 GiB is stored in slices
 _OP = "save_checkpoint"
+_CONTAINERS = (dict, list, tuple)
 
 
 def read(path: Path, listed_names: bool = False) -> dict[Any, Any]:
@@ -31,16 +34,20 @@ def read(path: Path, listed_names: bool = False) -> dict[Any, Any]:
             return safe_tensors.read(file)
         if not start or start.startswith((b"\0", b"PK")):
             raise ValueError("it is not a pickle, which a .pdparams is")
-        try:
-            pickled = pickles.load(file, os.fstat(file.fileno()).st_size)
-            if not isinstance(pickled, dict):
-                kind = "single array" if isinstance(pickled, Stored) else type(pickled).__name__
-                raise ValueError(f"it holds a {kind}, and a checkpoint is a dict")
-            return _unpacked(pickled, listed_names)
-        except (LookupError, TypeError, AttributeError, OverflowError, UnicodeError, DeprecationWarning) as error:
-            raise ValueError(f"it is truncated or damaged ({type(error).__name__})") from error
-        except ValueError as error:
-            raise ValueError(printable(error)) from error
+        return _parsed(file, os.fstat(file.fileno()).st_size, listed_names)
+
+
+def _parsed(file: IO[bytes], size: int, listed_names: bool) -> dict[Any, Any]:
+    try:
+        pickled = pickles.load(file, size)
+        if not isinstance(pickled, dict):
+            kind = "single array" if isinstance(pickled, Stored) else type(pickled).__name__
+            raise ValueError(f"it holds a {kind}, and a checkpoint is a dict")
+        return _unpacked(pickled, listed_names)
+    except (LookupError, TypeError, AttributeError, OverflowError, UnicodeError, DeprecationWarning) as error:
+        raise ValueError(f"it is truncated or damaged ({type(error).__name__})") from error
+    except ValueError as error:
+        raise ValueError(printable(error)) from error
 
 
 def _unpacked(value: Any, listed_names: bool) -> Any:
@@ -92,11 +99,44 @@ def write(arrays: Mapping[Any, Any], path: Path) -> None:
     if not isinstance(arrays, Mapping):
         raise TypeError(message(_OP, "arrays", "be a dict of arrays by name", describe(arrays)))
     is_pickle = path.suffix.lower() != safe_tensors.SUFFIX
+    _require_few_items(arrays, path)
     checked = _plain_data(arrays, "arrays", 0, is_pickle)
-    if not is_pickle:
-        writing.write(path, [safe_tensors.encoded(checked)])
+    if is_pickle:
+        packed = _packed(checked, not any(map(_has_names, checked.values())))
+        _require_readable(packed, path)
+        writing.write(path, pickles.dumped(packed))
     else:
-        writing.write(path, pickles.dumped(_packed(checked, not any(map(_has_names, checked.values())))))
+        with _refusing(path):
+            data = safe_tensors.encoded(checked)
+        writing.write(path, [data])
+
+
+@contextlib.contextmanager
+def _refusing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{_OP}: {path} is not written, as load_checkpoint could not read it: {error}") from error
+
+
+def _require_few_items(arrays: Mapping[Any, Any], path: Path) -> None:
+    """Each takes an opcode at least. `_require_readable` would find the same, but only after many seconds."""
+    containers: list[Any] = [arrays]
+    count = 0
+    for _ in range(pickles.MAX_DEPTH):
+        count += sum(map(len, containers))
+        if count > pickles.MAX_OPCODES:
+            rule = f"hold at most {pickles.MAX_OPCODES:,} items for {path}, so give a long list as an array"
+            raise ValueError(message(_OP, "arrays", rule, f"{count:,} or more"))
+        items = (item for each in containers for item in (each.values() if isinstance(each, Mapping) else each))
+        containers = [item for item in items if isinstance(item, _CONTAINERS)]
+
+
+def _require_readable(packed: dict[Any, Any], path: Path) -> None:
+    """The reader itself decides, so that none of its limits can be missed here."""
+    hollow = b"".join(pickles.dumped(packed, hollow=True))
+    with _refusing(path):
+        _parsed(io.BytesIO(hollow), len(hollow), listed_names=False)
 
 
 def _plain_data(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
@@ -109,28 +149,37 @@ def _plain_data(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
             key for key in value if not (isinstance(key, str) or (type(key) in (int, bool) and abs(key) < 2**60))
         ]:
             raise TypeError(message(_OP, title, "have names or integers as keys", describe(odd[0])))
+        if _SPLIT in value:
+            raise ValueError(message(_OP, title, "have no key that the format keeps for itself", repr(_SPLIT)))
         table = _checked_table(value, title)
         items = {
-            str(key) if isinstance(key, str) else key: _plain_data(item, f"{title}[{key!r}]", depth + 1, is_pickle)
+            _plain_text(key): _plain_data(item, f"{title}[{key!r}]", depth + 1, is_pickle)
             for key, item in value.items()
             if key != TABLE
         }
         # Arithmetic turns a 0-d weight into a NumPy scalar, which `set_state_dict` would not take.
         is_weights = all(isinstance(item, np.ndarray | np.generic) for item in items.values())
         if is_weights and any(isinstance(item, np.ndarray) for item in items.values()):
-            items = {key: np.asarray(item) for key, item in items.items()}
+            # As an array, a uint16 would stand for bfloat16.
+            items = {key: x if x.dtype == np.uint16 else np.asarray(x) for key, x in items.items()}
         return names.with_table(items, table)
     if isinstance(value, list | tuple):
         parts = [_plain_data(item, f"{title}[{n}]", depth + 1, is_pickle) for n, item in enumerate(value)]
         return parts if isinstance(value, list) else tuple(parts)
+    if type(value) is int and value.bit_length() > pickles.MAX_INTEGER_BITS:
+        raise ValueError(message(_OP, title, f"have at most {pickles.MAX_INTEGER_BITS} bits", value.bit_length()))
     if value is None or type(value) in (int, float, bool, bytes):  # such as the epoch
         return value
     if isinstance(value, str):
-        return str(value)
+        return _plain_text(value)
+    if isinstance(value, np.ndarray) and value.ndim > MAX_RANK and is_pickle:
+        raise ValueError(message(_OP, title, f"have at most {MAX_RANK} dimensions", value.ndim))
     # In a pickle, uint16 stands for bfloat16.
     known = {*CODES, "uint32", "uint64"} - {"uint16"} if is_pickle else set(safe_tensors.DTYPE_NAMES.values())
     if isinstance(value, np.generic) and value.dtype.name == "uint16":
         return value
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise TypeError(message(_OP, title, "have no mask, which the file cannot hold", describe(value)))
     if not (isinstance(value, Array | np.ndarray | np.generic) and value.dtype.name in known):
         rule = "be an array of one of Paddle's dtypes" if is_pickle else "be an array of a dtype that safetensors has"
         raise TypeError(message(_OP, title, rule, describe(value)))
@@ -138,11 +187,16 @@ def _plain_data(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
     return value if is_scalar else np.asarray(value, value.dtype.name, order="C")
 
 
+def _plain_text(value: Any) -> Any:
+    """A subclass of `str` as a plain one, and anything else as it is. `str` itself would give an enum's name."""
+    return str.__str__(value) if isinstance(value, str) else value
+
+
 def _checked_table(value: Mapping[Any, Any], title: str) -> dict[str, str]:
     table = names.table_of(value)
     if not (isinstance(table, dict) and all(isinstance(variable, str) for variable in table.values())):
         raise TypeError(message(_OP, f"{title}[{TABLE!r}]", "be a dict of variables' names", describe(table)))
-    return {key: str(variable) for key, variable in table.items()}
+    return {_plain_text(key): _plain_text(variable) for key, variable in table.items()}
 
 
 def _has_names(value: Any) -> bool:

@@ -53,7 +53,7 @@ class StateDict(dict[Any, Any]):
 
 
 def table_of(weights: Any) -> dict[str, str]:
-    """The table of a `StateDict`, pickled or not, or of a dict that has it as an entry, as Paddle's file does."""
+    """The table of a `StateDict`, of an `OrderedDict`, or of a dict that has it as an entry, as Paddle's file does."""
     if isinstance(weights, StateDict):
         return weights.table
     if isinstance(weights, OrderedDict) and hasattr(weights, TABLE):
@@ -63,6 +63,15 @@ def table_of(weights: Any) -> dict[str, str]:
 
 def with_table(items: dict[Any, Any], table: Mapping[str, str]) -> dict[Any, Any]:
     return StateDict(items, table) if table else items
+
+
+def for_paddle(items: dict[str, Any], table: dict[str, str]) -> dict[str, Any]:
+    """`paddle.save` refuses a subclass of `dict`, but for `OrderedDict`. Sorted, that has a dict's order of leaves."""
+    if not table:
+        return items
+    ordered = OrderedDict((key, items[key]) for key in sorted(items))
+    setattr(ordered, TABLE, table)
+    return ordered
 
 
 def aliases(weights: Mapping[Any, Any]) -> dict[str, list[str]]:

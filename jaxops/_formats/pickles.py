@@ -22,6 +22,7 @@ from jaxops._graph.graph import MAX_RANK, printable
 
 MAX_OPCODES = 4_000_000  # an array takes about 25
 MAX_DEPTH = 32
+MAX_INTEGER_BITS = 2039  # a longer one has an opcode that is not read
 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _LITERALS = {"BININT", "BININT1", "BININT2", "INT", "LONG1", "BINFLOAT", "BYTEARRAY8", "BINSTRING", "SHORT_BINSTRING"}
@@ -205,6 +206,8 @@ class _Machine:
                 return lambda pairs=(): self.keyed(self.copied(pairs))
             case "builtins", "tuple":
                 return self.copied
+            case "builtins", "eval":
+                return _static_tensor
             case ("_codecs", "encode") | ("builtins", "bytes"):  # protocol 2 spells bytes as Latin-1 text
                 return lambda text="", encoding="latin1": self.encoded(text)
         raise ValueError(f"it refers to {printable(module)}.{printable(name)}, and only arrays and containers may load")
@@ -273,6 +276,14 @@ class _Machine:
         return value.value if isinstance(value, _Pending) else self.resolved(value)
 
 
+def _static_tensor(*arguments: Any) -> _Pending:
+    """Paddle pickles a static program's tensor as `eval("data", {"data": array})`. Nothing is evaluated here."""
+    match arguments:
+        case "data", {"data": _Pending() as array}:
+            return array
+    raise ValueError("it refers to builtins.eval, and only arrays and containers may load")
+
+
 def _dtype(code: str, *_: Any) -> _Pending:
     if not re.fullmatch(r"b1|[iu][1248]|f[248]|c(8|16)", code):
         kind = "an object array" if code.startswith("O") else f"an array of dtype {printable(code)}"
@@ -280,10 +291,11 @@ def _dtype(code: str, *_: Any) -> _Pending:
     return _Pending(np.dtype(code))
 
 
-def dumped(value: Any) -> Iterator[Any]:
+def dumped(value: Any, hollow: bool = False) -> Iterator[Any]:
     """The pieces of a pickle of plain containers, literals, and arrays in C order.
 
     Python's pickler would copy each array, and name a module of NumPy 2 that is not in the NumPy 1 of Paddle 2.
+    A `hollow` pickle has the same opcodes, but its arrays are empty.
     """
     seen: dict[int, int] = {}
 
@@ -307,6 +319,8 @@ def dumped(value: Any) -> Iterator[Any]:
             yield pickle.LONG_BINGET + struct.pack("<I", seen[id(item)])
         else:
             seen[id(item)] = slot = 256 + len(seen)  # the literals use the first few
+            if hollow and item.ndim:
+                item = np.empty((0,) * item.ndim, item.dtype)
             yield literal(np.ndarray) + literal(((0,), "b")) + pickle.REDUCE + pickle.MARK + literal(1)
             yield literal(item.shape) + literal(item.dtype) + pickle.NEWFALSE
             yield from (pickle.BINBYTES8 + struct.pack("<Q", item.nbytes), item.reshape(-1).view(np.uint8))

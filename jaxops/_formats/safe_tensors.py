@@ -87,4 +87,8 @@ def encoded(arrays: Mapping[Any, Any]) -> bytes:
             tensors[name] = np.asarray(value)
             if key in table:
                 noted[name] = key, table[key]
-    return _library().numpy.save(tensors, {_NAMES: json.dumps(noted)} if noted else None)
+    library = _library()
+    try:
+        return library.numpy.save(tensors, {_NAMES: json.dumps(noted)} if noted else None)
+    except library.SafetensorError as error:  # as for a header that is too long to read
+        raise ValueError(printable(error)) from error

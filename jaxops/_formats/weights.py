@@ -108,6 +108,8 @@ def encoded(
     for tensor in tensors:
         original = unnarrowed.get(tensor.name)
         values = as_declared("save", tensor, arrays[tensor.name], original)
+        # What `load` would refuse must not replace a good model.
+        checks.require_fit("save", printable(tensor.name), values, jax.dtypes.canonicalize_dtype(values.dtype))
         if original is not None and _stands_for(Tensor("", original.shape, original.dtype), tensor):
             values = original if np.array_equal(original.ravel(), values.ravel()) else values
         description = proto.TensorDesc(dtype=CODES[values.dtype.name], dims=values.shape).SerializeToString()

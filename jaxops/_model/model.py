@@ -95,10 +95,12 @@ class Model:
         still |= program.notes.frozen
         if program.notes.warning:
             warnings.warn(f"{op}: {program.notes.warning}", stacklevel=2)
-        skipped = program.graph.skipped_updates  # only those matter that the model reads too
+        skipped = program.graph.skipped_updates - still  # only those matter that the model reads too
         if skipped and (stale := sorted(skipped.intersection(program.graph.body.needs()))):
-            text = f"{op}: {printable(stale)} will not be updated, as that takes ops that jaxops does not support"
-            warnings.warn(text, stacklevel=2)
+            raise ValueError(
+                f"{op}: {printable(stale)} cannot be updated, as that takes ops that jaxops does not support. "
+                "To train with them fixed, name them in `frozen`"
+            )
         outputs, updated = self._call(op, program, params, state, inputs, key, still)
         kept = {name: checks.array(op, name, value) for name, value in (state or self.state).items()}
         return outputs, kept | {name: value for name, value in updated.items() if name in kept and name not in still}

@@ -29,7 +29,7 @@ def state_dict(program: Program, arrays: Mapping[str, Any]) -> dict[str, Any]:
             items[key] = values
             if name not in keys:  # a model from `from_layer` goes by its keys, and knows no variable
                 table[key] = name
-    return names.with_table(items, table)
+    return names.for_paddle(items, table)
 
 
 def _keys(program: Program) -> dict[str, tuple[str, ...]]:

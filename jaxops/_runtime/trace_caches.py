@@ -45,10 +45,10 @@ class Sweeper:
 
 def _clear_library_functions() -> None:
     for function in _library_functions():
-        if type(function) is _JITTED:
+        if type(function) is not FunctionType:
             function.clear_cache()
-        elif weakref.getweakrefcount(function):  # as a cache's key is; `einsum` and loops trace such plain functions
-            jax.jit(function).clear_cache()
+        elif weakref.getweakrefcount(function):  # a cache may hold it: `einsum` and loops trace plain functions too
+            jax.jit(function).clear_cache()  # type: ignore[attr-defined]
 
 
 def _library_functions() -> list[Any]:

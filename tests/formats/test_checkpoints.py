@@ -46,6 +46,27 @@ def test_paddles_checkpoints_load_bit_for_bit(kind):
 
 
 @every_format
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_a_static_programs_weights_load_from_inside_a_dict(kind, protocol):
+    weights = {"fc_0.w_0": np.arange(6, dtype=np.float32).reshape(2, 3), "fc_0.b_0": np.full(3, 0.5, np.float32)}
+    loaded = jaxops.load_checkpoint(FOLDER / kind / f"static{protocol}.pdparams")
+    assert bits(loaded.pop("model")) == bits(weights) and loaded == {"epoch": 1}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [("1 + 1",), ("data + 1", {"data": np.ones(1)}), ("data", {"data": 1}), ("data", {"data": np.ones(1)}, {})],
+)
+def test_no_other_use_of_eval_loads(tmp_path, arguments):
+    class Evaluated:
+        def __reduce__(self):
+            return eval, arguments
+
+    with pytest.raises(ValueError, match=r"a\.pdparams.*refers to builtins\.eval"):
+        jaxops.load_checkpoint(stored(tmp_path, {"a": Evaluated()}))
+
+
+@every_format
 def test_every_dtype_comes_and_goes(tmp_path, kind):
     arrays, values = jaxops.load_checkpoint(FOLDER / kind / "dtypes.pdparams"), np.array([[1.5, 2, 0], [3, 100, 7.25]])
     wanted = {name: values.astype(jnp.dtype(name[2:])) for name in arrays if name != "scalar"}
@@ -102,7 +123,7 @@ def with_one_edited(arrays):
 
 
 def merged_in_place(arrays):
-    merged = jaxops.load_checkpoint(FOLDER / "parts/pir/blocks.pdparams")
+    merged = jaxops.load_checkpoint(FOLDER / "parts/pir/blocks.pdparams")  # it has another table
     merged.clear()
     merged |= arrays
     return merged

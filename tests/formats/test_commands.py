@@ -13,7 +13,7 @@ import jaxops
 from jaxops.__main__ import main
 from jaxops._model import comparing
 from jaxops._version import __version__
-from tests.formats.test_files import Explosive, contents, copied, with_unknown_ops
+from tests.formats.test_files import Explosive, contents, copied, needs_posix, with_unknown_ops
 from tests.helpers import MODELS, RECORDED, assert_close, assert_equal, grouped, recorded
 from tests.programs import comparing as programs
 
@@ -31,7 +31,9 @@ def x(tmp_path):
 
 
 def test_version():
-    printed = subprocess.run([sys.executable, "-m", "jaxops", "--version"], capture_output=True, text=True).stdout
+    printed = subprocess.run(
+        [sys.executable, "-m", "jaxops", "--version"], capture_output=True, encoding="utf-8"
+    ).stdout
     assert printed == f"jaxops {__version__}\n"
 
 
@@ -52,7 +54,7 @@ def test_commands_take_upper_case_and_name_a_web_page(tmp_path, x, capsys):
         for path in SMALL.glob("inference.*"):
             tar.add(path, path.name.upper())
     assert call("inspect", archive) == call("run", archive, x, "-o", tmp_path / "out.npz") == 0
-    archive.write_text("<!DOCTYPE html>")
+    archive.write_text("<!DOCTYPE html>", encoding="utf-8")
     assert call("inspect", archive) == 2
     assert "M.TAR.GZ: it is a web page" in capsys.readouterr().err
 
@@ -91,19 +93,21 @@ def test_run_with_several_inputs(tmp_path, capsys):
 
 def test_run_refuses_an_output_that_would_destroy_its_data(tmp_path, x, capsys):
     folder = copied(tmp_path, SMALL)
-    (folder / "inference.yml").write_text("size: 3")
-    (tmp_path / "link").symlink_to(folder / "inference.pdiparams")
-    os.link(folder / "inference.json", tmp_path / "hard")
+    (folder / "inference.yml").write_text("size: 3", encoding="utf-8")
+    if os.name == "posix":
+        (tmp_path / "soft link").symlink_to(folder / "inference.pdiparams")
+        os.link(folder / "inference.json", tmp_path / "hard link")
     with tarfile.open(archive := tmp_path / "model.tar", "w") as tar:
         tar.add(folder, "model")
     before = contents(folder), x.read_bytes(), archive.read_bytes()
-    outputs = [*folder.glob("inference.*"), tmp_path / "link", tmp_path / "hard", x]
+    outputs = [*folder.glob("inference.*"), *tmp_path.glob("* link"), x]
     for model, output in [(archive, archive), *((folder, output) for output in outputs)]:
         assert call("run", model, x, "-o", output) == 2
         assert "would replace" in capsys.readouterr().err
     assert (contents(folder), x.read_bytes(), archive.read_bytes()) == before
 
 
+@needs_posix
 def test_run_writes_through_a_link_and_into_a_pipe(tmp_path, x):
     link, target, pipe = tmp_path / "link", tmp_path / "target", tmp_path / "pipe"
     target.touch(0o600)

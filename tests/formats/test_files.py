@@ -19,6 +19,7 @@ from tests.helpers import MODELS, assert_close, assert_equal, grouped, thinned
 GRAPHS = {"legacy": "inference.pdmodel", "pir": "inference.json"}
 WEIGHTS = "inference.pdiparams"
 every_format = pytest.mark.parametrize("kind", GRAPHS)
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="it needs links, pipes or permissions as POSIX has them")
 
 
 def copied(tmp_path, name):
@@ -30,9 +31,9 @@ def contents(folder):
 
 
 def edit_pir(folder, change):
-    document = json.loads((folder / "inference.json").read_text())
+    document = json.loads((folder / "inference.json").read_text(encoding="utf-8"))
     change(document, document["program"]["regions"][0]["blocks"][0]["ops"])
-    (folder / "inference.json").write_text(json.dumps(document))
+    (folder / "inference.json").write_text(json.dumps(document), encoding="utf-8")
 
 
 @every_format
@@ -40,7 +41,7 @@ def test_load_takes_what_people_have(tmp_path, kind):
     folder = copied(tmp_path, f"convnet/{kind}")
     for path in folder.glob("inference.*"):
         path.rename(folder / f"模型 v1.2{path.suffix}")
-    (folder / "config.json").write_text("{}")
+    (folder / "config.json").write_text("{}", encoding="utf-8")
     (folder / "._模型 v1.2.pdmodel").write_bytes(b"\0\5\x16\7")
     graph = "模型 v1.2" + os.path.splitext(GRAPHS[kind])[1]
     for path in (
@@ -148,7 +149,7 @@ def test_bad_files_name_their_cause(tmp_path, kind, which, change, pattern):
 
 @pytest.mark.parametrize("name", ["m.json", "m.pdmodel", "m.pdiparams", "m.pdparams", "m.zip", "m.tar.gz", "download"])
 def test_a_web_page_alone_is_called_that(tmp_path, name):
-    (tmp_path / name).write_text("<html><body>Sign in</body></html>")
+    (tmp_path / name).write_text("<html><body>Sign in</body></html>", encoding="utf-8")
     for path in (tmp_path / name, *([tmp_path] if name.startswith(("m.json", "m.pd")) else [])):
         with pytest.raises(ValueError, match=f"{name}: it is a web page"):
             jaxops.load(path)
@@ -176,7 +177,7 @@ def test_newer_formats_and_deep_nesting_are_refused(tmp_path):
         edit_pir(folder := copied(tmp_path, "convnet/pir"), change)
         with pytest.raises(ValueError, match=pattern):
             jaxops.load(folder)
-    (folder / "inference.json").write_text("[" * 1_000_000)
+    (folder / "inference.json").write_text("[" * 1_000_000, encoding="utf-8")
     with pytest.raises(ValueError, match="nested too deeply"):
         jaxops.load(folder)
 
@@ -223,7 +224,7 @@ def test_seeded_corruption_ends_in_our_error_or_a_load(tmp_path, name):
 
 def test_without_protobuf_load_says_what_to_install():
     code = "import sys; sys.modules['google.protobuf'] = None; from jaxops import load; print('imported'); load('x')"
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8")
     assert result.stdout == "imported\n"
     assert "pip install protobuf" in result.stderr
 
@@ -299,6 +300,7 @@ def test_a_failed_save_leaves_what_was_there(tmp_path, monkeypatch, existing, re
         assert contents(folder) == before
 
 
+@needs_posix
 def test_save_keeps_a_files_mode_and_never_replaces_a_link(tmp_path):
     folder, model = copied(tmp_path, "convnet/pir"), jaxops.load(MODELS / "transformer/pir")
     (folder / WEIGHTS).chmod(0o600)

@@ -11,7 +11,7 @@ import pytest
 
 import jaxops
 from jaxops._formats import archives, files as finding, legacy, legacy_edits, weights
-from tests.formats.test_files import WEIGHTS, contents
+from tests.formats.test_files import WEIGHTS, contents, needs_posix
 from tests.helpers import MODELS, assert_equal
 
 SOURCE = MODELS / "convnet/legacy"
@@ -111,12 +111,23 @@ def test_an_archive_of_several_models_is_entered_by_path(tmp_path, model):
         jaxops.load(packed(tmp_path / "train.tar", {"train/best.pdparams": b""}))
 
 
-@pytest.mark.parametrize("name", ["../outside", "{}/outside", "a/../../outside", "..\\outside", "link/outside", "a\0"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "../outside",
+        "{}/outside",
+        "a/../../outside",
+        "..\\outside",
+        "a\0",
+        pytest.param("link/outside", marks=needs_posix),
+    ],
+)
 def test_a_weights_name_never_leads_outside(tmp_path, separate, name):
     written(tmp_path, {"outside": separate["linear_0.b_0"]})
     graph = legacy_edits.renamed(GRAPH, {"linear_0.b_0": name.format(tmp_path)})
     folder = written(tmp_path / "m", separate | {"__model__": graph})
-    (folder / "link").symlink_to(tmp_path)
+    if name.startswith("link"):
+        (folder / "link").symlink_to(tmp_path)
     with pytest.raises(ValueError, match="leads outside"):
         jaxops.load(folder)
 

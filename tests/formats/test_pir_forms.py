@@ -57,5 +57,5 @@ def test_the_fused_op_loads(tmp_path):
     program = json.loads(
         bytes(answer(case)["program"]), object_hook=lambda op: op | fused if op.get("#") == "1.stack" else op
     )
-    (tmp_path / "model.json").write_text(json.dumps(program))
+    (tmp_path / "model.json").write_text(json.dumps(program), encoding="utf-8")
     assert_close(run_export(case, tmp_path), fused_by_numpy(case.arrays(), (2, 0, 1), 2, 1))

@@ -34,10 +34,10 @@ def test_edits_survive_where_the_model_was_loaded_or_saved(tmp_path, kind):
     (model := jaxops.load(source)).save(saved)
     assert contents(saved).keys() == {*SETTINGS, WEIGHTS, GRAPHS[kind]} and contents(saved).items() > SETTINGS.items()
     for folder in (saved, source):
-        (folder / "inference.yml").write_text("edited")
+        (folder / "inference.yml").write_text("edited", encoding="utf-8")
         for variant in edited(model):
             variant.save(folder, overwrite=True)
-            assert (folder / "inference.yml").read_text() == "edited" and len(contents(folder)) == 5
+            assert (folder / "inference.yml").read_text(encoding="utf-8") == "edited" and len(contents(folder)) == 5
 
 
 @every_format
@@ -50,11 +50,11 @@ def test_edits_survive_a_later_run_with_a_warning(tmp_path, kind, origin):
     for variant in edited(jaxops.load(source))[1:3]:
         shutil.rmtree(saved, ignore_errors=True)
         variant.save(saved)
-        (saved / "inference.yml").write_text("edited")
+        (saved / "inference.yml").write_text("edited", encoding="utf-8")
         model = jaxops.load(tmp_path / "m.tar" if origin == "archive" else source)
         with pytest.warns(UserWarning, match=r"inference\.yml is left as it is") as caught:
             (pickle.loads(pickle.dumps(model)) if origin == "pickle" else model).save(saved, overwrite=True)
-        assert (saved / "inference.yml").read_text() == "edited" and caught[0].filename == __file__
+        assert (saved / "inference.yml").read_text(encoding="utf-8") == "edited" and caught[0].filename == __file__
 
 
 @pytest.mark.parametrize("other", ["transformer/pir", "transformer/legacy"])
@@ -72,7 +72,7 @@ def test_another_models_settings_are_set_aside_or_named(tmp_path, other, is_sour
 
 def test_a_model_without_settings_names_those_that_it_finds(tmp_path):
     folder = with_settings(MODELS / "transformer/pir", tmp_path / "other")
-    (folder / "inference.json").write_text("damaged")
+    (folder / "inference.json").write_text("damaged", encoding="utf-8")
     with pytest.warns(UserWarning, match=r"inference\.yml is left as it is, though it did not come with this model"):
         jaxops.load(MODELS / "convnet/pir").save(folder, overwrite=True)
     assert contents(folder).items() > SETTINGS.items()

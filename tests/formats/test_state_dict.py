@@ -152,3 +152,10 @@ def test_a_layer_takes_the_state_dict_of_its_model(tmp_path):
         (layer := Tied()).eval()
         assert layer.set_state_dict(weights) == ([], [])
         np.testing.assert_allclose(model(x), layer(paddle.to_tensor(x)).numpy(), rtol=1e-5)
+
+
+def test_paddle_saves_a_state_dict(tmp_path):
+    paddle = pytest.importorskip("paddle")
+    paddle.save(loaded("pir", "alone", "single").state_dict(), str(path := tmp_path / "a.pdparams"))
+    assert_same({key: x.numpy() for key, x in paddle.load(str(path)).items()}, student("pir"))
+    assert_gives(loaded("pir", "alone", path), "pir", "single")

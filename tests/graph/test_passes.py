@@ -246,7 +246,7 @@ def test_a_write_to_a_weight_is_skipped_if_only_it_is_unsupported(is_read):
     assert not problems and list(graph.updates) == ["count"]
     state = {name: np.ones(1, np.float32) for name in graph.weight_names}
     model = jaxops.Model(Program(Export("test", b""), frozenset(state), graph), {}, state)
-    with pytest.warns(match=r"'noise'\] will not be updated") if is_read else contextlib.nullcontext():
+    with pytest.raises(ValueError, match=r"'noise'\] cannot be updated") if is_read else contextlib.nullcontext():
         assert model.apply_train({}, state, state["count"], key=jax.random.key(0))[1]["count"] == 2
 
 

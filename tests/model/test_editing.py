@@ -79,7 +79,7 @@ def test_a_new_head(tmp_path, kind):
 
 def test_the_saved_files_hold_no_stale_shape_or_variable(tmp_path):
     small("pir").replace(head(small("pir"), 7)).save(tmp_path / "pir")
-    text = (tmp_path / "pir/inference.json").read_text()
+    text = (tmp_path / "pir/inference.json").read_text(encoding="utf-8")
     assert "[-1,5]" not in text and json.loads(text)["base_code"]["magic"] == "pir"
     small("legacy").cut(small("legacy").tensors[0].name).save(tmp_path / "legacy")
     (block,) = proto.Program.FromString((tmp_path / "legacy/inference.pdmodel").read_bytes()).blocks

@@ -16,7 +16,7 @@ from tests.helpers import MODELS, ROOT, assert_close, assert_equal, grouped
 
 FOLDER = MODELS / "convnet/pir"
 ANSWER = grouped(FOLDER / "answers.npz")["0"]
-BLOCKS = re.findall(r"```python\n(.*?)```", (ROOT / "docs/fine-tuning.md").read_text(), re.DOTALL)
+BLOCKS = re.findall(r"```python\n(.*?)```", (ROOT / "docs/fine-tuning.md").read_text(encoding="utf-8"), re.DOTALL)
 
 
 def test_a_model_is_a_pytree_of_its_weights():
@@ -72,7 +72,7 @@ def test_copies_have_dicts_of_their_own():
 @pytest.mark.parametrize("kind", ["legacy", "pir"])
 def test_a_pickle_needs_neither_the_files_nor_our_private_classes(tmp_path, kind):
     folder = shutil.copytree(MODELS / "assorted" / kind, tmp_path / "model")
-    (folder / "inference.yml").write_text("size: 3")
+    (folder / "inference.yml").write_text("size: 3", encoding="utf-8")
     model = jaxops.load(folder)
     model.save(tmp_path / "before")
     pickled = pickle.dumps(model, 2)

@@ -87,7 +87,7 @@ def test_an_export_that_stops_every_gradient_is_trainable(load, tmp_path):
 
     load("pir", "nested loops")
     path, given = tmp_path / "pir" / "inference.json", sample("pir", "nested loops")
-    path.write_text(json.dumps(json.loads(path.read_text(), object_hook=stopped)))
+    path.write_text(json.dumps(json.loads(path.read_text(encoding="utf-8"), object_hook=stopped)), encoding="utf-8")
     model = jaxops.load(path)
     assert_close(jax.grad(lambda x: weighted_sum(model.apply(model.params, x)))(given["x"]), given["gx"], 1e-4)
 
@@ -113,7 +113,7 @@ def test_a_huge_constant_is_refused_at_load(load, tmp_path, shape):
 
     load("pir", "a size from the counter")
     path = tmp_path / "pir" / "inference.json"
-    path.write_text(json.dumps(json.loads(path.read_text(), object_hook=enlarged)))
+    path.write_text(json.dumps(json.loads(path.read_text(encoding="utf-8"), object_hook=enlarged)), encoding="utf-8")
     with pytest.raises(ValueError, match=r"node \d+ \(full.*at most 2\*\*32 elements"):
         jaxops.load(path)
 

@@ -1,6 +1,7 @@
 """Paddle's side of the checks on files. It runs under Paddle 2.6.2 and 3.3.1, and needs no JAX.
 
 python -m tests.oracle.files record          writes tests/recorded/checkpoints/FORMAT
+python -m tests.oracle.files static          adds a static program's checkpoints there
 python -m tests.oracle.files reload IN OUT   sets a network's weights from a checkpoint, and saves them again
 python -m tests.oracle.files infer FOLDER    runs Paddle Inference on inputs.npz there, and writes outputs.npz
 """
@@ -14,6 +15,8 @@ import paddle
 from paddle import inference, nn
 
 from tests.oracle.export_models import FORMAT, seeded, without_call_stacks
+
+FOLDER = Path(__file__).parents[1] / "recorded/checkpoints" / FORMAT
 
 
 class Network(nn.Layer):
@@ -40,21 +43,33 @@ class Dtypes(nn.Layer):
 
 
 def record():
-    folder = Path(__file__).parents[1] / "recorded/checkpoints" / FORMAT
     exported, trained = (seeded(Network, np.random.RandomState(seed)) for seed in range(2))
     spec = [paddle.static.InputSpec([None, 3], name="x")]
-    paddle.jit.save(copy.deepcopy(exported), str(folder / "inference"), spec)
-    (folder / "inference.pdiparams.info").unlink(missing_ok=True)
+    paddle.jit.save(copy.deepcopy(exported), str(FOLDER / "inference"), spec)
+    (FOLDER / "inference.pdiparams.info").unlink(missing_ok=True)
     if FORMAT == "legacy":
-        without_call_stacks(folder / "inference.pdmodel")
-    paddle.save(trained.state_dict(), str(folder / "flat.pdparams"))
-    paddle.save(trained.state_dict(), str(folder / "protocol2.pdparams"), protocol=2)
-    paddle.save({"model": trained.state_dict(), "epoch": 3}, str(folder / "nested.pdparams"))
-    paddle.save(Dtypes().state_dict(), str(folder / "dtypes.pdparams"))
+        without_call_stacks(FOLDER / "inference.pdmodel")
+    paddle.save(trained.state_dict(), str(FOLDER / "flat.pdparams"))
+    paddle.save(trained.state_dict(), str(FOLDER / "protocol2.pdparams"), protocol=2)
+    paddle.save({"model": trained.state_dict(), "epoch": 3}, str(FOLDER / "nested.pdparams"))
+    paddle.save(Dtypes().state_dict(), str(FOLDER / "dtypes.pdparams"))
     trained.eval()
     x = paddle.to_tensor(np.random.RandomState(2).randn(4, 3).astype("float32"))
     weights = {f"weights/{name}": value.numpy() for name, value in trained.state_dict().items()}
-    np.savez(folder / "expected.npz", x=x.numpy(), y=trained(x).numpy(), first=trained.first(x).numpy(), **weights)
+    np.savez(FOLDER / "expected.npz", x=x.numpy(), y=trained(x).numpy(), first=trained.first(x).numpy(), **weights)
+
+
+def static():
+    paddle.enable_static()
+    weight = nn.initializer.Assign(np.arange(6, dtype="float32").reshape(2, 3))
+    program, start = paddle.static.Program(), paddle.static.Program()
+    with paddle.static.program_guard(program, start):
+        x = paddle.static.data("x", [None, 2])
+        paddle.static.nn.fc(x, 3, weight_attr=weight, bias_attr=nn.initializer.Constant(0.5))
+    paddle.static.Executor().run(start)
+    weights = program.state_dict("all", paddle.static.global_scope())
+    for protocol in (2, 4):
+        paddle.save({"model": weights, "epoch": 1}, str(FOLDER / f"static{protocol}.pdparams"), protocol=protocol)
 
 
 def reload(source, destination):
@@ -83,4 +98,4 @@ def infer(folder):
 
 
 if __name__ == "__main__":
-    {"record": record, "reload": reload, "infer": infer}[sys.argv[1]](*sys.argv[2:])
+    {"record": record, "static": static, "reload": reload, "infer": infer}[sys.argv[1]](*sys.argv[2:])
