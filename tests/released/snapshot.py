@@ -6,6 +6,7 @@ import json
 import pickle
 import re
 import sys
+import warnings
 from pathlib import Path
 
 import jax
@@ -18,6 +19,7 @@ from jaxops import registry
 HERE = Path(__file__).parent
 MODELS = HERE.parent / "models"
 MODULES = ("nn", "registry", "linalg", "fft", "signal", "vision")
+NAMED = HERE.parent / "recorded/checkpoints/parts/pir"  # it has no keys but those of a checkpoint
 SAVED = ("convnet/legacy", "convnet/pir")
 
 
@@ -54,7 +56,21 @@ def store(model, folder):
     with ocp.StandardCheckpointer() as checkpointer:
         checkpointer.save(folder.absolute() / "orbax", model)
     for marker in folder.glob("orbax/commit_success.txt"):
-        marker.write_text("")  # it holds this machine's path
+        marker.write_text("", encoding="utf-8")  # it holds this machine's path
+
+
+def named():
+    with warnings.catch_warnings(action="ignore"):  # the checkpoint has an auxiliary head too
+        return jaxops.load(NAMED / "alone", checkpoint=NAMED / "single.pdparams")
+
+
+def store_named(model, folder):
+    """Release bf6ad18 wrote each weight of these checkpoints under both its names."""
+    weights = model.params | model.state
+    jaxops.save_checkpoint(weights, folder / "flat.pdparams")
+    jaxops.save_checkpoint(weights, folder / "flat.safetensors")
+    jaxops.save_checkpoint({"model": weights, "epoch": 1}, folder / "nested.pdparams")
+    (folder / "model.pickle").write_bytes(pickle.dumps(model))
 
 
 def public(owner):
@@ -75,9 +91,10 @@ def main(release):
         arrays |= {f"{name}/y{n}": y for n, y in enumerate(outputs(model, answers.parent))}
         if name in SAVED:
             store(doubled(model), folder / name)
+    store_named(named(), folder / "named")
     np.savez_compressed(folder / "outputs.npz", **arrays)
     text = json.dumps(record, separators=(",", ":")).replace(']],"', ']],\n"').replace('},"', '},\n"')
-    (folder / "public.json").write_text(text + "\n")
+    (folder / "public.json").write_text(text + "\n", encoding="utf-8", newline="\n")
 
 
 if __name__ == "__main__":

@@ -9,12 +9,18 @@ import pickletools
 import jax
 import orbax.checkpoint as ocp
 import pytest
+import safetensors.numpy
 
 import jaxops
-from tests.helpers import MODELS, assert_close, assert_equal, grouped, numbered, thinned
+from tests.formats.test_checkpoints import described
+from tests.formats.test_state_dict import assert_same, student
+from tests.helpers import MODELS, assert_close, assert_equal, grouped, numbered, recorded, thinned
 from tests.released import snapshot
 
-PUBLIC = {path.parent.name: json.loads(path.read_text()) for path in sorted(snapshot.HERE.glob("*/public.json"))}
+PUBLIC = {
+    path.parent.name: json.loads(path.read_text(encoding="utf-8"))
+    for path in sorted(snapshot.HERE.glob("*/public.json"))
+}
 STORED = sorted(path.parent.relative_to(snapshot.HERE) for path in snapshot.HERE.glob("*/*/*/model.pickle"))
 every_release = pytest.mark.parametrize("release", PUBLIC)
 
@@ -91,6 +97,28 @@ def test_a_releases_pickle_and_checkpoints_open(stored, tmp_path):
     assert_close(snapshot.outputs(halved, MODELS / name), fixture(name)[1])
     model.save(tmp_path)
     assert all(path.read_bytes() == (tmp_path / path.name).read_bytes() for path in folder.glob("inference.*"))
+
+
+@pytest.mark.parametrize("folder", sorted(snapshot.HERE.glob("*/named")), ids=lambda folder: folder.parent.name)
+def test_a_releases_files_keep_the_names_of_their_weights(folder, tmp_path):
+    expected, model = snapshot.named(), pickle.loads((folder / "model.pickle").read_bytes())
+    assert jax.tree.structure(model) == jax.tree.structure(expected)
+    assert_same(model.state_dict(), student("pir"))
+    for name in ("flat.pdparams", "nested.pdparams", "flat.safetensors"):
+        arrays = jaxops.load_checkpoint(folder / name)
+        assert_same(arrays.get("model", arrays), jax.device_get(expected.params | expected.state))
+        jaxops.save_checkpoint(arrays, tmp_path / name)
+        read = safetensors.numpy.load if name.endswith("safetensors") else pickle.loads
+        ours, theirs = (read((place / name).read_bytes()) for place in (tmp_path, folder))
+        assert dict(described(ours)) == dict(described(theirs))
+        if folder.parent.name == "bf6ad18":
+            assert_same(jaxops.load(snapshot.NAMED / "alone", checkpoint=tmp_path / name).state_dict(), student("pir"))
+
+
+def test_a_pickle_from_a_layer_that_lists_no_keys_goes_by_its_names():
+    stored = pickle.loads(recorded("layers")["plain"]["pickle"].tobytes())[0].__getstate__()
+    (model := object.__new__(jaxops.Model)).__setstate__(stored | {"keys": {}})
+    assert_same(model.state_dict(), stored["params"] | stored["state"])
 
 
 def test_a_new_pickle_names_the_public_class_and_has_a_version():
