@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.extend.core import jaxprs_in_params
 
 import jaxops
 from jaxops import registry
@@ -133,6 +134,15 @@ def assert_equal(actual, expected):
 
 def compiled_text(function, *args, **options):
     return jax.jit(function, **options).lower(*args).compile().as_text()
+
+
+def equations(jaxpr):
+    for equation in jaxpr.eqns:
+        yield equation
+        for inner in jaxprs_in_params(equation.params):
+            yield from equations(inner)
+        for pair in equation.params.get("jaxprs", ()):  # those of a linear solve
+            yield from equations(pair.jaxpr) if pair else ()
 
 
 def collectives(text):

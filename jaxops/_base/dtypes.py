@@ -22,6 +22,11 @@ def dtype_kind(dtype: np.dtype) -> str:
     return next((name for name, family in kinds.items() if jnp.issubdtype(dtype, family)), str(dtype))
 
 
+def has_int64() -> bool:
+    """Whether JAX's x64 mode is on."""
+    return jax.dtypes.canonicalize_dtype(np.int64) == np.int64
+
+
 def wide_dtype(dtype: np.dtype) -> np.dtype:
     """Half precision and integers become float32, since sums and positions need its digits."""
     return dtype if dtype.kind in "fc" and dtype.itemsize >= 4 else np.dtype(np.float32)
@@ -51,6 +56,12 @@ def from_argument(op: str, dtype: Any, otherwise: Any = None) -> np.dtype:
     if dtype is None or not (result.kind == "b" or jnp.issubdtype(result, jnp.number)):
         raise _no_dtype(op, dtype)
     return jax.dtypes.canonicalize_dtype(result)
+
+
+def unnarrowed(op: str, dtype: Any) -> np.dtype:
+    """As `from_argument`, but 64 bits wide whatever x64 says."""
+    from_argument(op, dtype)
+    return jnp.dtype(dtype)
 
 
 def _no_dtype(op: str, given: Any) -> TypeError:

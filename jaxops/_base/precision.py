@@ -37,7 +37,7 @@ def in_float32(function: Callable[_P, _T]) -> Callable[_P, _T]:
     def run(*args: _P.args, **kwargs: _P.kwargs) -> _T:
         if not any(map(is_half, _items(args))):
             return function(*args, **kwargs)
-        results = function(*map(_widened, args), **kwargs)  # type: ignore[arg-type]
+        results = function(*map(_widened, args), **kwargs)
         floats = [x for x in _items(args) if isinstance(x, Array) and dtype_kind(x.dtype) == "floating"]
         dtype, *others = {x.dtype for x in floats if is_half(x) or not jax.typeof(x).weak_type}
         return results if others else jax.tree.map(lambda y: _narrowed(y, dtype), results)
@@ -70,6 +70,21 @@ def _widened(argument: Any) -> Any:
 
 def _narrowed(result: Any, dtype: np.dtype) -> Any:
     return result.astype(dtype) if isinstance(result, Array) and result.dtype == np.float32 else result
+
+
+def loop_invariant(x: Array) -> Callable[[], Array]:
+    """Call this outside a loop, and its result in each step to read `x`. The steps' gradients add up in float32."""
+    if not is_half(x):
+        return lambda: x
+    return functools.partial(_with_wide_tangent, lax.stop_gradient(x), x.astype(np.float32))
+
+
+@jax.custom_jvp
+def _with_wide_tangent(x: Array, wide: Array) -> Array:
+    return x
+
+
+_with_wide_tangent.defjvps(None, lambda tangent, out, x, wide: tangent.astype(x.dtype))
 
 
 def product_precision(*operands: Array) -> lax.Precision | None:

@@ -119,7 +119,7 @@ class Quantises:
 
 
 class IntegerBound(NamedTuple):
-    """Integer results can be larger than the inputs.
+    """It does arithmetic on integers, so a model's node that gives int64 runs in 64 bits.
 
     `bound` takes the op's arguments by name, with each array's largest magnitude in its place, and gives the result's.
     """

@@ -1,6 +1,6 @@
 """Winograd's F(4x4, 3x3): a 3x3 convolution of stride 1 in a quarter of the multiplications.
 
-It rounds about five times as much as a plain sum. A NaN or an infinity makes its whole 4x4 tile NaN.
+It rounds about five times as much as a plain sum. Where a plain sum would be infinite, it gives NaN.
 """
 
 import functools
@@ -82,6 +82,13 @@ def _at_once(x: Array, sizes: Sizes, parts: Sequence[Array]) -> Array:
 
 
 def _run(x: Array, window: Geometry, pads: Padding, *parts: Array) -> Array:
+    """A NaN or an infinity would spoil its whole tile. So it counts as 0, and then spoils only the pixels around it."""
+    spoilt = zero_padded(0 * x.sum(-1, keepdims=True), (1, 2), pads)
+    spoilt = materialize(total(shifted(spoilt, (1, 2), *window[:3])))
+    return _in_bands(jnp.where(jnp.isfinite(x), x, 0), window, pads, parts) + spoilt
+
+
+def _in_bands(x: Array, window: Geometry, pads: Padding, parts: Sequence[Array]) -> Array:
     """A large image goes band by band, as its tiles would take eight times its memory."""
     height, width = output_sizes(x.shape[1:3], window, pads)
     count = min(x.size // _BAND, -(-height // TILE)) if is_static(x.shape) else 0

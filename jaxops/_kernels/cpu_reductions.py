@@ -23,7 +23,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Primitive, primitives
 from jax.extend.mlir import ir
-from jax.extend.mlir.dialects import func, stablehlo
+from jax.extend.mlir.dialects import func as func_dialect, stablehlo
 from jax.interpreters import mlir
 
 from jaxops._base.sizes import is_static, surely_less
@@ -63,7 +63,7 @@ def _lower(reduction: Primitive, context: Any, x: ir.Value, **params: Any) -> li
 
 
 def _as_jax_does(reduction: Primitive, context: Any, x: ir.Value, params: Mapping[str, Any]) -> ir.Value:
-    (result,) = mlir._lowerings[reduction].rule(context, x, **params)  # type: ignore[misc]
+    (result,) = mlir._lowerings[reduction].rule(context, x, **params)
     return result  # type: ignore[return-value]
 
 
@@ -79,7 +79,7 @@ def _is_short(operand: Any, params: Mapping[str, Any]) -> bool:
     return is_static(sizes) and math.prod(sizes) <= _MOST_FUSED_TERMS
 
 
-def _with_disguised_reducer(result: ir.Value, dtype: np.dtype) -> ir.Value:
+def _with_disguised_reducer(result: Any, dtype: np.dtype) -> ir.Value:
     """The reducer first rounds one operand to the precision that it already has."""
     bits, reduce = jnp.finfo(dtype), result.owner
     while not reduce.regions:  # a sharding constraint may follow it
@@ -102,6 +102,7 @@ def _keeping_nan(reduction: Primitive, context: Any, x: ir.Value, params: Mappin
 
 def _in_own_call(context: Any, body: Callable[[ir.Value], ir.Value], x: ir.Value) -> ir.Value:
     module = context.module_context
+    func: Any = func_dialect  # its stubs lack what its classes add by hand
     function = func.FuncOp("reduction", ir.FunctionType.get([x.type], []), visibility="private", ip=module.ip)
     module.symbol_table.insert(function)
     with ir.InsertionPoint(function.add_entry_block()):

@@ -10,7 +10,7 @@ from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._formats import weights
 from jaxops._graph import likeness, support
-from jaxops._model import layer_check, layer_export, layer_modes, loading, nesting, pipelines, state_dicts
+from jaxops._model import layer_check, layer_export, layer_modes, nesting, pipelines, state_dicts
 from jaxops._model.layer_export import PORTING, Exported, NotExportable
 from jaxops._model.model import Model, assembled
 from jaxops._model.program import Program
@@ -64,7 +64,6 @@ def _with_weights(exported: Exported, mode: str) -> tuple[Program, dict[str, Any
     if problems:
         text = f"from_layer: in {mode} mode, the layer uses what jaxops does not support:"
         raise ValueError("\n".join([text, support.listing(problems), PORTING]))
-    loading.warn_of_overflow("from_layer", program.graph)
     loaded = weights.read(exported.source, exported.weights, program.graph.weight_names)
     return replace(program, unnarrowed=loaded.unnarrowed), loaded.arrays
 

@@ -6,21 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from jaxops._base.checks import describe, message
 from jaxops._formats import files, weights
-from jaxops._graph import overflow, support, training
+from jaxops._graph import support, training
 from jaxops._graph.graph import Graph
 from jaxops._model import arguments, entries, matching, pipelines
 from jaxops._model.model import Model, assembled
 from jaxops._model.program import Export, Program, state_names
-
-_OVERFLOW = (
-    "computes on int64 data and may overflow, as JAX runs it in 32 bits. For Paddle's numbers, call "
-    "jax.config.update('jax_enable_x64', True) before loading, or set JAX_ENABLE_X64=1"
-)
 
 
 class Opened(NamedTuple):
@@ -70,14 +64,7 @@ def read_weights(found: Opened, checkpoint: Any = None, prefix: str | None = Non
             copied = np.array(values.pop(weight.name), None if weight.dtype.kind in "iu" else weight.dtype)
             loaded.add(weight.name, copied)
         program = replace(program, export=program.export.with_keys(keys))
-    warn_of_overflow(source, program.graph)
     return assembled(replace(program, unnarrowed=loaded.unnarrowed), loaded.arrays)
-
-
-def warn_of_overflow(source: object, graph: Graph) -> None:
-    has_int64 = jax.dtypes.canonicalize_dtype(np.int64) == np.int64
-    if not has_int64 and (node := overflow.first_overflow(pipelines.normalise(graph))):
-        warnings.warn(f"{source}: {node.origin.label} {_OVERFLOW}", stacklevel=5)
 
 
 def _matched(found: Opened, checkpoint: Any, prefix: str | None) -> matching.Matched:

@@ -24,6 +24,7 @@ from jaxops._graph.graph import Graph, printable
 from jaxops._model import arguments, saving, state_dicts
 from jaxops._model.predictor import Predictor, copied, nested
 from jaxops._model.program import Export, LayerNotes, Program, Weights
+from jaxops._runtime import integers
 
 Arrays = Mapping[str, ArrayLike]
 PICKLE_VERSION = 2  # the first version had no number
@@ -218,7 +219,7 @@ class Model:
         values, declared = self._arrays(op, program.graph, params, state), program.graph.inputs
         with arguments.checking_inputs(op, arguments.in_order(op, inputs, declared, program.notes), declared) as given:
             outputs, updated = program.run(values, given, key, frozen=frozen)
-        return nested(program, outputs), updated
+        return nested(program, outputs), {name: integers.as_state(op, name, x) for name, x in updated.items()}
 
 
 jax.tree_util.register_pytree_with_keys(

@@ -17,6 +17,7 @@ from jaxops._graph.randomness import first_draw
 from jaxops._graph.segments import split_into_segments
 from jaxops._model import arguments, nesting, pipelines
 from jaxops._model.program import Program, Weights, as_wide_as_declared, half_dtype
+from jaxops._runtime import integers
 from jaxops._runtime.errors import NeedsValues, in_the_files_terms
 from jaxops._runtime.interpreter import interpret
 from jaxops._runtime.pieces import planner
@@ -62,6 +63,8 @@ class Predictor:
 
 def nested(program: Program, outputs: list[Any]) -> Any:
     """The graph's outputs as the user gets them."""
+    if any(map(integers.is_pair, outputs)):
+        outputs = list(map(integers.as_output, outputs, program.large_outputs))
     if program.notes.outputs:
         return nesting.filled(program.notes.outputs, outputs)
     return outputs[0] if len(outputs) == 1 else tuple(outputs)
@@ -109,7 +112,7 @@ class _SegmentedGraph:
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
         outputs = self._with_runner(lambda runner: runner.block(runner.graph.body, inputs, dict(self._weights)))
-        return jax.tree.map(self._for_the_caller, list(map(or_zero, outputs)))
+        return jax.tree.map(self._for_the_caller, integers.with_large_as_pairs(list(map(or_zero, outputs))))
 
     def _for_the_caller(self, y: Any) -> Array:
         if not isinstance(y, Array):

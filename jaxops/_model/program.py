@@ -14,7 +14,7 @@ from jax import Array
 
 from jaxops._base.sizes import Shape
 from jaxops._formats import damage, files, legacy, legacy_edits, pir, pir_edits
-from jaxops._graph import cut, likeness, randomness, support, training
+from jaxops._graph import cut, likeness, overflow, randomness, support, training
 from jaxops._graph.graph import Graph, Op, Tensor
 from jaxops._model import nesting, pipelines, shapes
 from jaxops._runtime.sharded import on_any_mesh
@@ -163,6 +163,10 @@ class Program:
     def first_draw(self) -> Op | None:
         """A node that is random in inference too."""
         return randomness.first_draw(training.to_inference_mode(self.graph))
+
+    @functools.cached_property
+    def large_outputs(self) -> list[bool]:
+        return overflow.large_outputs(pipelines.normalise(self.graph))
 
     @functools.cached_property
     def run(self) -> Any:

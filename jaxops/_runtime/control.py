@@ -9,6 +9,7 @@ A loop is compiled in three steps, and is unrolled if its condition is known and
 3. With a count, make a `scan`, which JAX differentiates. Without one, make the loop of `loop_gradient.py`.
 """
 
+import itertools
 from collections import ChainMap
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -18,9 +19,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops._base.precision import is_half, loop_invariant
 from jaxops._graph.facts import upstream
 from jaxops._graph.graph import Branch, Loop
 from jaxops._runtime.errors import Declined, InputsRefused, NeedsValues
+from jaxops._runtime.integers import is_pair
 from jaxops._runtime.loop_gradient import while_loop
 from jaxops._runtime.values import (
     SKIPPED,
@@ -30,6 +33,7 @@ from jaxops._runtime.values import (
     have_one_type,
     on_device,
     or_zero,
+    promoted_type,
     type_text,
 )
 
@@ -63,7 +67,7 @@ def run_branch(runner: "Interpreter", node: Branch, scope: Scope) -> list[Any]:
         elif gives_way(a, runner.graph.type(a_name)):
             types.append(b)
         elif have_one_type(a, b):
-            types.append(jax.tree.map(lambda x, y: x.update(dtype=jnp.promote_types(x.dtype, y.dtype)), a, b))
+            types.append(promoted_type(a, b))
         else:
             raise NeedsValues(node, f"its branches give {type_text(a)} and {type_text(b)}")
     return lax.cond(jnp.all(on_device(condition)), *(lambda side=side: cast_to_types(side(), types) for side in sides))
@@ -89,14 +93,17 @@ class _LoopCompiler:
     def __init__(self, runner: "Interpreter", loop: Loop, scope: Scope) -> None:
         self.runner, self.loop, self.scope = runner, loop, scope
         self.read = set(replace(loop.body, arguments=[]).needs())
+        self.invariants = {name: loop_invariant(scope[name]) for name in loop.body.needs() if is_half(scope[name])}
         self.shapes: dict[str, Any] = {}  # of what the body's own nodes make, which are the same at every step
         self.jitted_step = jax.jit(self.traced_step)  # `jit` keeps each trace, so one serves all three steps
 
     def run(self, condition: Any, state: list[Any]) -> list[Any]:
         first = on_device(state)
         first = cast_to_types(first, first)  # a weak type would change in the first step
-        for _ in range(2):  # a variable that the first step sets may decide another's type in the second
-            first = self.with_stable_types(first, state)
+        for rounds in itertools.count(1):  # a variable that one step sets may decide another's type in the next
+            first, before = self.with_stable_types(first, state), first
+            if rounds > len(first) or (rounds > 1 and len(jax.tree.leaves(first)) == len(jax.tree.leaves(before))):
+                break
 
         def step(values: list[Any]) -> tuple[Array, list[Any]]:
             go_on, *new = self.jitted_step(self.as_read(values))
@@ -113,7 +120,7 @@ class _LoopCompiler:
         def shape_of(x: Any) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct(x.shape, np.float32 if x.dtype == object else x.dtype)
 
-        made = ChainMap({}, self.scope)
+        made = ChainMap({name: read() for name, read in self.invariants.items()}, self.scope)
         results = self.runner.block(self.loop.body, state, made)
         self.shapes |= {n: jax.tree.map(shape_of, made[n]) for node in self.loop.body.nodes for n in node.writes()}
         return on_device(results)
@@ -127,7 +134,10 @@ class _LoopCompiler:
         declared, (_, *stepped) = self.runner.graph.type, self.jitted_step.eval_shape(self.as_read(first))
         values, types = list(first), list(first)
         for n, (variable, value, after) in enumerate(zip(self.loop.state, first, stepped)):
-            if have_one_type(value, after) or (value is not None and gives_way(after, declared(variable.result))):
+            if have_one_type(value, after):
+                types[n] = promoted_type(value, after) if any(map(is_pair, jax.tree.leaves(after, is_pair))) else value
+                continue
+            if value is not None and gives_way(after, declared(variable.result)):
                 continue
             # PIR starts a variable that is not set with a scalar or with zeros, of any shape and dtype.
             is_filler = isinstance(given[n], np.ndarray) and (given[n].size <= 1 or not given[n].any())

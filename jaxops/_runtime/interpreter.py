@@ -14,7 +14,7 @@ from jaxops._graph.facts import has_trait, static_reads
 from jaxops._graph.graph import UNSET, Block, Branch, Graph, Loop, Node, Op
 from jaxops._registry import call, host
 from jaxops._registry.records import RECORDS
-from jaxops._runtime import control
+from jaxops._runtime import control, integers
 from jaxops._runtime.errors import InputsRefused, NeedsValues
 from jaxops._runtime.values import SKIPPED, Scope, on_device, or_zero
 
@@ -62,7 +62,7 @@ class Interpreter:
             if value is None and has_trait(node, Copies):
                 return [None]
             operands[name] = or_zero(value)
-        results = self.op(node, operands)
+        results = integers.run_op(self.graph, node, operands, self.op)
         values: list[Any] = []
         for slot, names in node.outputs.items():
             is_one = self.graph.type(names[0]).is_array or not isinstance(results[slot], list)

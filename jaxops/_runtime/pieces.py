@@ -73,6 +73,8 @@ def planner(graph: Graph, weights: Mapping[str, Array], sweeper: Sweeper) -> Cal
         is_cut = tuple(is_open and x.shape[0] == batch for x, is_open in zip(types, open_batches))
         try:
             whole = traced(types)
+            if len(whole.out_avals) != len(graph.outputs):  # one is an `Int64`
+                return None
             if not (rows := _rows_of_a_piece(batch, *work_of(whole.jaxpr), weight_count)):
                 return None
             piece = traced(tuple(x.update(shape=(rows, *x.shape[1:])) if cut else x for x, cut in zip(types, is_cut)))

@@ -18,7 +18,7 @@ _SHAPES_TELL = """
     digamma div eq erf erf_inv erfc exp exp2 expm1 floor ge gt imag integer_pow is_finite le lgamma log log1p logistic
     lt max min mul ne neg not or pow real rem round rsqrt select_n sign sin sinh sqrt square stop_gradient sub tan tanh
     xor argmax argmin reduce_and reduce_max reduce_min reduce_or reduce_prod reduce_sum dot_general
-    broadcast_in_dim squeeze stack transpose unstack optimization_barrier
+    broadcast_in_dim squeeze stack transpose unstack optimization_barrier shift_left shift_right_arithmetic
 """
 _CALLS = ("jit", "custom_jvp_call", "custom_vjp_call", "cond", "while", "scan")
 _SIZES = ("shape", "new_sizes", "limit_indices", "slice_sizes")  # settings that the result's shape repeats

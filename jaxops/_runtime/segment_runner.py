@@ -13,6 +13,7 @@ from jaxops._base import checks
 from jaxops._graph.graph import Branch, Loop, Node, Op, Segment
 from jaxops._registry import call, host
 from jaxops._registry.records import RECORDS
+from jaxops._runtime.integers import with_large_as_pairs
 from jaxops._runtime.interpreter import Interpreter
 from jaxops._runtime.trace_caches import Sweeper
 from jaxops._runtime.values import Scope
@@ -85,6 +86,7 @@ class SegmentRunner(Interpreter):
 
     def program_for(self, node: Segment, values: dict[str, Any], static: dict[str, Any]) -> tuple[_Program, list[Any]]:
         """With its arguments."""
+        values = {name: x if name in self.weight_names else with_large_as_pairs(x) for name, x in values.items()}
         leaves, tree = jax.tree.flatten(list(values.values()))
         leaves = [in_jax_dtype(x) if isinstance(x, np.ndarray) else x for x in leaves]
         varying = jax.tree.leaves([x for name, x in values.items() if name not in self.weight_names])

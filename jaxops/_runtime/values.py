@@ -1,6 +1,7 @@
 """What a value is while a graph runs, and how two of them come to one type where control flow joins.
 
-A value is a JAX array, a NumPy array if it is known while tracing, a list of those, or None if it is not set.
+A value is a JAX array, a NumPy array if it is known while tracing, an `Int64`, a list of those, or None if it is not
+set.
 
 JAX needs both sides of a join to have one type, and Paddle does not. So a side gives way to the other if it is not
 set, or if it is a scalar in a variable that the file declares with axes, as `total = 0` is before `total += x`.
@@ -17,6 +18,7 @@ from jax import Array, lax
 from jaxops._graph.graph import Type
 from jaxops._graph.scalars import is_same_shape
 from jaxops._registry import call
+from jaxops._runtime.integers import Int64, is_pair, with_large_as_pairs
 
 Scope = MutableMapping[str, Any]
 SKIPPED = object()  # in a trial run, the value of a node that was left out; nothing can read it
@@ -28,7 +30,7 @@ def or_zero(value: Any) -> Any:
 
 
 def on_device(values: Any) -> Any:
-    return jax.tree.map(lambda value: call.to_device("apply", "a result", value), values)
+    return jax.tree.map(lambda value: call.to_device("apply", "a result", value), with_large_as_pairs(values))
 
 
 def gives_way(value: Any, declared: Type) -> bool:
@@ -44,16 +46,34 @@ def have_one_type(a: Any, b: Any) -> bool:
     return is_same_kind and is_same_shape(a.shape, b.shape)
 
 
+def promoted_type(a: Any, b: Any) -> Any:
+    """Of two that `have_one_type`, the first with a dtype that holds both."""
+
+    def promote(x: Any, y: Any) -> Any:
+        if is_pair(x) or is_pair(y):
+            return x if is_pair(x) else Int64(*[jax.ShapeDtypeStruct(x.shape, np.int32)] * 2)
+        return jax.ShapeDtypeStruct(x.shape, jnp.promote_types(x.dtype, y.dtype))
+
+    return jax.tree.map(promote, a, b, is_leaf=is_pair)
+
+
 def cast_to_types(values: list[Any], types: list[Any]) -> list[Any]:
     """Each value in the shape and dtype of its type, and not weakly typed. One that is not set becomes zeros."""
 
-    def convert(x: Array, like: Any) -> Array:
+    def convert(x: Any, like: Any) -> Any:
+        if is_pair(like):
+            return jax.tree.map(convert, x if is_pair(x) else Int64.of(x), like)
+        if is_pair(x):
+            x = x.saturated()
         return lax.convert_element_type(x.reshape(like.shape) if x.ndim else jnp.full(like.shape, x), like.dtype)
 
     def zeros(like: Any) -> Array:
         return jnp.zeros(like.shape, like.dtype)
 
-    return [jax.tree.map(zeros, b) if a is None else jax.tree.map(convert, a, b) for a, b in zip(values, types)]
+    return [
+        jax.tree.map(zeros, like) if value is None else jax.tree.map(convert, value, like, is_leaf=is_pair)
+        for value, like in zip(values, types)
+    ]
 
 
 def type_text(value: Any) -> str:

@@ -199,7 +199,7 @@ def test_the_highest_precision_rules_out_winograd(once_on):
         (exact,) = net.outputs(pipelines.optimise(graph, None, once_on))
     (fast,) = net.outputs(pipelines.optimise(graph, None, once_on))
     assert (np.isinf(exact).sum(), np.isnan(exact).sum()) == (32 * 3 * 3, 0)
-    assert np.isnan(fast).any()
+    assert (np.isnan(fast) == np.isinf(exact)).all()  # at the same pixels, and not over whole tiles
 
 
 def test_filters_inside_a_branch_are_prepared_once_too():

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import warnings
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +15,8 @@ from tests.programs import comparing, written
 
 FORMATS = ("pir", "legacy")
 PROGRAMS = [(kind, name) for kind in FORMATS for name in comparing.names(recorded(f"programs_{kind}"))]
-FIXED = [(kind, name) for kind, name in PROGRAMS if name not in written.RAGGED | written.OVERFLOWING]
+APART = written.RAGGED | written.OVERFLOWING | written.PAST_INT32  # these have tests of their own
+FIXED = [(kind, name) for kind, name in PROGRAMS if name not in APART]
 every_format = pytest.mark.parametrize("kind", FORMATS)
 
 
@@ -90,18 +90,6 @@ def test_an_export_that_stops_every_gradient_is_trainable(load, tmp_path):
     path.write_text(json.dumps(json.loads(path.read_text(encoding="utf-8"), object_hook=stopped)), encoding="utf-8")
     model = jaxops.load(path)
     assert_close(jax.grad(lambda x: weighted_sum(model.apply(model.params, x)))(given["x"]), given["gx"], 1e-4)
-
-
-@every_format
-def test_int64_arithmetic_on_data_warns_without_x64(load, kind):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        load(kind, "a hash")
-    assert [
-        "jax_enable_x64" in str(warning.message) and warning.filename == comparing.__file__ for warning in caught
-    ] == [True]
-    with jax.enable_x64():
-        comparing.check(load(kind, "a hash"), sample(kind, "a hash"), with_gradient=False)
 
 
 @pytest.mark.parametrize("shape", [[2**62], [2**40, 2**40], [10**6, 10**6]])

@@ -5,23 +5,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from jax.extend.core import jaxprs_in_params
 
 import jaxops
 from tests.cases import CASES, EDGE_CASES
 from tests.cases.table import call, f
-from tests.helpers import counting, function_of, thinned, weighted_sum
+from tests.helpers import counting, equations, function_of, thinned, weighted_sum
 from tests.replaying import replayed
-
-
-def equations(jaxpr):
-    for equation in jaxpr.eqns:
-        yield equation
-        for inner in jaxprs_in_params(equation.params):
-            yield from equations(inner)
-        for pair in equation.params.get("jaxprs", ()):  # those of a linear solve
-            yield from equations(pair.jaxpr) if pair else ()
-
 
 _PLAIN_PRODUCTS = ("linalg.matmul", "linalg.multi_dot")  # these follow JAX's setting, as `@` does
 # JAX has no second derivative of eigenvalues, and takes that of a loop without our rule for `qr`.

@@ -189,4 +189,37 @@ return paddle.stack(rows)""",
 }
 
 OVERFLOWING = {"a hash": "return (x * 4).astype('int64') * 1000003 * 1000003"}
-WRITTEN = {name: source.strip() for name, source in (FIXED | RAGGED | OVERFLOWING).items()}
+_IDS = "ids = (x.abs() * 2**19).astype('int64')"
+PAST_INT32 = {  # on the way to a result that fits
+    "a hash bucket": "return (ids * 1000003) % 1009, (ids * ids) // (ids + 1), ids * 1000003 > ids * 999983 + 10**7",
+    "a hashed lookup": "return F.embedding((ids * 1000003 + ids[:, :1] * 999983) % 3, self.fc.weight) * x[..., None]",
+    "large constants": """
+mixed = (ids + paddle.full([1], 2**40, "int64")) * 31
+return paddle.bitwise_and(mixed, paddle.full([1], 2**33 - 1, "int64")) % 997, mixed.astype("float32") / 2**45""",
+    "a large cast": "return (x * 2**40).astype('int64') // 2**35, (ids * 1000003).astype('int32') % 1009",
+    "large sums and ranks": """
+large = ids * 1000003
+return large.sum() % 1009, paddle.cumsum(large, 1) % 1009, large.argmax(1), paddle.sort(large).max(0) % 1009""",
+    "positions times a prime": "return paddle.arange(paddle.shape(x)[0] * 2000, dtype='int64') * 1000003 % 1009",
+    "a hash in a counted loop": """
+h = paddle.full([3], 2**40 + 1, "int64")
+for i in range(paddle.shape(x)[0]):
+    h = (h * 1000003 + ids[i]) % 2**41
+return h % 1009""",
+    "a hash in a loop on values": """
+h = ids[0]
+while x.abs().sum() < 100:
+    h = (h * 1000003 + 7) % 2**41
+    x = x * 2 + (h % 5).astype("float32") * x
+return h % 1009, x""",
+    "a hash in one branch": """
+if x.sum() > 0:
+    ids = ids * 1000003
+return ids % 1009""",
+}
+PAST_INT32 = {name: f"{_IDS}\n{source.strip()}" for name, source in PAST_INT32.items()}
+RAGGED["a hash of chosen rows"] = f"""{_IDS}
+large = ids * 1000003
+chosen = paddle.masked_select(large, x > -0.5)
+return paddle.kthvalue(chosen, 2)[0] % 1009, paddle.flip(chosen * 3 + large.max(), 0) % 1009"""
+WRITTEN = {name: source.strip() for name, source in (FIXED | RAGGED | OVERFLOWING | PAST_INT32).items()}

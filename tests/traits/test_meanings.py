@@ -11,7 +11,6 @@ import pytest
 from jaxops._base.traits import Aliases, Copies, Draws, IntegerBound, Product, Quantises, SizedByValues, Trains
 from jaxops._graph import facts, training
 from jaxops._graph.graph import UNSET, Tensor
-from jaxops._graph.overflow import first_overflow
 from jaxops._graph.padding import pad_to_fixed_shapes
 from jaxops._graph.precision import cast_products
 from jaxops._graph.randomness import thread_key
@@ -57,7 +56,7 @@ def test_a_model_that_quantises_gets_no_winograd(op):
 
 
 @pytest.mark.parametrize("op", thinned(declaring(IntegerBound), 8))
-def test_integers_stay_within_the_bound_and_are_warned_of(op):
+def test_integers_stay_within_the_bound_and_run_in_64_bits(op):
     """On small integers, of one sign and of both, so that nothing overflows here."""
     calls = [each for each in calls_of(op) + of_integers(op) if jax.tree.leaves(each.shapes)[0].dtype.kind == "i"]
     # A bound guesses how many terms a sum or a product has.
@@ -68,23 +67,27 @@ def test_integers_stay_within_the_bound_and_are_warned_of(op):
         for each in calls[:4]
         for n in (2, 3)
     ]
-    grown = False
     for each, results in zip(calls + filled, results_of(calls + filled)):
         magnitudes = jax.tree.map(lambda x: float(np.abs(x).max(initial=1)), each.operands)
         bound = each.record.trait(IntegerBound).bound(**call.by_parameter(each.record, *each.arguments(magnitudes)))
         largest = np.abs(jax.tree.leaves(results)[0]).max(initial=0)
         assert largest <= round(bound), each.label
-        grown |= largest > max(jax.tree.leaves(magnitudes))
-    assert grown, "no call gives more than it took"
 
-    def warned(each, factor):
-        builder = Builder()
-        scaled = lambda _, x: builder.node("scale", {"X": builder.given(x)}, x.shape, np.int32, scale=factor)  # noqa: E731
-        node = builder.call(*uses([each])[0], scaled)
-        builder.types |= {name: builder.types[name]._replace(dtype=np.dtype("int64")) for name in node.writes()}
-        return first_overflow(builder.graph([node])) is not None
+    each = calls[0]  # with a large first operand, as a model runs it without x64, and with it
+    builder, large = Builder(), [2**30]
 
-    assert any(warned(each, 2048) for each in calls)
+    def scaled(_, x):
+        return builder.node("scale", {"X": builder.given(x)}, x.shape, np.int64, scale=large.pop()) if large else None
+
+    node = builder.call(*uses([each])[0], scaled)
+    integers = [name for name, declared in builder.types.items() if declared.dtype.kind == "i"]
+    builder.types |= {name: builder.types[name]._replace(dtype=np.dtype("int64")) for name in integers}
+    graph = builder.graph([node])
+    ((found, *_),) = builder.run(graph)
+    builder.inputs = {name: x.astype(builder.types[name].dtype) for name, x in builder.inputs.items()}
+    with jax.enable_x64():
+        ((expected, *_),) = builder.run(graph)
+    np.testing.assert_array_equal(found, expected, each.label)
 
 
 @pytest.mark.parametrize("op", thinned(declaring(SizedByValues), 6))

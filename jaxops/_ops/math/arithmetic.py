@@ -156,7 +156,9 @@ def _remainder(x: Array, y: Array) -> Array:
     return x - y * lax.complex(lax.round(quotient.real), lax.round(quotient.imag))
 
 
-@_arithmetic("elementwise_mod", _remainder_on_host, "iufO", pir=Pir("remainder"))
+@_arithmetic(
+    "elementwise_mod", _remainder_on_host, "iufO", pir=Pir("remainder"), traits=[IntegerBound(lambda y, **_: y)]
+)
 def remainder(x: ArrayLike, y: ArrayLike) -> Array:
     """`x % y`, which has the sign of `y`. A Python float for `y` is first converted to the dtype of `x`."""
     if isinstance(y, float) and not isinstance(x, float):

@@ -16,6 +16,7 @@ from jaxops._base.declare import Added, Pir, op
 from jaxops._base.dtypes import widened
 from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.traits import AlongAxis, IntegerBound
+from jaxops._base.x64 import checked_int64
 from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
 from jaxops._ops.shared.host import as_count, numpy_function
 from jaxops._ops.shared.promotion import cast_dropping_imaginary, promoted, real_valued
@@ -63,8 +64,10 @@ def cumsum(x: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None
     >>> jaxops.cumsum(jnp.array([[1, 2], [3, 4]])).tolist()
     [1, 3, 6, 10]
     """
-    x = _converted("cumsum", x, dtype)
-    return _scanned("cumsum", lax.cumsum, 0, x.astype(int) if dtype is None and x.dtype.kind in "biu" else x, axis)
+    op = "cumsum"
+    x = checks.array(op, "x", x)
+    dtype = np.int64 if dtype is None and x.dtype.kind in "biu" else dtype
+    return checked_int64(op, x, dtype, lambda: _scanned(op, lax.cumsum, 0, _converted(op, x, dtype), axis))
 
 
 def _cumsum_on_host(x: np.ndarray, axis: int, flatten: bool, exclusive: bool, reverse: bool, dtype: int) -> Any:
@@ -81,13 +84,22 @@ def _cumsum_on_host(x: np.ndarray, axis: int, flatten: bool, exclusive: bool, re
 def _cumsum_op(
     x: Array, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False, dtype: int = -1
 ) -> Array:
-    x = cast_dropping_imaginary(x, dtypes.dtype_of("cumsum", dtype, x.dtype))
-    return _scanned("cumsum", lax.cumsum, 0, x, None if flatten else axis, exclusive, reverse)
+    op, along = "cumsum", None if flatten else axis
+    wanted = dtypes.host_dtype_of(op, dtype, x.dtype)
+    return checked_int64(
+        op, x, wanted, lambda: _scanned(op, lax.cumsum, 0, _converted(op, x, wanted), along, exclusive, reverse)
+    )
 
 
 def cumprod(x: ArrayLike, dim: int | None = None, *, dtype: DTypeLike | None = None) -> Array:
     """Running products, after conversion to `dtype`."""
-    return _scanned("cumprod", lax.cumprod, 1, checks.numeric("cumprod", "x", _converted("cumprod", x, dtype)), dim)
+    op = "cumprod"
+    x = checks.array(op, "x", x)
+
+    def products() -> Array:
+        return _scanned(op, lax.cumprod, 1, checks.numeric(op, "x", _converted(op, x, dtype)), dim)
+
+    return checked_int64(op, x, dtype, products)
 
 
 @op(

@@ -157,7 +157,7 @@ def bitwise_left_shift(x: ArrayLike, y: ArrayLike, is_arithmetic: bool = True) -
     "bitwise_right_shift",
     outputs="out",
     slots={"x": In("x", dtype="int32"), "y": In("y", dtype="int32")},
-    traits=[Broadcasts()],
+    traits=[Broadcasts(), IntegerBound(lambda x, is_arithmetic, **_: x if is_arithmetic else 2.0**63)],
 )
 def bitwise_right_shift(x: ArrayLike, y: ArrayLike, is_arithmetic: bool = True) -> Array:
     """`x >> y`, filling with the sign bit, or with zeros if not `is_arithmetic`."""

@@ -139,7 +139,8 @@ def cdist(
     if x.ndim < 2 or y.ndim < 2:
         raise ValueError(message(op, "x and y", "have at least 2 dimensions", got))
     require_equal(op, "x and y", "have rows of one length", got, x.shape[-1], y.shape[-1])
-    return _distance(op, *promoted(op, x[..., None, :], y[..., None, :, :]), p, -1)
+    x, y = promoted(op, x[..., None, :], y[..., None, :, :])
+    return _distance(op, x, y, p, -1)
 
 
 def pdist(x: ArrayLike, p: float = 2.0) -> Array:

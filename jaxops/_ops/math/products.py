@@ -16,7 +16,7 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import NO_EFFECT, In, Pir, op
 from jaxops._base.precision import gradient_in_float32, in_float32, product_precision
-from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
+from jaxops._base.sizes import broadcast_shapes, is_static, require_equal, require_shape
 from jaxops._base.traits import IntegerBound, Product, Rows
 from jaxops._ops.math.declaring import TERMS
 from jaxops._ops.math.reductions import chosen_axes
@@ -251,11 +251,17 @@ def cross(x: ArrayLike, y: ArrayLike, axis: int | None = 9) -> Array:
     op = "cross"
     x, y = _pair(op, x, y)
     require_shape(op, "y", f"have the shape of x, {x.shape}", y.shape, x.shape)
-    if axis is None or checks.integer(op, "axis", axis) == 9:
+    is_default = axis is None or checks.integer(op, "axis", axis) == 9
+    if is_default:
         axis = next((n for n, size in enumerate(x.shape) if size == 3), 0)
     axis = checks.axis(op, "axis", axis, x.ndim)
     require_equal(op, "x", "have 3 elements along the axis", f"shape {x.shape}", x.shape[axis], 3)
-    return jnp.cross(checks.numeric(op, "x", x), y, axis=axis)
+    out = in_float32(jnp.cross)(checks.numeric(op, "x", x), y, axis=axis)
+    for earlier in reversed(range(axis if is_default else 0)):
+        if not is_static([x.shape[earlier]]):  # a symbolic size may turn out to be 3
+            (x1, x2), (y1, y2) = ([jnp.roll(v, -step, earlier) for step in (1, 2)] for v in (x, y))
+            out = jnp.where(jnp.asarray(x.shape[earlier]) == 3, x1 * y2 - x2 * y1, out)
+    return out
 
 
 @op("cross", pir=Pir(renamed={"axis": "dim"}), traits=[IntegerBound(lambda x, y, dim: 2 * x * y)])

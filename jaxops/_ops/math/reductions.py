@@ -19,6 +19,7 @@ from jaxops._base.declare import In, Pir, op
 from jaxops._base.precision import in_float32
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import AlongAxis, IntegerBound
+from jaxops._base.x64 import checked_int64
 from jaxops._kernels.workarounds import extreme_of
 from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
 from jaxops._ops.shared.host import names_no_axis, numpy_function, on_sizes
@@ -37,9 +38,21 @@ def chosen_axes(op: str, name: str, axis: Any, rank: int) -> Axes:
 def run_reduction(op: str, reduction: Callable[..., Any], x: Any, axis: Any, keepdim: bool, dtype: Any = None) -> Array:
     """Check a public function's arguments, and call `reduction(x, axes, keepdims)`."""
     x = checks.array(op, "x", x)
-    x = x if dtype is None else cast_dropping_imaginary(x, dtypes.from_argument(op, dtype))
-    out = in_float32(reduction)(x, chosen_axes(op, "axis", axis, x.ndim), checks.flag(op, "keepdim", keepdim))
-    return out if dtype is None else out.astype(x.dtype)
+    axes, keep = chosen_axes(op, "axis", axis, x.ndim), checks.flag(op, "keepdim", keepdim)
+    return _reduced(op, reduction, x, axes, keep, dtype)
+
+
+def _reduced(op: str, reduction: Callable[..., Any], x: Array, axes: Axes, keep: bool, dtype: Any) -> Array:
+    """After conversion to `dtype`, unless that is None."""
+
+    def reduce() -> Array:
+        if dtype is None:
+            return in_float32(reduction)(x, axes, keep)
+        terms = cast_dropping_imaginary(x, dtypes.from_argument(op, dtype))
+        return in_float32(reduction)(terms, axes, keep).astype(terms.dtype)
+
+    widens = dtype is None and reduction is _sum and x.dtype == np.int32
+    return checked_int64(op, x, np.int64 if widens else dtype, reduce)
 
 
 def reduce_op(
@@ -47,22 +60,21 @@ def reduce_op(
 ) -> None:
     """Declare an op with the attributes that Paddle's older reductions share."""
 
-    def run(function: Any, x: Any, dim: Any, keep_dim: bool, reduce_all: bool) -> Any:
-        return in_float32(function)(x, chosen_axes(name, "dim", () if reduce_all else dim, x.ndim), keep_dim)
+    def axes_of(x: Any, dim: Any, reduce_all: bool) -> Axes:
+        return chosen_axes(name, "dim", () if reduce_all else dim, x.ndim)
 
     def adapter(
         x: Array, dim: Sequence[int] = (0,), keep_dim: bool = False, reduce_all: bool = False, out_dtype: int = -1
     ) -> Array:
-        out = run(
-            reduction, cast_dropping_imaginary(x, dtypes.dtype_of(name, out_dtype, x.dtype)), dim, keep_dim, reduce_all
-        )
-        return out.astype(dtypes.dtype_of(name, out_dtype, out.dtype))
+        dtype = None if out_dtype == -1 else dtypes.host_dtype_of(name, out_dtype)
+        return _reduced(name, reduction, x, axes_of(x, dim, reduce_all), keep_dim, dtype)
 
-    def on_host(x: np.ndarray, out_dtype: int, **attrs: Any) -> Any:
+    def on_host(x: np.ndarray, dim: Any, keep_dim: bool, reduce_all: bool, out_dtype: int) -> Any:
+        axes = axes_of(x, dim, reduce_all)
         if out_dtype == -1 or (x.dtype == object and out_dtype in (2, 3)):
-            return run(numpy_impl, x, **attrs)
+            return numpy_impl(x, axes, keep_dim)
         dtype = dtypes.DTYPES[out_dtype]
-        return run(numpy_impl, x.astype(dtype), **attrs).astype(dtype) if np.can_cast(x.dtype, dtype) else None
+        return numpy_impl(x.astype(dtype), axes, keep_dim).astype(dtype) if np.can_cast(x.dtype, dtype) else None
 
     along = AlongAxis("dim", lambda attrs, _: bool(attrs["dim"]) and not attrs["reduce_all"])
     renamed = {"axis": "dim", "dims": "dim", "keepdim": "keep_dim", "dtype": "out_dtype"}
@@ -117,8 +129,9 @@ def _mean(x: Array, axes: Axes, keep: bool) -> Array:
         return jnp.any(x, axes, keepdims=keep)
     if _count(x, axes) == 0:
         return converted(jnp.mean(x, axes, np.float32, keepdims=keep), x.dtype)
-    total = jnp.sum(x, axes, int, keepdims=keep)
-    return lax.div(total, jnp.asarray(_count(x, axes), total.dtype)).astype(x.dtype)
+    with jax.enable_x64(True):  # the mean fits where the sum does not
+        total = jnp.sum(x, axes, np.int64, keepdims=keep)
+        return lax.div(total, jnp.asarray(_count(x, axes), np.int64)).astype(x.dtype)
 
 
 def mean(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, *, dtype: DTypeLike | None = None) -> Array:
@@ -285,9 +298,9 @@ def _std_op(x: LowerX, axis: Sequence[int] = (), keepdim: bool = False, correcti
     return _variance("std", x, axis, keepdim, correction, root=True)
 
 
-@op("nansum", outputs="out", pir=Pir(operands="x axis"))
+@op("nansum", outputs="out", pir=Pir(operands="x axis"), traits=[IntegerBound(lambda x, **_: x * TERMS)])
 def _nansum_op(x: LowerX, axis: Sequence[int] = (), dtype: int = -1, keepdim: bool = False) -> Array:
-    return nansum(x, axis, None if dtype == -1 else dtypes.dtype_of("nansum", dtype), keepdim)
+    return nansum(x, axis, None if dtype == -1 else dtypes.host_dtype_of("nansum", dtype), keepdim)
 
 
 def nanmean(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
@@ -316,4 +329,5 @@ def reduce_as(x: ArrayLike, target: ArrayLike) -> Array:
         raise ValueError(message(op, "target", rule, f"shape {shape}"))
     for size, wanted in zip(x.shape[spare:], shape):
         require_equal(op, "target", rule, f"shape {shape}", size if wanted == 1 else wanted, size)
-    return _sum(x, tuple(n for n, size in enumerate((1,) * spare + shape) if size == 1), True).reshape(shape)
+    axes = tuple(n for n, size in enumerate((1,) * spare + shape) if size == 1)
+    return _reduced(op, _sum, x, axes, True, None).reshape(shape)

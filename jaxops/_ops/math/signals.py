@@ -14,6 +14,8 @@ from jaxops._base.declare import op
 from jaxops._base.dtypes import widened
 from jaxops._base.precision import gradient_in_float32, in_float32, is_half
 from jaxops._base.sizes import require_at_least, require_equal, require_shape, require_within_limit
+from jaxops._base.traits import IntegerBound
+from jaxops._ops.math.declaring import TERMS
 from jaxops._ops.math.fourier import complex_to_complex, complex_to_real, real_to_complex
 from jaxops._ops.shared.promotion import inexact
 
@@ -59,7 +61,7 @@ def frame(x: ArrayLike, frame_length: int, hop_length: int, axis: int = -1) -> A
     return out if axis else out.T
 
 
-@op("overlap_add")
+@op("overlap_add", traits=[IntegerBound(lambda x, **_: x * TERMS)])
 def overlap_add(x: ArrayLike, hop_length: int, axis: int = -1) -> Array:
     """Add up frames, laid out as `frame` gives them, into one signal."""
     out = _overlapped("overlap_add", _with_time_last("overlap_add", x, axis, 2).mT, hop_length)

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.core import max_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
@@ -112,12 +113,31 @@ def lu_solve(
 
 
 def pinv(x: ArrayLike, rcond: float = 1e-15, hermitian: bool = False) -> Array:
-    """The pseudo-inverse. Singular values up to `rcond` times the largest count as 0."""
+    """The pseudo-inverse. Singular values up to `rcond` times the largest count as 0.
+
+    So do those that are only float32's rounding, in a matrix that is rank-deficient at that precision.
+    """
     op = "pinv"
     x, rcond = matrices(op, x), checks.number(op, "rcond", rcond)
     if checks.flag(op, "hermitian", hermitian):
         x = hermitian_of(op, x, upper=False)
-    return jnp.linalg.pinv(x, rcond, hermitian)
+    return jnp.linalg.pinv(x, _above_rounding(x, rcond), hermitian)
+
+
+def _above_rounding(x: Array, rcond: float) -> Any:
+    """`rcond` for each matrix. One that is meant for float64 would have float32's rounding inverted.
+
+    The rank is judged with each row and column scaled to 1, so a matrix that is only badly scaled keeps its `rcond`.
+    """
+    eps = float(jnp.finfo(x.dtype).eps)
+    if x.real.dtype == np.float64 or not 0 < rcond < eps or 0 in x.shape:
+        return rcond
+    scaled, rounding = lax.stop_gradient(x), eps * jnp.asarray(max_dim(*x.shape[-2:]), np.float32)
+    for axis in (-1, -2):
+        largest = abs(scaled).max(axis, keepdims=True)
+        scaled /= jnp.where(largest == 0, 1, largest)
+    values = jnp.linalg.svdvals(scaled)
+    return jnp.where(values[..., -1] <= rounding * values[..., 0], rounding, rcond)
 
 
 def lstsq(
@@ -135,8 +155,9 @@ def lstsq(
     default = (1e-7 if dtype == np.float32 else 1e-15) * max(x.shape[-2:])
     cutoff = default if rcond is None else checks.number(op, "rcond", rcond)
     cutoff = float(jnp.finfo(dtype).eps) if cutoff < 0 else cutoff
+    cutoff = jnp.broadcast_to(_above_rounding(x, cutoff), x.shape[:-2])
     solution, values = product(jnp.linalg.pinv(x, 0 if driver == "gels" else cutoff), y), jnp.linalg.svdvals(x)
-    rank, empty = (values > cutoff * values[..., :1]).sum(-1, np.int32), jnp.zeros(0, dtype)
+    rank, empty = (values > cutoff[..., None] * values[..., :1]).sum(-1, np.int32), jnp.zeros(0, dtype)
     has_residuals = driver != "gelsy" and is_less(op, "x", x.shape[-1], x.shape[-2])
     return (
         solution,

@@ -205,7 +205,12 @@ _i0.defjvps(lambda tangent, out, x: tangent * i1(x))  # JAX's rule cancels near 
 
 def sinc(x: ArrayLike) -> Array:
     """`sin(pi * x) / (pi * x)`, and 1 where that is NaN: at 0, and as in Paddle at NaN and the infinities."""
-    angle = real_valued("sinc", x) * np.pi
+    return _sinc(real_valued("sinc", x))
+
+
+@in_float32
+def _sinc(x: Array) -> Array:
+    angle = x * np.pi
     angle = jnp.where(jnp.isfinite(angle), angle, 0)
     small = jnp.abs(angle) < 0.1  # there the quotient's derivative cancels, so the series takes over
     square, large = jnp.square(jnp.where(small, angle, 0)), jnp.where(small, 1, angle)

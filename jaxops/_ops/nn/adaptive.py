@@ -47,8 +47,10 @@ def _pooled_shape(x: Array, axes: Sizes, counts: Sizes) -> Sizes:
 
 
 def _span(axis: int, size: Any, count: Any) -> Span:
-    index = jnp.arange(count)
-    return Span(axis, index * size // count, -(-(index + 1) * size // count), size // count + 2)
+    with jax.enable_x64(True):  # the products pass 2**31 in a few seconds of audio
+        index = (np if is_static((size, count)) else jnp).arange(count, dtype=np.int64)
+        starts, ends = index * size // count, -(-(index + 1) * size // count)
+        return Span(axis, jnp.asarray(starts, np.int32), jnp.asarray(ends, np.int32), size // count + 2)
 
 
 def adaptive_means(rank: int, x: Any, output_size: Any, data_format: str) -> Array:

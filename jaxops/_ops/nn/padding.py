@@ -17,6 +17,7 @@ from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import is_static, require_at_least
 from jaxops._base.traits import Image, OnHost, OutputShape, Rows
 from jaxops._base.windows import Padding, Sizes, image_axes, layout_of, spread
+from jaxops._ops.shared.host import is_known
 
 _MODES = ("constant", "reflect", "replicate", "circular")
 
@@ -43,8 +44,12 @@ def pad(
     amounts = checks.integers(name, "pad", pad, symbolic=True)
     pairs = _pairs(x, amounts, checks.choice(name, "mode", mode, _MODES), data_format, pad_from_left_axis)
     if mode == "constant":
-        fill = checks.scalar(name, "value", value, x.dtype)
-        return gradient_in_float32(lax.pad)(x, fill, [(*pair, 0) for pair in pairs])
+        fill, sides = checks.scalar(name, "value", value, x.dtype), [(*pair, 0) for pair in pairs]
+        if is_known(value):
+            return lax.pad(x, fill, sides)
+        # JAX's gradient for the value is a difference of two large sums, and fails unless `x` has one too.
+        inside = lax.pad(jnp.ones_like(x, bool), False, sides)
+        return gradient_in_float32(jnp.where)(inside, lax.pad(x, np.zeros((), x.dtype), sides), fill)
     for axis, (size, (before, after)) in enumerate(zip(x.shape, pairs)):
         if (before, after) == (0, 0):
             continue

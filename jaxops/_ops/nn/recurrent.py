@@ -12,7 +12,7 @@ from jaxops._base.checks import message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, op
 from jaxops._base.dtypes import wide_dtype, widened
-from jaxops._base.precision import product_precision
+from jaxops._base.precision import loop_invariant, product_precision
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import Draws, Product, Trains
 from jaxops._ops.nn.dropout import dropout
@@ -81,7 +81,8 @@ def rnn(
 def _rnn(x: Array, state: list[Array], weights: list[Array], lengths: Any, *, mode: str, reverse: bool) -> Any:
     """Only the products take half precision. The state, and the weights' gradients over the steps, are wider."""
     dtype = jnp.result_type(x, *weights)
-    input_matrix, hidden_matrix, input_bias, hidden_bias = map(widened, weights)
+    input_matrix, hidden_matrix = weights[0], loop_invariant(weights[1])
+    input_bias, hidden_bias = map(widened, weights[2:])
 
     def product(rows: Array, matrix: Array) -> Array:
         operands = rows.astype(dtype), matrix.astype(dtype).T
@@ -91,7 +92,7 @@ def _rnn(x: Array, state: list[Array], weights: list[Array], lengths: Any, *, mo
 
     def step(state: list[Array], item: tuple[Array, Array]) -> tuple[list[Array], Array]:
         time, from_input = item
-        new = _cell(mode, from_input, product(state[0], hidden_matrix) + hidden_bias[None], state)
+        new = _cell(mode, from_input, product(state[0], hidden_matrix()) + hidden_bias[None], state)
         if lengths is None:
             return new, new[0]
         running = (time < lengths)[:, None]

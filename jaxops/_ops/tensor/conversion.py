@@ -17,6 +17,7 @@ from jaxops._base.checks import describe, message
 from jaxops._base.declare import Pir, op
 from jaxops._base.dtypes import host_dtype_of
 from jaxops._base.traits import Aliases, Copies, Elementwise, OnHost, ReadsShape
+from jaxops._base.x64 import checked_int64
 from jaxops._ops.shared.host import (
     as_host_array,
     host_sizes,
@@ -53,23 +54,33 @@ def cast(x: ArrayLike, dtype: DTypeLike) -> Array:
     >>> jaxops.cast(jnp.array([-3.5, 260.0]), "uint8").tolist()
     [253, 4]
     """
-    dtype = dtypes.from_argument("cast", dtype)
+    wide, narrow = dtypes.unnarrowed("cast", dtype), dtypes.from_argument("cast", dtype)
     if not (is_size(x) or isinstance(x, np.floating)):
-        return converted(checks.array("cast", "x", x), dtype)
-    result = converted(as_host_array(x), dtype)
+        return _cast_on_device(checks.array("cast", "x", x), wide)
+    if wide == np.int64 and (not isinstance(x, np.floating) or np.isfinite(x)):
+        checks.require_fit("cast", "the result", converted(as_host_array(x), wide), narrow)
+    result = converted(as_host_array(x), narrow)
     return result if isinstance(result, Array) else host_sizes(result)[()]
+
+
+def _cast_on_device(x: Array, dtype: np.dtype) -> Array:
+    def convert() -> Array:
+        return converted(x, index_dtype(x, dtype))
+
+    return convert() if np.can_cast(x.dtype, np.int32) else checked_int64("cast", x, dtype, convert)
 
 
 @op("cast", pir=Pir(renamed={"dtype": "out_dtype"}), traits=[takes_numpy(), Elementwise()])
 def _cast(x: Array, out_dtype: int) -> Array:
-    return converted(x, index_dtype(x, host_dtype_of("cast", out_dtype)))
+    dtype = host_dtype_of("cast", out_dtype)
+    return converted(x, dtype) if namespace(x) is np else _cast_on_device(x, dtype)
 
 
 def _from_data(op: str, name: str, data: Any, dtype: DTypeLike | None) -> Array:
     """An array from an array, a number, or nested lists of them."""
     if not isinstance(data, list | tuple | range | bool | int | float | complex) or isinstance(data, np.generic):
         if isinstance(data, np.ndarray) and not is_size(data) and data.dtype.kind in "iufcb":
-            return device_constant(op, name, data if dtype is None else converted(data, _host_dtype(op, dtype)))
+            return device_constant(op, name, data if dtype is None else converted(data, dtypes.unnarrowed(op, dtype)))
         data = operand(op, name, data)
         return data if dtype is None else cast(data, dtype)
     nested = jax.tree.map(checks.unwrapped, list(data) if isinstance(data, range) else data, is_leaf=is_size)
@@ -87,19 +98,13 @@ def _from_data(op: str, name: str, data: Any, dtype: DTypeLike | None) -> Array:
         raise TypeError(message(op, name, "hold numbers or booleans", describe(data)))
     if dtype is None and not any(isinstance(leaf, Array) for leaf in leaves):
         dtype = {"float64": "float32", "complex128": "complex64"}.get(host.dtype.name)
-    return device_constant(op, name, host if dtype is None else converted(host, _host_dtype(op, dtype)))
+    return device_constant(op, name, host if dtype is None else converted(host, dtypes.unnarrowed(op, dtype)))
 
 
 def array_or_data(op: str, name: str, value: Any) -> Array:
     """An argument that Paddle passes through `to_tensor` if it is a number or a list."""
     listed = isinstance(value, list | tuple) or type(value) in (float, complex)
     return checks.array(op, name, _from_data(op, name, value, None) if listed else value)
-
-
-def _host_dtype(op: str, dtype: DTypeLike) -> np.dtype:
-    """Not narrowed yet, so that an int64 that int32 cannot hold is refused."""
-    dtypes.from_argument(op, dtype)
-    return jnp.dtype(dtype)
 
 
 def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop_gradient: bool = True) -> Array:

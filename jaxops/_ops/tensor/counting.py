@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, overload
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -305,11 +306,15 @@ def histogram(
     if x.size != 0:
         low, high = jnp.where(low == high, jnp.nanmin(x), low), jnp.where(low == high, jnp.nanmax(x), high)
     low, high = low - (low == high), high + (low == high)
-    found = lax.div((x - low) * bins, opaque_like(x, high - low))  # a rounded reciprocal would miss a bin's edge
+    with jax.enable_x64(True):  # for integers, the product may pass 2**31
+        offsets, span = (v.astype(np.int64 if x.dtype.kind in "iu" else x.dtype) - low for v in (x, high))
+        # A rounded reciprocal would miss a bin's edge.
+        found = lax.div(offsets * bins, opaque_like(offsets, span)).astype(x.dtype)
+        width = span.astype(np.float32) / bins
     density = checks.flag(op, "density", density)
     dtype = int if weight is None and not density else np.float32
     counts = _tallied(jnp.minimum(found, bins - 1), (x >= low) & (x <= high), weight, bins, dtype)
-    return counts / (counts.sum() * (high - low).astype(np.float32) / bins) if density and x.size != 0 else counts
+    return counts / (counts.sum() * width) if density and x.size != 0 else counts
 
 
 @op("histogram", history=[Added("Weight", "density")])

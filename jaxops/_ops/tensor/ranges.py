@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Annotated, Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -16,7 +17,7 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import describe, message
 from jaxops._base.declare import Added, In, Pir, Static, op
-from jaxops._base.dtypes import host_dtype_of
+from jaxops._base.dtypes import has_int64, host_dtype_of
 from jaxops._base.sizes import is_static, require_within_limit
 from jaxops._base.traits import OnHost, OutputShape
 from jaxops._ops.shared.host import as_count, as_host_array, index_dtype, is_known
@@ -147,8 +148,13 @@ def linspace(start: ArrayLike, stop: ArrayLike, num: int, dtype: DTypeLike | Non
     >>> jaxops.linspace(-1, 2, 3, "int32").tolist()
     [-1, 0, 2]
     """
-    dtype = _host_dtype("linspace", dtype, "float32")
-    return _as("linspace", _spaced("linspace", start, stop, num, dtype), dtype)
+    op = "linspace"
+    dtype = _host_dtype(op, dtype, "float32")
+    narrow = index_dtype(None, dtype)
+    with jax.enable_x64(dtype.kind in "iu" or has_int64()):  # float32 would put some integers one off
+        values = _spaced(op, start, stop, num, dtype)
+        values = values if isinstance(values, np.ndarray) else converted(values, narrow)
+    return _as(op, values, dtype)
 
 
 def _powers(start: Any, stop: Any, count: Any, base: Any, dtype: np.dtype) -> Any:

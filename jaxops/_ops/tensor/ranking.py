@@ -107,7 +107,11 @@ def _middle(op: str, x: Any, axis: Any, keepdim: bool, mode: str, skips_nan: boo
     if not averages:
         return values.reshape(shape), chosen.reshape(shape)
     low, high = values[..., 0], values[..., 1]
-    half = lax.div(low + high, jnp.full_like(low, 2)) if low.dtype.kind in "iu" else low / 2 + high / 2
+    if low.dtype.kind in "iu":
+        with jax.enable_x64(True):  # the sum may pass 2**31
+            half = lax.div(low.astype(np.int64) + high.astype(np.int64), np.int64(2)).astype(low.dtype)
+    else:
+        half = low / 2 + high / 2
     return half.reshape(shape), chosen.reshape(*shape, 2)
 
 

@@ -36,6 +36,8 @@ from jaxops._base.sizes import (
     require_shape,
     surely_less,
 )
+from jaxops._base.traits import IntegerBound
+from jaxops._ops.math.declaring import TERMS
 from jaxops._ops.shared.broadcasting import broadcast_to
 from jaxops._ops.shared.host import (
     is_known,
@@ -49,6 +51,10 @@ from jaxops._ops.tensor.selecting import first_true
 _Key = tuple[Any, ...]
 _Reduce = Literal["assign", "add", "mul", "multiply", "mean", "amin", "amax"]
 _Index = Annotated[ArrayLike, In(dtype="int32")]
+
+
+def _adds(base: str, updates: str) -> IntegerBound:
+    return IntegerBound(lambda **given: given[base] + given[updates] * TERMS)
 
 
 def _put(x: Any, key: _Key, values: Array, reduce: str, include_self: bool = True) -> Array:
@@ -173,7 +179,7 @@ def scatter(x: ArrayLike, index: ArrayLike, updates: ArrayLike, overwrite: bool 
     )
 
 
-@op("scatter", traits=[takes_numpy(when=lambda ids, **_: has_plain_index(ids))])
+@op("scatter", traits=[takes_numpy(when=lambda ids, **_: has_plain_index(ids)), _adds("x", "updates")])
 def _scatter(x: Array, ids: _Index, updates: Array, overwrite: bool = True) -> Array:
     op = "scatter"
     if not x.ndim:
@@ -203,7 +209,7 @@ def scatter_nd(index: ArrayLike, updates: ArrayLike, shape: Ints) -> Array:
     return _scatter_nd_add(jnp.zeros(new_shape("scatter_nd", shape), updates.dtype), index, updates)
 
 
-@op("scatter_nd_add", traits=[takes_numpy(when=has_plain_index)])
+@op("scatter_nd_add", traits=[takes_numpy(when=has_plain_index), _adds("x", "updates")])
 def _scatter_nd_add(x: Array, index: _Index, updates: Array) -> Array:
     op = "scatter_nd_add"
     index, key = coordinates(op, x, index)
@@ -266,7 +272,10 @@ def _put_along(x: Array, key: _Key, axis: int, values: Array, reduce: str, inclu
     "put_along_axis",
     outputs="Result",
     pir=Pir(renamed={"axis": "Axis", "reduce": "Reduce", "include_self": "Include_self"}),
-    traits=[takes_numpy(when=lambda index, Reduce, **_: has_plain_index(index) and Reduce in ("assign", "add"))],
+    traits=[
+        takes_numpy(when=lambda index, Reduce, **_: has_plain_index(index) and Reduce in ("assign", "add")),
+        _adds("input", "value"),
+    ],
 )
 def _put_along_axis(
     input: Array, index: Integers, value: Array, Axis: int, Reduce: _Reduce = "assign", Include_self: bool = True
@@ -290,7 +299,7 @@ def index_add(x: ArrayLike, index: ArrayLike, axis: int, value: ArrayLike, alpha
     return _index_add(x, index, value * broadcast_to(checks.scalar(op, "alpha", alpha, value.dtype), value.shape), axis)
 
 
-@op("index_add", traits=[takes_numpy(when=has_plain_index)])
+@op("index_add", traits=[takes_numpy(when=has_plain_index), _adds("x", "add_value")])
 def _index_add(x: Array, index: _Index, add_value: Array, axis: int = 0) -> Array:
     op, xp = "index_add", namespace(x)
     axis = checks.axis(op, "axis", axis, x.ndim)
@@ -327,7 +336,7 @@ def index_put(x: ArrayLike, indices: Sequence[ArrayLike], value: ArrayLike, accu
     return _index_put(x, given, _value(op, "value", value, x), checks.flag(op, "accumulate", accumulate))
 
 
-@op("index_put", outputs="out", traits=[takes_numpy(when=has_plain_index)])
+@op("index_put", outputs="out", traits=[takes_numpy(when=has_plain_index), _adds("x", "value")])
 def _index_put(
     x: Annotated[Array, In("x")],
     index: Sequence[Annotated[Array, In("indices", "int32")]],

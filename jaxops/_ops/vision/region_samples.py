@@ -66,6 +66,23 @@ class _Line(NamedTuple):
         return lax.scan(add, zeros, jnp.arange(self.most))[0]
 
 
+def dense_means(equation: str, down: Array, x: Array, across: Array) -> Array:
+    """The `einsum` of `x` and each pixel's shares. NaN and infinity reach only the bins that they have a share in."""
+
+    def means(values: Array) -> Array:
+        return jnp.einsum(equation, down, values.astype(down.dtype), across, precision="highest")
+
+    def infinities(x: Array) -> Array:
+        """NaN counts as both, and they add up to it."""
+        return sum(jnp.where(means((x == end) | jnp.isnan(x)) > 0, end, 0) for end in (-jnp.inf, jnp.inf)) + zeros
+
+    is_finite = jnp.isfinite(x)
+    down = down.astype(jnp.result_type(down, widened(x)))
+    out = means(jnp.where(is_finite, x, 0))
+    zeros = jnp.zeros_like(out)
+    return (out + lax.cond(is_finite.all(), lambda _: zeros, infinities, lax.stop_gradient(x))).astype(x.dtype)
+
+
 @compiled
 def aligned_means(
     x: Array, boxes: Array, counts: Array, *, size: tuple[int, int], scale: float, samples: int, aligned: bool
@@ -84,7 +101,7 @@ def aligned_means(
     if is_plain():
         owned = (image[:, None] == jnp.arange(n)[None]) & is_real[:, None]
         down, across = lines[0].weights()[:, :, None] * owned[:, None, :, None], lines[1].weights()
-        return jnp.einsum("rpny,ncyx,rqx->rcpq", down, widened(x), across, precision="highest").astype(x.dtype)
+        return dense_means("rpny,ncyx,rqx->rcpq", down, x, across)
 
     samplers, table = (lines, image, is_real), jnp.moveaxis(widened(x), 1, -1).reshape(n * height * width, channels)
     at_once, in_steps = functools.partial(_at_once, *samplers), functools.partial(_in_steps, *samplers)

@@ -19,7 +19,7 @@ from jaxops._base.traits import OutputShape, Rows
 from jaxops._kernels.workarounds import exact_quotient, rounded_product
 from jaxops._ops.shared.arguments import counts_of
 from jaxops._ops.vision.arguments import require_boxes, require_counted, without_gradient
-from jaxops._ops.vision.region_samples import aligned_means, owners, rows_at
+from jaxops._ops.vision.region_samples import aligned_means, dense_means, owners, rows_at
 
 _Rois = Annotated[Array, In("ROIs")]
 _Pair = tuple[int, int]
@@ -182,9 +182,9 @@ def _psroi_pool(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: fl
         first, last = (edge[..., None] for edge in _bins(low[:, axis], side, bins, extent, False))
         shares.append(jnp.where((pixel >= first) & (pixel < last), 1 / (last - first).astype(side.dtype), 0))
     owned = (image[:, None] == jnp.arange(n)[None]) & is_real[:, None]
-    planes = widened(x).reshape(n, channels // (size[0] * size[1]), *size, *pixels)
+    planes = x.reshape(n, channels // (size[0] * size[1]), *size, *pixels)
     down = shares[0][:, :, None] * owned[:, None, :, None]
-    return jnp.einsum("rpny,ncpqyx,rqx->rcpq", down, planes, shares[1], precision="highest").astype(x.dtype)
+    return dense_means("rpny,ncpqyx,rqx->rcpq", down, planes, shares[1])
 
 
 @op("psroi_pool", traits=_TRAITS)
