@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import TextIO
 
 from jaxops._formats import writing
+from jaxops._port import notebooks
 from jaxops._port.source import Ported, Unportable, port as port_source
+
+_PYTHON = (".py", ".pyi", ".pyw")
 
 
 def port(source: Path, output: Path | None, force: bool, strict: bool) -> int:
@@ -19,7 +22,7 @@ def port(source: Path, output: Path | None, force: bool, strict: bool) -> int:
     changed = failed = 0
     for path, target in targets.items():
         try:
-            result = port_source(data := path.read_bytes(), str(path), lines_of_input=output is None)
+            result = _ported(data := path.read_bytes(), path, None if output is None else target)
         except (Unportable, OSError) as error:
             print(f"jaxops: {error}", file=sys.stderr)
             failed += 1
@@ -35,6 +38,18 @@ def port(source: Path, output: Path | None, force: bool, strict: bool) -> int:
     return 2 if failed else int(strict and any(result.notes for result in results.values()))
 
 
+def _ported(data: bytes, path: Path, target: Path | None) -> Ported:
+    is_notebook = notebooks.is_notebook(data, str(path))
+    if target and target.suffix.lower() in (_PYTHON if is_notebook else (".ipynb",)):
+        raise Unportable(f"{path} is {'a' if is_notebook else 'no'} notebook, so it cannot be written as {target}")
+    if is_notebook:
+        return notebooks.port(data, str(path), lines_of_input=target is None)
+    result = port_source(data, str(path), lines_of_input=target is None)
+    if path.suffix.lower() not in _PYTHON and result.data == data and not result.notes:  # JSON parses as Python too
+        raise Unportable(f"{path} is neither a .py file nor a notebook, and no Paddle code was found in it")
+    return result
+
+
 def _targets(source: Path, output: Path | None) -> dict[Path, Path]:
     """For each file to port, where it goes. Without an output, itself."""
     if not source.is_dir():
@@ -42,9 +57,9 @@ def _targets(source: Path, output: Path | None) -> dict[Path, Path]:
     paths = []
     for folder, inner, names in os.walk(source):
         inner[:] = [name for name in inner if name[0] != "." and not Path(folder, name, "pyvenv.cfg").exists()]
-        paths += [Path(folder, name) for name in names if name.endswith(".py") and name[0] != "."]
+        paths += [Path(folder, name) for name in names if name.endswith((".py", ".ipynb")) and name[0] != "."]
     if not paths:
-        raise ValueError(f"{source} holds no .py file")
+        raise ValueError(f"{source} holds no .py file and no notebook")
     return {path: (output or source) / path.relative_to(source) for path in sorted(paths)}
 
 
@@ -77,8 +92,8 @@ def _print_diff(path: Path, before: bytes, after: bytes) -> None:
 
 
 def _print_summary(results: dict[Path, Ported], changed: int, failed: int, stream: TextIO) -> None:
-    notes = [f"{path}:{line}: {text}" for path, result in results.items() for line, text in result.notes]
-    eager = [f"{path}:{line}: {text}" for path, result in results.items() for line, text in result.not_jittable]
+    notes = [f"{path}:{x.place(line)}: {text}" for path, x in results.items() for line, text in x.notes]
+    eager = [f"{path}:{x.place(line)}: {text}" for path, x in results.items() for line, text in x.not_jittable]
     for title, entries in (("Left to do:", notes), ("Runs, but not under jit:", eager)):
         if entries:
             print(title, *entries, "", sep="\n", file=stream)

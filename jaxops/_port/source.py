@@ -31,6 +31,12 @@ class Ported(NamedTuple):
     data: bytes
     notes: list[Finding]
     not_jittable: list[Finding]
+    cells: tuple[tuple[int, int], ...] = ()  # of a notebook: the line after which each starts, and its number
+
+    def place(self, line: int) -> str:
+        """Of a finding, as the summary gives it."""
+        places = [f"cell {number}:{line - start}" for start, number in self.cells if start < line]
+        return places[-1] if places else str(line)
 
 
 def port(data: bytes, name: str, lines_of_input: bool = False) -> Ported:
