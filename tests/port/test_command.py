@@ -1,5 +1,6 @@
 """`jaxops port`: what it reads, writes and prints, and its exit status."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -20,30 +21,35 @@ def project(tmp_path, monkeypatch):
     files = {"clean.py": CLEAN, "inner/noted.py": NOTED, "inner/plain.py": "x = 1\n", ".git/hook.py": CLEAN}
     for name, text in (files | {"venv/pyvenv.cfg": "", "venv/other.py": CLEAN, "notes.txt": ""}).items():
         Path("src", name).parent.mkdir(parents=True, exist_ok=True)
-        Path("src", name).write_text(text)
+        Path("src", name).write_bytes(text.encode())
+
+
+def printed(capsys):
+    """Stdout and stderr, with paths and line ends as on POSIX."""
+    return [text.replace(os.sep, "/").replace("\r\n", "\n") for text in capsys.readouterr()]
 
 
 def test_a_file_is_written_and_never_run(capsys):
-    Path("boom.py").write_text("open('ran', 'w')\n" + CLEAN)
+    Path("boom.py").write_bytes(b"open('ran', 'w')\n" + CLEAN.encode())
     assert main(["port", "boom.py", "-o", "out.py"]) == 0
-    assert Path("out.py").read_text() == "open('ran', 'w')\n" + PORTED
+    assert Path("out.py").read_text(encoding="utf-8") == "open('ran', 'w')\n" + PORTED
     assert not Path("ran").exists()
-    assert capsys.readouterr().out == "1 file: 1 changed, 0 with notes\n"
+    assert printed(capsys)[0] == "1 file: 1 changed, 0 with notes\n"
 
 
 def test_without_an_output_it_prints_a_diff_and_the_inputs_lines(capsys):
     assert main(["port", "src/inner/noted.py"]) == 0
-    out, err = capsys.readouterr()
+    out, err = printed(capsys)
     assert out.startswith("--- src/inner/noted.py\n+++ src/inner/noted.py\n@@") and "\n+import jaxops\n" in out
     assert "src/inner/noted.py:3: `rand` draws" in err and "src/inner/noted.py:4: a boolean mask" in err
-    assert Path("src/inner/noted.py").read_text() == NOTED
+    assert Path("src/inner/noted.py").read_text(encoding="utf-8") == NOTED
 
 
 def test_a_folder_gets_a_summary(capsys):
     assert main(["port", "src", "-o", "new/out"]) == 0
     written = {path.relative_to("new/out").as_posix() for path in Path("new").rglob("*.*")}
     assert written == {"clean.py", "inner/noted.py", "inner/plain.py"}
-    lines = capsys.readouterr().out.splitlines()
+    lines = printed(capsys)[0].splitlines()
     assert [line.partition(": ")[0] for line in lines] == [
         *("Left to do:", "new/out/inner/noted.py:2", ""),
         *("Runs, but not under jit:", "new/out/inner/noted.py:3", ""),
@@ -61,12 +67,12 @@ def test_strict_fails_on_notes_and_on_those_of_an_earlier_run():
 
 def test_an_output_is_overwritten_only_by_force(capsys):
     Path("out").mkdir()
-    Path("out/clean.py").write_text("mine")
+    Path("out/clean.py").write_bytes(b"mine")
     assert main(["port", "src", "-o", "out"]) == 2
-    assert "out/clean.py exists; pass --force" in capsys.readouterr().err
-    assert [path.read_text() for path in Path("out").iterdir()] == ["mine"]
+    assert "out/clean.py exists; pass --force" in printed(capsys)[1]
+    assert [path.read_text(encoding="utf-8") for path in Path("out").iterdir()] == ["mine"]
     assert main(["port", "src/clean.py", "-o", "out", "--force"]) == 0
-    assert Path("out/clean.py").read_text() == PORTED
+    assert Path("out/clean.py").read_text(encoding="utf-8") == PORTED
 
 
 @pytest.mark.parametrize(
@@ -83,17 +89,18 @@ def test_an_output_is_overwritten_only_by_force(capsys):
     ],
 )
 def test_an_input_is_never_overwritten_and_bad_paths_are_named(source, output, message, capsys):
-    Path("link.py").symlink_to("src/clean.py")
+    link = Path.hardlink_to if os.name == "nt" else Path.symlink_to  # on Windows, a symbolic one needs a privilege
+    link(Path("link.py"), "src/clean.py")
     Path("empty").mkdir()
     assert main(["port", source, "-o", output, "--force"]) == 2
-    assert message in capsys.readouterr().err
-    assert Path("src/clean.py").read_text() == CLEAN
+    assert message in printed(capsys)[1]
+    assert Path("src/clean.py").read_text(encoding="utf-8") == CLEAN
 
 
 def test_a_syntax_error_stops_only_its_own_file(capsys):
-    Path("src/broken.py").write_text("x = 1\ny = = 2\n")
+    Path("src/broken.py").write_bytes(b"x = 1\ny = = 2\n")
     assert main(["port", "src", "-o", "out"]) == 2
-    out, err = capsys.readouterr()
+    out, err = printed(capsys)
     assert "src/broken.py:2: invalid syntax" in err and out.endswith("; 1 more failed\n")
     assert Path("out/clean.py").exists() and not Path("out/broken.py").exists()
 
@@ -101,5 +108,5 @@ def test_a_syntax_error_stops_only_its_own_file(capsys):
 @pytest.mark.thorough
 def test_without_libcst_it_names_the_extra():
     code = "import sys; sys.modules['libcst'] = None; from jaxops.__main__ import main; sys.exit(main(['port', 'x']))"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT)
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8", cwd=ROOT)
     assert done.returncode == 2 and "the extra `port`" in done.stderr

@@ -121,7 +121,7 @@ def test_rules_compose_to_code_that_compiles_and_stays(seed):
     [
         (b"import paddle\n\nx = (1,\ny = 2\n", "bad.py:3: '\\(' was never closed"),
         (b"x = 1\nprint 'old'\n", "bad.py:2: Missing parentheses"),
-        (b"x = 1\n# \xff\n", "bad.py:2: .*utf-8"),
+        (b"x = 1\n# \xff\n", "bad.py:2: .*(utf|UTF)-8"),
         (b"# coding: nonsense\n", "bad.py:1: .*nonsense"),
         (b"x = 1\0", "bad.py:1: .*null bytes"),
         (b"x = 1" + b" + 1" * 600, "bad.py: code may be nested 500 deep"),

@@ -22,7 +22,7 @@ from paddle import nn
 
 def function(x, other, sep):
 """
-_PARTS = re.split(r"(?m)^== (.*)\n", (ROOT / "tests/port/befores_and_afters.txt").read_text())
+_PARTS = re.split(r"(?m)^== (.*)\n", (ROOT / "tests/port/befores_and_afters.txt").read_text(encoding="utf-8"))
 CASES = {title: text.split("--\n") for title, text in zip(_PARTS[1::2], _PARTS[2::2])}
 
 
