@@ -12,7 +12,7 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds, library, python_types, results, syntax, tensors
+from jaxops._port import kinds, layers, library, python_types, results, syntax, tensors
 from jaxops._port.annotations import type_named
 from jaxops._port.bindings import EACH, Binding, Bindings, Scope
 from jaxops._port.classes import Classes
@@ -241,7 +241,8 @@ class Inference:
             if function := library.function_for(name) or library.function_for(name.removesuffix("_")):
                 return self._library_call(function, node.args)
             if name.startswith("paddle.nn.") and not name.endswith(("List", "Dict")):
-                return kinds.LAYER
+                layer = layers.layer(layers.class_name(name))
+                return kinds.LAYER._replace(copies=bool(layer and tensors.copies(layer.function.name)))
             if library.DIRECT_OP.fullmatch(name):
                 return Type(TENSOR | kinds.TUPLE, item=kinds.ANY_TENSOR)
             if tensors.CLASSES.fullmatch(name):

@@ -21,6 +21,7 @@ class Type(NamedTuple):
     item: Type | None = None  # of a container, if known
     parts: tuple[Type, ...] | None = None  # each item, if their number is known
     result: Type | None = None  # of calling it
+    copies: bool = False  # calling it gives a new tensor
     scope: Any = None  # the function or class in this file that it is
     instance_of: Any = None  # a class in this file
 
@@ -60,6 +61,7 @@ def join(a: Type, b: Type) -> Type:
         joined(items) if items else None,
         tuple(map(join, a.parts or (), b.parts or ())) if is_aligned else None,
         join(a.result, b.result) if a.result and b.result else None,
+        a.copies and b.copies,
     )
 
 

@@ -1,5 +1,6 @@
 """Rewrites a method call as far as it is known that the receiver is a tensor."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -23,7 +24,7 @@ def for_tensors(context: Context, original: Any, updated: Any, converted: Callab
         return converted()
     if context.tree.is_statement(original):  # a tensor's method would have no effect
         return None
-    if syntax.is_path(receiver) and not any(isinstance(node, cst.IfExp) for node in syntax.walk(updated)):
+    if syntax.is_path(receiver) and not _has_choice(updated):
         return cst.IfExp(context.call("jaxops.is_tensor", receiver), converted(), syntax.bare(updated))
     method = syntax.method_name(original)
     if possible & ~kinds.ARRAYS:
@@ -31,6 +32,30 @@ def for_tensors(context: Context, original: Any, updated: Any, converted: Callab
         return None
     context.note(original, f"`.{method}` is taken for a tensor's; if it is NumPy's, put the method back")
     return converted()
+
+
+def for_tensors_by_name(context: Context, original: Any, updated: Any, converted: Callable[[Any], Any]) -> Any:
+    """As `for_tensors`, but a receiver that is computed gets a name, so that the choice is made with no note."""
+    receiver = updated.func.value
+    is_undecided = context.inference.receivers(original) != kinds.TENSOR and not context.tree.is_statement(original)
+    is_computed = not syntax.is_path(receiver) or _has_choice(receiver)
+    if not (is_undecided and is_computed and _allows_walrus(context, original)) or any(map(_has_choice, updated.args)):
+        return for_tensors(context, original, updated, lambda: converted(updated))
+    name = context.unused_name("value")
+    named = syntax.bare(updated).with_changes(func=updated.func.with_changes(value=cst.Name(name)))
+    test = context.call("jaxops.is_tensor", cst.Arg(cst.NamedExpr(cst.Name(name), syntax.bare(receiver))))
+    return cst.IfExp(test, converted(named), named)
+
+
+def _has_choice(node: Any) -> bool:
+    """If so it is not written twice, as nested choices would double at each level."""
+    return any(isinstance(part, cst.IfExp) for part in syntax.walk(node))
+
+
+def _allows_walrus(context: Context, node: Any) -> bool:
+    outward = [node, *context.tree.ancestors(node)]
+    is_iterated = any(isinstance(outer, cst.CompFor) and outer.iter is x for x, outer in itertools.pairwise(outward))
+    return not (is_iterated or context.scope(node).is_class)
 
 
 def detached(context: Context, original: Any, updated: Any) -> Any:

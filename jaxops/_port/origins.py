@@ -16,6 +16,7 @@ from jaxops._port.bindings import Binding, Loop, Scope
 from jaxops._port.inference import Inference
 
 CONTAINER, UNKNOWN = "what holds it", "whatever else has it"
+_MOST_ORIGINS = 32  # a name with more counts as shared, which keeps the time linear
 _FACTS = ("shape", "ndim", "size", "dtype", "place", "device", "strides", "stop_gradient", "requires_grad", "name")
 _READING_BUILTINS = {
     "abs", "all", "any", "bool", "divmod", "float", "format", "hasattr", "id", "int", "isinstance", "len", "pow",
@@ -56,7 +57,7 @@ class Origins:
         self.inference, self.bindings, self.types = inference, inference.bindings, inference.types
         self.views, self.summaries = views, summaries
         self.values: dict[Any, Value] = {}  # by expression and by binding
-        self.kept: dict[Any, tuple[Value, str]] = {}  # by expression, what is kept of it and by whom
+        self.kept: dict[Any, tuple[Value, str]] = {}  # by step, what is kept of it and by whom
         self._new_parts: set[cst.Call] = set()  # calls whose results are several tensors, each of them new
         scopes = self.bindings.scopes.values()
         self._rebound = {name for scope in scopes for name in scope.declared if name in scope.bindings}
@@ -71,10 +72,18 @@ class Origins:
     def _sweep(self, scope: Scope) -> bool:
         has_changed = False
         for step in scope.steps:
-            value = self._binding(step) if isinstance(step, Binding) else self._expression(step)
-            has_changed |= value != self.of(step)
-            self.values[step] = value
+            value = self._bounded(step) if isinstance(step, Binding) else self._expression(step)
+            before = self.of(step)
+            self.values[step] = Value(before.own | value.own, before.held | value.held)
+            has_changed |= self.values[step] != before
         return has_changed
+
+    def _bounded(self, binding: Binding) -> Value:
+        value = self._binding(binding)
+        if len(value.reach) <= _MOST_ORIGINS:
+            return value
+        self.kept[binding] = value, UNKNOWN
+        return _made(binding, UNKNOWN)
 
     def _either(self, nodes: Iterable[Any]) -> Value:
         values = [self.of(node) for node in nodes]
@@ -165,11 +174,16 @@ class Origins:
         return self._unknown(node, syntax.walk(node), UNKNOWN)
 
     def _subscript(self, node: cst.Subscript) -> Value:
-        indices = [self.types[index] for index in syntax.indices(node)]
-        copies = any(x.is_only(kinds.LIST) or (x.is_only(kinds.ARRAYS) and x.dtypes == kinds.BOOL) for x in indices)
+        copies = any(self.types[x].is_only(kinds.LIST) or self._is_mask(x, node.value) for x in syntax.indices(node))
         if node.value in self._new_parts or (copies and self.types[node.value].kinds & kinds.TENSOR):
             return _made(node)
         return self._item(node, node.value)
+
+    def _is_mask(self, index: Any, whole: Any) -> bool:
+        """And not a boolean that picks an item of a list."""
+        is_of_itself = isinstance(index, cst.Comparison) and index.left.deep_equals(whole)
+        is_array = any(self.types[x].is_only(kinds.ARRAYS) for x in (index, whole))
+        return self.types[index].dtypes == kinds.BOOL and (is_array or is_of_itself)
 
     def _attribute(self, node: cst.Attribute) -> Value:
         name, is_array = node.attr.value, self.types[node.value].is_only(kinds.ARRAYS)
@@ -195,7 +209,9 @@ class Origins:
             return self._library_call(call, imported.rpartition(".")[2], given)
         if callee := self.inference.callees.get(call):
             return self._own_call(call, callee)
-        if self.types[call.func].result:  # one of Paddle's layers or functions, which may return its input
+        if self.types[call.func].copies:
+            return _made(call)
+        if self.types[call.func].result:  # another of Paddle's layers or functions, which may return its input
             return Value(_made(call).own | self._either(given).reach)
         if name := "" if imported else syntax.method_name(call):
             receivers = self.inference.receivers(call)

@@ -86,11 +86,11 @@ class Sharing:
 
     def _find_holders(self) -> None:
         self._holders: dict[Any, set[tuple[Holder, bool]]] = defaultdict(set)  # by site, and if of an earlier turn
-        for node, (value, who) in self._origins.kept.items():
-            if node in self.bindings.time:
-                self._hold(value, Holder(who, self.bindings.scope_of[node], self.bindings.time[node]))
         for scope in self.bindings.scopes.values():
             for step in scope.steps:
+                if step in self._origins.kept:
+                    value, who = self._origins.kept[step]
+                    self._hold(value, Holder(who, scope, self.bindings.time_of(step)))
                 holder = self._name(step) if isinstance(step, Binding) else self._operand(step, scope)
                 if holder and holder.last > holder.first:
                     self._hold(self._origins.of(step), holder)

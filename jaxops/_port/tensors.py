@@ -21,7 +21,7 @@ MAY_RETURN_INPUT = {
     *_CONVERSIONS, "alpha_dropout", "as_tensor", "asarray", "atleast_1d", "atleast_2d", "atleast_3d", "dropout",
     "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout", "increment", "positive", "reshape", "rot90", "view",
 }  # fmt: skip
-VIEWS_OF_EACH = {"atleast_1d", "atleast_2d", "atleast_3d", "broadcast_tensors", "einsum", "meshgrid"}
+VIEWS_OF_EACH = {"atleast_1d", "atleast_2d", "atleast_3d", "broadcast_tensors", "einsum", "meshgrid", "where_"}
 # Those whose result may have its input's memory, in some release or on some device.
 VIEWS = {
     *VIEWS_OF_EACH, "as_complex", "as_real", "as_strided", "broadcast_to", "cartesian_prod", "detach", "diagonal",
@@ -51,6 +51,10 @@ _OWNERS = {
     kinds.NUMPY: np.ndarray, kinds.NUMBER: float, kinds.TEXT: str, kinds.LIST: list, kinds.TUPLE: tuple,
     kinds.DICT: dict, kinds.OTHER: set,
 }  # fmt: skip
+
+
+def copies(function: str) -> bool:
+    return function not in MAY_RETURN_INPUT and function not in VIEWS
 
 
 @functools.cache

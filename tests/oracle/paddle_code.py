@@ -322,3 +322,18 @@ def uses_an_op_by_description_in_paddle_2(scores):
 
 def uses_mixed_dtypes_of_paddle_2(scores, labels):
     return paddle.arange(4) * scores.exp().detach(), labels
+
+
+def uses_narrow_integers(x, pixels):
+    return x, pixels.sum(), (pixels * 2).sum(0), (pixels * 2.0).astype(pixels.dtype)
+
+
+def uses_narrow_running_sums_of_paddle_3(x, pixels):
+    return x, pixels.cumsum(), (pixels + pixels).cumsum(1).sum()
+
+
+def uses_integers_in_place_in_paddle_3(x, pixels, labels):
+    pixels, labels = pixels.clone(), labels.clone()
+    pixels.cumsum_(1)
+    labels.clip_(0.5, 2.5)
+    return x, pixels, labels

@@ -14,6 +14,7 @@ INPUTS = {
     "labels": np.int64([0, 3, 1, 3, 2]),
     "index": np.int64([2, 0]),
     "mask": _rng.rand(2, 3, 4) < 0.5,
+    "pixels": np.uint8([[200, 100], [250, 3]]),
 }
 
 

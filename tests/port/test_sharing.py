@@ -48,3 +48,9 @@ def test_stop_gradient_is_shared_by_names_and_not_by_views():
     source = "import paddle\ndef f(x):\n    a = paddle.exp(x)\n    b = {}\n    a.stop_gradient = True\n    return b\n"
     assert noted_lines(source.format("[a]")) == ["a.stop_gradient = True"]
     assert noted_lines(source.format("a[0]")) == []
+
+
+def test_a_name_with_very_many_origins_counts_as_shared():
+    choices = "    if x: b = paddle.ones([2])\n" * 100
+    source = f"import paddle\ndef f(x):\n    a = b = paddle.ones([2])\n{choices}    a[0] = 5\n    return b\n"
+    assert noted_lines(source) == ["a[0] = 5"]

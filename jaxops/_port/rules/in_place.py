@@ -5,7 +5,7 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import kinds, library, storing, syntax, tensors
-from jaxops._port.calls import LibraryCall, arguments_of, with_receiver
+from jaxops._port.calls import Argument, LibraryCall, arguments_of, with_receiver
 from jaxops._port.context import Context, rule
 from jaxops._port.methods import tensor_method
 from jaxops._port.rules import arguments
@@ -23,13 +23,34 @@ def method(context: Context, original: Any, updated: Any) -> Any:
         return None
     if function := tensors.in_place_function(name):
         call = LibraryCall(context, original, name[:-1], function, with_receiver(original, updated))
-        value = arguments.ported(call, updated, context.name(function.path))
-    elif name not in tensors.OVERWRITES:
+        target = _changed_argument(call)
+        value = _in_own_dtype(call, target, arguments.ported(call, updated, context.name(function.path)))
+        return _written(context, original, target.original, target.arg.value, value)
+    if name not in tensors.OVERWRITES:
         return None
-    elif context.inference.receivers(original) != kinds.TENSOR or not (value := _overwritten(context, name, updated)):
+    if context.inference.receivers(original) != kinds.TENSOR or not (value := _overwritten(context, name, updated)):
         context.note(original, f"a tensor's `.{name}` changes it in place: assign the new array instead")
         return None
     return _written(context, original, original.func.value, updated.func.value, value)
+
+
+def _changed_argument(call: LibraryCall) -> Argument:
+    """That of the first parameter, but `where_` writes to its second."""
+    parameter = "x" if call.function.name == "where" else next(iter(call.function.parameters))
+    return call.bound.get(parameter, call.arguments[0])
+
+
+def _in_own_dtype(call: LibraryCall, target: Argument, value: Any) -> Any:
+    """In place, integers keep their dtype where the function would give a wider one."""
+    bounds = [call.literal(name) for name in ("min", "max")]
+    is_clipped_by_floats = call.function.name == "clip" and not all(isinstance(x, int | None) for x in bounds)
+    may_widen = is_clipped_by_floats or (call.function.name == "cumsum" and call.literal("dtype") is None)
+    if not may_widen or call.type(target).dtypes == kinds.FLOAT:
+        return value
+    if syntax.is_path(target.arg.value):
+        return call.context.call("jaxops.cast", value, syntax.attribute(target.arg.value, "dtype"))
+    call.note(f"in place, `{call.function.name}` kept the dtype of integers: if these are integers, cast them back")
+    return value
 
 
 def _overwritten(context: Context, name: str, call: Any) -> Any:
@@ -61,10 +82,12 @@ def function(context: Context, original: Any, updated: Any) -> Any:
     if target and syntax.literal(target.original) is not None:
         call.arguments = [x for x in given if x is not target]
     elif name.endswith("_") or found.name == "increment":
-        target = given[0]
+        target = _changed_argument(call)
     else:
         return None
     value = arguments.ported(call, updated, context.name(found.path) if name.endswith("_") else updated.func)
+    if name.endswith("_"):
+        value = _in_own_dtype(call, target, value)
     return _written(context, original, target.original, target.arg.value, value)
 
 

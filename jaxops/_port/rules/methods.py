@@ -7,11 +7,12 @@ import libcst as cst
 from jaxops._port import kinds, library, syntax, tensors
 from jaxops._port.calls import LibraryCall, with_receiver
 from jaxops._port.context import Context, rule
-from jaxops._port.methods import for_tensors, tensor_method
+from jaxops._port.methods import for_tensors, for_tensors_by_name, tensor_method
 from jaxops._port.rules import arguments
 
 _CAST_ALIKE = ("float32", "float16", "bfloat16", "bool")
-_CAST_UNLIKE = ("uint8", "int8", "int16", "float64", "double")
+_CAST_ALIKE_BUT_FOR_NAN = ("int32", "int64", "int", "float")
+_UNLIKE_FOR_NARROW_INTEGERS = ("sum", "cumsum", "astype")
 
 
 @rule(cst.Call)
@@ -22,19 +23,29 @@ def method(context: Context, original: Any, updated: Any) -> Any:
     elif function := library.function("jaxops.cast") if name == "astype" else name and tensors.function_of(name):
         if name == "tolist" or _is_same_on_jax(context, name, original):
             return None
-        call = LibraryCall(context, original, name, function, with_receiver(original, updated))
-        return for_tensors(context, original, updated, lambda: arguments.ported(call, updated, None))
+        return _as_function(context, function, original, updated)
     elif _is_unknown(context, name := syntax.method_name(original), original):
         context.note(original, f"a tensor's `.{name}` has no counterpart: write it with jaxops' functions")
     return None
+
+
+def _as_function(context: Context, function: library.Function, original: Any, updated: Any) -> Any:
+    name = syntax.method_name(original)
+
+    def converted(now: cst.Call) -> Any:
+        return arguments.ported(LibraryCall(context, original, name, function, with_receiver(original, now)), now, None)
+
+    if name in _UNLIKE_FOR_NARROW_INTEGERS:
+        return for_tensors_by_name(context, original, updated, converted)
+    return for_tensors(context, original, updated, lambda: converted(updated))
 
 
 def _is_unknown(context: Context, name: str, call: Any) -> bool:
     return bool(name) and context.is_tensor(call.func.value) and not tensors.owners(name, False) & kinds.TENSOR
 
 
-def _is_same_on_jax(context: Context, name: str, call: cst.Call) -> bool:
-    """If the receiver may be NumPy's, it is enough that they agree on all but 8-bit integers and NaN."""
+def _is_same_on_jax(context: Context, name: str, call: Any) -> bool:
+    """If the receiver may be NumPy's, it is enough that they agree on all but NaN."""
     is_sure = context.inference.receivers(call) == kinds.TENSOR
     given, keywords = syntax.positional(call), syntax.keywords(call)
     only = given[0] if len(given) == len(call.args) == 1 else None
@@ -45,7 +56,9 @@ def _is_same_on_jax(context: Context, name: str, call: cst.Call) -> bool:
             return not call.args
         case "all" | "any" | "argmax" | "argmin" | "argsort":
             return has_axis_alone and not (axis and is_sure and not context.types[axis].is_only(kinds.NUMBER))
-        case "sum" | "prod" | "cumsum":
+        case "sum" | "cumsum":  # Paddle widens narrow integers for the second, and JAX for the first
+            return has_axis_alone and not is_sure and not context.types[call.func.value].dtypes & kinds.INT
+        case "prod":
             return has_axis_alone and not is_sure
         case "transpose":
             is_swap = [syntax.literal(x) for x in given] == [1, 0]
@@ -56,8 +69,8 @@ def _is_same_on_jax(context: Context, name: str, call: cst.Call) -> bool:
                 return 0 not in map(syntax.literal, sizes)
             return all(_is_size(context.types[x]) for x in sizes)
         case "astype" if only is not None:
-            dtype = str(context.imported(only) or syntax.literal(only)).rpartition(".")[2]
-            return dtype in _CAST_ALIKE or not (is_sure or dtype in _CAST_UNLIKE)
+            dtype = str(context.imported(only) or context.builtin(only) or syntax.literal(only)).rpartition(".")[2]
+            return dtype in _CAST_ALIKE or (not is_sure and dtype in _CAST_ALIKE_BUT_FOR_NAN)
     return False
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds, syntax
+from jaxops._port import kinds, syntax, widths
 from jaxops._port.context import Context, rule
 
 
@@ -21,19 +21,25 @@ def _cast(context: Context, left: Any, right: Any, updated: Any) -> Any:
         context.note(right, "Paddle 2 casts a tensor on the right to bool here, and JAX promotes the left side")
     elif first == kinds.INT and second & kinds.FLOAT and is_sure and context.holds_values(left):
         context.note(right, "if the right side holds floats, Paddle 2 truncates them here, and JAX does not")
+    elif (narrow := widths.narrow_dtypes(context, left)) and narrow != widths.narrow_dtypes(context, right):
+        context.note(right, "Paddle 2 casts a wider tensor on the right to 8 or 16 bits here, and JAX does not")
     return None
 
 
 def _is_mask_with_integer(context: Context, mask: Any, number: Any) -> bool:
-    return context.is_tensor(mask) and context.types[mask].dtypes == kinds.BOOL and type(syntax.literal(number)) is int
+    is_integer = context.types[number].kinds == kinds.NUMBER and context.types[number].dtypes == kinds.INT
+    return context.is_tensor(mask) and context.types[mask].dtypes == kinds.BOOL and is_integer
+
+
+def _note_mask_with_integer(context: Context, node: Any, left: Any, right: Any) -> None:
+    if _is_mask_with_integer(context, left, right) or _is_mask_with_integer(context, right, left):
+        context.note(node, "beside an integer, a mask stays bool in Paddle 2, and becomes integers in JAX")
 
 
 @rule(cst.BinaryOperation)
 def arithmetic(context: Context, original: Any, updated: Any) -> Any:
     is_logic = isinstance(original.operator, cst.BitAnd | cst.BitOr | cst.BitXor)
-    sides = original.left, original.right
-    if _is_mask_with_integer(context, *sides) or _is_mask_with_integer(context, *sides[::-1]):
-        context.note(original, "beside an integer, a mask stays bool in Paddle 2, and becomes integers in JAX")
+    _note_mask_with_integer(context, original, original.left, original.right)
     right = None if is_logic else _cast(context, original.left, original.right, updated.right)
     return right and updated.with_changes(right=right)
 
@@ -41,6 +47,7 @@ def arithmetic(context: Context, original: Any, updated: Any) -> Any:
 @rule(cst.AugAssign)
 def augmented(context: Context, original: Any, updated: Any) -> Any:
     is_logic = isinstance(original.operator, cst.BitAndAssign | cst.BitOrAssign | cst.BitXorAssign)
+    _note_mask_with_integer(context, original.value, original.target, original.value)
     value = None if is_logic else _cast(context, original.target, original.value, updated.value)
     return value and updated.with_changes(value=value)
 
@@ -50,6 +57,8 @@ def compared(context: Context, original: Any, updated: Any) -> Any:
     (before, *rest), now = original.comparisons, updated.comparisons[0]
     if rest or isinstance(before.operator, cst.Is | cst.IsNot | cst.In | cst.NotIn):
         return None
+    if not {syntax.literal(original.left), syntax.literal(before.comparator)} & {0, 1}:
+        _note_mask_with_integer(context, original, original.left, before.comparator)
     if context.types[original.left].dtypes == kinds.BOOL:  # against zeros and ones, the cast changes nothing
         return None
     right = _cast(context, original.left, before.comparator, now.comparator)

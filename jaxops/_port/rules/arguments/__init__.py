@@ -7,6 +7,7 @@ import libcst as cst
 from jaxops._port import syntax
 from jaxops._port.calls import LibraryCall
 from jaxops._port.rules.arguments import (
+    integer_angles,
     pytorch_keywords,
     pytorch_order,
     random_keys,
@@ -24,7 +25,7 @@ from jaxops._port.rules.arguments import (
 
 _ORDER = (
     unneeded, swapped_axes, spread_sizes, pytorch_order, pytorch_keywords, several_axes, random_keys, returned_state,
-    wide_floats, releases, true_gradients, unsorted_topk, varying_sizes,
+    wide_floats, integer_angles, releases, true_gradients, unsorted_topk, varying_sizes,
 )  # fmt: skip
 
 

@@ -1,6 +1,6 @@
 """Calls whose meaning Paddle has changed. Source code does not say which release it is for, and jaxops follows 3.3."""
 
-from jaxops._port import kinds, syntax
+from jaxops._port import kinds, syntax, widths
 from jaxops._port.calls import LibraryCall
 
 
@@ -28,6 +28,8 @@ def _difference(call: LibraryCall) -> str:
             return "`gather` has its true gradient; Paddle 2.6's was wrong along any axis but the first"
         case "divide" if (x := call.bound.get("x")) and not call.type(x).dtypes & kinds.FLOAT:
             return "`divide` of integers gives floats; Paddle 2 truncated"
+        case "cumsum" if _adds_up_int16(call):
+            return "`cumsum` of int16 gives wider integers; Paddle 2 kept int16, and wrapped"
         case "clip" if _clips_integers_by_floats(call):
             return "`clip` of integers by a float gives floats; Paddle 2 kept integers"
         case "full" if isinstance(call.literal("fill_value"), bool) and call.literal("dtype") is None:
@@ -50,6 +52,11 @@ def _may_ignore_negatives(call: LibraryCall) -> bool:
     if "ignore_index" not in call.bound:
         return -100 in call.context.numbers
     return not isinstance(index := call.literal("ignore_index"), int) or index < 0
+
+
+def _adds_up_int16(call: LibraryCall) -> bool:
+    is_widened = "x" in call.bound and call.literal("dtype") is None and not syntax.method_name(call.node).endswith("_")
+    return is_widened and bool(widths.narrow_dtypes(call.context, call.bound["x"].original) & widths.INT16)
 
 
 def _clips_integers_by_floats(call: LibraryCall) -> bool:
