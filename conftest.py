@@ -3,6 +3,7 @@
 import builtins
 import gc
 import os
+from contextlib import nullcontext
 
 import jax
 import jax.numpy as jnp
@@ -36,6 +37,12 @@ def pytest_collection_modifyitems(config, items):
         skipped = set(examples) - set(examples[::3])
         items[:] = [item for item in items if not (item in skipped or item.get_closest_marker("thorough"))]
     gc.freeze()  # or each collection walks the whole case table again
+
+
+@pytest.fixture(autouse=True)
+def _on_cpu_if_marked(request):
+    with jax.default_device(jax.devices("cpu")[0]) if request.node.get_closest_marker("cpu") else nullcontext():
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -50,7 +50,7 @@ TOPICS = {
     },
     "jaxops.nn": {
         "Activations": "nn.activations nn.softmax math.unary",
-        "Linear layers, convolutions and attention": "nn.linear nn.convolution nn.masked_attention",
+        "Linear layers, convolutions and attention": "nn.linear nn.convolution nn.attention nn.masked_attention",
         "Pooling": "nn.pooling nn.adaptive nn.unpooling",
         "Normalisation and distances": "nn.normalization nn.rescaling math.norms",
         "Dropout": "nn.dropout",

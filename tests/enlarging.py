@@ -14,7 +14,7 @@ _MOST_ELEMENTS = 2**19  # of all inputs and outputs together
 
 @dataclasses.dataclass
 class Enlarged:
-    """`case` with the axes in `places`, each an input's number and its axis, `TERMS` long."""
+    """`case` with the axes in `places`, each an input's number and its axis, `TERMS` long. Axis -1 is a new batch."""
 
     case: object
     places: frozenset
@@ -26,7 +26,12 @@ class Enlarged:
     def arrays(self):
         arrays = self.case.arrays()
         for number, axis in self.places:
-            arrays[number] = arrays[number].take(np.arange(TERMS), axis, mode="wrap")
+            x = arrays[number][None] if axis < 0 else arrays[number]
+            x = x.take(np.arange(TERMS), max(axis, 0), mode="wrap")
+            if x.dtype.kind in "fc":  # equal terms would all round the same way
+                factors = np.random.default_rng(number).uniform(0.6, 1, x.shape).astype(x.real.dtype)
+                x = x * factors if x.dtype.kind == "f" else x.real * factors + 1j * x.imag
+            arrays[number] = x
         return arrays
 
     def as_case(self):
@@ -69,3 +74,6 @@ def enlargements(case):
         if found := next((option for option in options if option.is_accepted()), None):
             grown |= found.places
             yield found
+    batched = Enlarged(case, frozenset((n, -1) for n in range(len(case.specs))))
+    if not grown and batched.is_accepted():  # square matrices
+        yield batched

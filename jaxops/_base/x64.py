@@ -1,4 +1,4 @@
-"""64-bit integers for a step of a computation, while JAX's x64 mode is off."""
+"""64-bit arithmetic for a step of a computation, while JAX's x64 mode is off."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -27,7 +27,7 @@ def checked_int64(op: str, x: Array, dtype: Any, compute: Callable[[], Array]) -
         result = compute()
         if not isinstance(result, Tracer):
             values = np.asarray(result)
-            if jnp.issubdtype(x.dtype, jnp.inexact) and values.shape == x.shape:
+            if jnp.issubdtype(x.dtype, jnp.inexact) and values.shape == np.shape(x):
                 values = values[np.isfinite(x)]  # a NaN or an infinity is no integer, of any width
             checks.require_fit(op, "the result", values, np.dtype(np.int32))
         return result.clip(-(2**31), 2**31 - 1).astype(np.int32)

@@ -10,6 +10,8 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxops._base.plain import is_plain
+from jaxops._base.x64 import call_in_x64
 from jaxops._kernels.target import Target
 
 _DROPS_BARRIERS_BEFORE_FUSING = jax.__version_info__ < (0, 12)
@@ -102,7 +104,27 @@ def pin_layout(x: Array) -> Array:
 
 def exact_quotient(x: Array, divisor: ArrayLike) -> Array:
     """In JAX 0.10 to 0.12, XLA multiplies by the reciprocal of a shared divisor, and 21 / 7 then exceeds 3."""
-    return x / jnp.where(_opaque_isnan(x), x, divisor)
+    return rounded_quotient(x, jnp.where(_opaque_isnan(x), x, divisor))
+
+
+def rounded_quotient(x: Array, y: Array) -> Array:
+    """`x / y`, where its last digit decides a comparison or a rounding.
+
+    In JAX 0.10 to 0.12, XLA divides float32 on a GPU to within two units in the last place, and float64 exactly.
+    """
+    if is_plain() or (x.dtype, y.dtype) != (np.float32, np.float32):
+        return x / y
+    return lax.platform_dependent(x, y, cuda=_through_float64, default=jnp.divide)
+
+
+@jax.custom_jvp
+def _through_float64(x: Array, y: Array) -> Array:
+    return call_in_x64(lambda x, y: [(x.astype(np.float64) / y.astype(np.float64)).astype(np.float32)], [x, y])[0]
+
+
+@_through_float64.defjvp
+def _through_float64_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    return _through_float64(*primals), jax.jvp(jnp.divide, primals, tangents)[1]
 
 
 def rounded_product(x: Array, factor: ArrayLike) -> Array:

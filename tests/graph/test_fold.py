@@ -15,11 +15,12 @@ from jaxops._graph.prune import prune
 from jaxops._graph.stores import store_shared_images
 from jaxops._kernels import workarounds
 from jaxops._model import pipelines
-from jaxops._model.predictor import Predictor
+from jaxops._model.predictor import _Engine
 from jaxops._runtime.interpreter import interpret
 from tests.helpers import thinned
 
 FLOAT = np.dtype("float32")
+pytestmark = pytest.mark.cpu
 
 
 @pytest.fixture(autouse=True)
@@ -169,7 +170,7 @@ def test_a_predictor_packs_its_filters_once(monkeypatch, shape, groups, kernel, 
     assert left == dict.fromkeys(
         ("_channels_last", "_packed_conv2d", "elementwise_add", "_stored", "_channels_first"), 1
     )
-    assert_near(Predictor(graph, net.weights, None, 0)([net.x]), net.outputs(graph))
+    assert_near(_Engine(graph, net.weights, None, 0)([net.x]), net.outputs(graph))
 
 
 def test_an_image_is_stored_where_several_loops_would_compute_it():

@@ -97,6 +97,7 @@ block(x: float32[?, 3], c: bool[]):
     ]
 
 
+@pytest.mark.cpu
 def test_the_log_of_a_model_has_every_pass(caplog):
     with caplog.at_level(logging.DEBUG, "jaxops"):
         model = jaxops.load(MODELS / "convnet/pir")

@@ -65,6 +65,7 @@ def traces():
 
 
 @pytest.mark.parametrize("in_pieces", [False, True])
+@pytest.mark.cpu
 def test_traces_do_not_pile_up_and_other_programs_stay_compiled(caplog, monkeypatch, in_pieces):
     monkeypatch.setattr(trace_caches, "SHAPES_PER_SWEEP", 1)
     if in_pieces:  # each batch is traced, but all share one program

@@ -178,6 +178,7 @@ def test_the_public_function_is_exact_on_integers():
     np.testing.assert_array_equal(ours, CASES["winograd"].xla(x, weight))
 
 
+@pytest.mark.cpu
 def test_a_large_image_goes_band_by_band(monkeypatch):
     monkeypatch.setattr(convolution_winograd, "_BAND", 1000)
     case = CASES["winograd"]._replace(image=(2, 21, 10, 32))

@@ -31,7 +31,13 @@ def every(cases, step=1, whole_core=False):
     """The quick suite runs each `step`th, and one case of each op of the core, or all of them."""
     core = {case.key if whole_core else case.name: case for case in cases if is_core(case)}.values()
     rows = thinned(cases, step, lambda case: case in core or not case.traceable)
+    # The sign of a singular vector or an eigenvector is the library's choice, and the answers have LAPACK's.
+    rows = [pytest.param(case, marks=[*marks, *[pytest.mark.cpu] * has_vectors(case)]) for (case,), marks, _ in rows]
     return pytest.mark.parametrize("case", rows, ids=lambda case: f"family:{FAMILY_OF[case.key]}-{case!r}"[:130])
+
+
+def has_vectors(case):
+    return case.name.endswith((".svd", ".eig", ".eigh", ".eigvalsh"))
 
 
 def is_core(case):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from jax.experimental import checkify
 
+import jaxops
 from jaxops import registry, vision
 from jaxops._base.plain import plain
 from jaxops._base.traits import SizedByValues
@@ -156,6 +157,11 @@ def test_a_constant_box_keeps_its_sample_on_the_images_edge():
 def test_a_quotient_of_constants_is_exact(divisor):
     whole = np.arange(300, dtype="float32")
     assert_equal(jax.jit(lambda: exact_quotient(jnp.asarray(whole * divisor) * 2, divisor))(), whole * 2)
+
+
+def test_a_truncated_quotient_is_exact():
+    whole = np.arange(300, dtype="float32")
+    assert_equal(jax.jit(lambda x: jaxops.divide(x, 41.0, rounding_mode="trunc"))(whole * 41), whole)
 
 
 def test_roi_align_of_empty_huge_and_undefined_boxes():

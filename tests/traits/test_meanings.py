@@ -43,6 +43,7 @@ def test_the_ops_that_quantise_are_those_with_levels():
 
 
 @pytest.mark.parametrize("op", ["relu", *declaring(Quantises)])
+@pytest.mark.cpu
 def test_a_model_that_quantises_gets_no_winograd(op):
     """Winograd's sums turn one infinite pixel into NaNs, which shows whether it ran."""
     builder, image = Builder(), np.ones((2, 32, 16, 16), np.float32)

@@ -18,6 +18,7 @@ from jaxops._base.declare import NO_EFFECT, Before, Pir, Traced, op
 from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import Broadcasts, Elementwise, IntegerBound
+from jaxops._kernels.workarounds import exact_quotient
 from jaxops._ops.math.declaring import binary_op, power_bound
 from jaxops._ops.shared.broadcasting import aligned
 from jaxops._ops.shared.host import numpy_function, on_sizes
@@ -80,7 +81,7 @@ def divide(x: ArrayLike, y: ArrayLike, *, rounding_mode: str | None = None) -> A
     op = "divide"
     x, y = promoted(op, x, y)
     if checks.choice(op, "rounding_mode", rounding_mode, (None, "trunc", "floor")):
-        return _rounded_quotient(x, y, rounding_mode == "trunc")
+        return _whole_quotient(x, y, rounding_mode == "trunc")
     return _quotient(inexact(op, x), inexact(op, y))
 
 
@@ -89,11 +90,13 @@ def _quotient(x: Array, y: Array) -> Array:
     return x / y
 
 
-def _rounded_quotient(x: Array, y: Array, toward_zero: bool) -> Array:
+def _whole_quotient(x: Array, y: Array, toward_zero: bool) -> Array:
     if not is_inexact(x):
         return lax.div(x, y) if toward_zero else x // y
     x, y = lax.stop_gradient((checks.not_complex("floor_divide", "x", x), y))
-    return jnp.trunc(x / y) if toward_zero else jnp.where(y == 0, x / y, x // y)
+    if toward_zero:
+        return jnp.trunc(exact_quotient(*jnp.broadcast_arrays(x, y)))
+    return jnp.where(y == 0, x / y, x // y)
 
 
 def _quotient_on_host(x: np.ndarray, y: np.ndarray, toward_zero: bool = False) -> Any:
@@ -125,7 +128,7 @@ def floor_divide(x: ArrayLike, y: ArrayLike) -> Array:
     >>> jaxops.floor_divide(jnp.array([7, -7]), 2).tolist()
     [3, -4]
     """
-    return _apply("floor_divide", lambda x, y: _rounded_quotient(x, y, False), _quotient_on_host, x, y)
+    return _apply("floor_divide", lambda x, y: _whole_quotient(x, y, False), _quotient_on_host, x, y)
 
 
 def _floor_divide_on_host(x: np.ndarray, y: np.ndarray, axis: int, toward_zero: bool) -> Any:
@@ -142,7 +145,7 @@ def _floor_divide_on_host(x: np.ndarray, y: np.ndarray, axis: int, toward_zero: 
 def _floor_divide_op(x: Array, y: Array, axis: int = -1, toward_zero: bool = False) -> Array:
     op = "elementwise_floordiv"
     x, y = promoted(op, *aligned(op, x, y, axis))
-    return _rounded_quotient(x, y, toward_zero)
+    return _whole_quotient(x, y, toward_zero)
 
 
 def _remainder_on_host(x: np.ndarray, y: np.ndarray) -> Any:

@@ -11,7 +11,7 @@ from jaxops._base import checks
 from jaxops._base.declare import Added, Before, Pir, op
 from jaxops._base.dtypes import widened
 from jaxops._base.traits import Elementwise, IntegerBound
-from jaxops._kernels.workarounds import opaque_like
+from jaxops._kernels.workarounds import opaque_like, rounded_quotient
 from jaxops._ops.shared.host import numpy_function, numpy_ufunc
 from jaxops._ops.shared.promotion import inexact, is_inexact, real_valued
 
@@ -309,5 +309,6 @@ def _round_op(x: Array, decimals: int = 0, half_away_from_zero: bool = False) ->
         raise ValueError(checks.message("round", "decimals", "lie in [-308, 308]", decimals))
     wide = widened(lax.stop_gradient(x))
     unit = opaque_like(wide, 10.0 ** max(decimals, -decimals))  # a rounded reciprocal would move halves
-    out = lax.round(wide * unit, method) / unit if decimals > 0 else lax.round(wide / unit, method) * unit
-    return out.astype(x.dtype)
+    if decimals > 0:
+        return rounded_quotient(lax.round(wide * unit, method), unit).astype(x.dtype)
+    return (lax.round(rounded_quotient(wide, unit), method) * unit).astype(x.dtype)

@@ -13,7 +13,7 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import NO_EFFECT, Added, Before, Pir, op
-from jaxops._base.precision import gradient_in_float32
+from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import Elementwise, Image
@@ -194,8 +194,13 @@ def hardsigmoid(x: ArrayLike, slope: float = 0.1666667, offset: float = 0.5) -> 
     [0.0, 0.75, 1.0]
     """
     name = "hardsigmoid"
-    line = checks.floating(name, "x", x) * checks.number(name, "slope", slope) + checks.number(name, "offset", offset)
-    return _bounded(line, 0, 1)
+    x = checks.floating(name, "x", x)
+    return _ramp(x, checks.number(name, "slope", slope), checks.number(name, "offset", offset))
+
+
+@in_float32  # rounding the line would move its kinks
+def _ramp(x: Array, slope: float, offset: float) -> Array:
+    return _bounded(x * slope + offset, 0, 1)
 
 
 @op("hard_sigmoid", pir=Pir("hardsigmoid"), traits=_EACH)
@@ -243,7 +248,7 @@ def hardswish(x: ArrayLike) -> Array:
 
 @op("hard_swish", pir=Pir("hardswish"), traits=_EACH)
 def _hard_swish_op(x: Array, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0) -> Array:
-    return x * _bounded(x + offset, 0, threshold) / scale
+    return in_float32(lambda x: x * _bounded(x + offset, 0, threshold) / scale)(x)
 
 
 @op("softplus", history=[Added("beta", "threshold")], traits=_EACH)

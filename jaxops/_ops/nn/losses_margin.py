@@ -108,7 +108,7 @@ def multi_margin_loss(
     own = 0 if margin >= 0 else -(jnp.asarray(margin, lack.dtype) ** p)  # Paddle takes this off, though it was clipped
     loss = jnp.where(jnp.arange(x.shape[1])[None] == target, own, lack).mean(1)
     if weight is not None:
-        scale = checks.floating(op, "weight", weight)
+        scale = widened(checks.floating(op, "weight", weight))
         require_shape(op, "weight", "have one entry for each class", scale.shape, x.shape[1:])
         loss *= at_label(scale[None], target, 1)[:, 0]
     return reduce_loss(op, loss, reduction, x.dtype)

@@ -18,7 +18,7 @@ from jaxops._base.dtypes import widened
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import Elementwise, OutputShape, Quantises, Trains
-from jaxops._kernels.workarounds import exact_quotient
+from jaxops._kernels.workarounds import exact_quotient, rounded_quotient
 
 _Rounding = Literal[0, 1]  # 0 takes halves to the even level, and 1 away from zero
 _FLOAT8 = {448: "float8_e4m3fn", 57344: "float8_e5m2"}  # Paddle names these by their largest value
@@ -54,7 +54,7 @@ def _quantised(op: str, x: Array, scale: Array, axis: int | None, levels: int, r
 @compiled
 def _quantise(x: Array, scale: Array, *, levels: int, to_even: bool, back: bool) -> Array:
     values, top = widened(x), float(levels)
-    factor = top * (1 / jnp.where(scale <= 1e-30, scale + 1e-6, scale))
+    factor = top * rounded_quotient(jnp.ones_like(scale), jnp.where(scale <= 1e-30, scale + 1e-6, scale))
     if not to_even:
         out = lax.round(factor * jnp.clip(values, -scale, scale))
     elif levels in _FLOAT8:

@@ -28,7 +28,7 @@ from jaxops._base.traits import (
     OnHost,
     SizedByValues,
 )
-from jaxops._kernels.workarounds import opaque_like
+from jaxops._kernels.workarounds import exact_quotient
 from jaxops._ops.shared.host import as_count, index_dtype, namespace
 from jaxops._ops.tensor.creation import new_shape
 from jaxops._ops.tensor.selecting import first_true, known_values, padded_size
@@ -308,8 +308,8 @@ def histogram(
     low, high = low - (low == high), high + (low == high)
     with jax.enable_x64(True):  # for integers, the product may pass 2**31
         offsets, span = (v.astype(np.int64 if x.dtype.kind in "iu" else x.dtype) - low for v in (x, high))
-        # A rounded reciprocal would miss a bin's edge.
-        found = lax.div(offsets * bins, opaque_like(offsets, span)).astype(x.dtype)
+        divide = lax.div if x.dtype.kind in "iu" else exact_quotient  # a last digit decides a value on a bin's edge
+        found = divide(offsets * bins, span).astype(x.dtype)
         width = span.astype(np.float32) / bins
     density = checks.flag(op, "density", density)
     dtype = int if weight is None and not density else np.float32

@@ -21,6 +21,5 @@ EDGE_DIFFERENCES = {
 }
 
 DOCSTRING_DIFFERENCES = {
-    r"^linalg\.pinv\(float64.*with x64 off": "`pinv` of a rank-deficient float64 matrix",
     r"unexpected keyword argument '(out|device)'": "`out=` and `device=`",
 }

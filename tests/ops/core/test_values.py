@@ -205,7 +205,8 @@ def test_unsqueeze_copies_nothing(inplace):
     op(x)
     assert_equal(x, counting(64, 64))
     inside = jax.jit(lambda x: jnp.sin(op(jnp.cos(x)))).lower(x).compile()
-    assert inside.as_text().partition("ENTRY")[2].count(" = ") == 2  # the parameter and one fused pass
+    entry = inside.as_text().partition("ENTRY")[2]
+    assert entry.count(" = ") - entry.count(" bitcast(") == 2  # the parameter and one fused pass
     assert inside.memory_analysis().temp_size_in_bytes == 0
     address = x.unsafe_buffer_pointer()
     assert jax.jit(op, donate_argnums=0)(x).unsafe_buffer_pointer() == address
