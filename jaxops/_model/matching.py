@@ -185,11 +185,11 @@ def _keys(paired: Mapping[str, Sequence[Entry]], root: str) -> dict[str, tuple[s
     """As the layer that the user chose has them: within the dict that holds them all, and without the prefix."""
     dicts = {entry.path.removesuffix(entry.key) for found in paired.values() for entry in found}
     start = max(len("".join(_shared_levels(dicts))), len(root))
-    return {name: tuple(e.path[start:] for e in found if _has_key(e, name)) for name, found in paired.items()}
+    return {name: tuple(entry.path[start:] for entry in _with_keys(found, name)) for name, found in paired.items()}
 
 
-def _has_key(entry: Entry, weight: str) -> bool:
-    """An entry under its variable's name tells no key."""
-    if entry.variable:
-        return entry.key != entry.variable
-    return not any(f".{entry.path}".endswith(f".{name}") for name in pairing.names_before_copying(weight))
+def _with_keys(found: Sequence[Entry], weight: str) -> list[Entry]:
+    """Those that tell a key. One under its variable's name does only if the layer chose that name, and has no other."""
+    own_names = tuple(f".{name}" for name in pairing.names_before_copying(weight))
+    keyed = [e for e in found if (e.key != e.variable if e.variable else not f".{e.path}".endswith(own_names))]
+    return keyed or [entry for entry in found if entry.variable and not pairing.is_automatic(entry.variable)]

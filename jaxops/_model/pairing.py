@@ -35,6 +35,10 @@ def names_before_copying(name: str) -> Iterator[str]:
         yield (name := match[1])
 
 
+def is_automatic(name: str) -> bool:
+    return bool(_AUTOMATIC.fullmatch(name))
+
+
 def is_named(entry: Entry, weight: Tensor) -> bool:
     names = names_before_copying(weight.name)
     return any(name == entry.variable or f".{entry.path}".endswith(f".{name}") for name in names)

@@ -26,10 +26,9 @@ def state_dict(program: Program, arrays: Mapping[str, Any]) -> dict[str, Any]:
         for key in keys:
             if key in items:
                 raise ValueError(f"state_dict: two weights have the key {printable(key)}. {_HOW_TO_GET_KEYS}")
-            items[key] = values
-            if name not in keys:  # a model from `from_layer` goes by its keys, and knows no variable
-                table[key] = name
-    return names.for_paddle(items, table)
+            items[key], table[key] = values, name
+    knows_variables = not items.keys() >= set(table.values())  # a model from `from_layer` goes by its keys
+    return names.for_paddle(items, table if knows_variables else {})
 
 
 def _keys(program: Program) -> dict[str, tuple[str, ...]]:

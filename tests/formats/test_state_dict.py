@@ -1,6 +1,7 @@
 """The keys under which a model's weights go back to Paddle. The expected ones are in Paddle's own checkpoints."""
 
 import pickle
+import shutil
 
 import jax
 import jax.numpy as jnp
@@ -114,6 +115,19 @@ def test_keys_in_several_dicts_keep_the_names_of_those():
         layer, _, name = key.rpartition(".")
         (nested.setdefault(layer, {}) if layer else nested)[name] = table[key], values
     assert_same(loaded("pir", "alone", {"model": nested}).state_dict(), student("pir"))
+
+
+def test_a_variable_may_be_named_as_its_key_is(tmp_path):
+    """As with `ParamAttr(name=...)`."""
+    arrays, table = unpickled("pir", "single")
+    folder = shutil.copytree(PARTS / "pir/alone", tmp_path / "export")
+    name = table["a.bias"].replace("b_0", "bias")  # it keeps its place in the order of the weights
+    graph = folder / "inference.json"
+    graph.write_bytes(graph.read_bytes().replace(f'"{table["a.bias"]}"'.encode(), f'"{name}"'.encode()))
+    arrays[name], table[name], expected = arrays.pop("a.bias"), name, student("pir")
+    expected[name] = expected.pop("a.bias")
+    weights = jaxops.load(folder, checkpoint=arrays | {TABLE: table}).state_dict()
+    assert_same(jaxops.load(folder, checkpoint=weights).state_dict(), expected)
 
 
 def test_weights_get_the_exports_dtypes_and_are_copies():
