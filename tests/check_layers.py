@@ -9,7 +9,10 @@ import numpy as np
 import pytest
 
 import jaxops
+from jaxops._base.traits import Draws
+from jaxops._model import layer_draws
 from jaxops._model.layer_export import writes_pir
+from jaxops._registry.records import RECORDS
 from tests.helpers import assert_close, assert_equal, weighted_sum
 
 with warnings.catch_warnings(action="ignore"):
@@ -31,6 +34,15 @@ class Calling(nn.Layer):
 
     def forward(self, x):
         return self.function(self, self.norm(self.fc(x)))
+
+
+@pytest.fixture
+def views():
+    """As users have it. The recorded answers are made with views turned off."""
+    before = paddle.get_flags("FLAGS_use_stride_kernel")
+    paddle.set_flags({"FLAGS_use_stride_kernel": True})
+    yield
+    paddle.set_flags(before)
 
 
 def modes(layer):
@@ -66,6 +78,7 @@ def test_the_layer_and_the_generators_are_left_as_they_were(name, mode):
     assert_close(jax.tree.leaves(model(*examples)), expected)
 
 
+@needs_pir
 def test_by_default_a_frozen_norm_stays_frozen_and_only_another_graph_warns():
     layer, (pair,) = layers.built(layers.Plain), layers.LAYERS["plain"][1]
     model = jaxops.from_layer(layer, pair)
@@ -159,19 +172,172 @@ def stopping_late(self, y):
     return again * y
 
 
+def starting_once(self, y):
+    if not getattr(self, "has_started", False):
+        self.has_started = True
+        return y * 2
+    return y
+
+
+def stopping_in_a_list(self, y):
+    steps = []
+    for _ in range(y.shape[0]):
+        steps.append(y)
+    with paddle.no_grad():  # an export already flags an item of a list as having no gradient
+        last = paddle.stack(steps).sum(0)
+    return last * y
+
+
 @needs_pir
 @pytest.mark.parametrize(
     ("function", "words"),
     [
         (lambda _, y: y * (2.0 if random.random() < 1e-9 else 1.0), "draws from Python's or NumPy's generator"),
-        (counting, "changes `self.calls`"),
-        (stopping_late, r"the gradient of '\w+\.\w+' differs from the live layer's"),
+        (lambda _, y: y * (2.0 if np.random.rand() > 1 - 1e-9 else 1.0), "draws from Python's or NumPy's generator"),
+        (counting, "changes `self.calls`, and then reads it"),
+        (starting_once, "something else on its second call"),
+        (stopping_late, r"the gradient of '\w+\.\w+' differs from the live layer's.*detach"),
+        (stopping_in_a_list, r"the gradient of '\w+\.\w+' differs from the live layer's.*detach"),
     ],
 )
-def test_training_that_an_export_cannot_follow_warns(function, words):
-    with pytest.warns(UserWarning, match=words) as caught:
+def test_training_that_an_export_cannot_follow_is_refused(function, words):
+    with pytest.raises(ValueError, match=f"{words}.*check=False"):
         jaxops.from_layer(Calling(function), X, training=True)
+
+
+def counting_in_vain(self, y):
+    self.calls = getattr(self, "calls", 0) + 1
+    return y * 2 if np.random.rand() > 0.0 else y  # as a layer that is skipped with a chance of 0
+
+
+@needs_pir
+def test_python_state_that_changes_no_result_is_accepted():
+    layer = Calling(counting_in_vain)
+    model = jaxops.from_layer(layer, X, training=True)
+    assert_close(model.apply_train(model.params, model.state, X, key=KEY)[0], training.step(layer, [X])[0][0], 1e-4)
+
+
+@needs_pir
+def test_a_gradient_that_paddle_has_wrong_only_warns():
+    def loss(_, y):
+        return F.cross_entropy(y, paddle.full_like(y, 2.0), soft_label=True)  # Paddle assumes that they add up to 1
+
+    with pytest.warns(UserWarning, match="the gradient of .* differs.*Paddle's own is wrong") as caught:
+        jaxops.from_layer(Calling(loss), X, training=True)
     assert __file__ in [warning.filename for warning in caught if "from_layer" in str(warning.message)]
+
+
+class Drawing(nn.Layer):
+    """Every kind of draw, one after another."""
+
+    def __init__(self, then):
+        super().__init__()
+        self.rnn, self.attention = nn.GRU(4, 4, 2, dropout=0.5), nn.MultiHeadAttention(4, 2, dropout=0.5)
+        self.drops, self.then = nn.Sequential(nn.Dropout(0.3), nn.RReLU()), then
+
+    def forward(self, x):
+        y = self.drops(self.attention(self.rnn(x)[0])) + x
+        y = F.dropout2d(y.unsqueeze(3), 0.2, self.training).squeeze(3)
+        y = y + y * paddle.floor(0.7 + paddle.rand([x.shape[0], 1, 1])) + paddle.randn([4])
+        rates = paddle.full([4], 0.6)
+        y = y + F.alpha_dropout(rates, 0.2, self.training)  # Paddle cannot export it on an open size
+        y = y + paddle.bernoulli(rates) + paddle.poisson(rates) + paddle.standard_gamma(rates)
+        y = y + paddle.distribution.Dirichlet(rates).sample() + (rates * 1).exponential_() + F.gumbel_softmax(y)
+        counts = paddle.randint(1, 5, [4]) + paddle.randperm(4) + paddle.multinomial(rates, 4)
+        counts = counts + paddle.binomial(paddle.full([4], 3, "int64"), rates)
+        return self.then(y + counts.astype("float32"))
+
+
+def writing_a_view(y):
+    row = y[:, 0]
+    row[:, 1:] = 0.0
+    return y
+
+
+@needs_pir
+def test_each_kind_of_draw_passes_the_check_and_stays_in_the_model():
+    x = layers.floats(2, 3, 4)
+    model = jaxops.from_layer(Drawing(lambda y: y), x, training=True)
+    first, second = (model.apply_train(model.params, model.state, x, key=jax.random.key(n))[0] for n in (0, 1))
+    assert abs(first - second).max() > 1
+
+
+@needs_pir
+def test_each_op_that_draws_can_be_fixed():
+    drawing = {name for name, record in RECORDS.items() if record.trait(Draws)}
+    fixed = {name.removesuffix("_") for name in layer_draws.SOURCES | layer_draws.DROPOUTS}
+    old_names = {"uniform_random", "gaussian_random", "gaussian_random_batch_size_like"}
+    assert drawing - fixed == old_names
+
+
+@needs_pir
+@pytest.mark.parametrize("with_training", [False, True])
+def test_a_write_through_a_view_is_refused_behind_any_draw(with_training, views):
+    with pytest.raises(ValueError, match=r"output differs from the live layer's.*no write through a view"):
+        jaxops.from_layer(Drawing(writing_a_view), layers.floats(2, 3, 4), training=with_training)
+
+
+def scaling(self, y):
+    y = F.dropout(y, 0.5, training=self.training) + 0.0
+    y.scale_(3.0)
+    y.add_(paddle.ones_like(y))
+    F.relu_(y)
+    paddle.to_tensor(y).scale_(0.0)  # a copy
+    return y
+
+
+@needs_pir
+@pytest.mark.parametrize("check", [False, True])
+def test_a_method_that_writes_in_place_has_its_effect(check):
+    layer = Calling(scaling)
+    model = jaxops.from_layer(layer, X, training=True, check=check)
+    y = np.asarray(model.apply_train(model.params, model.state, X, key=KEY)[0])
+    kept = np.maximum(6 * layer.norm(layer.fc(paddle.to_tensor(X))).numpy() + 1, 0)
+    assert (y == 1).any() and not (y == 1).all()
+    assert_close(y, np.where(y == 1, 1, kept).astype("float32"), 1e-4)
+
+
+def scaling_in_a_branch(self, y):
+    if y.max() > 100:
+        y.scale_(3.0)
+    return y
+
+
+@needs_pir
+def test_a_write_that_a_branch_would_lose_is_refused():
+    with pytest.raises(ValueError, match=r"write `y = y.scale_\(...\)`"):
+        jaxops.from_layer(Calling(scaling_in_a_branch), X, check=False)
+
+
+class Sparse(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.table, self.padded = nn.Embedding(9, 4, sparse=True), nn.Embedding(9, 4, padding_idx=1, sparse=True)
+
+    def forward(self, ids):
+        return self.table(ids) * self.padded(ids) + F.embedding(ids, self.table.weight * 2, sparse=True)
+
+
+@needs_pir
+def test_sparse_gradients_are_dense_ones():
+    layer, ids = Sparse(), np.array([[1, 2, 2], [8, 0, 1]])
+    model = jaxops.from_layer(layer, ids, training=True)
+    found = jax.grad(lambda params: model.apply_train(params, {}, ids, key=KEY)[0].sum())(model.params)
+    counts, weights = np.bincount(ids.ravel(), minlength=9)[:, None], training.arrays(layer)
+    is_real = np.arange(9)[:, None] != 1
+    np.testing.assert_allclose(found["table.weight"], counts * (weights["padded.weight"] * is_real + 2), 1e-5)
+    np.testing.assert_allclose(found["padded.weight"], counts * weights["table.weight"] * is_real, 1e-5)
+
+
+@needs_pir
+@pytest.mark.parametrize(("frozen", "trained"), [("bias", "weight"), ("weight", "bias")])
+def test_half_of_a_batch_norm_trains_with_its_true_gradient(frozen, trained):
+    layer = Calling(lambda _, y: y)
+    expected = training.step(copy.deepcopy(layer), [X])[1][f"norm.{trained}"]
+    getattr(layer.norm, frozen).stop_gradient = True
+    model = jaxops.from_layer(layer, X, training=True)
+    found = jax.grad(lambda p: weighted_sum([model.apply_train(p, model.state, X, key=KEY)[0]]))(model.params)
+    assert_close(found[f"norm.{trained}"], expected, 1e-4)
 
 
 def keeping(self, y):
@@ -182,6 +348,7 @@ def keeping(self, y):
 def averaging(self, y):
     if self.training:
         self.average.set_value(self.average * 0.9 + y.detach().max(0))
+        self.count.add_(paddle.ones([1]))
     return y - self.average
 
 
@@ -190,9 +357,11 @@ def test_a_tensor_left_by_a_call_is_no_weight_and_a_buffer_is_updated():
     (layer := Calling(keeping))(paddle.to_tensor(X[:2]))
     assert "last" not in jaxops.from_layer(layer, X, training=True).state
     (layer := Calling(averaging)).register_buffer("average", paddle.ones([3]))
+    layer.register_buffer("count", paddle.ones([1]))
     model = jaxops.from_layer(layer, X, training=True)
     state = model.apply_train(model.params, model.state, X, key=KEY)[1]
     assert_close(state["average"], training.step(layer, [X])[2]["average"])
+    assert state["count"] == 2
 
 
 @needs_pir
@@ -202,9 +371,11 @@ def test_examples_that_amplify_rounding_are_no_reason_to_refuse(example):
     assert model.outputs[0].shape == (-1, 3)
 
 
-def test_examples_that_are_only_shapes_are_not_checked():
+def test_examples_that_are_only_shapes_are_checked_on_made_up_values():
     layer = nn.Sequential(nn.Embedding(5, 3))
     assert jaxops.from_layer(layer, paddle.static.InputSpec([None, None], "int64")).inputs[0].shape == (-1, -1)
+    with pytest.raises(ValueError, match="output differs from the live layer's"):
+        jaxops.from_layer(Calling(lambda _, y: F.dropout(y, training=True)), paddle.static.InputSpec([None, 3]))
     with pytest.warns(UserWarning, match="the layer fails on the examples"):
         jaxops.from_layer(layer, np.full((2, 4), 99))
 

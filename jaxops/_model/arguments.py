@@ -17,7 +17,7 @@ from jaxops._base.dtypes import dtype_kind
 from jaxops._base.sizes import MOST_ELEMENTS, require_shape
 from jaxops._graph import cut
 from jaxops._graph.graph import Graph, Op, Tensor, Type, printable
-from jaxops._model import nesting
+from jaxops._model import layer_guards, nesting
 from jaxops._model.program import LayerNotes
 from jaxops._runtime.errors import NeedsValues
 
@@ -41,19 +41,35 @@ def replacements(title: str, given: Any, declared: Mapping[str, Tensor]) -> dict
 
 
 def in_order(op: str, given: Sequence[Any], declared: Sequence[Tensor], notes: LayerNotes) -> Sequence[Any]:
-    """The inputs, which may also come in one dict by their names, or nested as a layer's examples were."""
+    """The inputs, which may also come in one dict by their names, or nested as a layer's examples were.
+
+    Those of a layer must have sizes for which its export holds.
+    """
+    inputs, unread = _arranged(op, given, declared, notes)
+    if notes.guards and len(inputs) == len(declared):
+        shapes = {tensor.name: np.shape(x) for tensor, x in zip(declared, inputs)}
+        if all(len(shapes[tensor.name]) == len(tensor.shape) for tensor in declared):  # or `checking_inputs` objects
+            shapes |= {name: np.shape(x) for name, x in unread.items()}
+            layer_guards.require(op, notes.guards, notes.measured, tuple(shapes.items()), notes.reshaped)
+    return inputs
+
+
+def _arranged(
+    op: str, given: Sequence[Any], declared: Sequence[Tensor], notes: LayerNotes
+) -> tuple[Sequence[Any], dict[str, Any]]:
+    """Those that the graph reads, in its order, and the others by their names."""
     is_flat = not any(isinstance(x, (*nesting.CONTAINERS, str, type(None))) for x in given)
     # A layer's first arguments, with the rest left out, must not be taken for other inputs that the graph reads.
     is_as_layers = notes.outputs and {(n,) for n in range(len(given))} <= dict(notes.inputs).keys()
     if is_flat and not is_as_layers and (len(given) == len(declared) or not notes.inputs):
-        return given
+        return given, {}
     names = [tensor.name for tensor in declared]
     takes_a_dict = any(path[0] == 0 and len(path) > 1 for path, _ in notes.inputs)
     if len(given) == 1 and isinstance(given[0], Mapping) and (not takes_a_dict or set(given[0]) == set(names)):
         _require_exactly(op, list(map(repr, names)), list(map(repr, given[0])), ())
-        return [given[0][name] for name in names]
+        return [given[0][name] for name in names], {}
     if not notes.inputs:
-        return given
+        return given, {}
     found, paths, constants = dict(nesting.leaves(given)), {n: path for path, n in notes.inputs}, dict(notes.constants)
     spelled = functools.partial(nesting.spelled, "inputs")
     known = map(spelled, (*paths.values(), *constants))
@@ -61,7 +77,8 @@ def in_order(op: str, given: Sequence[Any], declared: Sequence[Tensor], notes: L
     for path in (path for path in found if path in constants and repr(found[path]) != constants[path]):
         rule = f"be left out or be {printable(constants[path])}, as the export holds the example's value"
         raise ValueError(message(op, spelled(path), rule, describe(found[path])))
-    return [found[paths[name]] for name in names]
+    unread = {name: found[path] for name, path in paths.items() if name not in names and found.get(path) is not None}
+    return [found[paths[name]] for name in names], unread
 
 
 def _require_exactly(op: str, needed: list[str], given: list[str], allowed: Iterable[str]) -> None:

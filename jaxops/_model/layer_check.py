@@ -1,12 +1,12 @@
 """Compares a model with the live layer that it was made from, on the examples.
 
-What depends on a random draw cannot be compared. Examples such as zeros can make a network amplify rounding, so a
-difference counts only if it is far beyond what the layer itself shows when its weights and inputs move a little.
+Both have their draws fixed, as `layer_draws.py` does it. Examples such as zeros can make a network amplify rounding, so
+a difference counts only if it is far beyond what the layer itself shows when its weights and inputs move a little.
 """
 
 import functools
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -15,8 +15,8 @@ import numpy as np
 
 from jaxops._base.plain import plain
 from jaxops._graph.facts import downstream
-from jaxops._model import comparing, layer_live, layer_modes, nesting, pipelines
-from jaxops._model.layer_export import PORTING
+from jaxops._model import comparing, layer_examples, layer_live, layer_memory, layer_modes, nesting, pipelines
+from jaxops._model.layer_export import PORTING, writes_pir
 from jaxops._model.layer_live import Results
 from jaxops._model.layer_modes import values_of
 from jaxops._model.model import Model
@@ -26,6 +26,7 @@ from jaxops._runtime.errors import NeedsValues
 _TOLERANCE, _NARROW_TOLERANCE = 1e-3, 3e-2  # of the largest value; the second is for half precision and a GPU's TF32
 _GRADIENT_TOLERANCE = 0.1  # rounding moves kinks, such as relu's, and a wrong path changes far more
 _MARGIN, _TRIES = 5, 3
+_UNCHECKED = "or pass check=False to take the export as it is"
 _Paths = list[nesting.Path]
 _Errors = Callable[[Results, Results], dict[str, float]]
 
@@ -41,9 +42,9 @@ def check_inference(model: Model, layer: Any, examples: Any, paths: _Paths) -> N
         reference.eval()
     else:
         reference = layer_modes.evaluating(layer)
-    drawn, _ = _drawn(program, paths, None)
-    live = functools.cache(functools.partial(layer_live.run, reference, examples, set(paths) - drawn))
-    if not _runs(live, mode):
+    drawn = set() if writes_pir() else _drawn(program, paths)
+    live, examples = _live(reference, examples, [path for path in paths if path not in drawn], mode)
+    if live is None:
         return
     with jax.default_matmul_precision("highest"):
         found = model.predictor()(_inputs(program, examples), key=jax.random.key(0))
@@ -51,24 +52,29 @@ def check_inference(model: Model, layer: Any, examples: Any, paths: _Paths) -> N
     outputs = [nesting.at(found, path) for path in paths] if program.notes.outputs else flat
     ours = Results({path: y for path, y in zip(paths, outputs, strict=True) if path not in drawn})
     _require_same(ours, live, reference, mode)
+    _require_no_memory(reference, examples, mode)
 
 
 def check_training(model: Model, layer: Any, examples: Any, paths: _Paths) -> None:
     program: Any = model._program.training
-    reference, (drawn, drawn_weights) = layer_modes.training(layer), _drawn(program, paths, ())
-    steady = [path for path in paths if path not in drawn]
-    live = functools.cache(functools.partial(layer_live.run, reference, examples, steady))
-    outputs, state, gradients = _trained(model, _inputs(program, examples), steady)
-    if not _runs(live, "training"):
+    reference, mode = layer_modes.training(layer), "training"
+    live, examples = _live(reference, examples, paths, mode)
+    if live is None:
         return
-    if habit := layer_live.python_state(reference, examples):
-        _warn(f"`forward` {habit}, and the model repeats what one call did. Use a buffer, an input or Paddle's draws")
+    outputs, state, gradients = _trained(model, _inputs(program, examples), paths)
+    _require_no_memory(reference, examples, mode)
     firsts = set(layer_modes.first_names(reference).values())
     weights = {name: values_of(x) for name, x in reference.state_dict().items() if name in firsts} | state
-    ours = Results(outputs, {name: x for name, x in weights.items() if name not in drawn_weights}, gradients)
-    _require_same(ours, live, reference, "training")
+    ours = Results(outputs, weights, gradients)
+    _require_same(ours, live, reference, mode)
     for name, size in _differences(_gradient_errors, ours, live, _GRADIENT_TOLERANCE)[:1]:
-        _warn(f"the gradient of {name!r} differs from the live layer's by {size:.0%}; docs/layers.md has causes")
+        text = f"the gradient of {name!r} differs from the live layer's by {size:.0%}"
+        if live(0).stops:
+            raise ValueError(
+                f"from_layer: {text}. An export can lose a `no_grad`, a `stop_gradient` or a hook on a gradient. "
+                f"Stop gradients with `detach()`, {_UNCHECKED}"
+            )
+        _warn(f"{text}; docs/differences.md lists where Paddle's own is wrong")
 
 
 def _trained(model: Model, inputs: dict[str, np.ndarray], paths: _Paths) -> Any:
@@ -94,22 +100,33 @@ def _warn(text: str, depth: int = 0) -> None:
     warnings.warn(f"from_layer: {text}", stacklevel=5 + depth)
 
 
-def _runs(live: Callable[[int], Results], mode: str) -> bool:
-    try:
-        live(0)
-    except Exception as error:  # the examples may be no more than shapes
-        reason = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
-        _warn(f"the layer fails on the examples in {mode} mode, so the model is not checked ({reason})", 1)
-        return False
-    return True
+def _live(layer: Any, examples: Any, paths: _Paths, mode: str) -> tuple[Callable[[int], Results] | None, Any]:
+    """A function that runs the layer, if it runs at all, and the arrays that it runs on."""
+    for arrays in layer_examples.candidates(examples):
+        live = functools.cache(functools.partial(layer_live.run, layer, arrays, paths))
+        try:
+            live(0)
+        except Exception as error:  # the examples may be no more than shapes
+            reason = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        else:
+            return live, arrays
+    _warn(f"the layer fails on the examples in {mode} mode, so the model is not checked ({reason})", 1)
+    return None, examples
 
 
-def _drawn(program: Program, paths: _Paths, frozen: Collection[str] | None) -> tuple[set[nesting.Path], set[str]]:
-    """The outputs, and the new weights, that depend on the key."""
-    graph = pipelines.prepare(program.graph, frozen)
+def _drawn(program: Program, paths: _Paths) -> set[nesting.Path]:
+    """The outputs that depend on the key. The draws of a `.pdmodel` cannot be fixed."""
+    graph = pipelines.prepare(program.graph)
     drawn = downstream(graph.body, graph.body.arguments[len(graph.inputs) :])
-    outputs = {path for path, value in zip(paths, graph.body.results) if value in drawn}
-    return outputs, {name for name, value in graph.updates.items() if value in drawn}
+    return {path for path, value in zip(paths, graph.body.results) if value in drawn}
+
+
+def _require_no_memory(layer: Any, examples: Any, mode: str) -> None:
+    if habit := layer_memory.habit(layer, examples):
+        raise ValueError(
+            f"from_layer: in {mode} mode, `forward` {habit}, but the model would repeat what one call did. "
+            f"Use a buffer, an input or Paddle's random functions, {_UNCHECKED}"
+        )
 
 
 def _inputs(program: Program, examples: Any) -> dict[str, np.ndarray]:
@@ -123,8 +140,8 @@ def _require_same(ours: Results, live: Callable[[int], Results], layer: Any, mod
     for name, size in _differences(_value_errors, ours, live, _NARROW_TOLERANCE if is_narrow else _TOLERANCE):
         raise ValueError(
             f"from_layer: in {mode} mode, {name} differs from the live layer's by {size:.1e} of its largest value. "
-            "An export keeps no Python state, no value computed outside Paddle, and no dropout in eval() mode. "
-            f"{PORTING}, or pass check=False to take the export as it is"
+            "An export keeps no write through a view, no Python state, no value computed outside Paddle, and no "
+            f"dropout in eval() mode. Write that part another way, or port it as docs/porting.md shows, {_UNCHECKED}"
         )
 
 

@@ -3,17 +3,22 @@
 import contextlib
 import re
 import traceback
+import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
 from jaxops._base.checks import describe
-from jaxops._formats import files
+from jaxops._formats import files, pir_edits
+from jaxops._graph import cut, likeness
 from jaxops._graph.graph import Tensor, printable
-from jaxops._model import layer_modes, nesting
-from jaxops._model.program import Export, LayerNotes
+from jaxops._model import layer_frames, layer_modes, layer_writes, nesting, pipelines
+from jaxops._model.layer_numbers import revealed
+from jaxops._model.layer_sizes import SizeWatcher
+from jaxops._model.program import Export, LayerNotes, Program
 
 PORTING = "Leave that part out of the layer, and port it to jaxops' functions, as docs/porting.md shows"
 _FRAME = re.compile(r'File "([^"]+)", line (\d+), in ')
@@ -35,28 +40,68 @@ def writes_pir() -> bool:
     return getattr(layer_modes.imported_paddle().framework, "use_pir_api", bool)()
 
 
-def export(clone: Any, examples: tuple[Any, ...], folder: Path, *, trains: bool, nested: bool) -> Exported:
-    """`clone` is used up. If it `trains`, its nodes keep their modes. `nested` is for `training=True`."""
+def export(copy: Callable[[], Any], examples: tuple[Any, ...], folder: Path, *, trains: bool, nested: bool) -> Exported:
+    """`copy` gives a layer to use up. If it `trains`, its nodes keep their modes. `nested` is for `training=True`."""
+    reset_generators = layer_modes.generators_reset()
+
+    def attempt(name: str, sizes: SizeWatcher) -> Exported:
+        reset_generators()
+        return _export(copy(), examples, folder / name, trains, nested, sizes)
+
+    # Code may take nothing but a true `int` for a size, and then fail, or go another way.
+    try:
+        watched = attempt("watched", sizes := SizeWatcher(follows_fixed=True))
+    except NotExportable:
+        watched = None
+    if watched and not sizes.was_read_by_layer:
+        return watched
+    with warnings.catch_warnings(action="ignore" if watched else None):
+        plain = attempt("plain", SizeWatcher(follows_fixed=False))
+    return watched if watched and _are_alike(watched, plain) else plain
+
+
+def _are_alike(a: Exported, b: Exported) -> bool:
+    (first, problems), (second, more) = (Program.with_problems(each.export, each.notes) for each in (a, b))
+    if problems or more or a.notes.outputs != b.notes.outputs:
+        return False
+    return likeness.are_alike(first.graph, second.graph)
+
+
+def _export(
+    clone: Any, examples: tuple[Any, ...], folder: Path, trains: bool, nested: bool, sizes: SizeWatcher
+) -> Exported:
     paddle, is_pir = layer_modes.imported_paddle(), writes_pir()
-    names, watcher = layer_modes.first_names(clone), _Watcher(paddle, nested, pads=is_pir and not trains)
+    names, watcher = layer_modes.first_names(clone), _Watcher(paddle, sizes, nested, pads=is_pir and not trains)
     clone.register_forward_pre_hook(watcher.before)
     clone._forward_pre_hooks.move_to_end(next(reversed(clone._forward_pre_hooks)), last=False)
     clone.register_forward_post_hook(watcher.after)
     specs, as_written = paddle.utils.map_structure(_spec, list(examples)), trains and is_pir
     options = {"skip_prune_program": True} if as_written else {}  # pruning would drop the writes to buffers
-    with _explained(paddle, "training" if trains else "eval()"), _patched(paddle, as_written):
+    with _explained("training" if trains else "eval()"), _patched(paddle, as_written, sizes):
         paddle.jit.save(clone, str(folder / "inference"), input_spec=specs or None, **options)
     source = Path(str(files.find_graph(folder)))
     written = Export(source.name, source.read_bytes())
     graph = written.read()
     weights = [weight._replace(name=names.get(weight.name, weight.name)) for weight in graph.weights]
-    kept = written.without_last_outputs(watcher.padding) if watcher.padding else written
-    paths = watcher.paths(len(graph.outputs) - watcher.padding)
-    return Exported(source, kept.renamed(names), watcher.notes._replace(states_modes=as_written), paths, weights)
+    added = watcher.padding + watcher.measured
+    kept = _without_last_outputs(written, added, as_written) if added else written
+    measured = (is_pir, written.renamed(names).data, watcher.measured) if watcher.measured else None
+    notes = watcher.notes._replace(states_modes=as_written, measured=measured)
+    return Exported(source, kept.renamed(names), notes, watcher.paths(len(graph.outputs) - added), weights)
+
+
+def _without_last_outputs(written: Export, count: int, as_written: bool) -> Export:
+    """And without what only they need, unless it is to stay `as_written`, with its writes to buffers."""
+    graph = pipelines.assign(read := written.read())
+    positions, fetches = cut.plan(read, {y.name: value for y, value in zip(graph.outputs[:-count], graph.body.results)})
+    if as_written:
+        positions = {node.origin.position for node in read.body.nodes if node.origin.position is not None}
+    data = written.edits.cut(written.data, positions, fetches)
+    return replace(written, data=pir_edits.without_unread_inputs(data) if written.is_pir else data)
 
 
 @contextlib.contextmanager
-def _patched(paddle: Any, as_written: bool) -> Iterator[None]:
+def _patched(paddle: Any, as_written: bool, sizes: SizeWatcher) -> Iterator[None]:
     """Paddle's exporter, changed where it would not do what the layer does."""
     usual, traced = paddle.nn.Layer.__setattr__, _traced_class(paddle)
 
@@ -75,6 +120,9 @@ def _patched(paddle: Any, as_written: bool) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         stack.enter_context(paddle.set_grad_enabled(True))
         stack.enter_context(mock.patch.object(paddle.nn.Layer, "__setattr__", set_attribute))
+        stack.enter_context(sizes.watching(traced))
+        if writes_pir():
+            stack.enter_context(layer_writes.writes_kept(as_written))
         if as_written:
             stack.enter_context(mock.patch("paddle.static.pir_io._inference_optimize"))  # it sets `is_test` everywhere
             stack.enter_context(mock.patch.object(traced, "set_value", set_value, create=True))
@@ -102,10 +150,10 @@ def _spec(x: Any) -> Any:
 class _Watcher:
     """Hooks around `forward`, while Paddle traces it."""
 
-    def __init__(self, paddle: Any, nested: bool, pads: bool) -> None:
-        self.paddle, self.nested, self.pads = paddle, nested, pads
+    def __init__(self, paddle: Any, sizes: SizeWatcher, nested: bool, pads: bool) -> None:
+        self.paddle, self.sizes, self.nested, self.pads = paddle, sizes, nested, pads
         self.traced = _traced_class(paddle)
-        self.notes, self.padding = LayerNotes(), 0
+        self.notes, self.padding, self.measured = LayerNotes(), 0, 0
         self.inputs: list[Any] = []
         self.outputs: list[tuple[nesting.Path, Any]] = []
 
@@ -119,12 +167,13 @@ class _Watcher:
         constants = tuple((path, repr(x)) for path, x in given.items() if path not in arrays)
         self.notes = LayerNotes(tuple((path, x.name) for path, x in arrays.items()), constants)
         self.inputs = list(arrays.values())
+        self.sizes.start(self.inputs)
 
     def after(self, _: Any, __: Any, outputs: Any) -> list[Any]:
         given = list(nesting.leaves(outputs))
         if self.nested:
             self.outputs = [(path, y) for path, y in given if isinstance(y, self.traced | self.paddle.Tensor)]
-            self.notes = self.notes._replace(outputs=nesting.outline(outputs, self.position))
+            self.notes = self.notes._replace(outputs=nesting.outline(outputs, self.position, revealed))
             results = [self.paddle.assign(y) for _, y in self.outputs]  # Paddle would drop an output that repeats
         else:
             results = [y for y in self.paddle.utils.flatten(outputs) if isinstance(y, self.traced)]
@@ -132,7 +181,9 @@ class _Watcher:
         if not results:
             raise TypeError(f"`forward` must return a tensor, alone or in dicts and lists, got {describe(outputs)}")
         self.padding = len(self.inputs) * self.pads  # Paddle refuses an input that no output needs
-        return [*results, *map(self.paddle.assign, self.inputs[: self.padding])]
+        guards, measured = self.sizes.stop()
+        self.notes, self.measured = self.notes._replace(guards=guards), len(measured)
+        return [*results, *map(self.paddle.assign, [*self.inputs[: self.padding], *measured])]
 
     def position(self, leaf: Any) -> int | None:
         found = next((n for n, (_, y) in enumerate(self.outputs) if y is leaf), None)
@@ -146,25 +197,23 @@ class _Watcher:
 
 
 @contextlib.contextmanager
-def _explained(paddle: Any, mode: str) -> Iterator[None]:
+def _explained(mode: str) -> Iterator[None]:
     """Whatever the layer's code or Paddle's raises, with the last line of the former that ran."""
     try:
         yield
     except Exception as error:
-        libraries = (str(Path(paddle.__file__).parent), str(Path(__file__).parents[1]))
         # Paddle runs a rewritten copy of the code, and puts the original's frames in its message.
         frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
         frames = _FRAME.findall(str(error).partition("<--- HERE")[0]) or frames
-        own = (f" at {file}:{line}" for file, line in reversed(frames) if _is_users(file, libraries))
+        own = (f" at {file}:{line}" for file, line in reversed(frames) if _is_users(file))
         place, reason = next(own, ""), _reason(error)
         raise NotExportable(
             f"from_layer: Paddle cannot export the layer in {mode} mode{place}: {reason}. {PORTING}"
         ) from error
 
 
-def _is_users(file: str, libraries: tuple[str, ...]) -> bool:
-    path, standard_library = Path(file), Path(contextlib.__file__).parent
-    return path.is_file() and path.parent != standard_library and not any(map(path.is_relative_to, libraries))
+def _is_users(file: str) -> bool:
+    return Path(file).is_file() and layer_frames.is_users(file)
 
 
 def _reason(error: Exception) -> str:

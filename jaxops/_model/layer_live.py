@@ -2,16 +2,16 @@
 
 import contextlib
 import math
-import random
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops._model import layer_modes, nesting
+from jaxops._model import layer_draws, layer_frames, layer_modes, nesting
 from jaxops._model.layer_modes import values_of
 
 _JITTER = 1e-5
@@ -21,6 +21,7 @@ class Results(NamedTuple):
     outputs: dict[nesting.Path, Any]
     weights: dict[str, Any] = {}  # after the call
     gradients: dict[str, Any] = {}  # of the floating outputs, each summed with its `cotangent`
+    stops: bool = False  # whether the call used `no_grad`, `stop_gradient` or a hook on a gradient
 
 
 def cotangent(shape: Iterable[int]) -> np.ndarray:
@@ -32,8 +33,10 @@ def run(layer: Any, examples: Any, paths: Iterable[nesting.Path], seed: int) -> 
     paddle, clone = layer_modes.imported_paddle(), layer_modes.copied(layer)
     if seed:
         layer_modes.perturb(clone, _JITTER, seed)
-    with _quietly(), paddle.set_grad_enabled(clone.training):
-        found = clone(*_tensors(examples, seed))
+    with repeatably(clone.training), paddle.set_grad_enabled(clone.training), _with_every_gradient():
+        inputs = tensors(examples, seed)
+        with _noting_stops() as stops:
+            found = clone(*inputs)
         outputs = {path: nesting.at(found, path) for path in paths}
         flowing = [y for _, y in nesting.leaves(outputs) if isinstance(y, paddle.Tensor) and not y.stop_gradient]
         if clone.training and (floats := [y for y in flowing if y.is_floating_point()]):
@@ -43,31 +46,66 @@ def run(layer: Any, examples: Any, paths: Iterable[nesting.Path], seed: int) -> 
     trained = (name for name in layer_modes.first_names(clone).values() if not weights[name].stop_gradient)
     gradients = {n: 0 if weights[n].grad is None else values_of(weights[n].grad) for n in trained if weights[n].is_leaf}
     values = {path: jax.tree.map(values_of, y) for path, y in outputs.items()}
-    return Results(values, {name: values_of(x) for name, x in weights.items()}, gradients)
-
-
-def python_state(layer: Any, examples: Any) -> str:
-    """What changes from call to call where an export cannot follow, if anything does."""
-    clone, calls = layer_modes.copied(layer), []
-    with _quietly(), layer_modes.imported_paddle().no_grad():
-        for _ in range(2):  # the first may only fill caches
-            clone(*_tensors(examples, 0))
-            parts = clone.named_sublayers(include_self=True)
-            held = {f"{path}.{name}".lstrip("."): x for path, part in parts for name, x in vars(part).items()}
-            state = {f"changes `self.{name}`": repr(x) for name, x in held.items() if isinstance(x, int | float)}
-            _, numbers, position, *_ = np.random.get_state()
-            generators = random.getstate(), np.asarray(numbers).tobytes(), position
-            calls.append(state | {"draws from Python's or NumPy's generator": generators})
-    return next((habit for habit, value in calls[1].items() if calls[0].get(habit) != value), "")
+    return Results(values, {name: values_of(x) for name, x in weights.items()}, gradients, bool(stops))
 
 
 @contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    with layer_modes.generators_restored(), warnings.catch_warnings(action="ignore"):
+def repeatably(trains: bool) -> Iterator[None]:
+    with layer_modes.generators_restored(), layer_draws.fixed(trains), warnings.catch_warnings(action="ignore"):
         yield
 
 
-def _tensors(examples: Any, seed: int) -> list[Any]:
+def _with_every_gradient() -> Any:
+    """A context in which gradients are dense, and a batch norm's weight and bias get one if the other is frozen."""
+    ops = layer_modes.imported_paddle()._C_ops
+    usual_embedding, usual_norm = ops.embedding, ops.batch_norm
+
+    def embedding(ids: Any, table: Any, padding: int, sparse: bool) -> Any:
+        return usual_embedding(ids, table, padding, False)
+
+    def thawed(x: Any) -> Any:
+        if x is not None and x.stop_gradient:
+            x = x.detach()
+            x.stop_gradient = False
+        return x
+
+    def batch_norm(x: Any, mean: Any, variance: Any, weight: Any, bias: Any, *rest: Any) -> Any:
+        if any(part is not None and not part.stop_gradient for part in (weight, bias)):
+            weight, bias = thawed(weight), thawed(bias)
+        return usual_norm(x, mean, variance, weight, bias, *rest)
+
+    return mock.patch.multiple(ops, embedding=embedding, batch_norm=batch_norm)
+
+
+@contextlib.contextmanager
+def _noting_stops() -> Iterator[list[str]]:
+    paddle, stops = layer_modes.imported_paddle(), list[str]()
+    flag = paddle.Tensor.stop_gradient
+
+    def set_flag(x: Any, value: bool) -> None:
+        if value and not x.stop_gradient and layer_frames.is_called_by_user():
+            stops.append("stop_gradient")
+        flag.__set__(x, value)
+
+    def noted(owner: Any, name: str) -> Any:
+        usual = getattr(owner, name)
+
+        def method(*arguments: Any, **options: Any) -> Any:
+            stops.append(name)
+            return usual(*arguments, **options)
+
+        return mock.patch.object(owner, name, method)
+
+    with (
+        mock.patch.object(paddle.Tensor, "stop_gradient", property(flag.__get__, set_flag)),
+        noted(paddle.Tensor, "register_hook"),
+        noted(paddle.no_grad, "__enter__"),
+        noted(paddle.set_grad_enabled, "__init__"),
+    ):
+        yield stops
+
+
+def tensors(examples: Any, seed: int) -> list[Any]:
     paddle, rng = layer_modes.imported_paddle(), np.random.default_rng(seed)
 
     def tensor(x: Any) -> Any:

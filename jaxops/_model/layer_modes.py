@@ -2,8 +2,9 @@
 
 import contextlib
 import copy
+import importlib
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -14,10 +15,9 @@ import numpy as np
 
 def imported_paddle(user: str = "jaxops.from_layer") -> Any:
     try:
-        import paddle  # type: ignore[import-not-found]
+        return importlib.import_module("paddle")
     except ImportError as error:
         raise ImportError(f"{user} needs Paddle: pip install paddlepaddle") from error
-    return paddle
 
 
 def is_array(x: Any) -> bool:
@@ -116,13 +116,23 @@ def evaluating_while_exported(layer: Any) -> Any:
     return clone
 
 
-@contextlib.contextmanager
-def generators_restored() -> Iterator[None]:
+def generators_reset() -> Callable[[], None]:
+    """A function that puts Python's, NumPy's and Paddle's generators back as they are now."""
     paddle = imported_paddle()
     pythons, numpys, paddles = random.getstate(), np.random.get_state(), paddle.get_rng_state()
-    try:
-        yield
-    finally:
+
+    def reset() -> None:
         random.setstate(pythons)
         np.random.set_state(numpys)
         paddle.set_rng_state(paddles)
+
+    return reset
+
+
+@contextlib.contextmanager
+def generators_restored() -> Iterator[None]:
+    reset = generators_reset()
+    try:
+        yield
+    finally:
+        reset()

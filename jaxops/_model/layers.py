@@ -1,17 +1,30 @@
 """A model from a live Paddle layer."""
 
+import functools
 import tempfile
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxops._base import checks
 from jaxops._base.checks import describe, message
 from jaxops._formats import weights
 from jaxops._graph import likeness, support
-from jaxops._model import layer_check, layer_export, layer_modes, nesting, pipelines, state_dicts
-from jaxops._model.layer_export import PORTING, Exported, NotExportable
+from jaxops._graph.facts import draws
+from jaxops._model import (
+    layer_check,
+    layer_draws,
+    layer_examples,
+    layer_export,
+    layer_guards,
+    layer_modes,
+    nesting,
+    pipelines,
+    state_dicts,
+)
+from jaxops._model.layer_export import PORTING, NotExportable
 from jaxops._model.model import Model, assembled
 from jaxops._model.program import Program
 
@@ -25,6 +38,14 @@ _UNKNOWN = (
 )
 
 
+class _Converted(NamedTuple):
+    """The layer in one mode."""
+
+    program: Program
+    arrays: dict[str, Any]  # the weights, under their `state_dict` names
+    paths: list[nesting.Path]  # where each of the graph's outputs is in the layer's
+
+
 def from_layer(layer: Any, examples: tuple[Any, ...], training: bool, check: bool) -> Model:
     op, paddle = "from_layer", layer_modes.imported_paddle()
     if not isinstance(layer, paddle.nn.Layer):
@@ -36,36 +57,63 @@ def from_layer(layer: Any, examples: tuple[Any, ...], training: bool, check: boo
             message(op, "training=True", rule, f"Paddle {paddle.__version__}, which writes a .pdmodel here")
         )
     layer = layer._layers if isinstance(layer, paddle.DataParallel) else layer
-    # An `InputSpec` has no values to check with.
-    check &= not any(isinstance(x, paddle.static.InputSpec) for _, x in nesting.leaves(examples))
-    with layer_modes.generators_restored(), tempfile.TemporaryDirectory() as scratch:
-        clone = layer_modes.evaluating_while_exported(layer) if training else layer_modes.evaluating(layer)
-        exported = layer_export.export(clone, examples, Path(scratch, "eval"), trains=False, nested=training)
-        program, arrays = _with_weights(exported, "eval()")
-        clone, folder = layer_modes.training(layer), Path(scratch, "training")
+    convert = functools.partial(_converted, layer, examples, nested=training)
+    with layer_modes.generators_restored():
+        inferred, trained = convert(trains=False), None
         if training:
-            trained = layer_export.export(clone, examples, folder, trains=True, nested=True)
-            second, more = _with_weights(trained, "training")
-            _require_no_written_parameter(second, layer)
-            model = assembled(state_dicts.with_layers_keys(program.trained_as(second), layer), arrays | more)
+            trained = convert(trains=True)
+            _require_no_written_parameter(trained.program, layer)
         else:
-            program = state_dicts.with_layers_keys(program, layer)
-            model = assembled(_with_training_notes(program, clone, examples, folder), arrays)
-        if check and training:
-            layer_check.check_training(model, layer, examples, trained.paths)
+            inferred = inferred._replace(program=_with_training_notes(inferred.program, layer, examples))
+        if check and trained:
+            steady = _with_fixed_draws(trained, convert, trains=True)
+            layer_check.check_training(_model(layer, inferred, steady), layer, examples, steady.paths)
         if check:
-            layer_check.check_inference(model, layer, examples, exported.paths)
-    return model
+            steady = _with_fixed_draws(inferred, convert, trains=False)
+            layer_check.check_inference(_model(layer, steady, trained), layer, examples, steady.paths)
+    return _model(layer, inferred, trained)
 
 
-def _with_weights(exported: Exported, mode: str) -> tuple[Program, dict[str, Any]]:
-    """Under their `state_dict` names."""
+def _model(layer: Any, inferred: _Converted, trained: _Converted | None) -> Model:
+    program, arrays = inferred.program, inferred.arrays
+    if trained:
+        program, arrays = program.trained_as(trained.program), arrays | trained.arrays
+    return assembled(state_dicts.with_layers_keys(program, layer), arrays)
+
+
+def _with_fixed_draws(converted: _Converted, convert: Callable[..., _Converted], *, trains: bool) -> _Converted:
+    """A second export for the check, if the first one draws."""
+    if not any(map(draws, converted.program.graph.body.ops())):
+        return converted
+    with layer_draws.fixed(trains), warnings.catch_warnings(action="ignore"):  # the first export gave them
+        return convert(trains=trains)
+
+
+def _converted(layer: Any, examples: tuple[Any, ...], *, trains: bool, nested: bool) -> _Converted:
+    """`nested` is for `training=True`."""
+    evaluating = layer_modes.evaluating_while_exported if nested else layer_modes.evaluating
+    copy = functools.partial(layer_modes.training if trains else evaluating, layer)
+    with tempfile.TemporaryDirectory() as scratch:
+        exported = layer_export.export(copy, examples, Path(scratch), trains=trains, nested=nested)
+        program = _supported(exported, "training" if trains else "eval()")
+        loaded = weights.read(exported.source, exported.weights, program.graph.weight_names)
+    _require_guards_hold(program, examples)
+    return _Converted(replace(program, unnarrowed=loaded.unnarrowed), loaded.arrays, exported.paths)
+
+
+def _require_guards_hold(program: Program, examples: tuple[Any, ...]) -> None:
+    """They fail on the examples themselves where Python has taken an open size for -1."""
+    notes, arrays = program.notes, next(layer_examples.candidates(examples))
+    shapes = tuple((name, tuple(nesting.at(arrays, path).shape)) for path, name in notes.inputs)
+    layer_guards.require("from_layer", notes.guards, notes.measured, shapes, ())
+
+
+def _supported(exported: layer_export.Exported, mode: str) -> Program:
     program, problems = Program.with_problems(exported.export, notes=exported.notes)
     if problems:
         text = f"from_layer: in {mode} mode, the layer uses what jaxops does not support:"
         raise ValueError("\n".join([text, support.listing(problems), PORTING]))
-    loaded = weights.read(exported.source, exported.weights, program.graph.weight_names)
-    return replace(program, unnarrowed=loaded.unnarrowed), loaded.arrays
+    return program
 
 
 def _require_no_written_parameter(program: Program, layer: Any) -> None:
@@ -74,14 +122,18 @@ def _require_no_written_parameter(program: Program, layer: Any) -> None:
             raise ValueError(f"from_layer: `forward` writes the parameter {name!r}; do that to `params` between steps")
 
 
-def _with_training_notes(program: Program, clone: Any, examples: tuple[Any, ...], folder: Path) -> Program:
+def _with_training_notes(program: Program, layer: Any, examples: tuple[Any, ...]) -> Program:
     """Which batch norms stay frozen, and whether the `eval()` graph then trains as the layer does."""
-    frozen = layer_modes.frozen_statistics(clone) & program.state
+    copy = functools.partial(layer_modes.training, layer)
+    frozen = layer_modes.frozen_statistics(copy()) & program.state
     try:
-        with warnings.catch_warnings(action="ignore"):
-            trained = layer_export.export(clone, examples, folder, trains=True, nested=False)
+        with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as scratch:
+            trained = layer_export.export(copy, examples, Path(scratch), trains=True, nested=False)
     except NotExportable:
         return replace(program, notes=program.notes._replace(frozen=frozen, warning=_UNKNOWN))
     second, problems = Program.with_problems(trained.export, notes=trained.notes)
-    is_alike = not problems and likeness.are_alike(*(pipelines.prepare(p.graph, frozen) for p in (program, second)))
+    # Sizes that only training reads may lead it to another graph.
+    has_same_guards = {guard[:2] for guard in second.notes.guards} <= {guard[:2] for guard in program.notes.guards}
+    graphs = (pipelines.prepare(each.graph, frozen) for each in (program, second))
+    is_alike = has_same_guards and not problems and likeness.are_alike(*graphs)
     return replace(program, notes=program.notes._replace(frozen=frozen, warning="" if is_alike else _DIFFERS))

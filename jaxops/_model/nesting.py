@@ -28,13 +28,13 @@ def spelled(root: str, path: Path) -> str:
     return root + "".join(f"[{key!r}]" for key in path)
 
 
-def outline(tree: Any, position: Callable[[Any], int | None]) -> Outline:
-    """`position` says where a leaf is among the arrays, or gives None for a constant."""
+def outline(tree: Any, position: Callable[[Any], int | None], constant: Callable[[Any], Any]) -> Outline:
+    """`position` says where a leaf is among the arrays, or gives None for one whose value `constant` gives."""
     if isinstance(tree, Mapping):
-        return "dict", tuple(outline(item, position) for item in tree.values()), tuple(tree)
+        return "dict", tuple(outline(item, position, constant) for item in tree.values()), tuple(tree)
     if not isinstance(tree, CONTAINERS):
-        return ("constant", tree) if (number := position(tree)) is None else ("array", number)
-    items = tuple(outline(item, position) for item in tree)
+        return ("constant", constant(tree)) if (number := position(tree)) is None else ("array", number)
+    items = tuple(outline(item, position, constant) for item in tree)
     if fields := getattr(tree, "_fields", None):
         return "namedtuple", items, type(tree).__name__, fields
     return "list" if isinstance(tree, list) else "tuple", items

@@ -16,7 +16,7 @@ from jaxops._base.sizes import Shape
 from jaxops._formats import damage, files, legacy, legacy_edits, pir, pir_edits
 from jaxops._graph import cut, likeness, overflow, randomness, support, training
 from jaxops._graph.graph import Graph, Op, Tensor
-from jaxops._model import nesting, pipelines, shapes
+from jaxops._model import layer_guards, nesting, pipelines, shapes
 from jaxops._runtime.sharded import on_any_mesh
 
 Weights = dict[str, Array]
@@ -64,12 +64,6 @@ class Export:
     def cut(self, read: Graph, values: dict[str, str]) -> "Export":
         return replace(self, data=self.edits.cut(self.data, *cut.plan(read, values)))
 
-    def without_last_outputs(self, count: int) -> "Export":
-        """And without the inputs that only they need. It is for PIR."""
-        graph = pipelines.assign(read := self.read())
-        kept = {tensor.name: value for tensor, value in zip(graph.outputs[:-count], graph.body.results)}
-        return replace(self, data=pir_edits.without_unread_inputs(self.cut(read, kept).data))
-
     def reshaped(self, graph: Graph, weights: Mapping[str, Shape]) -> "Export":
         read, merged = self.read(), dict[str, Shape]()
         for value, shape in shapes.changed_shapes(graph, weights).items():
@@ -95,6 +89,9 @@ class LayerNotes(NamedTuple):
     states_modes: bool = False  # see `Graph`
     frozen: frozenset[str] = frozenset()  # statistics that the layer keeps fixed in training
     warning: str = ""  # why `apply_train` may not train what Paddle does
+    guards: tuple[layer_guards.Guard, ...] = ()  # what must be true of sizes, for the export to hold
+    measured: layer_guards.Measured | None = None  # the tensors, other than inputs, whose sizes the guards read
+    reshaped: layer_guards.Shapes = ()  # the weights whose shapes have changed since those were exported
 
 
 _NO_NOTES = LayerNotes()
@@ -123,9 +120,11 @@ class Program:
         """The weights in `state` stay there, whatever the graph now does with them."""
         program, problems = cls.with_problems(export, notes)
         support.require_none(problems, export.name)
+        if guards := notes.guards:
+            notes = notes._replace(guards=layer_guards.for_part(guards, notes.measured, program.graph))
         names = program.graph.weight_names
         kept = {name: values for name, values in unnarrowed.items() if name in names}
-        return replace(program, state=program.state | names.intersection(state), unnarrowed=kept)
+        return replace(program, state=program.state | names.intersection(state), unnarrowed=kept, notes=notes)
 
     def trained_as(self, training: "Program | None") -> "Program":
         return replace(self, state=self.state | training.state, training=training) if training else self
@@ -133,7 +132,8 @@ class Program:
     def reshaped(self, weights: Mapping[str, Shape]) -> "Program":
         own = {name: shape for name, shape in weights.items() if name in self.graph.weight_names}
         export = self.export.reshaped(self.graph, own) if own else self.export
-        program = Program.of(export, self.state, self.unnarrowed, self.notes)
+        reshaped = tuple(sorted((dict(self.notes.reshaped) | dict(weights)).items())) if self.notes.measured else ()
+        program = Program.of(export, self.state, self.unnarrowed, self.notes._replace(reshaped=reshaped))
         return program.trained_as(self.training and self.training.reshaped(weights))
 
     @functools.cached_property

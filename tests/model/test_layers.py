@@ -193,6 +193,19 @@ def test_a_new_head_goes_into_both_graphs():
         model.cut(model.tensors[0].name)
 
 
+def test_a_model_refuses_the_sizes_at_which_the_layer_would_compute_something_else():
+    model, (x,) = stored("sized")
+    longer = np.concatenate([x, x], 1)
+    assert_close(model(x), recorded("layers")["sized"]["inferred0"])
+    for run in (model, model.predictor(), jax.jit(model), model.cut(model.outputs[0].name)):
+        with pytest.raises(ValueError, match=r"at layers\.py:\d+, .*axis 1 of a tensor was 3, and is now 8.*InputSpec"):
+            run(longer)
+    with pytest.raises(ValueError, match="axis 2 of a tensor was 2, and is now 3"):
+        model.replace({"head.weight": jnp.ones((4, 3)), "head.bias": jnp.ones(3)})(x)
+    body = model.cut(next(tensor.name for tensor in model.tensors if tensor.op == "tanh"))
+    assert_close(body(longer), np.tanh(longer @ model.params["body.weight"] + model.params["body.bias"][None, None]))
+
+
 def test_equinox_and_orbax_carry_both_graphs(tmp_path):
     model, examples = stored("auxiliary")
     with ocp.StandardCheckpointer() as checkpointer:

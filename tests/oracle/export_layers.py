@@ -34,8 +34,16 @@ def recording(kind, examples, with_training):
     return found | {f"last{n}": y.numpy() for n, y in enumerate(training.flat(layer(*training.tensors(examples))))}
 
 
+def sized():
+    """A model that is made at length 3, with Paddle's answer at length 4."""
+    layer, x = layers.built(layers.Sized), layers.floats(5, 4, 4)
+    model = jaxops.from_layer(layer, layers.floats(2, 3, 4))
+    expected = layer(*training.tensors([x])).numpy()
+    return {"pickle": np.frombuffer(pickle.dumps((model, [x])), np.uint8), "inferred0": expected}
+
+
 def main():
-    groups = {name: recording(*row) for name, row in layers.LAYERS.items()}
+    groups = {name: recording(*row) for name, row in layers.LAYERS.items()} | {"sized": sized()}
     np.savez_compressed(RECORDING, **{f"{name}/{key}": x for name, group in groups.items() for key, x in group.items()})
 
 

@@ -139,6 +139,18 @@ class Plain(nn.Layer):
         return {"maps": y, "all": y.square().mean()}
 
 
+class Sized(nn.Layer):
+    """Its export holds the result of a test on the length, and the width of its head."""
+
+    def __init__(self):
+        super().__init__()
+        self.body, self.head = nn.Linear(4, 4), nn.Linear(4, 2)
+
+    def forward(self, x):
+        scores = self.head(F.tanh(self.body(x)))
+        return scores / scores.shape[2] if scores.shape[1] <= 4 else scores
+
+
 IMAGES = floats(4, 3, 5, 5)
 BATCH = {"image": floats(5, 3), "label": np.array([0, 3, 1, 2, 3]), "extra": [floats(5, 1), floats(5, 3) / 2], "id": 7}
 # Each with its examples, and whether it is given to `from_layer` with `training=True`.
