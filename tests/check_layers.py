@@ -10,7 +10,7 @@ import pytest
 
 import jaxops
 from jaxops._base.traits import Draws
-from jaxops._model import layer_draws
+from jaxops._model import layer_draws, layer_modes
 from jaxops._model.layer_export import writes_pir
 from jaxops._registry.records import RECORDS
 from tests.helpers import assert_close, assert_equal, weighted_sum
@@ -114,6 +114,7 @@ def test_what_paddle_cannot_export_names_the_line():
     line = failing_in_training.__code__.co_firstlineno + 2
     with pytest.raises(ValueError, match=rf"in training mode at .*check_layers.py:{line}: .*port it"):
         jaxops.from_layer(Calling(failing_in_training), X, training=True)
+    assert layer_modes.exporters_tables()._global_parameter_recorder.tensor2value == {}  # or a later export may crash
 
 
 @needs_pir

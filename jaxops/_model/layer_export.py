@@ -122,6 +122,10 @@ def _patched(paddle: Any, as_written: bool, sizes: SizeWatcher) -> Iterator[None
         stack.enter_context(mock.patch.object(paddle.nn.Layer, "__setattr__", set_attribute))
         stack.enter_context(sizes.watching(traced))
         if writes_pir():
+            # They go by a program's address, so what a failed export leaves in them can crash a later one.
+            tables = layer_modes.exporters_tables()
+            stack.enter_context(mock.patch.multiple(tables._global_parameter_recorder, params_dict={}, tensor2value={}))
+            stack.enter_context(mock.patch.object(tables._global_inplace_map, "params_dict", {}))
             stack.enter_context(layer_writes.writes_kept(as_written))
         if as_written:
             stack.enter_context(mock.patch("paddle.static.pir_io._inference_optimize"))  # it sets `is_test` everywhere

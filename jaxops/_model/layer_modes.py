@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-import importlib
+import importlib.util
 import random
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -18,6 +18,12 @@ def imported_paddle(user: str = "jaxops.from_layer") -> Any:
         return importlib.import_module("paddle")
     except ImportError as error:
         raise ImportError(f"{user} needs Paddle: pip install paddlepaddle") from error
+
+
+def exporters_tables() -> Any:
+    """The module in which Paddle keeps the weights and the written tensors of each program that it traces."""
+    names = (f"paddle.jit.{package}.parameter_recorder" for package in ("dy2static", "pir_dy2static"))  # it has moved
+    return importlib.import_module(next(name for name in names if importlib.util.find_spec(name)))
 
 
 def is_array(x: Any) -> bool:

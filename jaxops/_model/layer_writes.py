@@ -49,7 +49,7 @@ def _keeping(owner: Any, name: str, trains: bool) -> Callable[..., Any]:
             return target
         if result.block != target.block and layer_frames.discards_result():  # the table ends with the block
             raise NotImplementedError(f"a branch or a loop loses what `{name}` writes; write `y = y.{name}(...)`")
-        newest = paddle.jit.dy2static.parameter_recorder._global_inplace_map
+        newest = layer_modes.exporters_tables()._global_inplace_map
         newest.add(paddle.static.default_main_program(), target, result)
         return result
 
