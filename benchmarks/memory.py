@@ -12,7 +12,7 @@ from benchmarks import timing
 
 
 def _row(stage: str) -> None:
-    resident = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+    resident = int(Path("/proc/self/statm").read_text(encoding="utf-8").split()[1]) * resource.getpagesize()
     timing.row(stage, sum(x.nbytes for x in jax.live_arrays()) / 1e6, round(resident / 1e6))
 
 

@@ -74,7 +74,7 @@ def reading(models, keys):
 def notebook(source):
     os.environ.update(CLASSIFIER=str(source), MPLBACKEND="agg")
     names = {}
-    for cell in json.loads((ROOT / "notebooks/finetune.ipynb").read_text())["cells"]:
+    for cell in json.loads((ROOT / "notebooks/finetune.ipynb").read_text(encoding="utf-8"))["cells"]:
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
     label = f"the notebook on {source.name}, {names['accuracy']:.1%} right"

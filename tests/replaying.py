@@ -86,8 +86,8 @@ def differences(outputs, expected, tolerances):
 
 def undocumented(accepted):
     """Of the words that the families give for their differences, those that the manual does not have."""
-    manual = (ROOT / "docs" / "differences.md").read_text()
-    manual += (ROOT / "docs" / "porting.md").read_text().partition("## No counterpart")[2]
+    manual = (ROOT / "docs" / "differences.md").read_text(encoding="utf-8")
+    manual += (ROOT / "docs" / "porting.md").read_text(encoding="utf-8").partition("## No counterpart")[2]
     return sorted({words for family in accepted.values() for words in family.values() if words not in manual})
 
 

@@ -13,7 +13,9 @@ from jaxops._base import declare
 from tests.helpers import ROOT
 
 PACKAGE = ROOT / "jaxops"
-SOURCES = {path.relative_to(PACKAGE).as_posix(): path.read_text() for path in sorted(PACKAGE.rglob("*.py"))}
+SOURCES = {
+    path.relative_to(PACKAGE).as_posix(): path.read_text(encoding="utf-8") for path in sorted(PACKAGE.rglob("*.py"))
+}
 _BELOW_THE_GRAPH = {"_base", "_registry"}
 _GRAPH_TYPES = {"_graph.graph", "_graph.facts", "_graph.scalars"}
 MAY_IMPORT = {
@@ -81,7 +83,8 @@ def test_importing_jaxops_needs_nothing_experimental():
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.splitlines()
-    assert [path for path in loaded if re.search(r"^\w.*jax\.experimental", Path(path).read_text(), re.MULTILINE)] == []
+    experimental = re.compile(r"^\w.*jax\.experimental", re.MULTILINE)
+    assert [path for path in loaded if experimental.search(Path(path).read_text(encoding="utf-8"))] == []
 
 
 def test_a_bad_declaration_raises_at_once():

@@ -71,7 +71,7 @@ def by_inference(graph, x):
 
 
 def recording(source, folder):
-    (folder / "program.py").write_text(MODULE.format(textwrap.indent(source, " " * 8)))
+    (folder / "program.py").write_text(MODULE.format(textwrap.indent(source, " " * 8)), encoding="utf-8")
     sys.path.insert(0, str(folder))
     rng, layer = np.random.RandomState(0), importlib.import_module("program").Program()
     for weight in layer.fc.parameters():

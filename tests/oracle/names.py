@@ -24,7 +24,9 @@ def main():
         "finfo": {name: attributes(paddle.finfo(name)) for name in (*FLOATS, "uint16")},
         "iinfo": {name: attributes(paddle.iinfo(name)) for name in INTEGERS},
     }
-    (Path(__file__).parents[1] / "recorded" / "paddle_names.json").write_text(json.dumps(record, indent=0) + "\n")
+    (Path(__file__).parents[1] / "recorded" / "paddle_names.json").write_text(
+        json.dumps(record, indent=0) + "\n", encoding="utf-8"
+    )
 
 
 if __name__ == "__main__":

@@ -82,7 +82,7 @@ def record(family, keep):
     described = {case.description for case in FAMILIES[family].values() if case.description}
     described |= {name[3:] for name in UNRECORDED if name.startswith("op.") and family == "core"}
     text = json.dumps(schemas(described), separators=(",", ":")).replace('},"', '},\n"')
-    path.with_suffix(".json").write_text(text + "\n")
+    path.with_suffix(".json").write_text(text + "\n", encoding="utf-8")
     return failures
 
 

@@ -18,7 +18,11 @@ from tests.cases import CASES, FAMILIES, UNCOMPARED, UNRECORDED
 from tests.helpers import RECORDED, answer, assert_close, assert_equal, compared_outputs, counting, numbered, thinned
 
 X = counting(2, 3)
-REPORTED = {k: v for family in FAMILIES for k, v in json.loads((RECORDED / f"{family}.json").read_text()).items()}
+REPORTED = {
+    k: v
+    for family in FAMILIES
+    for k, v in json.loads((RECORDED / f"{family}.json").read_text(encoding="utf-8")).items()
+}
 DESCRIBED = [case for case in CASES if case.description and case.traceable]
 # Ours alone: what PIR's form of the op has, what Paddle 2 meant, or what Paddle lists as an extra.
 ADDITIONS = {"dtype", "threshold", "beta", "Seed", "axis", "half_away_from_zero", "minus_one_runs_to_start"}
