@@ -88,9 +88,9 @@ def with_large_as_pairs(values: Any) -> Any:
     """Host values that are about to go to the device, with an `Int64` for each that int32 cannot hold."""
 
     def paired(x: Any) -> Any:
-        return jax.tree.map(_as_array, Int64.of(x)) if _exceeds_int32(x) else x
+        return jax.tree.map(_as_array, Int64.of(x)) if _exceeds_int32(x) and not has_int64() else x
 
-    return values if has_int64() else jax.tree.map(paired, values)
+    return paired(values) if isinstance(values, np.ndarray) else jax.tree.map(paired, values)
 
 
 def run_op(graph: Graph, node: Op, values: _Values, run: Callable[[Op, _Values], _Values]) -> _Values:

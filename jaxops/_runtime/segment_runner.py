@@ -86,7 +86,8 @@ class SegmentRunner(Interpreter):
 
     def program_for(self, node: Segment, values: dict[str, Any], static: dict[str, Any]) -> tuple[_Program, list[Any]]:
         """With its arguments."""
-        values = {name: x if name in self.weight_names else with_large_as_pairs(x) for name, x in values.items()}
+        on_host = [name for name, x in values.items() if isinstance(x, np.ndarray | list)]
+        values = values | {name: with_large_as_pairs(values[name]) for name in on_host}
         leaves, tree = jax.tree.flatten(list(values.values()))
         leaves = [in_jax_dtype(x) if isinstance(x, np.ndarray) else x for x in leaves]
         varying = jax.tree.leaves([x for name, x in values.items() if name not in self.weight_names])

@@ -87,6 +87,7 @@ EXCEPTIONS = {
     "op.fake_.*quantize.*|op.quantize_linear": ("float32", np.inf, "a last digit decides between two levels"),
     "nn.interpolate|nn.upsample|op.*_interp.*": ("float32", 8000, "positions are in the input's dtype, as in Paddle"),
     "nn.hsigmoid_loss": ("float32", 400, "a path of thousands of equal nodes rounds the same way at each"),
+    ".*quantile": ("float32", 400, "the position between two ranks is rounded at thousands"),
     ".*instance_norm": ("float32", 2000, "the weight's gradient is a sum of normalised values, which cancel"),
     "nn.(sparse|flashmask)_attention": ("float32", np.inf, "with thousands of features, one key has all the weight"),
     r"(linalg\.|op\.)?(inv.*|.*det.*|svd.*|qr|pinv|cond|lstsq|matrix_(norm|power)|norm|eig.*|cholesky.*|.*solve)": (
@@ -95,7 +96,11 @@ EXCEPTIONS = {
         "the matrix's condition number magnifies the rounding",
     ),
 }
-NOT_ENLARGED = {"combinations": "its output would have billions of rows"}
+NOT_ENLARGED = {
+    **dict.fromkeys(("combinations", "diagflat"), "its output would have millions of elements"),
+    **dict.fromkeys(("linspace", "full", "op.range"), "its inputs are single numbers"),
+    "reshape": "its target shape is for one size",
+}
 
 
 def limit(name, dtype):
