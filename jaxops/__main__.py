@@ -27,7 +27,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--seed", type=int, metavar="N", help="for a model that draws random numbers")
     compare.add_argument("--tolerance", type=float, default=1e-3, help="of an output's largest value (%(default)s)")
     port = commands.add_parser("port", help="rewrite Paddle source code as JAX code")
-    port.add_argument("source", type=Path, metavar="IN", help="a .py file, or a folder of them")
+    port.add_argument("source", type=Path, metavar="IN", help="a .py file or a notebook, or a folder of them")
     port.add_argument("-o", "--output", type=Path, metavar="OUT", help="a file or a folder; without it, print a diff")
     port.add_argument("--force", action="store_true", help="overwrite outputs that exist")
     port.add_argument("--strict", action="store_true", help="exit 1 if any line has a note")

@@ -10,7 +10,7 @@ import sys
 import time
 
 STEPS = (
-    "pytest -q -n 2",
+    "pytest -q -n auto --maxprocesses 8",
     "benchmarks core",
     "benchmarks core --dtype bfloat16",
     "benchmarks blocks",

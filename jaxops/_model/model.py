@@ -27,7 +27,7 @@ from jaxops._model.program import Export, LayerNotes, Program, Weights
 from jaxops._runtime import integers
 
 Arrays = Mapping[str, ArrayLike]
-PICKLE_VERSION = 2  # the first version had no number
+PICKLE_VERSION = 3  # the first version had no number, and the second no checks of a layer's sizes
 
 
 class Model:

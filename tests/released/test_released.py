@@ -125,7 +125,7 @@ def test_a_new_pickle_names_the_public_class_and_has_a_version():
     pickled = pickle.dumps(fixture("convnet/pir")[0], 2)
     arguments = [argument for opcode, argument, _ in pickletools.genops(pickled) if "PUT" not in opcode.name]
     assert [name for name in arguments if isinstance(name, str) and name.startswith("jaxops")] == ["jaxops Model"]
-    assert arguments[arguments.index("version") + 1] == 2
+    assert arguments[arguments.index("version") + 1] == 3
 
 
 def test_a_pickle_that_names_the_classs_private_module_opens():
@@ -134,6 +134,6 @@ def test_a_pickle_that_names_the_classs_private_module_opens():
 
 
 def test_a_pickle_of_a_later_format_is_refused():
-    state = fixture("convnet/pir")[0].__getstate__() | {"version": 3}
-    with pytest.raises(ValueError, match=r"format version 3.*upgrade jaxops"):
+    state = fixture("convnet/pir")[0].__getstate__() | {"version": 4}
+    with pytest.raises(ValueError, match=r"format version 4.*upgrade jaxops"):
         object.__new__(jaxops.Model).__setstate__(state)
