@@ -86,6 +86,8 @@ def watched():
         ((1, 16384, 16, 64), "float32", (30, 2, 2000)),
     ):
         yield f"causal attention with its gradient, {shape}, {dtype}", causal, [[like(*shape, dtype=dtype)] * 3], most
+    odd = [[like(8, 197, 12, 64, dtype="bfloat16")] * 3]
+    yield "causal attention with its gradient, (8, 197, 12, 64), bfloat16", causal, odd, (16, 0, 50)
     regions = [like(2, 256, 200, 304), like(1024, 4), like(2, dtype="int32")]
     align = functools.partial(jaxops.vision.roi_align, output_size=7, spatial_scale=0.25, sampling_ratio=2)
     yield "roi_align, 1,024 boxes of 256 channels, 2x2 samples", align, regions, (15, 0, 200)

@@ -47,7 +47,7 @@ class Enlarged:
             outputs = jax.eval_shape(function, *arrays) if self.case.traceable else function(*arrays)
         except (ValueError, TypeError):
             return False
-        return sum(y.size for y in (*arrays, *outputs)) <= _MOST_ELEMENTS
+        return len(outputs) < TERMS and sum(y.size for y in (*arrays, *outputs)) <= _MOST_ELEMENTS
 
 
 def _resized(tree, size):

@@ -23,7 +23,8 @@ def roll_across_devices(mesh: AbstractMesh, x: Array, axes: tuple[int, ...] | No
         return lax.reshape(rolled, x.shape, out_sharding=NamedSharding(mesh, partition))
 
     if not any(spec):
-        return roll_by(x, axes, offsets)
+        with jax.sharding.use_abstract_mesh(mesh):  # or JAX 0.11 loses the mesh when it transposes a slice
+            return roll_by(x, axes, offsets)
     traced = () if type(offsets[0]) is int else tuple(offsets)
 
     def roll_block(block: Array, *traced: Offset) -> Array:

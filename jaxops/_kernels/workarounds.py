@@ -119,7 +119,11 @@ def rounded_quotient(x: Array, y: Array) -> Array:
 
 @jax.custom_jvp
 def _through_float64(x: Array, y: Array) -> Array:
-    return call_in_x64(lambda x, y: [(x.astype(np.float64) / y.astype(np.float64)).astype(np.float32)], [x, y])[0]
+    def quotient(x: Array, y: Array) -> list[Array]:
+        # LLVM would narrow a division again. No float32 quotient is so near a tie that the second rounding matters.
+        return [(x.astype(np.float64) * (1 / y.astype(np.float64))).astype(np.float32)]
+
+    return call_in_x64(quotient, [x, y])[0]
 
 
 @_through_float64.defjvp

@@ -15,7 +15,7 @@ from tests.ops.test_vision import DETECTORS, assert_padded, scattered
 @pytest.fixture(autouse=True, scope="module")
 def as_on_an_accelerator():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lax, "platform_dependent", lambda *operands, default, **_: default(*operands))
+        patch.setattr(lax, "platform_dependent", lambda *xs, default, cuda=None, **_: (cuda or default)(*xs))
         jax.clear_caches()
         yield
     jax.clear_caches()
@@ -24,6 +24,13 @@ def as_on_an_accelerator():
 def cases_of(*names):
     cases = [case for case in FAMILIES["vision"].values() if case.name.removeprefix("vision.") in names]
     return pytest.mark.parametrize("case", thinned(cases, 3), ids=lambda case: case.key)
+
+
+def test_a_quotient_that_decides_something_is_numpys_to_the_last_digit():
+    x, y = np.random.default_rng(0).lognormal(0, 5, (2, 100_000)).astype("float32")
+    x[:4], y[:4] = [0, 1, np.inf, -1], [0, 0, np.inf, np.inf]
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(jax.jit(rounded_quotient)(x, y), x / y)
 
 
 @cases_of("roi_align")

@@ -32,7 +32,8 @@ for _case in filter(has_floats, CASES):
 
 def in_dtype(arrays, dtype):
     wanted = {"f": dtype, "c": np.complex128 if dtype == np.float64 else np.complex64}
-    return [x.astype(wanted.get("f" if x.dtype == jnp.bfloat16 else x.dtype.kind, x.dtype)) for x in arrays]
+    with np.errstate(over="ignore"):
+        return [x.astype(wanted.get("f" if x.dtype == jnp.bfloat16 else x.dtype.kind, x.dtype)) for x in arrays]
 
 
 def values_and_gradients(case, arrays):
@@ -100,6 +101,8 @@ NOT_ENLARGED = {
     **dict.fromkeys(("combinations", "diagflat"), "its output would have millions of elements"),
     **dict.fromkeys(("linspace", "full", "op.range"), "its inputs are single numbers"),
     "reshape": "its target shape is for one size",
+    "nn.gumbel_softmax": "it draws, so the table holds only a single number",
+    "op.generate_proposals_v2": "its inputs' sizes are multiples of each other, and it adds up nothing",
 }
 
 

@@ -164,6 +164,13 @@ def test_a_truncated_quotient_is_exact():
     assert_equal(jax.jit(lambda x: jaxops.divide(x, 41.0, rounding_mode="trunc"))(whole * 41), whole)
 
 
+def test_a_remainders_gradient_counts_whole_multiples():
+    whole, y = np.arange(-300, 300, dtype="float32"), np.full(600, 41, "float32")
+    gradient = jax.jit(jax.grad(lambda x, y: jaxops.remainder(x, y).sum(), (0, 1)))
+    assert_equal(gradient(whole * y, y), (np.ones_like(y), 0 - whole))
+    assert gradient(whole[300:] * 41, y[0])[1] == -whole[300:].sum()
+
+
 def test_roi_align_of_empty_huge_and_undefined_boxes():
     x = np.ones((1, 1, 4, 4), "float32")
     x[..., 3, 3] = np.nan

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -15,6 +16,8 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import NO_EFFECT, Before, Pir, Traced, op
+from jaxops._base.dtypes import widened
+from jaxops._base.plain import is_plain
 from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import Broadcasts, Elementwise, IntegerBound
@@ -152,9 +155,21 @@ def _remainder_on_host(x: np.ndarray, y: np.ndarray) -> Any:
     return None if np.any(y == 0) else x % y
 
 
+@jax.custom_jvp
+def _float_remainder(x: Array, y: Array) -> Array:
+    return x % y
+
+
+@_float_remainder.defjvp
+def _float_remainder_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    """JAX's own rule is off by one at a whole multiple, where the device's division is not exact."""
+    times = jnp.floor(exact_quotient(*(widened(lax.stop_gradient(x)) for x in primals)))
+    return _float_remainder(*primals), (tangents[0] - tangents[1] * times).astype(primals[0].dtype)
+
+
 def _remainder(x: Array, y: Array) -> Array:
     if not jnp.iscomplexobj(x):
-        return x % y
+        return _float_remainder(*jnp.broadcast_arrays(x, y)) if is_inexact(x) and not is_plain() else x % y
     quotient = lax.stop_gradient(x / y)
     return x - y * lax.complex(lax.round(quotient.real), lax.round(quotient.imag))
 

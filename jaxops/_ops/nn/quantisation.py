@@ -58,7 +58,8 @@ def _quantise(x: Array, scale: Array, *, levels: int, to_even: bool, back: bool)
     if not to_even:
         out = lax.round(factor * jnp.clip(values, -scale, scale))
     elif levels in _FLOAT8:
-        out = jnp.clip(factor * values, -top, top).astype(_FLOAT8[levels]).astype(values.dtype)
+        narrow = jnp.clip(factor * values, -top, top).astype(_FLOAT8[levels])
+        out = lax.optimization_barrier(narrow).astype(values.dtype)  # on a GPU, XLA would drop both casts
     else:
         out = jnp.clip(jnp.round(factor * values), -top - 1, top)
     out = exact_quotient(out * scale, top) if back else out
