@@ -7,6 +7,7 @@ from jax import lax
 
 import jaxops
 from jaxops import vision
+from jaxops._kernels.workarounds import rounded_quotient
 from tests.cases import FAMILIES
 from tests.helpers import answer, assert_close, assert_equal, function_of, numbered, thinned, weighted_sum
 from tests.ops.test_vision import DETECTORS, assert_padded, scattered
