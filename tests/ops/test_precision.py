@@ -117,7 +117,8 @@ def limit(name, dtype):
 def test_thousands_of_terms_round_a_few_times(name):
     calls = list(enlargements(richest(name)))
     assert bool(calls) != (name in NOT_ENLARGED)
-    for enlarged in calls[:1] + calls[1:][-1:]:  # the batch, and the last operand's own axis
+    own_axis = [] if name.startswith("op.") else calls[1:][-1:]  # an op's public function tries it
+    for enlarged in calls[:1] + own_axis:  # the batch, and the last operand's own axis
         for dtype, errors in errors_of(enlarged).items():
             assert max(errors, default=0) <= limit(name, dtype), (enlarged, dtype, errors)
 
