@@ -9,6 +9,8 @@ import numpy as np
 from jax import Array, lax
 from jax.core import Tracer
 from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
+from jax.extend.mlir import ir
+from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import ad, batching, mlir
 
 from jaxops._base import checks, dtypes
@@ -52,6 +54,9 @@ def _evaluate(*arrays: Array, body: ClosedJaxpr) -> list[Array]:
 
 
 def _lower(context: mlir.LoweringRuleContext, *operands: Any, body: ClosedJaxpr) -> Any:
+    # An export passes its platform and its symbolic sizes to each inner function, in the mode's own width.
+    scalar = ir.RankedTensorType.get([], ir.IntegerType.get_signless(64))
+    context = context.replace(dim_var_values=[stablehlo.convert(scalar, x) for x in context.dim_var_values])
     with jax.enable_x64(True):
         return mlir.lower_fun(_evaluate)(context, *operands, body=body)
 

@@ -95,7 +95,8 @@ def with_large_as_pairs(values: Any) -> Any:
 
 def run_op(graph: Graph, node: Op, values: _Values, run: Callable[[Op, _Values], _Values]) -> _Values:
     """`run(node, values)`, in 64 bits if it needs them."""
-    if has_int64() or all(graph.type(name).dtype not in (np.int64, None) for name in (*values, *node.writes())):
+    may_be_int64 = any(graph.type(name).dtype in (np.int64, None) for name in (*values, *node.writes()))
+    if has_int64() or not (may_be_int64 or any(map(is_pair, values.values()))):
         return run(node, values)
     if not _needs_int64(graph, node, values):
         return run(node, jax.tree.map(_narrowed, values, is_leaf=is_pair))

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.test_util import check_grads
 
 import jaxops
 from jaxops import linalg, nn, registry, vision
@@ -106,3 +107,9 @@ def test_a_value_that_is_not_finite_reaches_only_the_bins_over_it(value):
     np.testing.assert_allclose(vision.psroi_pool(x, boxes, count, 1).ravel(), [value, 1])
     with jaxops.plain():
         np.testing.assert_allclose(vision.roi_align(x, boxes, count, 1).ravel(), [value, 1], 1e-6)
+
+
+@pytest.mark.parametrize("shape", [(2, 5, 3), (3, 5)])
+def test_a_jitted_pinv_has_two_derivatives(shape):
+    x = np.random.default_rng(0).normal(size=shape).astype("float32")
+    check_grads(jax.jit(jaxops.linalg.pinv), [x], 2, atol=3e-2, rtol=3e-2, eps=3e-3)

@@ -106,8 +106,11 @@ def of_integers(op):
     """A few of the op's calls with integers for floats, as sizes are."""
 
     def whole(spec):
-        is_plain = type(spec) is Input and spec.dtype == "float32" and spec.values is None
-        return dataclasses.replace(spec, dtype="int64", low=1 if spec.low >= 0 else -4, high=6) if is_plain else spec
+        if type(spec) is not Input or spec.dtype != "float32":
+            return spec
+        if spec.values is not None and not np.isnan(spec.values).any():  # values that the call depends on
+            return spec
+        return dataclasses.replace(spec, dtype="int64", low=1 if spec.low >= 0 else -4, high=6, values=None)
 
     cases = [each.case for each in calls_of(op)[::3] if not each.record.trait(ReadsShape)]
     changed = (dataclasses.replace(case, args=(jax.tree.map(whole, case.args[0]), case.args[1])) for case in cases)

@@ -12,6 +12,7 @@ from jaxops._graph.layout import to_channels_last
 from jaxops._graph.padding import pad_to_fixed_shapes
 from jaxops._graph.prune import prune
 from jaxops._runtime import segment_runner
+from jaxops._runtime.integers import as_output
 from tests.helpers import thinned
 from tests.traits.calls import assert_same, calls_of, declaring, results_of
 from tests.traits.graphs import Builder, by_node, uses
@@ -58,6 +59,7 @@ def after_a_convolution(op):
     }
     moved = {use: node for use, node in nodes.items() if not kept.issuperset(node.writes())}
     (results,) = builder.run(prune(to_channels_last(builder.graph(moved.values()))))
+    results = [as_output(value, may_be_large=False) for value in results]
     for (use, node), outputs in zip(moved.items(), by_node(moved.values(), results)):
         assert_same(outputs, unoptimised(op)[use], node.origin.label)
     return len(moved)

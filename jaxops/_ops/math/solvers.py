@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Literal
 
 import jax
@@ -121,7 +122,21 @@ def pinv(x: ArrayLike, rcond: float = 1e-15, hermitian: bool = False) -> Array:
     x, rcond = matrices(op, x), checks.number(op, "rcond", rcond)
     if checks.flag(op, "hermitian", hermitian):
         x = hermitian_of(op, x, upper=False)
-    return jnp.linalg.pinv(x, _above_rounding(x, rcond), hermitian)
+    return _pseudo_inverse(hermitian, x, _above_rounding(x, rcond))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _pseudo_inverse(hermitian: bool, x: Array, rcond: Any) -> Array:
+    return jnp.linalg.pinv(x, rcond, hermitian)
+
+
+@_pseudo_inverse.defjvp
+def _pseudo_inverse_jvp(hermitian: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    """Golub and Pereyra's formula. JAX's own rule leaks a traced `rcond`."""
+    x, dx, p = primals[0], tangents[0], _pseudo_inverse(hermitian, *primals)
+    chain = functools.partial(jnp.einsum, "...ab,...bc,...cd->...ad", precision="highest")
+    left, right = chain(p, adjoint(p), adjoint(dx)), chain(adjoint(dx), adjoint(p), p)
+    return p, left - chain(left, x, p) + right - chain(p, x, right) - chain(p, dx, p)
 
 
 def _above_rounding(x: Array, rcond: float) -> Any:
@@ -156,7 +171,7 @@ def lstsq(
     cutoff = default if rcond is None else checks.number(op, "rcond", rcond)
     cutoff = float(jnp.finfo(dtype).eps) if cutoff < 0 else cutoff
     cutoff = jnp.broadcast_to(_above_rounding(x, cutoff), x.shape[:-2])
-    solution, values = product(jnp.linalg.pinv(x, 0 if driver == "gels" else cutoff), y), jnp.linalg.svdvals(x)
+    solution, values = product(_pseudo_inverse(False, x, 0.0 if driver == "gels" else cutoff), y), jnp.linalg.svdvals(x)
     rank, empty = (values > cutoff[..., None] * values[..., :1]).sum(-1, np.int32), jnp.zeros(0, dtype)
     has_residuals = driver != "gelsy" and is_less(op, "x", x.shape[-1], x.shape[-2])
     return (
