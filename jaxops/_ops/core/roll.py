@@ -17,6 +17,7 @@ from jax.typing import ArrayLike
 from jaxops._base import checks, declare, sharding
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Added, In, Pir, Renamed, Traced
+from jaxops._base.dtypes import has_int64
 from jaxops._base.plain import is_plain
 from jaxops._base.sizes import Shape, require_shape, surely_less
 from jaxops._base.traits import AlongAxis
@@ -154,7 +155,7 @@ def _wrapped_shift(op: str, shift: Any, size: Any) -> Offset:
     """`shift` modulo `size`, never narrowed before it is reduced."""
     if type(shift) is int and type(size) is int:
         return shift % size
-    index_dtype = np.int64 if jax.config.jax_enable_x64 else np.int32  # type: ignore[attr-defined]
+    index_dtype = np.int64 if has_int64() else np.int32
     if index_dtype is np.int32 and surely_less(_INT32_MAX, size):
         rule = "be static to roll more than 2**31 - 1 elements without jax_enable_x64"
         raise ValueError(message(op, "shifts", rule, f"a traced shift for {size} elements"))
