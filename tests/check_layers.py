@@ -206,6 +206,29 @@ def test_training_that_an_export_cannot_follow_is_refused(function, words):
         jaxops.from_layer(Calling(function), X, training=True)
 
 
+ARE_POINTERS = []
+
+
+@paddle.jit.not_to_static
+def look_at_arguments(y):
+    """Paddle gives one object for each address, so a copy is told by its identity."""
+    if isinstance(y, paddle.pir.Value):
+        ARE_POINTERS.extend(a is b for a, b in zip(y.block.args(), y.block.args()))
+
+
+def doubling(self, y):
+    for _ in range(y.shape[0]):
+        y = y * 2
+        look_at_arguments(y)
+    return y
+
+
+@needs_pir
+def test_a_loop_holds_no_pointer_into_paddles_list_of_arguments():
+    jaxops.from_layer(Calling(doubling), X)
+    assert ARE_POINTERS and not any(ARE_POINTERS)
+
+
 def counting_in_vain(self, y):
     self.calls = getattr(self, "calls", 0) + 1
     return y * 2 if np.random.rand() > 0.0 else y  # as a layer that is skipped with a chance of 0

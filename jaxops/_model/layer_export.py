@@ -127,10 +127,20 @@ def _patched(paddle: Any, as_written: bool, sizes: SizeWatcher) -> Iterator[None
             stack.enter_context(mock.patch.multiple(tables._global_parameter_recorder, params_dict={}, tensor2value={}))
             stack.enter_context(mock.patch.object(tables._global_inplace_map, "params_dict", {}))
             stack.enter_context(layer_writes.writes_kept(as_written))
+            stack.enter_context(_block_arguments_copied(paddle))
         if as_written:
             stack.enter_context(mock.patch("paddle.static.pir_io._inference_optimize"))  # it sets `is_test` everywhere
             stack.enter_context(mock.patch.object(traced, "set_value", set_value, create=True))
         yield
+
+
+def _block_arguments_copied(paddle: Any) -> Any:
+    """A context. `Block.args` gives pointers into a list that is freed when a loop gains a variable.
+
+    pybind11 then takes such a pointer for any new value that lands at its address, which crashes the process.
+    """
+    usual = paddle.pir.Block.args
+    return mock.patch.object(paddle.pir.Block, "args", lambda block: [value._clone() for value in usual(block)])
 
 
 def _traced_class(paddle: Any) -> Any:
