@@ -32,8 +32,11 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
+    examples = [item for item in items if isinstance(item, pytest.DoctestItem) and "jaxops/" in item.nodeid]
+    # A function's example is found both where it is written and in its public module.
+    repeats = set(examples) - set({item.dtest.docstring: item for item in examples}.values())
+    items[:], examples = ([item for item in part if item not in repeats] for part in (items, examples))
     if not config.getoption("--thorough"):
-        examples = [item for item in items if isinstance(item, pytest.DoctestItem) and "jaxops/" in item.nodeid]
         skipped = set(examples) - set(examples[::3])
         items[:] = [item for item in items if not (item in skipped or item.get_closest_marker("thorough"))]
     gc.freeze()  # or each collection walks the whole case table again

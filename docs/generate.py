@@ -25,20 +25,22 @@ Every public function, by module and topic, from `python -m docs.generate`. `hel
 docstring, and for the commoner functions an example. The examples assume `import jax, jax.numpy as jnp, jaxops`.
 
 In a signature, `ArrayLike` is a JAX or NumPy array or a Python number, and `Ints` is an integer, a list or tuple of
-them, or an integer array.
+them, or an integer array. A `Real` or an `Integer` is one number, which
+[may be traced](writing-a-model.md#traced-arguments).
 """
 # By public module, each topic with the source files of its functions. The first topic that fits takes a function.
 TOPICS = {
     "jaxops": {
         "The core ops": "core.*",
         "Models and checkpoints": "_loading _base.plain",
+        "Mixed precision": "_mixed_precision",
         "Creating arrays": "tensor.creation tensor.ranges tensor.inclusive_range tensor.arrangements",
-        "Random arrays": "tensor.random tensor.distributions",
+        "Random arrays": "tensor.random tensor.distributions tensor.nucleus",
         "Converting and inspecting": "tensor.conversion tensor.dtype_queries",
         "Reshaping and repeating": "tensor.shapes tensor.repeating",
         "Joining, splitting and views": "tensor.joining tensor.pieces",
         "Slicing, indexing and masks": "tensor.slicing tensor.indexing tensor.scattering tensor.selecting",
-        "Sorting, searching and counting": "tensor.*ing tensor.histograms tensor.membership",
+        "Sorting, searching and counting": "tensor.*ing tensor.histograms tensor.membership nn.sequences",
         "Diagonals and triangles": "tensor.matrices",
         "Arithmetic": "math.arithmetic math.scaling math.complex_parts",
         "Elementwise functions": "math.unary math.special nn.activations",
@@ -50,7 +52,8 @@ TOPICS = {
     },
     "jaxops.nn": {
         "Activations": "nn.activations nn.softmax math.unary",
-        "Linear layers, convolutions and attention": "nn.linear nn.convolution nn.attention nn.masked_attention",
+        "Linear layers, convolutions and attention": "nn.linear nn.convolution nn.*attention",
+        "Fused layers of language models": "nn.fused",
         "Pooling": "nn.pooling nn.adaptive nn.unpooling",
         "Normalisation and distances": "nn.normalization nn.rescaling math.norms",
         "Dropout": "nn.dropout",
@@ -65,6 +68,8 @@ TOPICS = {
     },
     "jaxops.fft": {"Fourier transforms": "*"},
     "jaxops.signal": {"Frames and short-time transforms": "*"},
+    "jaxops.audio": {"Windows, mel filters and decibels": "*"},
+    "jaxops.geometric": {"Segments and message passing": "*"},
     "jaxops.vision": {
         "Sampling regions": "vision.regions vision.sampling",
         "Anchors and boxes": "vision.anchors vision.boxes vision.yolo_loss",

@@ -7,9 +7,11 @@ import typing as _typing
 import jax.numpy as _jnp
 
 from jaxops import nn
+from jaxops._advice import missing_attribute as _missing_attribute
 from jaxops._base.plain import plain
 from jaxops._kernels.cpu_reductions import mend_cpu_reductions as _mend_cpu_reductions
 from jaxops._loading import from_layer, load, load_checkpoint, save_checkpoint
+from jaxops._mixed_precision import auto_cast
 from jaxops._ops.core.complex_views import as_complex, as_real
 from jaxops._ops.core.roll import roll, roll_grad
 from jaxops._ops.core.stack import stack, stack_grad
@@ -177,6 +179,7 @@ from jaxops._ops.math.unary import (
     trunc,
 )
 from jaxops._ops.nn.activations import sigmoid, stanh
+from jaxops._ops.nn.sequences import viterbi_decode
 from jaxops._ops.tensor.arrangements import block_diag, cartesian_prod, combinations, vander
 from jaxops._ops.tensor.conversion import assign, cast, clone, detach, is_empty, numel, rank, shape, to_tensor
 from jaxops._ops.tensor.counting import bincount, histogram, unique, unique_consecutive
@@ -209,6 +212,7 @@ from jaxops._ops.tensor.matrices import (
     triu_indices,
 )
 from jaxops._ops.tensor.membership import isin, shard_index
+from jaxops._ops.tensor.nucleus import top_p_sampling
 from jaxops._ops.tensor.pieces import (
     as_strided,
     atleast_1d,
@@ -320,7 +324,7 @@ newaxis = None
 __all__ = [
     "roll", "unsqueeze", "stack", "as_complex", "as_real", "fusion_transpose_flatten_concat", "roll_grad",
     "unsqueeze_grad", "stack_grad",
-    "nn", "plain", "load", "load_checkpoint", "save_checkpoint", "from_layer", "at", "detach_all",
+    "nn", "plain", "auto_cast", "load", "load_checkpoint", "save_checkpoint", "from_layer", "at", "detach_all",
     "acos", "acosh", "add", "add_n", "addmm", "allclose", "amax", "amin", "angle", "arange", "argmax", "argmin",
     "argsort", "argwhere", "as_strided", "asin", "asinh", "assign", "atan", "atan2", "atanh", "atleast_1d",
     "atleast_2d", "atleast_3d", "baddbmm", "bernoulli", "bincount", "binomial", "bitwise_and", "bitwise_invert",
@@ -352,21 +356,29 @@ __all__ = [
     "take", "take_along_axis", "tan", "tanh", "tensor_split", "tensordot", "tile", "to_tensor", "tolist", "topk",
     "trace", "transpose", "trapezoid", "tril", "tril_indices", "triu", "triu_indices", "trunc", "unbind", "unflatten",
     "unfold", "uniform", "unique", "unique_consecutive", "unstack", "vander", "var", "vecdot", "view", "view_as",
-    "vsplit", "vstack", "where", "zeros", "zeros_like",
+    "vsplit", "vstack", "where", "zeros", "zeros_like", "top_p_sampling", "viterbi_decode",
 ]  # fmt: skip
 
 _publish(globals())
 _mend_cpu_reductions()
 
 if _typing.TYPE_CHECKING:
-    from jaxops import fft as fft, linalg as linalg, registry as registry, signal as signal, vision as vision
+    from jaxops import (
+        audio as audio,
+        fft as fft,
+        geometric as geometric,
+        linalg as linalg,
+        registry as registry,
+        signal as signal,
+        vision as vision,
+    )
     from jaxops._model.model import Model as Model
 else:  # out of a type checker's sight, which would take any name for one of these
 
     def __getattr__(name: str) -> _typing.Any:
         """These are imported on first use, so that other users never pay for them."""
-        if name in ("fft", "linalg", "registry", "signal", "vision"):
+        if name in ("audio", "fft", "geometric", "linalg", "registry", "signal", "vision"):
             return _importlib.import_module(f"jaxops.{name}")
         if name == "Model":
             return _importlib.import_module("jaxops._model.model").Model
-        raise AttributeError(f"module 'jaxops' has no attribute {name!r}")
+        raise _missing_attribute(__name__, name)

@@ -41,6 +41,8 @@ from jaxops._ops.nn.attention import scaled_dot_product_attention
 from jaxops._ops.nn.convolution import conv1d, conv1d_transpose, conv2d, conv2d_transpose, conv3d, conv3d_transpose
 from jaxops._ops.nn.ctc import ctc_loss
 from jaxops._ops.nn.dropout import alpha_dropout, dropout, dropout1d, dropout2d, dropout3d, feature_alpha_dropout, rrelu
+from jaxops._ops.nn.flash_attention import flash_attention
+from jaxops._ops.nn.fused import fused_layer_norm, fused_rms_norm, fused_rotary_position_embedding
 from jaxops._ops.nn.linear import bilinear, linear
 from jaxops._ops.nn.losses import (
     binary_cross_entropy,
@@ -230,6 +232,10 @@ __all__ = [
     "hsigmoid_loss",
     "margin_cross_entropy",
     "rnnt_loss",
+    "flash_attention",
+    "fused_rotary_position_embedding",
+    "fused_rms_norm",
+    "fused_layer_norm",
     "flash_attn_qkvpacked",
     "flashmask_attention",
     "sparse_attention",

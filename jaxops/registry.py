@@ -3,6 +3,10 @@
 from collections.abc import Mapping as _Mapping
 from typing import Any as _Any
 
+import jax as _jax
+
+from jaxops._base import auto_cast as _auto_cast
+from jaxops._base.any_mesh import on_any_mesh as _on_any_mesh
 from jaxops._base.schema import Schema
 from jaxops._publishing import publish as _publish
 from jaxops._registry import call as _call, infer as _infer, records as _records
@@ -39,7 +43,11 @@ def run(
     [2, 0, 1]
     """
     record = _records.find(name)
-    return _call.run_function(record, *_call.arguments(record, *_call.validated(record, inputs, attrs, version)))
+    inputs, attrs = _call.validated(record, inputs, attrs, version)
+    if (policy := _auto_cast.current_policy()) is not None:
+        inputs = _auto_cast.cast_operands(inputs, policy.dtype_for(record.declaration.names, record.declaration.traits))
+    with _jax.numpy_dtype_promotion("standard"):
+        return _on_any_mesh(lambda given: _call.run_function(record, *_call.arguments(record, given, attrs)), (inputs,))
 
 
 def infer_shape(name: str, input_shapes: _Mapping[str, _Any], attrs: _Mapping[str, _Any]) -> dict[str, _Any]:

@@ -157,3 +157,8 @@ def fused_by_numpy(arrays, order, flatten_axis, concat_axis, xp=np):
 
 def counting(*shape, dtype=np.float32, start=0):
     return (start + np.arange(int(np.prod(shape)))).astype(dtype).reshape(shape)
+
+
+def mesh_of(kind, **sizes):
+    devices = jax.devices("cpu")[: np.prod(list(sizes.values()))]
+    return jax.make_mesh(tuple(sizes.values()), tuple(sizes), (kind,) * len(sizes), devices=devices)

@@ -12,7 +12,7 @@ import jaxops
 from tests.cases import FAMILY_OF_NAME
 from tests.helpers import ROOT
 
-_MODULES = ("nn", "fft", "linalg", "signal", "vision")
+_MODULES = ("nn", "fft", "linalg", "signal", "vision", "audio", "geometric")
 _OF_DTYPES = ("finfo", "iinfo", "get_default_dtype")  # no array goes in or comes out
 
 

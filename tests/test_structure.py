@@ -27,7 +27,7 @@ MAY_IMPORT = {
     "_formats": _BELOW_THE_GRAPH | _GRAPH_TYPES,
     "_runtime": _BELOW_THE_GRAPH | _GRAPH_TYPES,
     "_model": _BELOW_THE_GRAPH | {"_graph", "_formats", "_runtime"},
-    "_port": {"_formats.writing", "registry"},
+    "_port": {"_advice", "_formats.writing", "registry"},
 }
 
 

@@ -30,6 +30,10 @@ class Refusal(str):
     """The text of an error that blames the input. Any other error is taken for a fault of ours."""
 
 
+class NotKnown(TypeError):
+    """A value that decides a shape is traced."""
+
+
 def message(op: str, name: str, rule: str, got: object) -> Refusal:
     return Refusal(f"{op}: `{name}` must {rule}, got {got}")
 
@@ -119,7 +123,7 @@ def integers(op: str, name: str, value: Any, *, symbolic: bool = False) -> tuple
             result.extend(integers(op, name, item.ravel().tolist(), symbolic=symbolic))
         elif isinstance(item, Tracer) or is_symbolic_dim(item):
             rule = "be known while tracing (under jit, make it a static argument)"
-            raise TypeError(message(op, name, rule, describe(item)))
+            raise NotKnown(message(op, name, rule, describe(item)))
         elif isinstance(item, int) and not isinstance(item, bool):
             result.append(int(item))
         else:
@@ -200,7 +204,9 @@ def number(op: str, name: str, value: Any) -> Any:
         item = np.asarray(value).item() if value.size == 1 else None
         if isinstance(item, int | float):
             return item
-    raise TypeError(message(op, name, "be a real number known while tracing", describe(value)))
+    if isinstance(value, Tracer):
+        raise NotKnown(message(op, name, "be a real number known while tracing", describe(value)))
+    raise TypeError(message(op, name, "be a real number", describe(value)))
 
 
 def scalar(op: str, name: str, value: Any, dtype: np.dtype) -> Array:

@@ -5,6 +5,7 @@ CamelCase: repeated if it is a `Sequence`, and optional if it may be None. Any o
 the type and default that it has there, and its choices if it is a `Literal`. A trailing underscore is dropped.
 """
 
+import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -92,8 +93,21 @@ class Declaration(NamedTuple):
     ignored: Collection[str]
     traits: tuple[Any, ...]
 
+    @property
+    def names(self) -> set[str]:
+        """Its own, and those of its forms in PIR."""
+        return {self.name, *(form.name or self.name for form in self.pir)}
+
+
+class Profile(NamedTuple):
+    """Of a public function, with the ops that it stands for."""
+
+    names: frozenset[str]
+    traits: tuple[Any, ...]
+
 
 DECLARED: dict[str, Declaration] = {}
+_FUNCTION_TRAITS: dict[Callable[..., Any], tuple[Any, ...]] = {}
 _SAME = Pir()
 
 
@@ -135,3 +149,23 @@ def op(
         return function
 
     return declare
+
+
+def has_traits(*traits: Any) -> Callable[[_F], _F]:
+    """Declare traits of a public function that no op of its name has, and return the function unchanged."""
+
+    def declare(function: _F) -> _F:
+        _FUNCTION_TRAITS[function] = traits
+        return function
+
+    return declare
+
+
+@functools.cache
+def profile(function: Callable[..., Any]) -> Profile:
+    """A function stands for the ops that it is declared as, that have its name, or that its `RunsOps` lists."""
+    traits = _FUNCTION_TRAITS.get(function, ())
+    listed = {name for trait in traits if hasattr(trait, "ops") for name in trait.ops}
+    ops = [op for op in DECLARED.values() if op.function is function or {function.__name__, *listed} & op.names]
+    names = {function.__name__, *listed}.union(*(op.names for op in ops))
+    return Profile(frozenset(names), (*traits, *(trait for op in ops for trait in op.traits)))

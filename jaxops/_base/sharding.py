@@ -1,22 +1,24 @@
-"""Running ops on Explicit meshes, where the result's sharding has to be stated."""
+"""What an array's type says of a mesh: how it is sharded, and inside `shard_map` over which axes it varies."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import jax
-from jax import Array
+from jax import Array, lax
 from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
 
+from jaxops._base.sharding_flow import Spec as Spec
 from jaxops._base.sizes import Shape
 
-Spec = tuple[tuple[Any, ...], ...]
-"""For each axis of an array, the names of the mesh axes that it is split over."""
+_T = TypeVar("_T")
 
 
 def explicit_mesh(arrays: Sequence[Array]) -> AbstractMesh | None:
-    meshes = (jax.typeof(x).sharding.mesh for x in arrays)
-    return next((mesh for mesh in meshes if mesh.explicit_axes), None)
+    for x in arrays:
+        if (mesh := x.aval.sharding.mesh).explicit_axes:  # type: ignore[attr-defined]
+            return mesh
+    return None
 
 
 def is_on_a_mesh(arrays: Sequence[Array]) -> bool:
@@ -60,3 +62,32 @@ def sharded_as(
     sharding = NamedSharding(mesh, partition_spec(spec))
     with jax.sharding.use_abstract_mesh(mesh):
         return jax.sharding.auto_axes(function, axes=mesh.explicit_axes, out_sharding=sharding)(x)
+
+
+def _varying_axes(types: Iterable[Any]) -> frozenset[Any]:
+    return frozenset().union(*(each.manual_axis_type.varying for each in types))
+
+
+def _varying_over(axes: frozenset[Any], tree: _T) -> _T:
+    def marked(x: Any) -> Any:
+        missing = axes - jax.typeof(x).manual_axis_type.varying
+        return lax.pcast(x, tuple(sorted(missing, key=str)), to="varying") if missing else x
+
+    return jax.tree.map(marked, tree) if axes else tree
+
+
+def varying_like(tree: _T, *operands: Any) -> _T:
+    """Inside `shard_map`, mark the arrays of `tree` as varying over every mesh axis that any operand varies over."""
+    return _varying_over(_varying_axes(map(jax.typeof, jax.tree.leaves(operands))), tree)
+
+
+def vary_alike(arrays: Sequence[Array], *indices: Array) -> list[Array]:
+    """An op's input and output must vary alike, or its grad op would need a sum across devices."""
+    return varying_like(list(arrays), arrays, indices)
+
+
+def loop_start(step: Callable[[_T], _T], carry: _T) -> _T:
+    """Inside `shard_map` a loop's carry must vary from the start as it does after a step."""
+    if not jax.sharding.get_abstract_mesh().manual_axes:
+        return carry
+    return _varying_over(_varying_axes(jax.make_jaxpr(step)(carry).out_avals), carry)

@@ -111,7 +111,33 @@ class Copies:
 
 
 class Product:
-    """A matrix product or a convolution of its floating inputs, which follows the weights into half precision."""
+    """A matrix product or a convolution. It runs in half precision under `auto_cast`, or if a model's weights are."""
+
+
+class FullPrecision:
+    """It runs in float32 under `auto_cast`, as do softmax, norms, losses, sums and the rest of Paddle's black list."""
+
+
+class KeepsDtype:
+    """`auto_cast` leaves these parameters of a public function as they are given."""
+
+    def __init__(self, *parameters: str) -> None:
+        self.parameters = parameters
+
+
+class RunsOps:
+    """A public function stands for these ops, though it has another name. It has their traits."""
+
+    def __init__(self, *ops: str) -> None:
+        self.ops = ops
+
+
+class RunsPerShard:
+    """XLA would gather its first argument, so on an Explicit mesh it runs on each shard, where that gives the same."""
+
+
+class ShardsItself:
+    """On an Explicit mesh it states its results' shardings, and chooses its own collectives."""
 
 
 class Quantises:

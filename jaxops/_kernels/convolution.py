@@ -63,12 +63,9 @@ def convolve(
         form = Form(VIEWS, (x.shape[1:], weight.shape, shape[1:]), layer)
         return bilinear_form(form, widened(x), widened(weight)).astype(x.dtype)
 
-    def spelled(operands: tuple[Array, Array]) -> Array:
-        if _is_spelled(x, weight, window):
-            return lax.platform_dependent(*operands, cpu=on_cpu, default=general)
-        return general(*operands)
-
-    return sharding.sharded_as(spelled, (x, weight), lambda _: sharding.spec_of(x), shape)
+    if _is_spelled(x, weight, window):
+        return lax.platform_dependent(x, weight, cpu=on_cpu, default=general)
+    return general(x, weight)
 
 
 @compiled

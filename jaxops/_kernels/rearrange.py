@@ -44,19 +44,6 @@ def rearrange(
     return _rearrange_p.bind(*indices, *arrays, plan=_Plan(spelling, inverse, attrs, len(indices)))
 
 
-def vary_alike(arrays: Sequence[Array], *indices: Array) -> list[Array]:
-    """Inside `shard_map`, mark each array as varying over every mesh axis that any operand varies over.
-
-    An op's input and output must vary alike, or its grad op would need a sum across devices.
-    """
-    varying = [jax.typeof(x).manual_axis_type.varying for x in (*arrays, *indices)]
-    union = frozenset().union(*varying)
-    return [
-        x if axes == union else lax.pcast(x, tuple(sorted(union - axes, key=str)), to="varying")
-        for x, axes in zip(arrays, varying)
-    ]
-
-
 def _spell(target: Target, plan: _Plan, *operands: Array) -> list[Array]:
     target = target._replace(batched_indices=any(0 in axes for axes in plan.index_axes))
     function = functools.partial(plan.spelling, target, plan.attrs)

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 
+from jaxops._base.auto_cast import Policy
 from jaxops._graph import support
 from jaxops._graph.aliases import propagate_aliased_writes
 from jaxops._graph.convolutions import tune_convolutions
@@ -13,7 +14,7 @@ from jaxops._graph.graph import Graph
 from jaxops._graph.hosting import mark_host_nodes
 from jaxops._graph.layout import to_channels_last
 from jaxops._graph.padding import pad_to_fixed_shapes
-from jaxops._graph.precision import cast_products
+from jaxops._graph.precision import apply_policy, cast_products
 from jaxops._graph.prune import drop_unread_sources, prune
 from jaxops._graph.randomness import first_draw, thread_key
 from jaxops._graph.scalars import restore_scalar_axes
@@ -74,12 +75,14 @@ def obstacles(checked: Graph) -> list[NeedsValues]:
     return [NeedsValues(*obstacle) for obstacle in pad_to_fixed_shapes(prepare(checked))[1]]
 
 
-def as_function(checked: Graph, frozen: Collection[str] | None, half: str | None) -> Callable[..., Any]:
+def as_function(
+    checked: Graph, frozen: Collection[str] | None, half: str | None, policy: Policy | None = None
+) -> Callable[..., Any]:
     """`run(weights, arguments)`, for JAX to trace."""
     plain, found = pad_to_fixed_shapes(prepare(checked, frozen))
     if found:
         raise NeedsValues(*found[0])
-    fast = mark_host_nodes(optimise(plain, half))
+    fast = mark_host_nodes(optimise(apply_policy(plain, policy) if policy else plain, half))
     return lambda *inputs: in_the_files_terms(
         lambda: interpret(fast, *inputs), lambda: interpret(mark_host_nodes(plain), *inputs)
     )

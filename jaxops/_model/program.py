@@ -12,12 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxops._base.any_mesh import on_any_mesh
+from jaxops._base.auto_cast import current_policy
 from jaxops._base.sizes import Shape
 from jaxops._formats import damage, files, legacy, legacy_edits, pir, pir_edits
 from jaxops._graph import cut, likeness, overflow, randomness, support, training
 from jaxops._graph.graph import Graph, Op, Tensor
 from jaxops._model import layer_guards, nesting, pipelines, shapes
-from jaxops._runtime.sharded import on_any_mesh
 
 Weights = dict[str, Array]
 
@@ -174,10 +175,13 @@ class Program:
 
 
 def _run(graph: Graph, values: Weights, inputs: list[Array], key: Array | None, frozen: frozenset[str] | None) -> Any:
+    policy = current_policy()
+    if policy is not None:  # it alone decides what runs in half precision
+        values = {weight.name: as_wide_as_declared(values[weight.name], weight, None) for weight in graph.weights}
     half = half_dtype(graph, values)
     arguments = [as_wide_as_declared(x, tensor, half) for x, tensor in zip(inputs, graph.inputs)]
-    run = pipelines.as_function(graph, frozen, half)
-    return on_any_mesh(run, values, arguments if key is None else [*arguments, key])
+    run = pipelines.as_function(graph, frozen, half, policy)
+    return on_any_mesh(run, (values, arguments if key is None else [*arguments, key]))
 
 
 def half_dtype(graph: Graph, values: Weights) -> str | None:

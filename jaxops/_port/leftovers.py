@@ -1,31 +1,12 @@
 """Gives a note to each use of Paddle that no rule replaced."""
 
-import re
 from typing import Any
 
 import libcst as cst
 
+from jaxops._advice import advice
 from jaxops._port import library, syntax
 from jaxops._port.context import Context
-
-_FROM_LAYER = "keep the layer that holds it in Paddle, and pass that to jaxops.from_layer"
-_FOR_PARAMETERS = r"(.*\.)?(ParamAttr|create_parameter)|nn\.(init|initializer|utils)\..*|regularizer.*"
-_ADVICE = {
-    _FOR_PARAMETERS: f"is for parameters: {_FROM_LAYER}",
-    r"nn\.Clip.*|optimizer.*": "is an optimiser's: use optax",
-    r"nn\.(\w+\.)*_?[A-Z]\S+": f"is a layer: if it has parameters, {_FROM_LAYER}",
-    r"(.*\.)?PyLayer": "has a gradient of its own: write it as a jax.custom_vjp",
-    r"(autograd\.)?(grad|backward|enable_grad|.*_grad_enabled)": "is for Paddle's autograd: use jax.grad",
-    r"(manual_)?seed|.*_rng_state": "is for a global generator: pass a jax.random.key to each random call",
-    r"distribution\..*": "has no counterpart: write its formula, or use jax.random",
-    r"load|save": "reads or writes a checkpoint: use jaxops.load_checkpoint or save_checkpoint",
-    r"jit\..*|static\..*|inference.*": "is for exports: run them with jaxops.load, and compile with jax.jit",
-    r"distributed.*|DataParallel": "is for several devices: shard the arrays, and jax.jit does the communication",
-    r"io\..*|vision\.(transforms|datasets).*": "loads data: have it give NumPy arrays, or use another loader",
-    r"amp\..*": "is for mixed precision: cast the weights and inputs to bfloat16",
-    r"device.*|\w*Place|set_device|is_compiled_with_\w+": "is about devices: JAX chooses one, so remove it",
-    r"\w*C_ops.*|fluid.*": "is not Paddle's public interface: call its function, or jaxops.registry.run",
-}
 
 
 def noted(context: Context, result: syntax.Tree, became: dict[Any, Any]) -> list[cst.Name]:
@@ -47,5 +28,5 @@ def noted(context: Context, result: syntax.Tree, became: dict[Any, Any]) -> list
 
 
 def _advice(name: str) -> str:
-    found = (text for pattern, text in _ADVICE.items() if re.fullmatch(pattern, name.removeprefix("paddle.")))
-    return f"`{name}` {next(found, 'has no counterpart: write it with other functions of jaxops')}"
+    said = advice(name.removeprefix("paddle.")) or "has no counterpart: write it with other functions of jaxops"
+    return f"`{name}` {said}"

@@ -9,32 +9,33 @@ from typing import Any, NamedTuple
 
 import libcst as cst
 
+from jaxops._advice import PYTORCH_NAMES as PYTORCH_NAMES
+
 MODULES = {
     "paddle.nn.functional": "jaxops.nn",
     "paddle.vision.ops": "jaxops.vision",
     "paddle.linalg": "jaxops.linalg",
     "paddle.fft": "jaxops.fft",
     "paddle.signal": "jaxops.signal",
+    "paddle.audio.functional": "jaxops.audio",
+    "paddle.geometric": "jaxops.geometric",
     "paddle.tensor": "jaxops",
     "paddle": "jaxops",
 }
 # Paddle's files, which people import from too.
 _FILES = {
-    "paddle.nn.functional": "activation common conv distance extension input loss norm pooling vision",
+    "paddle.nn.functional": "activation common conv distance extension flash_attention input loss norm pooling vision",
+    "paddle.audio.functional": "functional window",
     "paddle.tensor": "attribute creation linalg logic manipulation math ops random search stat tensor",
 }
 _MODULE_OF = MODULES | {f"{name}.{file}": MODULES[name] for name, files in _FILES.items() for file in files.split()}
+# Modules of which jaxops has only these functions. The others may share a name with one of ours, and differ.
+_SINGLE_FUNCTIONS = {"paddle.text.viterbi_decode": "jaxops.viterbi_decode"} | {
+    f"paddle.incubate.nn.functional.{name}": f"jaxops.nn.{name}"
+    for name in ("fused_layer_norm", "fused_rms_norm", "fused_rotary_position_embedding", "swiglu")
+}
 DIRECT_OP = re.compile(r"paddle\.(?:\w*C_ops|(?:\w+\.)*core\.ops)\.(?P<op>\w+)")
 _FALSE_FRIENDS = ("jaxops.load", "jaxops.at")
-PYTORCH_NAMES = {
-    "as_tensor": "to_tensor", "asarray": "to_tensor", "from_numpy": "to_tensor",
-    "clamp": "clip", "concatenate": "concat", "ger": "outer", "take_along_dim": "take_along_axis",
-    "mul": "multiply", "sub": "subtract", "div": "divide", "true_divide": "divide",
-    "eq": "equal", "ne": "not_equal", "lt": "less_than", "le": "less_equal", "ge": "greater_equal",
-    "gt": "greater_than", "greater": "greater_than",
-    "permute": "transpose", "swapaxes": "transpose", "swapdims": "transpose",
-    "view_as_complex": "as_complex", "view_as_real": "as_real", "repeat": "tile", "split_with_sizes": "split",
-}  # fmt: skip
 # PyTorch's keywords, each with what it may stand for. `input` and the like stand for the first argument.
 _PYTORCH_KEYWORDS = {
     "dim": "axis", "dims": "perm axis axes repeat_times", "dimension": "axis", "axis": "dim", "other": "y",
@@ -108,7 +109,7 @@ def counterpart(name: str) -> str | None:
     """The path of the function, dtype or constant for a dotted name of Paddle's."""
     owner, _, member = name.rpartition(".")
     if (module := _MODULE_OF.get(owner)) is None:
-        return None
+        return _SINGLE_FUNCTIONS.get(name)
     if name == "paddle.newaxis":
         return "jaxops.newaxis"
     others = ("jaxops.linalg", "jaxops.signal", "jaxops.nn") if module == "jaxops" else ()

@@ -128,7 +128,7 @@ def run_function(record: Record, operands: Values, options: Values) -> Values:
         if slot not in record.static:
             return to_device(op, slot, value)
         if isinstance(value, Tracer):
-            raise TypeError(message(op, slot, "be known while tracing, as it decides a shape", describe(value)))
+            raise checks.NotKnown(message(op, slot, "be known while tracing, as it decides a shape", describe(value)))
         return np.asarray(value)
 
     for slot, value in operands.items():

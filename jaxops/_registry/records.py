@@ -70,7 +70,7 @@ def _record(declaration: Declaration) -> Record:
         parts, name = list(_alternatives(parameter.annotation)), parameter.name.removesuffix("_")
         element = _element(parts)
         source = next((part for part in parts if isinstance(part, Static)), None)
-        if source is None and Array in (*parts, *element):
+        if source is None and Array in (*parts, *element) and parts[0] not in (int, float):  # not a `Real`
             marks = (part for part in (*parts, *element, declaration.slots.get(name), In()) if isinstance(part, In))
             mark = next(marks)
             name = mark.name or "".join(word.capitalize() for word in name.split("_"))

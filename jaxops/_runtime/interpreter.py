@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 from jax import Array
 from jax.core import Tracer
 from jax.extend.core import InconclusiveDimensionOperation
@@ -77,7 +78,8 @@ class Interpreter:
                 raise NeedsValues(node, f"the shape of its output depends on values, through `{attribute}`")
         record = RECORDS[node.op]
         arguments = call.node_arguments(record, node.inputs, node.attrs, node.attr_inputs, values)
-        return host.while_tracing(record, *arguments, node.on_host) or call.run_function(record, *arguments)
+        with jax.numpy_dtype_promotion("standard"):  # the ops have Paddle's rules for dtypes
+            return host.while_tracing(record, *arguments, node.on_host) or call.run_function(record, *arguments)
 
 
 def _with_shapes(node: Node, scope: Scope) -> str:

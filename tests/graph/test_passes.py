@@ -169,7 +169,7 @@ def test_products_follow_the_weights_into_bfloat16(kind):
     ]
     assert products and not any("xf32" in line for line in products)
     assert_close(model.apply(halved, *inputs), expected, 0.1)
-    assert ops(precision.cast_products(model._graph, "bfloat16"))["_to_half"] == ops(model._graph)["matmul_v2"]
+    assert ops(precision.cast_products(model._graph, "bfloat16"))["_recast"] == 2 * ops(model._graph)["matmul_v2"]
 
 
 def detector(*after, **shapes):

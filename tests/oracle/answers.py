@@ -61,7 +61,7 @@ def _program(expression, *inputs):
     return eval(expression, {"paddle": paddle, "F": F, **dict(zip("xyzw", inputs))})
 
 
-_NAMESPACES = {"nn": "nn.functional", "vision": "vision.ops"}
+_NAMESPACES = {"nn": "nn.functional", "vision": "vision.ops", "audio": "audio.functional"}
 SUBSTITUTES = cases.SUBSTITUTES | {
     "program": _program,
     "nn.batch_norm": _batch_norm,

@@ -6,7 +6,8 @@ from pathlib import Path
 import paddle
 
 MODULES = {"": paddle, "nn.": paddle.nn.functional, "vision.": paddle.vision.ops}
-MODULES |= {f"{name}.": getattr(paddle, name) for name in ("linalg", "fft", "signal")}
+MODULES |= {f"{name}.": getattr(paddle, name) for name in ("linalg", "fft", "signal", "geometric")}
+MODULES |= {"audio.": paddle.audio.functional}
 FLOATS = ("float8_e4m3fn", "float8_e5m2", "bfloat16", "float16", "float32", "float64", "complex64", "complex128")
 INTEGERS = ("uint8", "int8", "int16", "int32", "int64")
 

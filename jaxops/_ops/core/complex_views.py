@@ -13,14 +13,15 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks, declare
 from jaxops._base.checks import message
-from jaxops._base.declare import In
+from jaxops._base.declare import In, has_traits
 from jaxops._base.sharding import sharded_as
 from jaxops._base.sizes import require_equal
-from jaxops._base.traits import Rows
+from jaxops._base.traits import Rows, ShardsItself
 from jaxops._kernels.grad_op import with_grad_op
 from jaxops._kernels.stack_spellings import join, separate
 
 
+@has_traits(ShardsItself())
 @declare.op("as_complex", grad="as_real", traits=[Rows(when=lambda attrs, ranks: ranks["X"] > 1)])
 def as_complex(x: ArrayLike) -> Array:
     """Read pairs along the last axis as real and imaginary parts, keeping every bit.
@@ -41,6 +42,7 @@ def as_complex(x: ArrayLike) -> Array:
     return _as_complex(x)
 
 
+@has_traits(ShardsItself())
 @declare.op("as_real", slots={"x": In(dtype="complex64")}, grad="as_complex")
 def as_real(x: ArrayLike) -> Array:
     """Append an axis that holds the real and imaginary parts, keeping every bit.

@@ -16,19 +16,20 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks, declare, sharding
 from jaxops._base.checks import Ints, message
-from jaxops._base.declare import Added, In, Pir, Renamed, Traced
+from jaxops._base.declare import Added, In, Pir, Renamed, Traced, has_traits
 from jaxops._base.dtypes import has_int64
 from jaxops._base.plain import is_plain
+from jaxops._base.sharding import vary_alike
 from jaxops._base.sizes import Shape, require_shape, surely_less
-from jaxops._base.traits import AlongAxis
+from jaxops._base.traits import AlongAxis, ShardsItself
 from jaxops._kernels.grad_op import with_grad_op
-from jaxops._kernels.rearrange import vary_alike
 from jaxops._kernels.roll_sharded import roll_across_devices
 from jaxops._kernels.roll_spellings import Offset, roll_by, undo
 
 _INT32_MAX = 2**31 - 1
 
 
+@has_traits(ShardsItself())
 def roll(x: ArrayLike, shifts: Ints, axis: Ints | None = None) -> Array:
     """Shift elements along axes; those that leave one end come back at the other.
 
@@ -45,6 +46,7 @@ def roll(x: ArrayLike, shifts: Ints, axis: Ints | None = None) -> Array:
     return _checked_roll("roll", checks.array("roll", "x", x), shifts, axis)
 
 
+@has_traits(ShardsItself())
 def roll_grad(out_grad: ArrayLike, shifts: Ints, axis: Ints | None = None) -> Array:
     """The grad op of `roll(x, shifts, axis)`: the same roll in the opposite direction.
 

@@ -14,12 +14,11 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks, declare
 from jaxops._base.checks import message
-from jaxops._base.declare import In
-from jaxops._base.sharding import sharded_as
+from jaxops._base.declare import In, has_traits
+from jaxops._base.sharding import sharded_as, vary_alike
 from jaxops._base.sizes import is_static, require_shape
-from jaxops._base.traits import OnHost, Rows
+from jaxops._base.traits import OnHost, Rows, ShardsItself
 from jaxops._kernels.grad_op import with_grad_op
-from jaxops._kernels.rearrange import vary_alike
 from jaxops._kernels.stack_spellings import join, separate
 from jaxops._ops.shared.host import HostSizes, as_host_array, host_sizes, is_size
 
@@ -29,6 +28,7 @@ def _stack_on_host(x: Sequence[np.ndarray], axis: int) -> np.ndarray | None:
     return np.stack(x, axis) if symbolic or len({item.dtype.kind for item in x}) == 1 else None
 
 
+@has_traits(ShardsItself())
 @declare.op(
     "stack",
     outputs="Y",
@@ -76,6 +76,7 @@ def _new_axis(arrays: Sequence[Any], axis: Any) -> int:
     return checks.axis("stack", "axis", axis, len(shape) + 1)
 
 
+@has_traits(ShardsItself())
 @declare.op("stack_grad", slots={"out_grad": In("Y@GRAD")}, outputs="X@GRAD*", pir=None)
 def stack_grad(out_grad: ArrayLike, axis: int = 0) -> list[Array]:
     """The grad op of `stack`: the list of slices of `out_grad` along `axis`.

@@ -12,17 +12,20 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks, declare
 from jaxops._base.checks import Ints, message
-from jaxops._base.sharding import Spec, sharded_as
+from jaxops._base.declare import has_traits
+from jaxops._base.sharding import Spec, sharded_as, vary_alike
 from jaxops._base.sizes import require_equal
+from jaxops._base.traits import ShardsItself
 from jaxops._kernels import fusion_spellings
 from jaxops._kernels.fusion import Fusion
 from jaxops._kernels.grad_op import with_grad_op
-from jaxops._kernels.rearrange import rearrange, vary_alike
+from jaxops._kernels.rearrange import rearrange
 
 _OP = "fusion_transpose_flatten_concat"
 _MAX_RANK = 6
 
 
+@has_traits(ShardsItself())
 def fusion_transpose_flatten_concat(
     x: Sequence[ArrayLike],
     trans_axis: Ints,

@@ -1,7 +1,5 @@
 """Small ops that passes insert: for gradients, aliases, random keys, layouts, precision and padding."""
 
-from collections.abc import Sequence
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -67,9 +65,10 @@ def _channels_first(x: Array) -> Array:
     return x.transpose(0, 3, 1, 2)
 
 
-@op("_to_half", outputs="Out*", pir=None)
-def _to_half(x: Sequence[Array], dtype: str) -> list[Array]:
-    return [item.astype(dtype) if item.dtype == np.float32 else item for item in x]
+@op("_recast", pir=None, traits=[Elementwise()])
+def _recast(x: Array, source: str, target: str) -> Array:
+    """`x` as `target`, if its dtype is `source`."""
+    return x.astype(target) if x.dtype == source else x
 
 
 @op("_mark_padding", pir=None)

@@ -17,10 +17,11 @@ from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import NO_EFFECT, Before, Pir, Traced, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.plain import is_plain
 from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.sizes import require_shape
-from jaxops._base.traits import Broadcasts, Elementwise, IntegerBound
+from jaxops._base.traits import Broadcasts, Elementwise, FullPrecision, IntegerBound
 from jaxops._kernels.workarounds import exact_quotient
 from jaxops._ops.math.declaring import binary_op, power_bound
 from jaxops._ops.shared.broadcasting import aligned
@@ -41,7 +42,7 @@ def _times(op: str, y: Any, alpha: Any) -> Any:
 
 
 @_arithmetic("elementwise_add", np.add, pir=Pir("add"), traits=[_ADDS])
-def add(x: ArrayLike, y: ArrayLike, *, alpha: float = 1) -> Array:
+def add(x: ArrayLike, y: ArrayLike, *, alpha: Real = 1) -> Array:
     """`x + alpha * y`.
 
     >>> jaxops.add(jnp.array([[1], [2]]), jnp.array([10, 20])).tolist()
@@ -55,7 +56,7 @@ def _difference(x: Array, y: Array) -> Array:
 
 
 @_arithmetic("elementwise_sub", np.subtract, pir=Pir("subtract"), traits=[_ADDS])
-def subtract(x: ArrayLike, y: ArrayLike, *, alpha: float = 1) -> Array:
+def subtract(x: ArrayLike, y: ArrayLike, *, alpha: Real = 1) -> Array:
     """`x - alpha * y`.
 
     >>> jaxops.subtract(jnp.array([5, 7]), jnp.array([1, 2]), alpha=2).tolist()
@@ -254,6 +255,7 @@ def _pow_on_host(x: np.ndarray, factor: Any) -> Any:
         Elementwise(),
         numpy_function(_pow_on_host, "ifO"),
         IntegerBound(lambda x, factor: power_bound(x, factor)),
+        FullPrecision(),
     ],
 )
 def _pow_op(x: Array, factor: Annotated[float, Traced("FactorTensor")] = 1.0) -> Array:
@@ -287,6 +289,7 @@ def _total(op: str, name: str, arrays: Sequence[Array]) -> Array:
     traits=[
         numpy_function(lambda x: functools.reduce(np.add, x) if len({item.shape for item in x}) == 1 else None),
         IntegerBound(lambda x: sum(x)),
+        FullPrecision(),
     ],
 )
 def _add_n_op(x: Sequence[Array]) -> Array:

@@ -12,10 +12,11 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import message
-from jaxops._base.declare import Added, Pir, op
+from jaxops._base.declare import Added, Pir, has_traits, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.precision import gradient_in_float32, in_float32
-from jaxops._base.traits import AlongAxis, IntegerBound
+from jaxops._base.traits import AlongAxis, FullPrecision, IntegerBound
 from jaxops._base.x64 import checked_int64
 from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
 from jaxops._ops.shared.host import as_count, numpy_function
@@ -79,7 +80,12 @@ def _cumsum_on_host(x: np.ndarray, axis: int, flatten: bool, exclusive: bool, re
     "cumsum",
     pir=Pir(operands="x axis"),
     history=[Added("flatten")],
-    traits=[_UNLESS_FLATTENED, numpy_function(_cumsum_on_host, "iufO"), IntegerBound(lambda x, **_: x * TERMS)],
+    traits=[
+        _UNLESS_FLATTENED,
+        numpy_function(_cumsum_on_host, "iufO"),
+        IntegerBound(lambda x, **_: x * TERMS),
+        FullPrecision(),
+    ],
 )
 def _cumsum_op(
     x: Array, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False, dtype: int = -1
@@ -105,7 +111,7 @@ def cumprod(x: ArrayLike, dim: int | None = None, *, dtype: DTypeLike | None = N
 @op(
     "cumprod",
     history=[Added("exclusive", "reverse")],
-    traits=[AlongAxis("dim"), IntegerBound(lambda x, **_: power_bound(x, 8))],
+    traits=[AlongAxis("dim"), IntegerBound(lambda x, **_: power_bound(x, 8)), FullPrecision()],
 )
 def _cumprod_op(x: Array, dim: int, exclusive: bool = False, reverse: bool = False) -> Array:
     return _scanned("cumprod", lax.cumprod, 1, x, dim, exclusive, reverse)
@@ -117,7 +123,7 @@ def logcumsumexp(x: ArrayLike, axis: int | None = None, dtype: DTypeLike | None 
     return _scanned(op, lax.cumlogsumexp, None, real_valued(op, _converted(op, x, dtype)), axis)
 
 
-@op("logcumsumexp", traits=[_UNLESS_FLATTENED])
+@op("logcumsumexp", traits=[_UNLESS_FLATTENED, FullPrecision()])
 def _logcumsumexp_op(
     x: Array, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False
 ) -> Array:
@@ -187,11 +193,13 @@ def _integral(op: str, total: Callable[..., Array], y: Any, x: Any, dx: Any, axi
     return total(areas, axis - y.ndim).astype(jnp.result_type(x, y))
 
 
-def trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: float | None = None, axis: int = -1) -> Array:
+@has_traits(FullPrecision())
+def trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: Real | None = None, axis: int = -1) -> Array:
     """The integral by the trapezoidal rule, of samples at the points `x` or `dx` apart."""
     return _integral("trapezoid", jnp.sum, y, x, dx, axis)
 
 
-def cumulative_trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: float | None = None, axis: int = -1) -> Array:
+@has_traits(FullPrecision())
+def cumulative_trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: Real | None = None, axis: int = -1) -> Array:
     """`trapezoid` up to each sample after the first."""
     return _integral("cumulative_trapezoid", jnp.cumsum, y, x, dx, axis)

@@ -14,12 +14,13 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxops._base import checks, dtypes
+from jaxops._base import checks, dtypes, numbers
 from jaxops._base.checks import Ints, message
-from jaxops._base.declare import Complexes, op
+from jaxops._base.declare import Complexes, has_traits, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.sizes import require_at_least
-from jaxops._base.traits import AlongAxis
+from jaxops._base.traits import AlongAxis, RunsPerShard
 from jaxops._ops.shared.host import as_count
 from jaxops._ops.shared.promotion import inexact, real_valued
 
@@ -81,109 +82,126 @@ def _c2r_op(x: Complexes, axes: Sequence[int], normalization: str, forward: bool
     return complex_to_real("fft_c2r", x, sizes, axes, normalization, forward)
 
 
+@has_traits(RunsPerShard())
 def fft(x: ArrayLike, n: int | None = None, axis: int = -1, norm: str = "backward") -> Array:
     """The transform along one axis."""
     return complex_to_complex("fft", x, n, -1 if axis is None else axis, norm, True)
 
 
+@has_traits(RunsPerShard())
 def fft2(x: ArrayLike, s: Ints | None = None, axes: Ints = (-2, -1), norm: str = "backward") -> Array:
     """`fftn` over two axes."""
     return complex_to_complex("fft2", x, s, axes, norm, True)
 
 
+@has_traits(RunsPerShard())
 def fftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: str = "backward") -> Array:
     """`fft` over several axes: by default the last `len(s)`, or all."""
     return complex_to_complex("fftn", x, s, axes, norm, True)
 
 
+@has_traits(RunsPerShard())
 def ifft(x: ArrayLike, n: int | None = None, axis: int = -1, norm: str = "backward") -> Array:
     """The inverse transform along one axis."""
     return complex_to_complex("ifft", x, n, -1 if axis is None else axis, norm, False)
 
 
+@has_traits(RunsPerShard())
 def ifft2(x: ArrayLike, s: Ints | None = None, axes: Ints = (-2, -1), norm: str = "backward") -> Array:
     """`ifftn` over two axes."""
     return complex_to_complex("ifft2", x, s, axes, norm, False)
 
 
+@has_traits(RunsPerShard())
 def ifftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: str = "backward") -> Array:
     """`ifft` over several axes: by default the last `len(s)`, or all."""
     return complex_to_complex("ifftn", x, s, axes, norm, False)
 
 
+@has_traits(RunsPerShard())
 def rfft(x: ArrayLike, n: int | None = None, axis: int = -1, norm: str = "backward") -> Array:
     """The non-negative frequencies of a real signal along one axis."""
     return real_to_complex("rfft", x, n, -1 if axis is None else axis, norm, True)
 
 
+@has_traits(RunsPerShard())
 def rfft2(x: ArrayLike, s: Ints | None = None, axes: Ints = (-2, -1), norm: str = "backward") -> Array:
     """`rfftn` over two axes."""
     return real_to_complex("rfft2", x, s, axes, norm, True)
 
 
+@has_traits(RunsPerShard())
 def rfftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: str = "backward") -> Array:
     """`rfft` over several axes: by default the last `len(s)`, or all."""
     return real_to_complex("rfftn", x, s, axes, norm, True)
 
 
+@has_traits(RunsPerShard())
 def irfft(x: ArrayLike, n: int | None = None, axis: int = -1, norm: str = "backward") -> Array:
     """The real signal with these non-negative frequencies along one axis."""
     return complex_to_real("irfft", x, n, -1 if axis is None else axis, norm, False)
 
 
+@has_traits(RunsPerShard())
 def irfft2(x: ArrayLike, s: Ints | None = None, axes: Ints = (-2, -1), norm: str = "backward") -> Array:
     """`irfftn` over two axes."""
     return complex_to_real("irfft2", x, s, axes, norm, False)
 
 
+@has_traits(RunsPerShard())
 def irfftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: str = "backward") -> Array:
     """`irfft` over several axes: by default the last `len(s)`, or all."""
     return complex_to_real("irfftn", x, s, axes, norm, False)
 
 
+@has_traits(RunsPerShard())
 def hfft(x: ArrayLike, n: int | None = None, axis: int = -1, norm: str = "backward") -> Array:
     """The real spectrum of a Hermitian signal, given its first half, along one axis."""
     return complex_to_real("hfft", x, n, -1 if axis is None else axis, norm, True)
 
 
+@has_traits(RunsPerShard())
 def hfft2(x: ArrayLike, s: Ints | None = None, axes: Ints = (-2, -1), norm: str = "backward") -> Array:
     """`hfftn` over two axes."""
     return complex_to_real("hfft2", x, s, axes, norm, True)
 
 
+@has_traits(RunsPerShard())
 def hfftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: str = "backward") -> Array:
     """`hfft` over several axes: by default the last `len(s)`, or all."""
     return complex_to_real("hfftn", x, s, axes, norm, True)
 
 
+@has_traits(RunsPerShard())
 def ihfft(x: ArrayLike, n: int | None = None, axis: int = -1, norm: str = "backward") -> Array:
     """The first half of the Hermitian signal with this real spectrum along one axis."""
     return real_to_complex("ihfft", x, n, -1 if axis is None else axis, norm, False)
 
 
+@has_traits(RunsPerShard())
 def ihfft2(x: ArrayLike, s: Ints | None = None, axes: Ints = (-2, -1), norm: str = "backward") -> Array:
     """`ihfftn` over two axes."""
     return real_to_complex("ihfft2", x, s, axes, norm, False)
 
 
+@has_traits(RunsPerShard())
 def ihfftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: str = "backward") -> Array:
     """`ihfft` over several axes: by default the last `len(s)`, or all."""
     return real_to_complex("ihfftn", x, s, axes, norm, False)
 
 
 def _frequencies(op: str, function: Any, n: int, d: float, dtype: Any) -> Array:
-    if not checks.number(op, "d", d):
-        raise ValueError(message(op, "d", "not be 0", d))
+    d = numbers.not_zero(op, "d", d)
     dtype = dtypes.from_argument(op, dtype, np.float32)
     return function(checks.at_least(op, "n", as_count(n), 1), d).astype(dtype if dtype.kind not in "iu" else np.float32)
 
 
-def fftfreq(n: int, d: float = 1.0, dtype: DTypeLike | None = None) -> Array:
+def fftfreq(n: int, d: Real = 1.0, dtype: DTypeLike | None = None) -> Array:
     """The frequencies that `fft` gives for `n` samples, `d` apart."""
     return _frequencies("fftfreq", jnp.fft.fftfreq, n, d, dtype)
 
 
-def rfftfreq(n: int, d: float = 1.0, dtype: DTypeLike | None = None) -> Array:
+def rfftfreq(n: int, d: Real = 1.0, dtype: DTypeLike | None = None) -> Array:
     """The frequencies that `rfft` gives for `n` samples, `d` apart."""
     return _frequencies("rfftfreq", jnp.fft.rfftfreq, n, d, dtype)
 

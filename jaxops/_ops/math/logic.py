@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.declare import NO_EFFECT, Added, In, Pir, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.sizes import require_shape, surely_less
 from jaxops._base.traits import Broadcasts, Elementwise, IntegerBound
 from jaxops._ops.math.declaring import binary_op, power_bound
@@ -188,12 +189,12 @@ def _close(op: str, x: Any, y: Any, rtol: Any, atol: Any, equal_nan: bool) -> Ar
     return jnp.isclose(x, y, rtol, atol, checks.flag(op, "equal_nan", equal_nan))
 
 
-def isclose(x: ArrayLike, y: ArrayLike, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Array:
+def isclose(x: ArrayLike, y: ArrayLike, rtol: Real = 1e-05, atol: Real = 1e-08, equal_nan: bool = False) -> Array:
     """`abs(x - y) <= atol + rtol * abs(y)`, for each element."""
     return _close("isclose", x, y, rtol, atol, equal_nan)
 
 
-def allclose(x: ArrayLike, y: ArrayLike, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Array:
+def allclose(x: ArrayLike, y: ArrayLike, rtol: Real = 1e-05, atol: Real = 1e-08, equal_nan: bool = False) -> Array:
     """Whether `isclose` holds everywhere."""
     return _close("allclose", x, y, rtol, atol, equal_nan).all()
 

@@ -10,12 +10,13 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxops._base import checks, dtypes
+from jaxops._base import checks, dtypes, numbers
 from jaxops._base.checks import Ints, message
-from jaxops._base.declare import Added, Pir, op
+from jaxops._base.declare import Added, Pir, has_traits, op
+from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.sizes import require_equal
-from jaxops._base.traits import AlongAxis
+from jaxops._base.traits import AlongAxis, FullPrecision, RunsOps
 from jaxops._kernels.workarounds import extreme_of
 from jaxops._ops.math import unary
 from jaxops._ops.math.reductions import Axes, chosen_axes, reduce_op
@@ -24,6 +25,8 @@ from jaxops._ops.shared.promotion import cast_dropping_imaginary, inexact, promo
 
 @in_float32
 def _norm(x: Array, p: float, axes: Axes, keep: bool) -> Array:
+    if numbers.is_traced(p):
+        return _norm_of_traced_order(x, p, axes, keep)
     magnitudes = x if p == 2 and not jnp.iscomplexobj(x) else unary.abs(x)
     if p == 0:
         return (x != 0).sum(axes, magnitudes.dtype, keepdims=keep)
@@ -38,6 +41,16 @@ def _norm(x: Array, p: float, axes: Axes, keep: bool) -> Array:
     return jnp.where(powers == 0, 0, jnp.sqrt(safe) if p == 2 else safe ** (1 / p))
 
 
+def _norm_of_traced_order(x: Array, p: Any, axes: Axes, keep: bool) -> Array:
+    magnitudes, order = unary.abs(x), jnp.where((p == 0) | jnp.isinf(p), 2, p)
+    powers = jnp.where(magnitudes == 0, 0, jnp.where(magnitudes == 0, 1, magnitudes) ** order).sum(axes, keepdims=keep)
+    is_zero = (powers == 0) | ((p < 0) & (magnitudes == 0).any(axes, keepdims=keep))
+    out = jnp.where(is_zero, 0, jnp.where(is_zero, 1, powers) ** (1 / order))
+    for limit in (0, np.inf, -np.inf):
+        out = jnp.where(p == limit, _norm(x, limit, axes, keep), out)
+    return out
+
+
 def _prepared(op: str, x: Any, dtype: Any = None) -> Array:
     x = checks.array(op, "x", x)
     return inexact(op, cast_dropping_imaginary(x, dtypes.from_argument(op, dtype, x.dtype)))
@@ -45,12 +58,13 @@ def _prepared(op: str, x: Any, dtype: Any = None) -> Array:
 
 def _vector_norm(op: str, x: Array, p: Any, axis: Any, keepdim: bool) -> Array:
     return _norm(
-        x, checks.number(op, "p", p), chosen_axes(op, "axis", axis, x.ndim), checks.flag(op, "keepdim", keepdim)
+        x, numbers.real(op, "p", p), chosen_axes(op, "axis", axis, x.ndim), checks.flag(op, "keepdim", keepdim)
     )
 
 
+@has_traits(RunsOps("p_norm"))
 def vector_norm(
-    x: ArrayLike, p: float = 2.0, axis: Ints | None = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
+    x: ArrayLike, p: Real = 2.0, axis: Ints | None = None, keepdim: bool = False, *, dtype: DTypeLike | None = None
 ) -> Array:
     """The `p`-norm of the elements along `axis`. With p=0 it counts those that are not 0."""
     return _vector_norm("vector_norm", _prepared("vector_norm", x, dtype), p, axis, keepdim)
@@ -60,14 +74,18 @@ def vector_norm(
     "p_norm",
     history=[Added("asvector")],
     ignored={"epsilon"},
-    traits=[AlongAxis(when=lambda attrs, _: not attrs["asvector"])],
+    traits=[AlongAxis(when=lambda attrs, _: not attrs["asvector"]), FullPrecision()],
 )
 def _p_norm_op(x: Array, porder: float = 2.0, axis: int = -1, keepdim: bool = False, asvector: bool = False) -> Array:
     return _vector_norm("p_norm", _prepared("p_norm", x), porder, None if asvector else axis, keepdim)
 
 
 reduce_op(
-    "frobenius_norm", lambda x, axes, keep: _norm(inexact("frobenius_norm", x), 2, axes, keep), Pir(operands="x dim")
+    "frobenius_norm",
+    lambda x, axes, keep: _norm(inexact("frobenius_norm", x), 2, axes, keep),
+    Pir(operands="x dim"),
+    None,
+    FullPrecision(),
 )
 
 
@@ -87,6 +105,7 @@ def _matrix_norm(op: str, x: Array, p: Any, axis: Any, keepdim: bool) -> Array:
     return out if checks.flag(op, "keepdim", keepdim) else out.squeeze(axes)
 
 
+@has_traits(RunsOps("p_norm"))
 def matrix_norm(x: ArrayLike, p: float | str = "fro", axis: Sequence[int] = (-2, -1), keepdim: bool = False) -> Array:
     """The norm of the matrices along two axes. `p` is "fro", "nuc", or plus or minus 1, 2 or infinity."""
     return _matrix_norm("matrix_norm", _prepared("matrix_norm", x), p, axis, keepdim)
@@ -94,7 +113,7 @@ def matrix_norm(x: ArrayLike, p: float | str = "fro", axis: Sequence[int] = (-2,
 
 def norm(
     x: ArrayLike,
-    p: float | str | None = None,
+    p: Real | str | None = None,
     axis: Ints | None = None,
     keepdim: bool = False,
     *,
@@ -115,8 +134,8 @@ def norm(
     return _vector_norm(op, x, 2 if isinstance(p, str) else p, axes, keepdim)
 
 
-@op("dist")
-def dist(x: ArrayLike, y: ArrayLike, p: float = 2.0) -> Array:
+@op("dist", traits=[FullPrecision()])
+def dist(x: ArrayLike, y: ArrayLike, p: Real = 2.0) -> Array:
     """The `p`-norm of all of `x - y`."""
     x, y = promoted("dist", x, y)
     return _distance("dist", checks.numeric("dist", "x", x), y, p, None)
@@ -127,8 +146,9 @@ def _distance(op: str, x: Array, y: Array, p: Any, axis: int | None) -> Array:
     return _vector_norm(op, inexact(op, x - y), p, axis, False)
 
 
+@has_traits(FullPrecision())
 def cdist(
-    x: ArrayLike, y: ArrayLike, p: float = 2.0, compute_mode: str = "use_mm_for_euclid_dist_if_necessary"
+    x: ArrayLike, y: ArrayLike, p: Real = 2.0, compute_mode: str = "use_mm_for_euclid_dist_if_necessary"
 ) -> Array:
     """The `p`-distance from each row of `x` to each row of `y`. It is found from differences in any `compute_mode`."""
     op = "cdist"
@@ -143,20 +163,21 @@ def cdist(
     return _distance(op, x, y, p, -1)
 
 
-def pdist(x: ArrayLike, p: float = 2.0) -> Array:
+@has_traits(FullPrecision())
+def pdist(x: ArrayLike, p: Real = 2.0) -> Array:
     """The `p`-distance between each pair of rows, in the order of an upper triangle."""
     x = checks.floating("pdist", "x", x, 2)
     first, second = jnp.triu_indices(x.shape[0], 1)
     return in_float32(lambda x: _distance("pdist", x[first], x[second], p, -1))(x)
 
 
-@op("renorm")
-def renorm(x: ArrayLike, p: float, axis: int, max_norm: float) -> Array:
+@op("renorm", traits=[FullPrecision()])
+def renorm(x: ArrayLike, p: Real, axis: int, max_norm: Real) -> Array:
     """Scale down each slice along `axis` whose `p`-norm is above `max_norm`."""
     op = "renorm"
-    x, limit = checks.floating(op, "x", x), checks.number(op, "max_norm", max_norm)
+    x, limit = checks.floating(op, "x", x), numbers.real(op, "max_norm", max_norm)
     kept = checks.axis(op, "axis", axis, x.ndim)
-    return _limited(x, checks.number(op, "p", p), tuple(n for n in range(x.ndim) if n != kept), limit)
+    return _limited(x, numbers.real(op, "p", p), tuple(n for n in range(x.ndim) if n != kept), limit)
 
 
 @in_float32
@@ -165,22 +186,22 @@ def _limited(x: Array, p: float, axes: Axes, limit: float) -> Array:
     return jnp.where(norms > limit, x * (limit / jnp.where(norms > limit, norms, 1)), x)
 
 
-@op("clip_by_norm")
+@op("clip_by_norm", traits=[FullPrecision()])
 def _clip_by_norm_op(x: Array, max_norm: float) -> Array:
     return _limited(checks.floating("clip_by_norm", "X", x), 2, None, max_norm)
 
 
-@op("squared_l2_norm")
+@op("squared_l2_norm", traits=[FullPrecision()])
 def _squared_l2_norm_op(x: Array) -> Array:
     return in_float32(lambda x: jnp.square(x).sum())(x).reshape(1)
 
 
-@op("l1_norm")
+@op("l1_norm", traits=[FullPrecision()])
 def _l1_norm_op(x: Array) -> Array:
     return unary.abs(x).sum()
 
 
-@op("norm", outputs="Out Norm", traits=[AlongAxis()])
+@op("norm", outputs="Out Norm", traits=[AlongAxis(), FullPrecision()])
 def _normalized_op(x: Array, axis: int, epsilon: float = 1e-10) -> tuple[Array, Array]:
     return _normalized(x, checks.axis("norm", "axis", axis, x.ndim), epsilon)
 

@@ -12,12 +12,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import Ints, message
-from jaxops._base.declare import NO_EFFECT, In, Pir, op
+from jaxops._base.declare import NO_EFFECT, In, Pir, has_traits, op
+from jaxops._base.numbers import Integer, Real
 from jaxops._base.precision import gradient_in_float32, in_float32, product_precision
 from jaxops._base.sizes import broadcast_shapes, is_static, require_equal, require_shape
-from jaxops._base.traits import IntegerBound, Product, Rows
+from jaxops._base.traits import IntegerBound, Product, Rows, RunsOps
 from jaxops._ops.math.declaring import TERMS
 from jaxops._ops.math.reductions import chosen_axes
 from jaxops._ops.shared.broadcasting import broadcast_to, of_one_rank
@@ -81,6 +82,7 @@ def _flattened_matmul_op(x: Array, y: Array, x_num_col_dims: int = 1, y_num_col_
     return matmul(left, right).reshape(rows + columns)
 
 
+@has_traits(RunsOps("matmul_v2"))
 def mm(input: ArrayLike, mat2: ArrayLike) -> Array:
     """`input @ mat2`.
 
@@ -147,17 +149,20 @@ def _scaled_sum(op: str, input: Array, product: Array, *, beta: Any, alpha: Any)
     out = checks.scalar(op, "alpha", alpha, product.dtype) * product
     if isinstance(beta, int | float) and beta == 0:  # as in BLAS, a NaN in `input` is then not read
         return out
-    return out + checks.scalar(op, "beta", beta, product.dtype) * jnp.broadcast_to(input, shape)
+    factor = checks.scalar(op, "beta", beta, product.dtype)
+    if numbers.is_traced(beta):
+        input = jnp.where((factor == 0) & ~jnp.isfinite(input), jnp.zeros_like(input), input)
+    return out + factor * jnp.broadcast_to(input, shape)
 
 
-def addmm(input: ArrayLike, x: ArrayLike, y: ArrayLike, beta: float = 1.0, alpha: float = 1.0) -> Array:
+def addmm(input: ArrayLike, x: ArrayLike, y: ArrayLike, beta: Real = 1.0, alpha: Real = 1.0) -> Array:
     """`beta * input + alpha * (x @ y)`, for matrices `x` and `y`."""
     op = "addmm"
     product = _matmul(op, *_pair(op, checks.of_rank(op, "x", x, 2), checks.of_rank(op, "y", y, 2)))
     return _added(op, input, product, beta, alpha)
 
 
-def baddbmm(input: ArrayLike, x: ArrayLike, y: ArrayLike, beta: float = 1.0, alpha: float = 1.0) -> Array:
+def baddbmm(input: ArrayLike, x: ArrayLike, y: ArrayLike, beta: Real = 1.0, alpha: Real = 1.0) -> Array:
     """`beta * input + alpha * bmm(x, y)`."""
     return _added("baddbmm", input, _batched("baddbmm", x, y), beta, alpha)
 
@@ -269,12 +274,14 @@ def _cross_op(x: Array, y: Array, dim: int = 9) -> Array:
     return cross(x, y, dim)
 
 
+@has_traits(RunsOps("matmul_v2"))
 def outer(x: ArrayLike, y: ArrayLike) -> Array:
     """The matrix of each element of `x` times each element of `y`."""
     x, y = _pair("outer", x, y)
     return gradient_in_float32(jnp.outer)(x, y)
 
 
+@has_traits(RunsOps("matmul_v2"))
 def inner(x: ArrayLike, y: ArrayLike) -> Array:
     """Sums of products over the last axis of each. If either has one element, `x * y`."""
     op = "inner"
@@ -285,6 +292,7 @@ def inner(x: ArrayLike, y: ArrayLike) -> Array:
     return jnp.inner(x, y, precision=product_precision(x, y))
 
 
+@has_traits(RunsOps("matmul_v2"))
 def tensordot(x: ArrayLike, y: ArrayLike, axes: Any = 2) -> Array:
     """Sums of products over the last `axes` axes of `x` and the first of `y`, or over those listed.
 
@@ -307,9 +315,12 @@ def tensordot(x: ArrayLike, y: ArrayLike, axes: Any = 2) -> Array:
 
 
 @op("trace", history=[NO_EFFECT], slots={"x": In("Input")}, traits=[IntegerBound(lambda x, **_: x * TERMS)])
-def trace(x: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+def trace(x: ArrayLike, offset: Integer = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """The sum of a diagonal of the matrices along two axes."""
     op = "trace"
     x = checks.array(op, "x", x)
     rows, columns = checks.axes(op, "axis1 and axis2", (axis1, axis2), x.ndim)
-    return jnp.diagonal(x, checks.integer(op, "offset", offset), rows, columns).sum(-1).astype(x.dtype)
+    if numbers.is_traced(offset := numbers.integer(op, "offset", offset)):
+        row, column = (lax.broadcasted_iota(int, x.shape, axis) for axis in (rows, columns))
+        return jnp.where(column - row == offset, x, jnp.zeros((), x.dtype)).sum((rows, columns)).astype(x.dtype)
+    return jnp.diagonal(x, offset, rows, columns).sum(-1).astype(x.dtype)

@@ -13,12 +13,13 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxops._base import checks, dtypes
+from jaxops._base import checks, dtypes, numbers
 from jaxops._base.checks import Ints, message
-from jaxops._base.declare import In, Pir, op
+from jaxops._base.declare import In, Pir, has_traits, op
+from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.sizes import require_equal
-from jaxops._base.traits import AlongAxis, IntegerBound
+from jaxops._base.traits import AlongAxis, FullPrecision, IntegerBound
 from jaxops._base.x64 import checked_int64
 from jaxops._kernels.workarounds import extreme_of
 from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
@@ -143,7 +144,7 @@ def mean(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, *, dtype
     return run_reduction("mean", _mean, x, axis, keepdim, dtype)
 
 
-@op("mean", pir=Pir("mean_all"))
+@op("mean", pir=Pir("mean_all"), traits=[FullPrecision()])
 def _mean_all_op(x: Array) -> Array:
     return mean(x)
 
@@ -221,9 +222,23 @@ def any(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
     return run_reduction("any", _any, x, axis, keepdim)
 
 
-reduce_op("reduce_sum", _sum, Pir("sum", "x dim"), _sum_on_host, IntegerBound(lambda x, **_: x * TERMS))
-reduce_op("reduce_prod", _prod, Pir("prod", "x dim"), _prod_on_host, IntegerBound(lambda x, **_: power_bound(x, 8)))
-reduce_op("reduce_mean", _mean, Pir("mean", "x dim"))
+reduce_op(
+    "reduce_sum",
+    _sum,
+    Pir("sum", "x dim"),
+    _sum_on_host,
+    IntegerBound(lambda x, **_: x * TERMS),
+    FullPrecision(),
+)
+reduce_op(
+    "reduce_prod",
+    _prod,
+    Pir("prod", "x dim"),
+    _prod_on_host,
+    IntegerBound(lambda x, **_: power_bound(x, 8)),
+    FullPrecision(),
+)
+reduce_op("reduce_mean", _mean, Pir("mean", "x dim"), None, FullPrecision())
 reduce_op("reduce_max", _extreme("reduce_max", jnp.max), Pir("max", "x dim"), _host(np.max))
 reduce_op("reduce_min", _extreme("reduce_min", jnp.min), Pir("min", "x dim"), _host(np.min))
 reduce_op("reduce_amax", _extreme("reduce_amax", jnp.max), Pir("amax"), _host(np.max))
@@ -240,7 +255,10 @@ def logsumexp(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> 
     )
 
 
-@op("logsumexp", traits=[AlongAxis(when=lambda attrs, _: bool(attrs["axis"]) and not attrs["reduce_all"])])
+@op(
+    "logsumexp",
+    traits=[AlongAxis(when=lambda attrs, _: bool(attrs["axis"]) and not attrs["reduce_all"]), FullPrecision()],
+)
 def _logsumexp_op(x: Array, axis: Sequence[int] = (), keepdim: bool = False, reduce_all: bool = False) -> Array:
     return logsumexp(x, () if reduce_all else axis, keepdim)
 
@@ -261,16 +279,18 @@ def var(
     unbiased: bool | None = None,
     keepdim: bool = False,
     *,
-    correction: float = 1,
+    correction: Real = 1,
 ) -> Array:
     """The variance, divided by the count less `correction`. `unbiased=False` means a correction of 0.
 
     >>> jaxops.var(jnp.array([1.0, 3.0])).item()
     2.0
     """
-    correction = checks.number("var", "correction", correction)
-    if unbiased is not None and correction != 1:
-        raise ValueError(message("var", "correction", "not be given together with `unbiased`", correction))
+    correction = numbers.real("var", "correction", correction)
+    if unbiased is not None and not numbers.is_surely(correction, 1):
+        raise ValueError(
+            message("var", "correction", "not be given together with `unbiased`", checks.describe(correction))
+        )
     return _variance(
         "var", x, axis, keepdim, correction if unbiased is None else checks.flag("var", "unbiased", unbiased)
     )
@@ -288,21 +308,27 @@ def nansum(x: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = Non
 
 
 # Only Paddle's GPU builds export these three. `unbiased` is already part of `correction`.
-@op("var", outputs="out", ignored={"unbiased"})
+@op("var", outputs="out", ignored={"unbiased"}, traits=[FullPrecision()])
 def _var_op(x: LowerX, axis: Sequence[int] = (), keepdim: bool = False, correction: float = 1.0) -> Array:
     return var(x, axis, None, keepdim, correction=correction)
 
 
-@op("std", outputs="out", ignored={"unbiased"})
+@op("std", outputs="out", ignored={"unbiased"}, traits=[FullPrecision()])
 def _std_op(x: LowerX, axis: Sequence[int] = (), keepdim: bool = False, correction: float = 1.0) -> Array:
     return _variance("std", x, axis, keepdim, correction, root=True)
 
 
-@op("nansum", outputs="out", pir=Pir(operands="x axis"), traits=[IntegerBound(lambda x, **_: x * TERMS)])
+@op(
+    "nansum",
+    outputs="out",
+    pir=Pir(operands="x axis"),
+    traits=[IntegerBound(lambda x, **_: x * TERMS), FullPrecision()],
+)
 def _nansum_op(x: LowerX, axis: Sequence[int] = (), dtype: int = -1, keepdim: bool = False) -> Array:
     return nansum(x, axis, None if dtype == -1 else dtypes.host_dtype_of("nansum", dtype), keepdim)
 
 
+@has_traits(FullPrecision())
 def nanmean(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
     """The mean of the elements that are not NaN."""
     op = "nanmean"
@@ -318,7 +344,7 @@ def count_nonzero(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False)
     "reduce_as",
     outputs="out",
     slots={"x": In("x"), "target": In("target")},
-    traits=[IntegerBound(lambda x, **_: x * TERMS)],
+    traits=[IntegerBound(lambda x, **_: x * TERMS), FullPrecision()],
 )
 def reduce_as(x: ArrayLike, target: ArrayLike) -> Array:
     """Sum `x` down to the shape of `target`, which broadcasts to that of `x`."""

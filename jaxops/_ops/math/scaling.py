@@ -15,12 +15,13 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import DECLARED, Added, Pir, Traced, op
+from jaxops._base.numbers import Real
 from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.sizes import is_static
 from jaxops._base.traits import Elementwise, IntegerBound
 from jaxops._ops.math.arithmetic import maximum_on_host, minimum_on_host
 from jaxops._ops.shared.broadcasting import with_bias
-from jaxops._ops.shared.host import numpy_function
+from jaxops._ops.shared.host import is_known, numpy_function
 from jaxops._ops.shared.promotion import inexact, is_inexact
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -95,7 +96,7 @@ def _scale_op(
     return _scaled(x, scale, bias, bias_after_scale)
 
 
-def increment(x: ArrayLike, value: float = 1.0) -> Array:
+def increment(x: ArrayLike, value: Real = 1.0) -> Array:
     """`x + value`, in the dtype of `x`. Unlike Paddle's, it leaves `x` as it is."""
     x = checks.array("increment", "x", x)
     return with_bias(x, checks.scalar("increment", "value", value, x.dtype))
@@ -116,7 +117,7 @@ def _increment_op(x: Array, step: float = 1.0) -> Array:
 def clip(x: ArrayLike, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Array:
     """`x` held between two scalars, which by default are the largest finite numbers. At a bound the gradient is 1.
 
-    Integers become float32 if a bound is a float.
+    Integers become float32 if a bound is a float. A traced bound has a gradient, which it lacks in Paddle.
 
     >>> jaxops.clip(jnp.array([1, 5]), 1.5).tolist()
     [1.5, 5.0]
@@ -128,7 +129,7 @@ def clip(x: ArrayLike, min: ArrayLike | None = None, max: ArrayLike | None = Non
     if any(isinstance(v, float) or (isinstance(v, Array) and is_inexact(v)) for v in bounds):
         x = inexact("clip", x)
     largest = float(jnp.finfo(x.dtype).max) if is_inexact(x) else np.inf
-    return _clip_op(x, -largest if min is None else min, largest if max is None else max)  # type: ignore[arg-type]
+    return _clipped(x, -largest if min is None else min, largest if max is None else max)
 
 
 def _held(value: Any, dtype: np.dtype) -> Any:
@@ -158,10 +159,17 @@ def _clip_on_host(x: np.ndarray, min: Any, max: Any) -> Any:
 def _clip_op(
     x: Array, min: Annotated[float, Traced("Min")] = -_LARGEST, max: Annotated[float, Traced("Max")] = _LARGEST
 ) -> Array:
+    return _clipped(x, *(bound if is_known(bound) else lax.stop_gradient(bound) for bound in (min, max)))
+
+
+def _clipped(x: Array, min: Any, max: Any) -> Array:
     if isinstance(min, int | float) and isinstance(max, int | float) and max < min:
         raise ValueError(message("clip", "max", f"not be below min={min}", max))
     low, high = (
-        lax.stop_gradient(checks.scalar("clip", name, _held(value, x.dtype), x.dtype))
-        for name, value in (("min", min), ("max", max))
+        checks.scalar("clip", name, _held(value, x.dtype), x.dtype) for name, value in (("min", min), ("max", max))
     )
+    return (_between if is_known(min) and is_known(max) else gradient_in_float32(_between))(x, low, high)
+
+
+def _between(x: Array, low: Array, high: Array) -> Array:
     return jnp.where(x < low, low, jnp.where(x > high, high, x))

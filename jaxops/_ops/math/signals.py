@@ -10,11 +10,11 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import message
-from jaxops._base.declare import op
+from jaxops._base.declare import has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.precision import gradient_in_float32, in_float32, is_half
 from jaxops._base.sizes import require_at_least, require_equal, require_shape, require_within_limit
-from jaxops._base.traits import IntegerBound
+from jaxops._base.traits import IntegerBound, RunsPerShard
 from jaxops._ops.math.declaring import TERMS
 from jaxops._ops.math.fourier import complex_to_complex, complex_to_real, real_to_complex
 from jaxops._ops.shared.promotion import inexact
@@ -79,6 +79,7 @@ def _window(op: str, window: Any, win_length: Any, n_fft: int, dtype: Any) -> Ar
     return jnp.pad(window, ((n_fft - length) // 2, (n_fft - length + 1) // 2))
 
 
+@has_traits(RunsPerShard())
 def stft(
     x: ArrayLike,
     n_fft: int,
@@ -115,6 +116,7 @@ def _stft_op(x: Array, window: Array, n_fft: int, hop_length: int, normalized: b
     return stft(x, n_fft, hop_length, None, window, False, normalized=normalized, onesided=onesided)
 
 
+@has_traits(RunsPerShard())
 def istft(
     x: ArrayLike,
     n_fft: int,

@@ -12,10 +12,11 @@ from jax import Array, lax
 from jax.core import max_dim
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import message
 from jaxops._base.declare import NO_EFFECT, In, Pir, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.sizes import broadcast_shapes, is_less, require_equal, require_shape
 from jaxops._ops.math.factor_rules import adjoint, product
@@ -113,13 +114,13 @@ def lu_solve(
     return product(p, triangular_solve(lower.mT, triangular_solve(upper.mT, b, upper=False)))
 
 
-def pinv(x: ArrayLike, rcond: float = 1e-15, hermitian: bool = False) -> Array:
+def pinv(x: ArrayLike, rcond: Real = 1e-15, hermitian: bool = False) -> Array:
     """The pseudo-inverse. Singular values up to `rcond` times the largest count as 0.
 
     So do those that are only float32's rounding, in a matrix that is rank-deficient at that precision.
     """
     op = "pinv"
-    x, rcond = matrices(op, x), checks.number(op, "rcond", rcond)
+    x, rcond = matrices(op, x), numbers.real(op, "rcond", rcond)
     if checks.flag(op, "hermitian", hermitian):
         x = hermitian_of(op, x, upper=False)
     return _pseudo_inverse(hermitian, x, _above_rounding(x, rcond))
@@ -145,18 +146,19 @@ def _above_rounding(x: Array, rcond: float) -> Any:
     The rank is judged with each row and column scaled to 1, so a matrix that is only badly scaled keeps its `rcond`.
     """
     eps = float(jnp.finfo(x.dtype).eps)
-    if x.real.dtype == np.float64 or not 0 < rcond < eps or 0 in x.shape:
+    is_too_fine = (rcond > 0) & (rcond < eps)
+    if x.real.dtype == np.float64 or numbers.is_surely(is_too_fine, False) or 0 in x.shape:
         return rcond
     scaled, rounding = lax.stop_gradient(x), eps * jnp.asarray(max_dim(*x.shape[-2:]), np.float32)
     for axis in (-1, -2):
         largest = abs(scaled).max(axis, keepdims=True)
         scaled /= jnp.where(largest == 0, 1, largest)
     values = jnp.linalg.svdvals(scaled)
-    return jnp.where(values[..., -1] <= rounding * values[..., 0], rounding, rcond)
+    return jnp.where(is_too_fine & (values[..., -1] <= rounding * values[..., 0]), rounding, rcond)
 
 
 def lstsq(
-    x: ArrayLike, y: ArrayLike, rcond: float | None = None, driver: str | None = None
+    x: ArrayLike, y: ArrayLike, rcond: Real | None = None, driver: str | None = None
 ) -> tuple[Array, Array, Array, Array]:
     """The least-squares solution of `x @ out == y`, the squared residuals, and the rank and singular values of `x`.
 
@@ -168,8 +170,8 @@ def lstsq(
     x, y = _system(op, x, y, square=False)
     dtype = x.real.dtype
     default = (1e-7 if dtype == np.float32 else 1e-15) * max(x.shape[-2:])
-    cutoff = default if rcond is None else checks.number(op, "rcond", rcond)
-    cutoff = float(jnp.finfo(dtype).eps) if cutoff < 0 else cutoff
+    cutoff = default if rcond is None else numbers.real(op, "rcond", rcond)
+    cutoff = numbers.choose(cutoff < 0, float(jnp.finfo(dtype).eps), cutoff)
     cutoff = jnp.broadcast_to(_above_rounding(x, cutoff), x.shape[:-2])
     solution, values = product(_pseudo_inverse(False, x, 0.0 if driver == "gels" else cutoff), y), jnp.linalg.svdvals(x)
     rank, empty = (values > cutoff[..., None] * values[..., :1]).sum(-1, np.int32), jnp.zeros(0, dtype)

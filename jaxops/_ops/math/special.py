@@ -12,11 +12,13 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.declare import In, Pir, op
 from jaxops._base.dtypes import wide_dtype
+from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
-from jaxops._base.traits import Broadcasts, Elementwise
+from jaxops._base.sharding import vary_alike
+from jaxops._base.traits import Broadcasts, Elementwise, FullPrecision
 from jaxops._ops.math import unary
 from jaxops._ops.math.declaring import LOWERCASE_SLOTS
 from jaxops._ops.math.gamma import log_gamma, psi
@@ -87,10 +89,12 @@ def _between(x: Array, y: Array, weight: Array) -> Array:
     return jnp.where(jnp.abs(weight) < 0.5, x + weight * (y - x), y - (y - x) * (1 - weight))  # exact at both ends
 
 
-def logit(x: ArrayLike, eps: float | None = None) -> Array:
+@numbers.in_float32_if_traced
+def logit(x: ArrayLike, eps: Real | None = None) -> Array:
     """`log(x / (1 - x))`, after clipping `x` to `[eps, 1 - eps]` if `eps` is given."""
     x = real_valued("logit", x)
-    if eps is not None and (margin := checks.number("logit", "eps", eps)):
+    if eps is not None and not numbers.is_surely(margin := numbers.real("logit", "eps", eps), 0):
+        margin = numbers.choose(margin == 0, -np.inf, margin)
         x = jnp.where(x > 1 - margin, 1 - margin, x)
         x = jnp.where(x < margin, margin, x)
     return _log_odds(x)
@@ -109,7 +113,7 @@ def _logit_op(x: Array, eps: float = 1e-6) -> Array:
     return logit(x, eps)
 
 
-@op("erfinv", traits=[Elementwise()])
+@op("erfinv", traits=[Elementwise(), FullPrecision()])
 def erfinv(x: ArrayLike) -> Array:
     """The inverse of `erf`. It is infinite at -1 and 1, and beyond them."""
     x = real_valued("erfinv", x)
@@ -258,9 +262,12 @@ def isreal(x: ArrayLike) -> Array:
     return jnp.isreal(checks.array("isreal", "x", x))
 
 
-def nan_to_num(x: ArrayLike, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None) -> Array:
+@numbers.in_float32_if_traced
+def nan_to_num(x: ArrayLike, nan: Real = 0.0, posinf: Real | None = None, neginf: Real | None = None) -> Array:
     """Replace NaN and the infinities, those by default with the largest finite numbers."""
-    return jnp.nan_to_num(checks.array("nan_to_num", "x", x), nan=nan, posinf=posinf, neginf=neginf)
+    given = {"nan": nan, "posinf": posinf, "neginf": neginf}
+    values = {name: numbers.real("nan_to_num", name, value) for name, value in given.items() if value is not None}
+    return jnp.nan_to_num(checks.array("nan_to_num", "x", x), **values)
 
 
 def deg2rad(x: ArrayLike) -> Array:
@@ -300,9 +307,9 @@ def frexp(x: ArrayLike) -> tuple[Array, Array]:
 
 def gcd(x: ArrayLike, y: ArrayLike) -> Array:
     """The greatest common divisor."""
-    return jnp.gcd(*(integral("gcd", item, "x and y") for item in promoted("gcd", x, y)))
+    return jnp.gcd(*vary_alike([integral("gcd", item, "x and y") for item in promoted("gcd", x, y)]))
 
 
 def lcm(x: ArrayLike, y: ArrayLike) -> Array:
     """The least common multiple."""
-    return jnp.lcm(*(integral("lcm", item, "x and y") for item in promoted("lcm", x, y)))
+    return jnp.lcm(*vary_alike([integral("lcm", item, "x and y") for item in promoted("lcm", x, y)]))

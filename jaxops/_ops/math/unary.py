@@ -10,13 +10,13 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.declare import Added, Before, Pir, op
 from jaxops._base.dtypes import widened
-from jaxops._base.traits import Elementwise, IntegerBound
+from jaxops._base.traits import Elementwise, FullPrecision, IntegerBound
 from jaxops._kernels.workarounds import opaque_like, rounded_quotient
 from jaxops._ops.shared.host import numpy_function, numpy_ufunc
 from jaxops._ops.shared.promotion import inexact, is_inexact, real_valued
 
 
-@op("acos", traits=[Elementwise()])
+@op("acos", traits=[Elementwise(), FullPrecision()])
 def acos(x: ArrayLike) -> Array:
     """The inverse cosine.
 
@@ -32,7 +32,7 @@ def acosh(x: ArrayLike) -> Array:
     return jnp.arccosh(inexact("acosh", x))
 
 
-@op("asin", traits=[Elementwise()])
+@op("asin", traits=[Elementwise(), FullPrecision()])
 def asin(x: ArrayLike) -> Array:
     """The inverse sine.
 
@@ -58,7 +58,7 @@ def atan(x: ArrayLike) -> Array:
     return jnp.arctan(inexact("atan", x))
 
 
-@op("atanh", traits=[Elementwise()])
+@op("atanh", traits=[Elementwise(), FullPrecision()])
 def atanh(x: ArrayLike) -> Array:
     """The inverse hyperbolic tangent."""
     return jnp.arctanh(inexact("atanh", x))
@@ -74,7 +74,7 @@ def cos(x: ArrayLike) -> Array:
     return jnp.cos(inexact("cos", x))
 
 
-@op("cosh", traits=[Elementwise()])
+@op("cosh", traits=[Elementwise(), FullPrecision()])
 def cosh(x: ArrayLike) -> Array:
     """The hyperbolic cosine."""
     return jnp.cosh(inexact("cosh", x))
@@ -90,13 +90,13 @@ def sin(x: ArrayLike) -> Array:
     return jnp.sin(inexact("sin", x))
 
 
-@op("sinh", traits=[Elementwise()])
+@op("sinh", traits=[Elementwise(), FullPrecision()])
 def sinh(x: ArrayLike) -> Array:
     """The hyperbolic sine."""
     return jnp.sinh(inexact("sinh", x))
 
 
-@op("tan", traits=[Elementwise()])
+@op("tan", traits=[Elementwise(), FullPrecision()])
 def tan(x: ArrayLike) -> Array:
     """The tangent."""
     return jnp.tan(inexact("tan", x))
@@ -112,7 +112,7 @@ def tanh(x: ArrayLike) -> Array:
     return jnp.tanh(inexact("tanh", x))
 
 
-@op("exp", traits=[Elementwise(), numpy_ufunc(np.exp)])
+@op("exp", traits=[Elementwise(), numpy_ufunc(np.exp), FullPrecision()])
 def exp(x: ArrayLike) -> Array:
     """e to the power `x`.
 
@@ -122,13 +122,13 @@ def exp(x: ArrayLike) -> Array:
     return jnp.exp(inexact("exp", x))
 
 
-@op("expm1", traits=[Elementwise()])
+@op("expm1", traits=[Elementwise(), FullPrecision()])
 def expm1(x: ArrayLike) -> Array:
     """`exp(x) - 1`, accurate near 0."""
     return jnp.expm1(inexact("expm1", x))
 
 
-@op("log", traits=[Elementwise(), numpy_ufunc(np.log)])
+@op("log", traits=[Elementwise(), numpy_ufunc(np.log), FullPrecision()])
 def log(x: ArrayLike) -> Array:
     """The natural logarithm.
 
@@ -138,7 +138,7 @@ def log(x: ArrayLike) -> Array:
     return jnp.log(inexact("log", x))
 
 
-@op("log10", traits=[Elementwise()])
+@op("log10", traits=[Elementwise(), FullPrecision()])
 def log10(x: ArrayLike) -> Array:
     """The logarithm to base 10."""
     return jnp.log10(inexact("log10", x))
@@ -150,7 +150,7 @@ def log1p(x: ArrayLike) -> Array:
     return jnp.log1p(inexact("log1p", x))
 
 
-@op("log2", traits=[Elementwise(), numpy_ufunc(np.log2)])
+@op("log2", traits=[Elementwise(), numpy_ufunc(np.log2), FullPrecision()])
 def log2(x: ArrayLike) -> Array:
     """The logarithm to base 2.
 
@@ -160,13 +160,13 @@ def log2(x: ArrayLike) -> Array:
     return jnp.log2(inexact("log2", x))
 
 
-@op("reciprocal", traits=[Elementwise(), numpy_ufunc(np.reciprocal)])
+@op("reciprocal", traits=[Elementwise(), numpy_ufunc(np.reciprocal), FullPrecision()])
 def reciprocal(x: ArrayLike) -> Array:
     """`1 / x`."""
     return jnp.reciprocal(inexact("reciprocal", x))
 
 
-@op("rsqrt", traits=[Elementwise()])
+@op("rsqrt", traits=[Elementwise(), FullPrecision()])
 def rsqrt(x: ArrayLike) -> Array:
     """`1 / sqrt(x)`.
 
@@ -214,7 +214,7 @@ def erf(x: ArrayLike) -> Array:
     return lax.erf(real_valued("erf", x))
 
 
-@op("square", traits=[Elementwise(), numpy_ufunc(np.square, "iufO"), IntegerBound(lambda x: x * x)])
+@op("square", traits=[Elementwise(), numpy_ufunc(np.square, "iufO"), IntegerBound(lambda x: x * x), FullPrecision()])
 def square(x: ArrayLike) -> Array:
     """`x * x`.
 

@@ -10,13 +10,14 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import message
 from jaxops._base.declare import NO_EFFECT, Added, Before, Pir, op
+from jaxops._base.numbers import Real
 from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_shape
-from jaxops._base.traits import Elementwise, Image
+from jaxops._base.traits import Elementwise, FullPrecision, Image
 from jaxops._base.windows import channel_axis, per_channel
 
 _EACH = [Elementwise()]
@@ -62,10 +63,11 @@ def _relu6_op(x: Array, threshold: float = 6.0) -> Array:
     return _bounded(x, 0, threshold)
 
 
-def hardtanh(x: ArrayLike, min: float = -1.0, max: float = 1.0) -> Array:
+@numbers.in_float32_if_traced
+def hardtanh(x: ArrayLike, min: Real = -1.0, max: Real = 1.0) -> Array:
     """`x` held within [`min`, `max`], with gradient 0 at both ends."""
     name = "hardtanh"
-    return _bounded(checks.floating(name, "x", x), checks.number(name, "min", min), checks.number(name, "max", max))
+    return _bounded(checks.floating(name, "x", x), numbers.real(name, "min", min), numbers.real(name, "max", max))
 
 
 @op("brelu", pir=Pir("hardtanh"), traits=_EACH)
@@ -73,14 +75,15 @@ def _brelu_op(x: Array, t_min: float = 0.0, t_max: float = 24.0) -> Array:
     return hardtanh(x, t_min, t_max)
 
 
-def leaky_relu(x: ArrayLike, negative_slope: float = 0.01) -> Array:
+@numbers.in_float32_if_traced
+def leaky_relu(x: ArrayLike, negative_slope: Real = 0.01) -> Array:
     """`x` where it is positive, and `negative_slope * x` elsewhere.
 
     >>> jaxops.nn.leaky_relu(jnp.array([-4.0, 4.0]), 0.25).tolist()
     [-1.0, 4.0]
     """
     name = "leaky_relu"
-    return jax.nn.leaky_relu(checks.floating(name, "x", x), checks.number(name, "negative_slope", negative_slope))
+    return jax.nn.leaky_relu(checks.floating(name, "x", x), numbers.real(name, "negative_slope", negative_slope))
 
 
 @op(
@@ -125,38 +128,40 @@ def _leaky(x: Array, slope: Array) -> Array:
 
 
 @op("thresholded_relu", history=[Added("value")], traits=_EACH)
-def thresholded_relu(x: ArrayLike, threshold: float = 1.0, value: float = 0.0) -> Array:
+@numbers.in_float32_if_traced
+def thresholded_relu(x: ArrayLike, threshold: Real = 1.0, value: Real = 0.0) -> Array:
     """`x` where it exceeds `threshold`, and `value` elsewhere."""
     name = "thresholded_relu"
     x = checks.floating(name, "x", x)
-    return jnp.where(x > checks.number(name, "threshold", threshold), x, checks.number(name, "value", value))
+    return jnp.where(x > numbers.real(name, "threshold", threshold), x, numbers.real(name, "value", value))
 
 
 @op("elu", traits=_EACH)
-def elu(x: ArrayLike, alpha: float = 1.0) -> Array:
+@numbers.in_float32_if_traced
+def elu(x: ArrayLike, alpha: Real = 1.0) -> Array:
     """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.
 
     >>> jaxops.nn.elu(jnp.array([-jnp.inf, 3.0]), alpha=2.0).tolist()
     [-2.0, 3.0]
     """
-    return jax.nn.elu(checks.floating("elu", "x", x), checks.number("elu", "alpha", alpha))
+    return jax.nn.elu(checks.floating("elu", "x", x), numbers.real("elu", "alpha", alpha))
 
 
 @op("celu", traits=_EACH)
-def celu(x: ArrayLike, alpha: float = 1.0) -> Array:
+@numbers.in_float32_if_traced
+def celu(x: ArrayLike, alpha: Real = 1.0) -> Array:
     """`x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
-    x, alpha = checks.floating("celu", "x", x), checks.number("celu", "alpha", alpha)
-    if alpha == 0:
-        raise ValueError(message("celu", "alpha", "not be 0", alpha))
+    x, alpha = checks.floating("celu", "x", x), numbers.not_zero("celu", "alpha", alpha)
     return jnp.where(x > 0, x, alpha * jnp.expm1(jnp.where(x > 0, 0, x) / alpha))
 
 
 @op("selu", traits=_EACH)
-def selu(x: ArrayLike, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772) -> Array:
+@numbers.in_float32_if_traced
+def selu(x: ArrayLike, scale: Real = 1.0507009873554805, alpha: Real = 1.6732632423543772) -> Array:
     """`scale * elu(x, alpha)`."""
     name = "selu"
-    x, alpha = checks.floating(name, "x", x), checks.number(name, "alpha", alpha)
-    return checks.number(name, "scale", scale) * jax.nn.elu(x, alpha)
+    x, alpha = checks.floating(name, "x", x), numbers.real(name, "alpha", alpha)
+    return numbers.real(name, "scale", scale) * jax.nn.elu(x, alpha)
 
 
 @op("gelu", traits=_EACH)
@@ -187,7 +192,8 @@ def log_sigmoid(x: ArrayLike) -> Array:
     return jax.nn.log_sigmoid(_inexact("log_sigmoid", x))
 
 
-def hardsigmoid(x: ArrayLike, slope: float = 0.1666667, offset: float = 0.5) -> Array:
+@numbers.in_float32_if_traced
+def hardsigmoid(x: ArrayLike, slope: Real = 0.1666667, offset: Real = 0.5) -> Array:
     """`slope * x + offset`, held within [0, 1].
 
     >>> jaxops.nn.hardsigmoid(jnp.array([-5.0, 1.0, 5.0]), slope=0.25).tolist()
@@ -195,7 +201,7 @@ def hardsigmoid(x: ArrayLike, slope: float = 0.1666667, offset: float = 0.5) -> 
     """
     name = "hardsigmoid"
     x = checks.floating(name, "x", x)
-    return _ramp(x, checks.number(name, "slope", slope), checks.number(name, "offset", offset))
+    return _ramp(x, numbers.real(name, "slope", slope), numbers.real(name, "offset", offset))
 
 
 @in_float32  # rounding the line would move its kinks
@@ -251,16 +257,17 @@ def _hard_swish_op(x: Array, threshold: float = 6.0, scale: float = 6.0, offset:
     return in_float32(lambda x: x * _bounded(x + offset, 0, threshold) / scale)(x)
 
 
-@op("softplus", history=[Added("beta", "threshold")], traits=_EACH)
-def softplus(x: ArrayLike, beta: float = 1.0, threshold: float = 20.0) -> Array:
+@op("softplus", history=[Added("beta", "threshold")], traits=[*_EACH, FullPrecision()])
+@numbers.in_float32_if_traced
+def softplus(x: ArrayLike, beta: Real = 1.0, threshold: Real = 20.0) -> Array:
     """`log(1 + exp(beta * x)) / beta`, or `x` itself where `beta * x` exceeds `threshold`.
 
     >>> round(jaxops.nn.softplus(jnp.array(0.0)).item(), 4)
     0.6931
     """
     name = "softplus"
-    x, beta = _inexact(name, x), checks.number(name, "beta", beta)
-    linear = jnp.real(x) * beta > checks.number(name, "threshold", threshold)
+    x, beta = _inexact(name, x), numbers.real(name, "beta", beta)
+    linear = jnp.real(x) * beta > numbers.real(name, "threshold", threshold)
     return jnp.where(linear, x, jax.nn.softplus(x * beta) / beta)
 
 
@@ -286,23 +293,24 @@ def softsign(x: ArrayLike) -> Array:
 
 
 @op("stanh", traits=_EACH)
-def stanh(x: ArrayLike, scale_a: float = 0.67, scale_b: float = 1.7159) -> Array:
+@numbers.in_float32_if_traced
+def stanh(x: ArrayLike, scale_a: Real = 0.67, scale_b: Real = 1.7159) -> Array:
     """`scale_b * tanh(scale_a * x)`."""
     name = "stanh"
-    inner = checks.number(name, "scale_a", scale_a) * _promoted(name, x)
-    return checks.number(name, "scale_b", scale_b) * jnp.tanh(inner)
+    inner = numbers.real(name, "scale_a", scale_a) * _promoted(name, x)
+    return numbers.real(name, "scale_b", scale_b) * jnp.tanh(inner)
 
 
-@op("tanh_shrink", traits=_EACH)
+@op("tanh_shrink", traits=[*_EACH, FullPrecision()])
 def tanhshrink(x: ArrayLike) -> Array:
     """`x - tanh(x)`."""
     x = checks.floating("tanhshrink", "x", x)
     return x - jnp.tanh(x)
 
 
-def hardshrink(x: ArrayLike, threshold: float = 0.5) -> Array:
+def hardshrink(x: ArrayLike, threshold: Real = 0.5) -> Array:
     """`x`, with 0 where its magnitude is below `threshold`."""
-    return _hard_shrink_op(checks.floating("hardshrink", "x", x), checks.number("hardshrink", "threshold", threshold))
+    return _hard_shrink_op(checks.floating("hardshrink", "x", x), numbers.real("hardshrink", "threshold", threshold))
 
 
 @op(
@@ -316,12 +324,11 @@ def _hard_shrink_op(x: Array, threshold: float = 0.5, zero_at_threshold: bool = 
     return jnp.where(jnp.abs(x) <= threshold if zero_at_threshold else jnp.abs(x) < threshold, 0, x)
 
 
-def softshrink(x: ArrayLike, threshold: float = 0.5) -> Array:
+@numbers.in_float32_if_traced
+def softshrink(x: ArrayLike, threshold: Real = 0.5) -> Array:
     """`x` moved toward 0 by `threshold`, and no further than 0."""
     name = "softshrink"
-    x, threshold = checks.floating(name, "x", x), checks.number(name, "threshold", threshold)
-    if threshold < 0:
-        raise ValueError(message(name, "threshold", "not be negative", threshold))
+    x, threshold = checks.floating(name, "x", x), numbers.not_negative(name, "threshold", threshold)
     return jnp.where(jnp.abs(x) <= threshold, 0, x - jnp.sign(x) * threshold)
 
 

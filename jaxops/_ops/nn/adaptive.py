@@ -10,10 +10,11 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.sizes import is_static, require_at_least
 from jaxops._base.windows import FORMATS, Sizes, image_axes, per_axis
 from jaxops._ops.nn import sliding
@@ -152,6 +153,10 @@ def adaptive_max_pool3d(x: ArrayLike, output_size: Ints, return_mask: bool = Fal
     return adaptive_maxima(3, x, output_size, return_mask, "NCDHW")
 
 
+def _is_inside_unit(u: Any) -> Any:
+    return (u > 0) & (u < 1)
+
+
 def _fractional(rank: int, x: Any, output_size: Any, kernel_size: Any, random_u: Any, with_mask: bool, key: Any) -> Any:
     name = f"fractional_max_pool{rank}d"
     x, axes, counts = _tiling(name, rank, x, output_size, FORMATS[rank][0])
@@ -163,8 +168,8 @@ def _fractional(rank: int, x: Any, output_size: Any, kernel_size: Any, random_u:
         require_at_least(name, "output_size", rule, output_size, x.shape[axis], count + max(k - 1, 0))
     if random_u is None:
         random_u = jax.random.uniform(required_key(name, key), dtype=np.float32)
-    elif not 0 < (random_u := checks.number(name, "random_u", random_u)) < 1:
-        raise ValueError(message(name, "random_u", "lie in (0, 1)", random_u))
+    elif numbers.is_traced(random_u := numbers.real(name, "random_u", random_u, "lie in (0, 1)", _is_inside_unit)):
+        x = jnp.where(jnp.isnan(random_u), jnp.nan, x)
     spans = [_fractional_span(axis, x.shape[axis], n, k, random_u) for axis, n, k in zip(axes, counts, kernel)]
     out, mask = sliding.located_maxima(x, spans)
     return (out, mask) if checks.flag(name, "return_mask", with_mask) else out
@@ -185,24 +190,24 @@ def _fractional_span(axis: int, size: Any, count: Any, kernel: int, u: Any) -> S
 
 @overload
 def fractional_max_pool2d(
-    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: float | None = ...,
+    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: Real | None = ...,
     return_mask: Literal[False] = ..., *, key: Array | None = ...,
 ) -> Array: ...  # fmt: skip
 @overload
 def fractional_max_pool2d(
-    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: float | None = ..., *,
+    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: Real | None = ..., *,
     return_mask: Literal[True], key: Array | None = ...,
 ) -> tuple[Array, Array]: ...  # fmt: skip
 @overload
 def fractional_max_pool2d(
-    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: float | None = ...,
+    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: Real | None = ...,
     return_mask: bool = ..., *, key: Array | None = ...,
 ) -> Array | tuple[Array, Array]: ...  # fmt: skip
 def fractional_max_pool2d(
     x: ArrayLike,
     output_size: Ints,
     kernel_size: Ints | None = None,
-    random_u: float | None = None,
+    random_u: Real | None = None,
     return_mask: bool = False,
     *,
     key: Array | None = None,
@@ -216,24 +221,24 @@ def fractional_max_pool2d(
 
 @overload
 def fractional_max_pool3d(
-    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: float | None = ...,
+    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: Real | None = ...,
     return_mask: Literal[False] = ..., *, key: Array | None = ...,
 ) -> Array: ...  # fmt: skip
 @overload
 def fractional_max_pool3d(
-    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: float | None = ..., *,
+    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: Real | None = ..., *,
     return_mask: Literal[True], key: Array | None = ...,
 ) -> tuple[Array, Array]: ...  # fmt: skip
 @overload
 def fractional_max_pool3d(
-    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: float | None = ...,
+    x: ArrayLike, output_size: Ints, kernel_size: Ints | None = ..., random_u: Real | None = ...,
     return_mask: bool = ..., *, key: Array | None = ...,
 ) -> Array | tuple[Array, Array]: ...  # fmt: skip
 def fractional_max_pool3d(
     x: ArrayLike,
     output_size: Ints,
     kernel_size: Ints | None = None,
-    random_u: float | None = None,
+    random_u: Real | None = None,
     return_mask: bool = False,
     *,
     key: Array | None = None,

@@ -12,17 +12,22 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
+from jaxops._base.checks import describe, message
+from jaxops._base.declare import has_traits
 from jaxops._base.dtypes import wide_dtype, widened
+from jaxops._base.numbers import Real
 from jaxops._base.precision import product_precision
 from jaxops._base.sizes import broadcast_shapes, divided, require_equal, require_shape
+from jaxops._base.traits import KeepsDtype, RunsOps
 from jaxops._kernels.attention_blocks import batch_of_scores, default_scale, heads_first, in_query_blocks
 from jaxops._kernels.attention_cudnn import fused_attention, suits_cudnn
-from jaxops._ops.nn.dropout import dropout, probability
+from jaxops._ops.nn.dropout import dropout
 from jaxops._ops.shared.arguments import required_key
 from jaxops._ops.shared.promotion import of_one_kind
 
 Hides = Callable[[Array, Array], Any]  # from the rows and the columns of scores, which ones are hidden
+Drops = tuple[Real, Array] | None  # the share of the weights to drop, and its random key
 
 
 class Attended(NamedTuple):
@@ -37,14 +42,14 @@ def attention(
     v: Array,
     hides: Hides,
     scale: float | None,
-    drops: tuple[float, Array | None] = (0.0, None),
+    drops: Drops = None,
     mask: Array | None = None,
     keeps_weights: bool = False,
 ) -> Attended:
-    """Of `(batch, length, heads, features)`. `drops` is the share of the weights to drop, and its random key."""
+    """Of `(batch, length, heads, features)`."""
     q, k, v = heads_first(q, k, v)
     factor, precision = default_scale(q) if scale is None else scale, product_precision(q)
-    share, random_key = drops
+    share, random_key = drops or (0.0, None)
 
     def attend(rows: Array, key: Array | None, q: Array, k: Array, v: Array, mask: Array | None = None) -> Attended:
         scores = jnp.matmul(q, k.mT, precision=precision, preferred_element_type=wide_dtype(q.dtype)) * factor
@@ -57,7 +62,7 @@ def attention(
         sees_nothing = top == -jnp.inf
         powers = jnp.exp(scores - jnp.where(sees_nothing, 0, top))
         total = jnp.where(sees_nothing, 1, powers.sum(-1, keepdims=True))
-        weights = (dropout(powers / total, share, key=key) if share else powers / total).astype(q.dtype)
+        weights = (dropout(powers / total, share, key=key) if drops else powers / total).astype(q.dtype)
         out = jnp.matmul(weights, v, precision=precision)
         return Attended(out, weights if keeps_weights else None, (top + jnp.log(total))[..., 0])
 
@@ -65,13 +70,29 @@ def attention(
     return attended._replace(out=attended.out.swapaxes(1, 2))
 
 
-def later_keys(causal: bool) -> Hides:
-    return lambda row, column: causal and column > row
+def dropout_of(op: str, name: str, p: Any, training: Any, key: Any) -> Drops:
+    share = numbers.fraction(op, name, p)
+    if numbers.is_surely(share, 0) or not checks.flag(op, "training", training):
+        return None
+    return share, required_key(op, key, "dropout_key")
+
+
+def seeded_dropout(op: str, p: Any, training: Any, key: Any, seed_offset: Any, rng_name: Any) -> Drops:
+    """For the functions that in Paddle also take a seed."""
+    if seed_offset is not None or rng_name:
+        rule = "be left out, as `dropout_key` decides the draws"
+        raise ValueError(message(op, "fixed_seed_offset and rng_name", rule, describe((seed_offset, rng_name))))
+    return dropout_of(op, "dropout", p, training, key)
+
+
+def later_keys(causal: bool, lead: Any = 0) -> Hides:
+    """The first query is level with key number `lead`."""
+    return lambda row, column: causal and column > (row if lead == 0 else row + lead)
 
 
 def unmasked_attention(q: Array, k: Array, v: Array, causal: bool, scale: float | None) -> Array:
     """With no mask but the causal one, and no dropout, so that cuDNN may compute it."""
-    if suits_cudnn(q, k, v, causal):
+    if suits_cudnn(q, k, v, causal) and not numbers.is_traced(scale):
         return fused_attention(_unmasked, q, k, v, causal, scale)
     return _unmasked(q, k, v, causal, scale)
 
@@ -80,16 +101,17 @@ def _unmasked(q: Array, k: Array, v: Array, causal: bool, scale: float | None) -
     return attention(q, k, v, later_keys(causal), scale).out
 
 
+@has_traits(RunsOps("flash_attn", "memory_efficient_attention"), KeepsDtype("attn_mask"))
 def scaled_dot_product_attention(
     query: ArrayLike,
     key: ArrayLike,
     value: ArrayLike,
     attn_mask: ArrayLike | None = None,
-    dropout_p: float = 0.0,
+    dropout_p: Real = 0.0,
     is_causal: bool = False,
     training: bool = True,
     backend: None = None,
-    scale: float | None = None,
+    scale: Real | None = None,
     enable_gqa: bool = True,
     *,
     dropout_key: Array | None = None,
@@ -108,21 +130,23 @@ def scaled_dot_product_attention(
     """
     name = "scaled_dot_product_attention"
     checks.choice(name, "backend", backend, (None,))
-    q, k, v, batched = _batched(name, query, key, value, checks.flag(name, "enable_gqa", enable_gqa))
-    factor = None if scale is None else checks.number(name, "scale", scale) or None  # to Paddle, 0 is not given
+    q, k, v, batched = attention_operands(name, query, key, value, checks.flag(name, "enable_gqa", enable_gqa))
+    factor = numbers.real(name, "scale", 0 if scale is None else scale)
+    if numbers.is_traced(factor):  # to Paddle, 0 is not given
+        factor = jnp.where(factor == 0, default_scale(q), factor)
+    elif not factor:
+        factor = None
     causal = checks.flag(name, "is_causal", is_causal)
-    mask = None if attn_mask is None else _mask(name, attn_mask, q, k)
-    share = probability(name, "dropout_p", dropout_p)
-    share = share if share and checks.flag(name, "training", training) else 0.0
-    if mask is None and not share:
+    mask = None if attn_mask is None else attention_mask(name, attn_mask, q, k)
+    drops = dropout_of(name, "dropout_p", dropout_p, training, dropout_key)
+    if mask is None and drops is None:
         out = unmasked_attention(q, k, v, causal, factor)
     else:
-        drops = share, required_key(name, dropout_key, "dropout_key") if share else None
         out = attention(q, k, v, later_keys(causal), factor, drops, mask).out
     return out if batched else out[0]
 
 
-def _mask(name: str, given: Any, q: Array, k: Array) -> Array:
+def attention_mask(name: str, given: Any, q: Array, k: Array) -> Array:
     shape = batch_of_scores(q, k), q.shape[2], q.shape[1], k.shape[1]
     mask = checks.array(name, "attn_mask", given)
     mask = mask if mask.dtype == bool else checks.floating(name, "attn_mask", mask)
@@ -131,7 +155,9 @@ def _mask(name: str, given: Any, q: Array, k: Array) -> Array:
     return lax.broadcast_to_rank(mask, 4)
 
 
-def _batched(name: str, query: Any, key: Any, value: Any, may_share: bool) -> tuple[Array, Array, Array, bool]:
+def attention_operands(
+    name: str, query: Any, key: Any, value: Any, may_share: bool
+) -> tuple[Array, Array, Array, bool]:
     """The operands as (batch, length, heads, features), and whether they came with a batch."""
     rank = 3 if checks.array(name, "query", query).ndim == 3 else 4
     given = {"query": query, "key": key, "value": value}

@@ -10,9 +10,9 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
-from jaxops._base.declare import NO_EFFECT, Added, Pir, op
+from jaxops._base.declare import NO_EFFECT, Added, Pir, has_traits, op
 from jaxops._base.sizes import divided, require_at_least, require_equal
-from jaxops._base.traits import Image, Product
+from jaxops._base.traits import Image, Product, RunsOps
 from jaxops._base.windows import (
     Sizes,
     extents,
@@ -78,6 +78,7 @@ def _conv(
     return _biased(name, out, bias, data_format)
 
 
+@has_traits(RunsOps("conv2d"))
 def conv1d(
     x: ArrayLike,
     weight: ArrayLike,
@@ -211,6 +212,7 @@ def _beyond(name: str, output_size: Any, least: list[int], stride: Sizes) -> Siz
     return extra
 
 
+@has_traits(RunsOps("conv2d_transpose"))
 def conv1d_transpose(
     x: ArrayLike,
     weight: ArrayLike,

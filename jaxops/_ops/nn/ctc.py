@@ -10,12 +10,15 @@ from jax import Array, lax
 from jax.core import Tracer
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import message
-from jaxops._base.compiled import compiled
-from jaxops._base.declare import Integers, Pir, op
+from jaxops._base.compiled import compiled_if_known
+from jaxops._base.declare import Integers, Pir, has_traits, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Integer
+from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import is_static, require_at_least, require_shape
+from jaxops._base.traits import FullPrecision, RunsOps
 from jaxops._ops.nn.losses import reduce_loss
 from jaxops._ops.nn.losses_classes import at_label, class_labels
 from jaxops._ops.shared.arguments import counts_of
@@ -23,12 +26,13 @@ from jaxops._ops.shared.arguments import counts_of
 _NEVER = -1e30  # a log-probability. Unlike -inf, it leaves no NaN in the gradient
 
 
+@has_traits(RunsOps("warpctc"))
 def ctc_loss(
     log_probs: ArrayLike,
     labels: ArrayLike,
     input_lengths: ArrayLike,
     label_lengths: ArrayLike,
-    blank: int = 0,
+    blank: Integer = 0,
     reduction: str = "mean",
     norm_by_times: bool = False,
     zero_infinity: bool = False,
@@ -46,10 +50,12 @@ def ctc_loss(
     op, x = "ctc_loss", checks.floating("ctc_loss", "log_probs", log_probs, 3)
     loss = _ctc_losses(op, x, labels, input_lengths, label_lengths, blank, norm_by_times)
     loss = jnp.where(jnp.isinf(loss), 0, loss) if checks.flag(op, "zero_infinity", zero_infinity) else loss
-    return reduce_loss(op, loss / jnp.asarray(label_lengths) if reduction == "mean" else loss, reduction, x.dtype)
+    return reduce_loss(
+        op, loss / jnp.asarray(label_lengths, loss.dtype) if reduction == "mean" else loss, reduction, x.dtype
+    )
 
 
-@op("warpctc", outputs="Loss", pir=Pir(results="Loss _"))
+@op("warpctc", outputs="Loss", pir=Pir(results="Loss _"), traits=[FullPrecision()])
 def _warpctc_op(
     logits: Array,
     label: Integers,
@@ -74,9 +80,16 @@ def _lengths(op: str, name: str, value: Any, batch: Any, most: Any) -> Array:
     return lengths
 
 
+def blank_class(op: str, blank: Any, classes: Any) -> Any:
+    if numbers.is_traced(blank):
+        return numbers.integer(op, "blank", blank)
+    blank = checks.at_least(op, "blank", blank, 0)
+    require_at_least(op, "blank", f"be one of the {classes} classes", blank, classes, blank + 1)
+    return blank
+
+
 def _ctc_losses(op: str, x: Array, labels: Any, steps: Any, counts: Any, blank: Any, by_times: Any) -> Array:
-    labels, blank = checks.of_rank(op, "labels", labels, 2), checks.at_least(op, "blank", blank, 0)
-    require_at_least(op, "blank", f"be one of the {x.shape[2]} classes", blank, x.shape[2], blank + 1)
+    labels, blank = checks.of_rank(op, "labels", labels, 2), blank_class(op, blank, x.shape[2])
     require_shape(op, "labels", f"have a row for each of {x.shape[1]} sequences", labels.shape[:1], x.shape[1:2])
     steps = _lengths(op, "input_lengths", steps, x.shape[1], x.shape[0])
     counts = _lengths(op, "label_lengths", counts, *labels.shape)
@@ -90,7 +103,7 @@ def _log_sum(*terms: Array) -> Array:
     return top + jnp.log(sum(jnp.exp(term - top) for term in terms))
 
 
-@compiled
+@compiled_if_known
 def _ctc(x: Array, labels: Array, steps: Array, counts: Array, *, blank: int, by_times: bool) -> Array:
     (times, batch, _), length = x.shape, labels.shape[1]
     running = (jnp.arange(times)[:, None] < steps[None])[:, :, None]
@@ -111,12 +124,12 @@ def _ctc(x: Array, labels: Array, steps: Array, counts: Array, *, blank: int, by
         return (jnp.where(runs, after[0], ended), jnp.where(runs, after[1], paused)), None
 
     nothing = jnp.broadcast_to(never, (batch, length + 1))
-    state, _ = lax.scan(step, (nothing, nothing.at[:, 0].set(0)), (emitted, running))
+    state, _ = lax.scan(step, varying_like((nothing, nothing.at[:, 0].set(0)), emitted), (emitted, running))
     loss = -at_label(_log_sum(*state), counts[:, None], 1)[:, 0]
     loss = jnp.where(loss > -_NEVER / 2, jnp.inf, loss)
     place = jnp.arange(length)[None]
     loss = jnp.where(counts + (repeats & (place > 0) & (place < counts[:, None])).sum(1) > steps, 0, loss)
     if by_times:
         fixed = lax.stop_gradient(loss)
-        loss = fixed + jnp.where(jnp.isinf(fixed), 0, loss - fixed) / jnp.maximum(steps, 1)
+        loss = fixed + jnp.where(jnp.isinf(fixed), 0, loss - fixed) / jnp.maximum(steps, 1).astype(loss.dtype)
     return jnp.where((steps < 0) | (steps > times) | (counts > length), jnp.nan, loss)

@@ -9,9 +9,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Integers, Pir, op
+from jaxops._base.numbers import Real
 from jaxops._base.traits import Draws, Elementwise, Trains
 from jaxops._base.windows import image_axes
 from jaxops._ops.shared.arguments import key_of, required_key, required_seed
@@ -19,31 +20,33 @@ from jaxops._ops.shared.arguments import key_of, required_key, required_seed
 _SELU_FLOOR = -1.6732632423543772 * 1.0507009873554805
 
 
-def probability(name: str, argument: str, value: Any) -> float:
-    if not 0 <= (p := checks.number(name, argument, value)) <= 1:
-        raise ValueError(message(name, argument, "lie in [0, 1]", p))
-    return p
-
-
 def _kept(name: str, x: Array, p: float, axis: Any, key: Any) -> Array:
     """Which elements stay, with one draw for each position along `axis`."""
     axes = range(x.ndim) if axis is None else checks.axes(name, "axis", axis, x.ndim)
     shape = [size if a in axes else 1 for a, size in enumerate(x.shape)]
-    return jnp.zeros(shape, bool) if p == 1 else jax.random.bernoulli(required_key(name, key), 1.0 - p, shape)
+    return (
+        jnp.zeros(shape, bool)
+        if numbers.is_surely(p, 1)
+        else jax.random.bernoulli(required_key(name, key), 1.0 - p, shape)
+    )
 
 
 def _dropped(name: str, x: Any, p: Any, axis: Any, training: bool, upscale: bool, key: Any) -> tuple[Array, Array]:
-    x, p = checks.floating(name, "x", x), probability(name, "p", p)
-    if not checks.flag(name, "training", training) or p == 0:
+    x, p = checks.floating(name, "x", x), numbers.fraction(name, "p", p)
+    if not checks.flag(name, "training", training) or numbers.is_surely(p, 0):
         checks.axes(name, "axis", () if axis is None else axis, x.ndim)
-        return x if upscale or p == 0 else x * (1 - p), jnp.ones(x.shape, bool)
+        return x if upscale or numbers.is_surely(p, 0) else x * (1 - p), jnp.ones(x.shape, bool)
     kept = _kept(name, x, p, axis, key)
-    return jnp.where(kept, x / (1 - p) if upscale and p < 1 else x, 0), jnp.broadcast_to(kept, x.shape)
+    scaled = x / numbers.choose(p < 1, 1 - p, 1) if upscale else x
+    return jnp.where(kept, scaled, p * 0), jnp.broadcast_to(
+        kept, x.shape
+    )  # a bad traced rate is NaN, and keeps nothing
 
 
+@numbers.in_float32_if_traced
 def dropout(
     x: ArrayLike,
-    p: float = 0.5,
+    p: Real = 0.5,
     axis: Ints | None = None,
     training: bool = True,
     inplace: bool = False,
@@ -86,8 +89,9 @@ def _dropout_op(
     return out, mask.astype(jnp.uint8)
 
 
+@numbers.in_float32_if_traced
 def dropout1d(
-    input: ArrayLike, p: float = 0.5, training: bool = True, inplace: bool = False, *, key: Array | None = None
+    input: ArrayLike, p: Real = 0.5, training: bool = True, inplace: bool = False, *, key: Array | None = None
 ) -> Array:
     """`dropout` of whole channels of `(N, C, L)` or `(C, L)`. As in Paddle, the batch shares its draws."""
     name = "dropout1d"
@@ -106,36 +110,40 @@ def _of_channels(rank: int, x: Any, p: float, training: bool, data_format: str, 
     ]
 
 
+@numbers.in_float32_if_traced
 def dropout2d(
-    x: ArrayLike, p: float = 0.5, training: bool = True, data_format: str = "NCHW", *, key: Array | None = None
+    x: ArrayLike, p: Real = 0.5, training: bool = True, data_format: str = "NCHW", *, key: Array | None = None
 ) -> Array:
     """`dropout` of whole channels, drawn for each image."""
     return _of_channels(2, x, p, training, data_format, key)
 
 
+@numbers.in_float32_if_traced
 def dropout3d(
-    x: ArrayLike, p: float = 0.5, training: bool = True, data_format: str = "NCDHW", *, key: Array | None = None
+    x: ArrayLike, p: Real = 0.5, training: bool = True, data_format: str = "NCDHW", *, key: Array | None = None
 ) -> Array:
     """`dropout` of whole channels, drawn for each volume."""
     return _of_channels(3, x, p, training, data_format, key)
 
 
 def _saturated(name: str, x: Any, p: float, axis: Any, training: bool, key: Any) -> Array:
-    x, p = checks.floating(name, "x", x), probability(name, "p", p)
-    if not checks.flag(name, "training", training) or p == 0:
+    x, p = checks.floating(name, "x", x), numbers.fraction(name, "p", p)
+    if not checks.flag(name, "training", training) or numbers.is_surely(p, 0):
         return x
-    if p == 1:
+    if numbers.is_surely(p, 1):
         return x * 0
-    scale = ((1 - p) * (1 + p * _SELU_FLOOR**2)) ** -0.5
+    scale = (numbers.choose(p < 1, 1 - p, 1) * (1 + p * _SELU_FLOOR**2)) ** -0.5
     return (jnp.where(_kept(name, x, p, axis, key), x, _SELU_FLOOR) - p * _SELU_FLOOR) * scale
 
 
-def alpha_dropout(x: ArrayLike, p: float = 0.5, training: bool = True, *, key: Array | None = None) -> Array:
+@numbers.in_float32_if_traced
+def alpha_dropout(x: ArrayLike, p: Real = 0.5, training: bool = True, *, key: Array | None = None) -> Array:
     """Dropout for `selu`: dropped elements take its floor, and the result keeps a mean of 0 and a variance of 1."""
     return _saturated("alpha_dropout", x, p, None, training, key)
 
 
-def feature_alpha_dropout(x: ArrayLike, p: float = 0.5, training: bool = True, *, key: Array | None = None) -> Array:
+@numbers.in_float32_if_traced
+def feature_alpha_dropout(x: ArrayLike, p: Real = 0.5, training: bool = True, *, key: Array | None = None) -> Array:
     """`alpha_dropout` of whole channels, which are on axis 1."""
     return _saturated("feature_alpha_dropout", x, p, (0, 1), training, key)
 
@@ -144,20 +152,24 @@ def _slopes(x: Any, lower: float, upper: float, training: bool, key: Any) -> tup
     name = "rrelu"
     x, lower, upper = (
         checks.floating(name, "x", x),
-        probability(name, "lower", lower),
-        probability(name, "upper", upper),
+        numbers.fraction(name, "lower", lower),
+        numbers.fraction(name, "upper", upper),
     )
-    if upper < lower:
+    is_traced = numbers.is_traced(lower, upper)
+    if is_traced:
+        upper = jnp.where(upper < lower, jnp.nan, upper)
+    elif upper < lower:
         raise ValueError(message(name, "upper", f"be at least lower, {lower}", upper))
     slope: Any = (lower + upper) / 2
-    if checks.flag(name, "training", training) and lower < upper:
+    if checks.flag(name, "training", training) and (is_traced or lower < upper):
         slope = jax.random.uniform(required_key(name, key), x.shape, x.dtype, lower, upper)
     slopes = jnp.where(x < 0, slope, jnp.ones_like(x))
     return x * slopes, slopes
 
 
+@numbers.in_float32_if_traced
 def rrelu(
-    x: ArrayLike, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = True, *, key: Array | None = None
+    x: ArrayLike, lower: Real = 1 / 8, upper: Real = 1 / 3, training: bool = True, *, key: Array | None = None
 ) -> Array:
     """`leaky_relu` with a slope for each element: uniform in [`lower`, `upper`] in training, and else their mean."""
     return _slopes(x, lower, upper, training, key)[0]

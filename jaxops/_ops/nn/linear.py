@@ -9,10 +9,10 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.declare import In, Pir, op
+from jaxops._base.declare import In, Pir, has_traits, op
 from jaxops._base.precision import product_precision
 from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
-from jaxops._base.traits import Product, Rows
+from jaxops._base.traits import Product, Rows, RunsOps
 from jaxops._ops.math.products import matmul
 from jaxops._ops.shared.broadcasting import with_bias
 from jaxops._ops.shared.promotion import of_one_kind
@@ -23,6 +23,7 @@ def _added(name: str, argument: str, x: Array, term: Array) -> Array:
     return with_bias(lax.broadcast_to_rank(x, rank), lax.broadcast_to_rank(term, rank))
 
 
+@has_traits(RunsOps("linear_v2", "matmul_v2"))
 def linear(x: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -> Array:
     """`x @ weight + bias`, with a weight of shape `(in, out)`.
 

@@ -12,11 +12,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
-from jaxops._base.checks import message
-from jaxops._base.declare import Added, In, op
+from jaxops._base import checks, numbers
+from jaxops._base.declare import Added, In, has_traits, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.sizes import broadcast_shapes, require_shape
+from jaxops._base.traits import FullPrecision, RunsOps
 
 _IGNORED = -100  # the label that Paddle's losses of logits pass over
 
@@ -55,6 +56,7 @@ def softplus_pair(x: Array) -> tuple[Array, Array]:
     return jnp.where(x < 0, 0, x) + tail, jnp.where(x < 0, -x, 0) + tail
 
 
+@has_traits(FullPrecision())
 def l1_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Array:
     """The absolute difference. Here and in every loss, `reduction` is "mean", "sum" or "none".
 
@@ -65,6 +67,7 @@ def l1_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Arra
     return reduce_loss("l1_loss", magnitude(x - y), reduction, dtype)
 
 
+@has_traits(FullPrecision())
 def mse_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Array:
     """The squared difference.
 
@@ -75,6 +78,7 @@ def mse_loss(input: ArrayLike, label: ArrayLike, reduction: str = "mean") -> Arr
     return reduce_loss("mse_loss", jnp.square(x - y), reduction, dtype)
 
 
+@has_traits(FullPrecision())
 def square_error_cost(input: ArrayLike, label: ArrayLike) -> Array:
     """The squared difference of each element.
 
@@ -91,8 +95,9 @@ def _huber(difference: Array, delta: float) -> Array:
     return jnp.where(size <= delta, inner * inner / 2, delta * (size - delta / 2))
 
 
+@has_traits(RunsOps("huber_loss"))
 def smooth_l1_loss(
-    input: ArrayLike, label: ArrayLike, reduction: str = "mean", delta: float = 1.0, is_huber: bool = True
+    input: ArrayLike, label: ArrayLike, reduction: str = "mean", delta: Real = 1.0, is_huber: bool = True
 ) -> Array:
     """Half the squared difference up to `delta`, and then a line of slope `delta`, or of slope 1 unless `is_huber`.
 
@@ -100,13 +105,13 @@ def smooth_l1_loss(
     [0.125, 2.5]
     """
     op = "smooth_l1_loss"
-    (dtype, x, y), delta = loss_operands(op, same=2, input=input, label=label), checks.number(op, "delta", delta)
+    (dtype, x, y), delta = loss_operands(op, same=2, input=input, label=label), numbers.real(op, "delta", delta)
     return reduce_loss(
         op, _huber(y - x, delta) / (1 if checks.flag(op, "is_huber", is_huber) else delta), reduction, dtype
     )
 
 
-@op("huber_loss", outputs="Out Residual")
+@op("huber_loss", outputs="Out Residual", traits=[FullPrecision()])
 def _huber_loss_op(x: Array, y: Array, delta: float) -> tuple[Array, Array]:
     dtype, x, y = loss_operands("huber_loss", same=2, X=x, Y=y)
     return _huber(y - x, delta).astype(dtype), lax.stop_gradient(y - x).astype(dtype)
@@ -122,6 +127,7 @@ def _bce(x: Array, label: Array) -> Array:
     return jnp.where(at_edge, edge + (x - fixed) * ((fixed - label) * 1e12), loss)
 
 
+@has_traits(RunsOps("bce_loss"))
 def binary_cross_entropy(
     input: ArrayLike, label: ArrayLike, weight: ArrayLike | None = None, reduction: str = "mean"
 ) -> Array:
@@ -135,7 +141,7 @@ def binary_cross_entropy(
     return reduce_loss(op, _bce(x, y) * scale, reduction, dtype)
 
 
-@op("bce_loss")
+@op("bce_loss", traits=[FullPrecision()])
 def _bce_loss_op(x: Array, label: Array) -> Array:
     dtype, x, label = loss_operands("bce_loss", same=2, X=x, Label=label)
     return _bce(x, label).astype(dtype)
@@ -147,6 +153,7 @@ def _sigmoid_cross_entropy(x: Array, label: Array, extra: Any = 0, ignored: int 
     return jnp.where(jnp.trunc(label) == ignored, 0, (1 - label) * if_false + (label + extra) * if_true)
 
 
+@has_traits(RunsOps("sigmoid_cross_entropy_with_logits"))
 def binary_cross_entropy_with_logits(
     logit: ArrayLike,
     label: ArrayLike,
@@ -169,7 +176,7 @@ def binary_cross_entropy_with_logits(
     return reduce_loss(op, _sigmoid_cross_entropy(x, y, y * (positive - 1)) * scale, reduction, dtype)
 
 
-@op("sigmoid_cross_entropy_with_logits")
+@op("sigmoid_cross_entropy_with_logits", traits=[FullPrecision()])
 def _sigmoid_cross_entropy_op(
     x: Array,
     label: Array,
@@ -184,12 +191,13 @@ def _sigmoid_cross_entropy_op(
     return (loss / jnp.maximum(counts.sum(), 1) if normalize else loss).astype(dtype)
 
 
+@has_traits(FullPrecision())
 def sigmoid_focal_loss(
     logit: ArrayLike,
     label: ArrayLike,
     normalizer: ArrayLike | None = None,
-    alpha: float = 0.25,
-    gamma: float = 2.0,
+    alpha: Real = 0.25,
+    gamma: Real = 2.0,
     reduction: str = "sum",
 ) -> Array:
     """The cross entropy of logits, times the probability of the wrong answer to the power `gamma`.
@@ -202,25 +210,29 @@ def sigmoid_focal_loss(
     """
     op = "sigmoid_focal_loss"
     dtype, x, y, divisor = loss_operands(op, same=2, logit=logit, label=label, normalizer=normalizer)
-    alpha, gamma = checks.number(op, "alpha", alpha), checks.number(op, "gamma", gamma)
+    alpha, gamma = numbers.real(op, "alpha", alpha), numbers.real(op, "gamma", gamma)
     wrong = jnp.where(jnp.trunc(y) == _IGNORED, 1, lax.logistic(x) * (1 - y) + lax.logistic(-x) * y)
-    focus = jnp.where(wrong == 0, 0.0**gamma, jnp.where(wrong == 0, 1, wrong) ** gamma)  # no NaN in the gradient
+    focus = jnp.where(
+        wrong == 0,
+        numbers.choose(gamma == 0, 1.0, 0.0),
+        jnp.where(wrong == 0, 1, wrong) ** gamma,
+    )  # no NaN in the gradient
     loss = (alpha * y + (1 - alpha) * (1 - y)) * focus * _sigmoid_cross_entropy(x, y)
     return reduce_loss(op, loss / divisor, reduction, dtype)
 
 
-def log_loss(input: ArrayLike, label: ArrayLike, epsilon: float = 0.0001) -> Array:
+def log_loss(input: ArrayLike, label: ArrayLike, epsilon: Real = 0.0001) -> Array:
     """The cross entropy of each probability, with `epsilon` added inside both logarithms.
 
     >>> round(jaxops.nn.log_loss(jnp.array([[0.4]]), jnp.array([[1.0]]), epsilon=0.1).item(), 4)  # -log(0.4 + 0.1)
     0.6931
     """
     dtype, x, y = loss_operands("log_loss", same=2, input=input, label=label)
-    y, epsilon = lax.stop_gradient(y), checks.number("log_loss", "epsilon", epsilon)
+    y, epsilon = lax.stop_gradient(y), numbers.real("log_loss", "epsilon", epsilon)
     return ((y - 1) * jnp.log(1 - x + epsilon) - y * jnp.log(x + epsilon)).astype(dtype)
 
 
-@op("log_loss", outputs="Loss")
+@op("log_loss", outputs="Loss", traits=[FullPrecision()])
 def _log_loss_op(predicted: Array, labels: Array, epsilon: float) -> Array:
     return log_loss(predicted, labels, epsilon)
 
@@ -231,12 +243,13 @@ def _divergence(op: str, input: Any, label: Any, reduction: str, log_target: boo
     if checks.flag(op, "log_target", log_target):
         loss = jnp.exp(y) * (y - x)
     else:
-        loss = jnp.where(y <= 0, 0, y * (jnp.log(y) - x))
+        loss = jnp.where(y <= 0, 0, y * (jnp.log(jnp.where(y <= 0, 1, y)) - x))
     if checks.choice(op, "reduction", reduction, ("mean", "batchmean", "sum", "none")) == "batchmean":
         return (loss.sum() / (x.shape or (1,))[0]).astype(dtype)
     return reduce_loss(op, loss, reduction, dtype)
 
 
+@has_traits(RunsOps("kldiv_loss"))
 def kl_div(input: ArrayLike, label: ArrayLike, reduction: str = "mean", log_target: bool = False) -> Array:
     """The Kullback-Leibler divergence of the log-probabilities `input` from the probabilities `label`.
 
@@ -249,19 +262,20 @@ def kl_div(input: ArrayLike, label: ArrayLike, reduction: str = "mean", log_targ
     return _divergence("kl_div", input, label, reduction, log_target)
 
 
-@op("kldiv_loss", outputs="Loss", history=[Added("log_target")])
+@op("kldiv_loss", outputs="Loss", history=[Added("log_target")], traits=[FullPrecision()])
 def _kldiv_loss_op(
     x: Array, target: Array, reduction: Literal["mean", "batchmean", "sum", "none"] = "mean", log_target: bool = False
 ) -> Array:
     return _divergence("kldiv_loss", x, target, reduction, log_target)
 
 
+@has_traits(FullPrecision())
 def poisson_nll_loss(
     input: ArrayLike,
     label: ArrayLike,
     log_input: bool = True,
     full: bool = False,
-    epsilon: float = 1e-08,
+    epsilon: Real = 1e-08,
     reduction: str = "mean",
 ) -> Array:
     """The negative log-likelihood of counts `label` at the rates `input`, or with `log_input` at their exponentials.
@@ -273,8 +287,7 @@ def poisson_nll_loss(
     """
     op = "poisson_nll_loss"
     dtype, x, y = loss_operands(op, same=2, input=input, label=label)
-    if not (epsilon := checks.number(op, "epsilon", epsilon)) > 0:
-        raise ValueError(message(op, "epsilon", "be positive", epsilon))
+    epsilon = numbers.positive(op, "epsilon", epsilon)
     loss = jnp.exp(x) - y * x if checks.flag(op, "log_input", log_input) else x - y * jnp.log(x + epsilon)
     if checks.flag(op, "full", full):
         count = jnp.where(y > 1, y, 1)
@@ -282,12 +295,13 @@ def poisson_nll_loss(
     return reduce_loss(op, loss, reduction, dtype)
 
 
+@has_traits(FullPrecision())
 def gaussian_nll_loss(
     input: ArrayLike,
     label: ArrayLike,
     variance: ArrayLike,
     full: bool = False,
-    epsilon: float = 1e-06,
+    epsilon: Real = 1e-06,
     reduction: str = "mean",
 ) -> Array:
     """The negative log-likelihood of `label` under normal distributions around `input`. `full` adds the constant.
@@ -304,6 +318,6 @@ def gaussian_nll_loss(
         op, input=input, label=label, variance=checks.of_rank(op, "variance", spread, rank)
     )
     fixed = lax.stop_gradient(spread)
-    spread = jnp.where(fixed < 0, jnp.nan, jnp.maximum(fixed, checks.number(op, "epsilon", epsilon))) + (spread - fixed)
+    spread = jnp.where(fixed < 0, jnp.nan, jnp.maximum(fixed, numbers.real(op, "epsilon", epsilon))) + (spread - fixed)
     loss = (jnp.log(spread) + jnp.square(x - y) / spread + checks.flag(op, "full", full) * math.log(2 * math.pi)) / 2
     return reduce_loss(op, loss, reduction, dtype)

@@ -7,16 +7,17 @@ from typing import Any, Literal, overload
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.core import Tracer
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import message
-from jaxops._base.compiled import compiled
-from jaxops._base.declare import Integers, Pir, op
-from jaxops._base.dtypes import widened
+from jaxops._base.compiled import compiled_if_known
+from jaxops._base.declare import Integers, Pir, has_traits, op
+from jaxops._base.dtypes import wide_dtype, widened
+from jaxops._base.numbers import Integer, Real
 from jaxops._base.precision import product_precision
 from jaxops._base.sizes import is_static, require_at_least, require_equal, require_shape
+from jaxops._base.traits import FullPrecision, RunsOps
 from jaxops._ops.nn.losses import reduce_loss
 
 
@@ -24,7 +25,7 @@ def class_labels(op: str, name: str, value: Any, classes: Any, ignored: int | No
     label = checks.array(op, name, value)
     if not jnp.issubdtype(label.dtype, jnp.integer):
         raise TypeError(message(op, name, "hold integers", label.dtype))
-    if not isinstance(label, Tracer) and is_static([classes]):
+    if not numbers.is_traced(label, ignored) and is_static([classes]):
         known = np.asarray(label).astype(np.int64)
         if (strays := known[((known < 0) | (known >= classes)) & (known != ignored)]).size:
             rule = f"lie in [0, {classes - 1}]" + ("" if ignored is None else f", or be {ignored}")
@@ -41,9 +42,8 @@ def at_label(x: Array, label: Array, axis: int) -> Array:
 
 def _one_hot(label: Array, x: Array, axis: int) -> Array:
     inside = (label >= 0) & (label < x.shape[axis])
-    return jnp.where(inside, lax.broadcasted_iota(label.dtype, x.shape, axis) == label, jnp.nan).astype(
-        widened(x).dtype
-    )
+    hot = lax.broadcasted_iota(label.dtype, x.shape, axis) == label
+    return jnp.where(inside, hot.astype(wide_dtype(x.dtype)), jnp.nan)
 
 
 def _labelled(op: str, x: Any, label: Any, soft: bool, axis: Any, ignored: int | None) -> tuple[Array, Array, int]:
@@ -65,7 +65,7 @@ def _finite_log(x: Array) -> Array:
     return jnp.where(x == 0, -1e20, jnp.log(jnp.where(x == 0, 1, x)))
 
 
-@compiled
+@compiled_if_known
 def _entropy(x: Array, label: Array, *, axis: int, ignored: int, from_logits: bool) -> tuple[Array, Array]:
     """The losses, with size 1 along `axis`, and the probabilities."""
     x, is_soft = widened(x), jnp.issubdtype(label.dtype, jnp.floating)
@@ -93,16 +93,17 @@ def _class_weights(op: str, weight: Any, x: Array, label: Array, axis: int, igno
     return jnp.where(label == ignored, 0, at_label(weight, label, axis))
 
 
+@has_traits(RunsOps("softmax_with_cross_entropy"))
 def cross_entropy(
     input: ArrayLike,
     label: ArrayLike,
     weight: ArrayLike | None = None,
-    ignore_index: int = -100,
+    ignore_index: Integer = -100,
     reduction: str = "mean",
     soft_label: bool = False,
     axis: int = -1,
     use_softmax: bool = True,
-    label_smoothing: float = 0.0,
+    label_smoothing: Real = 0.0,
 ) -> Array:
     """The cross entropy of logits along `axis`, or without `use_softmax` of probabilities.
 
@@ -115,46 +116,56 @@ def cross_entropy(
     """
     op, given = "cross_entropy", checks.array("cross_entropy", "label", label)
     ignored, smoothing = (
-        checks.integer(op, "ignore_index", ignore_index),
-        _fraction(op, "label_smoothing", label_smoothing),
+        numbers.integer(op, "ignore_index", ignore_index),
+        numbers.fraction(op, "label_smoothing", label_smoothing),
     )
     soft = checks.flag(op, "soft_label", soft_label)
-    if soft and ignored > 0:
+    if soft and not numbers.is_traced(ignored) and ignored > 0:
         raise ValueError(message(op, "ignore_index", "be left out with soft labels", ignored))
-    soft = jnp.issubdtype(given.dtype, jnp.floating) if smoothing else soft
-    x, target, axis = _labelled(op, input, given, soft, axis, None if smoothing else ignored)
-    if smoothing:
-        target = target if soft else _one_hot(target, x, axis)
+    smooths = not numbers.is_surely(smoothing, 0)
+    soft = jnp.issubdtype(given.dtype, jnp.floating) if smooths else soft
+    may_ignore = not smooths or numbers.is_traced(smoothing)  # Paddle ignores no label while it smooths
+    x, labels, axis = _labelled(op, input, given, soft, axis, ignored if may_ignore else None)
+    target, counted = labels, labels != ignored
+    if smooths:
+        skipped = may_ignore and not soft and (smoothing == 0) & ~counted  # a traced share may be 0
+        target = labels if soft else _one_hot(numbers.choose(skipped, 0, labels), x, axis)
         target = (1 - smoothing) * target + smoothing / jnp.asarray(x.shape[-1 if soft else axis], target.dtype)
+        if may_ignore and not soft:
+            target = jnp.where(skipped, 0, target)
+            counted = (smoothing != 0) | (counted & (lax.broadcasted_iota(int, x.shape, axis) == 0))
+        else:
+            counted = target != ignored
     loss, _ = _entropy(x, target, axis=axis, ignored=ignored, from_logits=checks.flag(op, "use_softmax", use_softmax))
     weights = 1.0 if weight is None else _class_weights(op, weight, x, target, axis, ignored)
-    if reduction != "mean" or (weight is None and ignored < 0) or 0 in x.shape:
-        loss = loss * weights if given.ndim == x.ndim or smoothing else (loss * weights).squeeze(axis)
+    if reduction != "mean" or (weight is None and numbers.is_surely(ignored < 0, True)) or 0 in x.shape:
+        loss = loss * weights if given.ndim == x.ndim or smooths else (loss * weights).squeeze(axis)
         return reduce_loss(op, loss, reduction, x.dtype)
-    total = jnp.sum(weights * (target != ignored) if ignored >= 0 else weights)
-    return ((loss * weights).sum() / (total + (total == 0))).astype(x.dtype)
+    weights = jnp.broadcast_to(weights, loss.shape).astype(loss.dtype)
+    total = numbers.choose(ignored >= 0, jnp.where(counted, weights, 0).sum(), weights.sum())
+    return ((loss * weights).sum() / jnp.where(total == 0, 1, total)).astype(x.dtype)
 
 
 @overload
 def softmax_with_cross_entropy(
-    logits: ArrayLike, label: ArrayLike, soft_label: bool = ..., ignore_index: int = ...,
+    logits: ArrayLike, label: ArrayLike, soft_label: bool = ..., ignore_index: Integer = ...,
     numeric_stable_mode: bool = ..., return_softmax: Literal[False] = ..., axis: int = ...,
 ) -> Array: ...  # fmt: skip
 @overload
 def softmax_with_cross_entropy(
-    logits: ArrayLike, label: ArrayLike, soft_label: bool = ..., ignore_index: int = ...,
+    logits: ArrayLike, label: ArrayLike, soft_label: bool = ..., ignore_index: Integer = ...,
     numeric_stable_mode: bool = ..., *, return_softmax: Literal[True], axis: int = ...,
 ) -> tuple[Array, Array]: ...  # fmt: skip
 @overload
 def softmax_with_cross_entropy(
-    logits: ArrayLike, label: ArrayLike, soft_label: bool = ..., ignore_index: int = ...,
+    logits: ArrayLike, label: ArrayLike, soft_label: bool = ..., ignore_index: Integer = ...,
     numeric_stable_mode: bool = ..., return_softmax: bool = ..., axis: int = ...,
 ) -> Array | tuple[Array, Array]: ...  # fmt: skip
 def softmax_with_cross_entropy(
     logits: ArrayLike,
     label: ArrayLike,
     soft_label: bool = False,
-    ignore_index: int = -100,
+    ignore_index: Integer = -100,
     numeric_stable_mode: bool = True,
     return_softmax: bool = False,
     axis: int = -1,
@@ -168,7 +179,7 @@ def softmax_with_cross_entropy(
     ((1, 1), 1.3863)
     """
     op = "softmax_with_cross_entropy"
-    soft, ignored = checks.flag(op, "soft_label", soft_label), checks.integer(op, "ignore_index", ignore_index)
+    soft, ignored = checks.flag(op, "soft_label", soft_label), numbers.integer(op, "ignore_index", ignore_index)
     arrays = checks.floating(op, "logits", logits), checks.array(op, "label", label)
     softmax, loss = _softmax_with_cross_entropy_op(*arrays, soft, True, ignored, axis)
     return (loss, softmax) if checks.flag(op, "return_softmax", return_softmax) else loss
@@ -179,6 +190,7 @@ def softmax_with_cross_entropy(
     outputs="Softmax Loss",
     pir=Pir("cross_entropy_with_softmax"),
     ignored=["numeric_stable_mode"],
+    traits=[FullPrecision()],
 )
 def _softmax_with_cross_entropy_op(
     logits: Array,
@@ -193,7 +205,7 @@ def _softmax_with_cross_entropy_op(
     return softmax.astype(x.dtype), loss.astype(x.dtype)
 
 
-@op("cross_entropy", outputs="Y", pir=None)
+@op("cross_entropy", outputs="Y", pir=None, traits=[FullPrecision()])
 def _cross_entropy_op(x: Array, label: Integers, soft_label: bool = False, ignore_index: int = -100) -> Array:
     """It takes probabilities."""
     x, target, axis = _labelled("cross_entropy", x, label, soft_label, -1, ignore_index)
@@ -201,7 +213,7 @@ def _cross_entropy_op(x: Array, label: Integers, soft_label: bool = False, ignor
     return loss if label.ndim == x.ndim else loss.squeeze(axis)
 
 
-@op("cross_entropy2", outputs="Y", pir=None)
+@op("cross_entropy2", outputs="Y", pir=None, traits=[FullPrecision()])
 def _cross_entropy2_op(x: Array, label: Integers, ignore_index: int = -100) -> Array:
     return _cross_entropy_op(x, label, False, ignore_index)
 
@@ -210,7 +222,7 @@ def nll_loss(
     input: ArrayLike,
     label: ArrayLike,
     weight: ArrayLike | None = None,
-    ignore_index: int = -100,
+    ignore_index: Integer = -100,
     reduction: str = "mean",
 ) -> Array:
     """Minus the log-probability `(N, C, ...)` of each label. A mean is over the weights of the labels not ignored.
@@ -220,7 +232,7 @@ def nll_loss(
     >>> jaxops.nn.nll_loss(jnp.array([[-1.0, -2.0], [-3.0, -4.0]]), jnp.array([1, 0])).item()
     2.5
     """
-    return _nll(input, label, weight, checks.integer("nll_loss", "ignore_index", ignore_index), reduction)[0]
+    return _nll(input, label, weight, numbers.integer("nll_loss", "ignore_index", ignore_index), reduction)[0]
 
 
 def _nll(input: Any, label: Any, weight: Any, ignored: int, reduction: str) -> tuple[Array, Array]:
@@ -233,11 +245,15 @@ def _nll(input: Any, label: Any, weight: Any, ignored: int, reduction: str) -> t
     weights = (label != ignored).astype(widened(x).dtype)
     weights = weights if weight is None else lax.stop_gradient(_class_weights(op, weight, x, label, 1, ignored))
     loss, total = jnp.where(label == ignored, 0, -widened(at_label(x, label, 1)) * weights).squeeze(1), weights.sum()
-    out = (loss.sum() / (total + (total == 0))) if reduction == "mean" else reduce_loss(op, loss, reduction, loss.dtype)
+    out = (
+        loss.sum() / jnp.where(total == 0, 1, total)
+        if reduction == "mean"
+        else reduce_loss(op, loss, reduction, loss.dtype)
+    )
     return out.astype(x.dtype), (total * (reduction != "none")).astype(x.dtype)
 
 
-@op("nll_loss", outputs="Out Total_weight")
+@op("nll_loss", outputs="Out Total_weight", traits=[FullPrecision()])
 def _nll_loss_op(
     x: Array,
     label: Integers,
@@ -248,19 +264,14 @@ def _nll_loss_op(
     return _nll(x, label, weight, ignore_index, reduction)
 
 
-def _fraction(op: str, name: str, value: Any) -> float:
-    if not 0 <= (result := checks.number(op, name, value)) <= 1:
-        raise ValueError(message(op, name, "lie in [0, 1]", result))
-    return result
-
-
-def label_smooth(label: ArrayLike, prior_dist: ArrayLike | None = None, epsilon: float = 0.1) -> Array:
+@numbers.in_float32_if_traced
+def label_smooth(label: ArrayLike, prior_dist: ArrayLike | None = None, epsilon: Real = 0.1) -> Array:
     """Mix a share `epsilon` of `prior_dist`, which is uniform by default, into distributions along the last axis."""
     op = "label_smooth"
-    x, epsilon = checks.floating(op, "label", label), _fraction(op, "epsilon", epsilon)
+    x, epsilon = checks.floating(op, "label", label), numbers.fraction(op, "epsilon", epsilon)
     classes = x.shape[-1] if x.ndim else 1
     if prior_dist is None:  # Paddle adds no share to a 0-d label
-        return (1 - epsilon) * x + (epsilon * bool(x.ndim) / jnp.asarray(classes)).astype(x.dtype)
+        return (1 - epsilon) * x + (epsilon * min(x.ndim, 1) / jnp.asarray(classes, float)).astype(x.dtype)
     prior = lax.stop_gradient(checks.floating(op, "prior_dist", prior_dist)).astype(x.dtype)
     require_equal(op, "prior_dist", f"have {classes} entries", f"shape {prior.shape}", prior.size, classes)
     return (1 - epsilon) * x + epsilon * prior.reshape((1,) * (x.ndim - 1) + x.shape[-1:])
@@ -271,7 +282,8 @@ def _label_smooth_op(x: Array, prior_dist: Array | None = None, epsilon: float =
     return label_smooth(x, prior_dist, epsilon)
 
 
-def dice_loss(input: ArrayLike, label: ArrayLike, epsilon: float = 1e-05) -> Array:
+@has_traits(FullPrecision())
+def dice_loss(input: ArrayLike, label: ArrayLike, epsilon: Real = 1e-05) -> Array:
     """One minus the Dice coefficient of probabilities `(N, ..., C)` and labels `(N, ..., 1)`, averaged over N.
 
     >>> round(jaxops.nn.dice_loss(jnp.array([[0.75, 0.25]]), jnp.array([[0]])).item(), 4)  # 1 - 2 * 0.75 / (1 + 1)
@@ -280,11 +292,12 @@ def dice_loss(input: ArrayLike, label: ArrayLike, epsilon: float = 1e-05) -> Arr
     op = "dice_loss"
     x, target, axis = _labelled(op, input, label, False, -1, None)
     hot, axes = _one_hot(target, x, axis), range(1, x.ndim)
-    sizes = (widened(x) + hot).sum(axes) + checks.number(op, "epsilon", epsilon)
+    sizes = (widened(x) + hot).sum(axes) + numbers.real(op, "epsilon", epsilon)
     return (1 - 2 * (widened(x) * hot).sum(axes) / sizes).mean().astype(x.dtype)
 
 
-def npair_loss(anchor: ArrayLike, positive: ArrayLike, labels: ArrayLike, l2_reg: float = 0.002) -> Array:
+@has_traits(FullPrecision())
+def npair_loss(anchor: ArrayLike, positive: ArrayLike, labels: ArrayLike, l2_reg: Real = 0.002) -> Array:
     """The cross entropy of matching each anchor `(N, D)` to the positives with its label, and a penalty on lengths.
 
     `labels` `(N,)` has each pair's class, and `l2_reg` weighs the penalty.
@@ -302,4 +315,4 @@ def npair_loss(anchor: ArrayLike, positive: ArrayLike, labels: ArrayLike, l2_reg
     scores = jnp.matmul(widened(a), widened(b).T, precision=product_precision(widened(a)))
     loss, _ = _entropy(scores, same / same.sum(1, keepdims=True), axis=1, ignored=-1, from_logits=True)
     lengths = (jnp.square(widened(a)) + jnp.square(widened(b))).sum(1).mean()
-    return (loss.mean() + lengths * checks.number(op, "l2_reg", l2_reg) / 4).astype(a.dtype)
+    return (loss.mean() + lengths * numbers.real(op, "l2_reg", l2_reg) / 4).astype(a.dtype)

@@ -13,12 +13,14 @@ from jax import Array, lax
 from jax.core import Tracer, min_dim
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import describe, message
-from jaxops._base.declare import In, Integers, Pir, op
+from jaxops._base.declare import In, Integers, Pir, has_traits, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.precision import product_precision
 from jaxops._base.sizes import require_at_least, require_equal, require_shape, require_within_limit, surely_less
+from jaxops._base.traits import FullPrecision
 from jaxops._ops.nn.losses import reduce_loss, softplus_pair
 from jaxops._ops.nn.losses_classes import at_label, class_labels
 from jaxops._ops.nn.softmax import log_softmax
@@ -104,6 +106,7 @@ def hsigmoid_loss(
     "hierarchical_sigmoid",
     pir=Pir("hsigmoid_loss", "x label w bias path_table path_code", "Out _ _"),
     ignored=("remote_prefetch", "trainer_id", "height_sections", "epmap", "table_names"),
+    traits=[FullPrecision()],
 )
 def _hsigmoid_op(
     x: Array,
@@ -126,6 +129,7 @@ def _scores(op: str, name: str, x: Array, weight: Any, least: int = 0) -> Array:
     return jnp.matmul(x, weight, precision=product_precision(x, weight))
 
 
+@has_traits(FullPrecision())
 def adaptive_log_softmax_with_loss(
     input: ArrayLike,
     label: ArrayLike,
@@ -168,7 +172,9 @@ def adaptive_log_softmax_with_loss(
     for n, ((narrowing, widening), (low, high)) in enumerate(zip(pairs, itertools.pairwise(ends))):
         name, inside = f"tail_weights[{n}]", (column >= low) & (column < high)
         scores = _scores(op, name, _scores(op, name, rows, narrowing), widening, high - low)
-        in_tail = jnp.where(inside, at_label(log_softmax(widened(scores)), column - low, 1), in_tail)
+        in_tail = jnp.where(
+            inside, at_label(log_softmax(widened(scores)), jnp.where(inside, column - low, 0), 1), in_tail
+        )
         in_head = jnp.where(inside, ends[0] + n, in_head)
     out = (at_label(log_softmax(widened(head)), in_head, 1) + in_tail).reshape(label.shape)
     return out.astype(x.dtype), reduce_loss(op, -out, "mean", x.dtype)
@@ -181,26 +187,27 @@ def _no_group(op: str, group: Any) -> None:
 
 @overload
 def margin_cross_entropy(
-    logits: ArrayLike, label: ArrayLike, margin1: float = ..., margin2: float = ..., margin3: float = ...,
-    scale: float = ..., group: bool | None = ..., return_softmax: Literal[False] = ..., reduction: str | None = ...,
+    logits: ArrayLike, label: ArrayLike, margin1: Real = ..., margin2: Real = ..., margin3: Real = ...,
+    scale: Real = ..., group: bool | None = ..., return_softmax: Literal[False] = ..., reduction: str | None = ...,
 ) -> Array: ...  # fmt: skip
 @overload
 def margin_cross_entropy(
-    logits: ArrayLike, label: ArrayLike, margin1: float = ..., margin2: float = ..., margin3: float = ...,
-    scale: float = ..., group: bool | None = ..., *, return_softmax: Literal[True], reduction: str | None = ...,
+    logits: ArrayLike, label: ArrayLike, margin1: Real = ..., margin2: Real = ..., margin3: Real = ...,
+    scale: Real = ..., group: bool | None = ..., *, return_softmax: Literal[True], reduction: str | None = ...,
 ) -> tuple[Array, Array]: ...  # fmt: skip
 @overload
 def margin_cross_entropy(
-    logits: ArrayLike, label: ArrayLike, margin1: float = ..., margin2: float = ..., margin3: float = ...,
-    scale: float = ..., group: bool | None = ..., return_softmax: bool = ..., reduction: str | None = ...,
+    logits: ArrayLike, label: ArrayLike, margin1: Real = ..., margin2: Real = ..., margin3: Real = ...,
+    scale: Real = ..., group: bool | None = ..., return_softmax: bool = ..., reduction: str | None = ...,
 ) -> Array | tuple[Array, Array]: ...  # fmt: skip
+@has_traits(FullPrecision())
 def margin_cross_entropy(
     logits: ArrayLike,
     label: ArrayLike,
-    margin1: float = 1.0,
-    margin2: float = 0.5,
-    margin3: float = 0.0,
-    scale: float = 64.0,
+    margin1: Real = 1.0,
+    margin2: Real = 0.5,
+    margin3: Real = 0.0,
+    scale: Real = 64.0,
     group: bool | None = None,
     return_softmax: bool = False,
     reduction: str | None = "mean",
@@ -218,13 +225,15 @@ def margin_cross_entropy(
     x = checks.floating(op, "logits", logits)
     require_at_least(op, "logits", "have a class", f"shape {x.shape}", x.shape[-1] if x.ndim else 0, 1)
     label = _one_for_each_row(op, "label", class_labels(op, "label", label, x.shape[-1]), x.shape[:-1])
-    times, plus = checks.number(op, "margin1", margin1), checks.number(op, "margin2", margin2)
+    times, plus = numbers.real(op, "margin1", margin1), numbers.real(op, "margin2", margin2)
     target = at_label(widened(x), label, -1)
-    if (times, plus) != (1, 0):  # otherwise the logits need not be cosines
-        target = jnp.cos(times * jnp.arccos(target) + plus)
+    is_idle = (times == 1) & (plus == 0)  # then the logits need not be cosines
+    if not numbers.is_surely(is_idle, True):
+        skips = is_idle & (abs(target) >= 1) if numbers.is_traced(is_idle) else False
+        target = numbers.choose(skips, target, jnp.cos(times * jnp.arccos(numbers.choose(skips, 0, target)) + plus))
     is_target = lax.broadcasted_iota(label.dtype, x.shape, x.ndim - 1) == label
-    with_margin = jnp.where(is_target, target - checks.number(op, "margin3", margin3), widened(x))
-    log_probabilities = log_softmax(checks.number(op, "scale", scale) * with_margin)
+    with_margin = jnp.where(is_target, target - numbers.real(op, "margin3", margin3), widened(x))
+    log_probabilities = log_softmax(numbers.real(op, "scale", scale) * with_margin)
     loss = reduce_loss(op, -at_label(log_probabilities, label, -1), "none" if reduction is None else reduction, x.dtype)
     if not checks.flag(op, "return_softmax", return_softmax):
         return loss

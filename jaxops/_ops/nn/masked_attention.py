@@ -14,14 +14,15 @@ from jax import Array, lax
 from jax.core import Tracer
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import describe, message
+from jaxops._base.declare import has_traits
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.sizes import divided, is_static, require_at_least, require_equal, require_shape
+from jaxops._base.traits import KeepsDtype, Product, RunsOps
 from jaxops._kernels.attention_blocks import default_scale
-from jaxops._ops.nn.attention import Hides, attention, later_keys, unmasked_attention
-from jaxops._ops.nn.dropout import probability
-from jaxops._ops.shared.arguments import required_key
+from jaxops._ops.nn.attention import Hides, attention, later_keys, seeded_dropout, unmasked_attention
 from jaxops._ops.shared.promotion import of_one_kind
 
 _BLOCK = 128  # the side of the square that one entry of a block mask covers
@@ -39,18 +40,10 @@ def _integers(op: str, name: str, value: Any, rank: int) -> Array:
     return result
 
 
-def _dropout(op: str, p: Any, training: Any, key: Any, seed_offset: Any, rng_name: Any) -> tuple[float, Any]:
-    """The share to drop, and its key."""
-    if seed_offset is not None or rng_name:
-        rule = "be left out, as `dropout_key` decides the draws"
-        raise ValueError(message(op, "fixed_seed_offset and rng_name", rule, describe((seed_offset, rng_name))))
-    p = probability(op, "dropout", p) * checks.flag(op, "training", training)
-    return p, required_key(op, key, "dropout_key") if p else None
-
-
+@has_traits(RunsOps("flash_attn"))
 def flash_attn_qkvpacked(
     qkv: ArrayLike,
-    dropout: float = 0.0,
+    dropout: Real = 0.0,
     causal: bool = False,
     return_softmax: bool = False,
     *,
@@ -72,9 +65,9 @@ def flash_attn_qkvpacked(
     require_at_least(op, "qkv", "hold a query, a key and a value along axis 2", f"shape {packed.shape}", parts, 3)
     q = packed[:, :, :-2].reshape(batch, length, (parts - 2) * heads, features)
     k, v, causal = packed[:, :, -2], packed[:, :, -1], checks.flag(op, "causal", causal)
-    drops = _dropout(op, dropout, training, dropout_key, fixed_seed_offset, rng_name)
+    drops = seeded_dropout(op, dropout, training, dropout_key, fixed_seed_offset, rng_name)
     keeps_weights = checks.flag(op, "return_softmax", return_softmax)
-    if not drops[0] and not keeps_weights:
+    if not drops and not keeps_weights:
         return unmasked_attention(q, k, v, causal, None), None
     return attention(q, k, v, later_keys(causal), None, drops, keeps_weights=keeps_weights)[:2]
 
@@ -106,34 +99,35 @@ def _hidden_by_blocks(op: str, blocks: Any, shape: tuple[int, ...]) -> Hides:
 @overload
 def flashmask_attention(
     query: ArrayLike, key: ArrayLike, value: ArrayLike, startend_row_indices: ArrayLike | None = ..., *,
-    dropout: float = ..., causal: bool = ..., window_size: int | Sequence[int] | None = ...,
+    dropout: Real = ..., causal: bool = ..., window_size: int | Sequence[int] | None = ...,
     return_softmax_lse: Literal[False] = ..., return_seed_offset: bool = ..., fixed_seed_offset: None = ...,
-    rng_name: str = ..., training: bool = ..., softmax_scale: float | None = ..., block_mask: ArrayLike | None = ...,
+    rng_name: str = ..., training: bool = ..., softmax_scale: Real | None = ..., block_mask: ArrayLike | None = ...,
     dropout_key: Array | None = ...,
 ) -> Array: ...  # fmt: skip
 @overload
 def flashmask_attention(
     query: ArrayLike, key: ArrayLike, value: ArrayLike, startend_row_indices: ArrayLike | None = ..., *,
-    dropout: float = ..., causal: bool = ..., window_size: int | Sequence[int] | None = ...,
+    dropout: Real = ..., causal: bool = ..., window_size: int | Sequence[int] | None = ...,
     return_softmax_lse: Literal[True], return_seed_offset: bool = ..., fixed_seed_offset: None = ...,
-    rng_name: str = ..., training: bool = ..., softmax_scale: float | None = ..., block_mask: ArrayLike | None = ...,
+    rng_name: str = ..., training: bool = ..., softmax_scale: Real | None = ..., block_mask: ArrayLike | None = ...,
     dropout_key: Array | None = ...,
 ) -> list[Array]: ...  # fmt: skip
 @overload
 def flashmask_attention(
     query: ArrayLike, key: ArrayLike, value: ArrayLike, startend_row_indices: ArrayLike | None = ..., *,
-    dropout: float = ..., causal: bool = ..., window_size: int | Sequence[int] | None = ...,
+    dropout: Real = ..., causal: bool = ..., window_size: int | Sequence[int] | None = ...,
     return_softmax_lse: bool = ..., return_seed_offset: bool = ..., fixed_seed_offset: None = ..., rng_name: str = ...,
-    training: bool = ..., softmax_scale: float | None = ..., block_mask: ArrayLike | None = ...,
+    training: bool = ..., softmax_scale: Real | None = ..., block_mask: ArrayLike | None = ...,
     dropout_key: Array | None = ...,
 ) -> Array | list[Array]: ...  # fmt: skip
+@has_traits(RunsOps("flash_attn"))
 def flashmask_attention(
     query: ArrayLike,
     key: ArrayLike,
     value: ArrayLike,
     startend_row_indices: ArrayLike | None = None,
     *,
-    dropout: float = 0.0,
+    dropout: Real = 0.0,
     causal: bool = False,
     window_size: int | Sequence[int] | None = None,
     return_softmax_lse: bool = False,
@@ -141,7 +135,7 @@ def flashmask_attention(
     fixed_seed_offset: None = None,
     rng_name: str = "",
     training: bool = True,
-    softmax_scale: float | None = None,
+    softmax_scale: Real | None = None,
     block_mask: ArrayLike | None = None,
     dropout_key: Array | None = None,
 ) -> Array | list[Array]:
@@ -185,10 +179,10 @@ def flashmask_attention(
         hidden = functools.reduce(operator.or_, (mask(row, column) for mask in masks), later_keys(causal)(row, column))
         return hidden if mask_heads in (1, heads) else jnp.repeat(hidden, heads // shared, 1)
 
-    scale = None if softmax_scale is None else checks.number(op, "softmax_scale", softmax_scale)
-    drops = _dropout(op, dropout, training, dropout_key, fixed_seed_offset, rng_name)
+    scale = None if softmax_scale is None else numbers.real(op, "softmax_scale", softmax_scale)
+    drops = seeded_dropout(op, dropout, training, dropout_key, fixed_seed_offset, rng_name)
     gives_totals = checks.flag(op, "return_softmax_lse", return_softmax_lse)
-    if not (masks or drops[0] or gives_totals):
+    if not (masks or drops or gives_totals):
         return unmasked_attention(q, k, v, causal, scale)
     out, _, log_total = attention(q, k, v, hides, scale, drops)
     return [out, log_total] if gives_totals else out
@@ -221,6 +215,7 @@ def _require_csr(op: str, offsets: Array, columns: Array, length: Any) -> None:
         raise ValueError(message(op, "sparse_csr_columns", f"lie in [0, {length - 1}]", strays[0]))
 
 
+@has_traits(Product(), KeepsDtype("key_padding_mask", "attn_mask"))
 def sparse_attention(
     query: ArrayLike,
     key: ArrayLike,

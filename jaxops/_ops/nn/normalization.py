@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Hashable
 from typing import Annotated, Any, Literal, overload
 
 import jax
@@ -11,28 +12,32 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import Ints, message
-from jaxops._base.compiled import compiled
+from jaxops._base.compiled import compiled_if_known
 from jaxops._base.declare import Pir, Traced, op
 from jaxops._base.dtypes import wide_dtype, widened
+from jaxops._base.numbers import Real
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import divided, require_equal, require_shape
-from jaxops._base.traits import Image, Rows, Trains
+from jaxops._base.traits import FullPrecision, Image, Rows, Trains
 from jaxops._base.windows import channel_axis, format_of, per_channel
 from jaxops._ops.shared.host import as_count
 
 Normalized = tuple[Array, Array, Array]  # the result, and the mean and variance that it used
 
 
-@compiled
-def _normalize(x: Array, weight: Any, bias: Any, given: Any = None, *, axes: Any, epsilon: float) -> Normalized:
+@compiled_if_known
+def _normalize(
+    x: Array, weight: Any, bias: Any, given: Any = None, *, axes: Any, epsilon: Real, over: Any = None
+) -> Normalized:
+    """`over` names the mapped axes that the statistics also cover."""
     wide = widened(x)
     weight, bias = (jnp.asarray(idle if v is None else v, wide.dtype) for v, idle in ((weight, 1), (bias, 0)))
     if given is None and 0 in x.shape:  # a mean of nothing is NaN, which would reach the weight's gradient
         given = [jnp.full([1 if a in axes else n for a, n in enumerate(x.shape)], value) for value in (0, 1)]
     if given is None:
-        out, mean, variance = _standardized(axes, epsilon, wide, weight, bias)
+        out, mean, variance = _standardized(axes, over, wide, weight, bias, epsilon * 1.0)
     else:
         mean, variance = (lax.stop_gradient(value).astype(wide.dtype) for value in given)
         out = (wide - mean) * (lax.rsqrt(variance + epsilon) * weight) + bias
@@ -40,20 +45,25 @@ def _normalize(x: Array, weight: Any, bias: Any, given: Any = None, *, axes: Any
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _standardized(axes: Any, epsilon: float, x: Array, weight: Array, bias: Array) -> Normalized:
-    mean = x.mean(axes, keepdims=True)
-    variance = jnp.square(x - mean).mean(axes, keepdims=True)
+def _standardized(axes: Any, over: Any, x: Array, weight: Array, bias: Array, epsilon: Real) -> Normalized:
+    mean = _mean(x, axes, over)
+    variance = _mean(jnp.square(x - mean), axes, over)
     return (x - mean) * (lax.rsqrt(variance + epsilon) * weight) + bias, mean, variance
 
 
+def _mean(x: Array, axes: Any, over: Any) -> Array:
+    mean = x.mean(axes, keepdims=True)
+    return mean if over is None else lax.pmean(mean, over)
+
+
 @_standardized.defjvp
-def _standardized_jvp(axes: Any, epsilon: float, primals: Any, tangents: Any) -> tuple[Normalized, Normalized]:
+def _standardized_jvp(axes: Any, over: Any, primals: Any, tangents: Any) -> tuple[Normalized, Normalized]:
     """Grouped so that the backward pass takes two sums and one more pass over `x`, where JAX's own takes twice that."""
-    (x, weight, _), (x_dot, weight_dot, bias_dot) = primals, tangents
-    results = _standardized.fun(axes, epsilon, *primals)
+    (x, weight, _, epsilon), (x_dot, weight_dot, bias_dot, epsilon_dot) = primals, tangents
+    results = _standardized.fun(axes, over, *primals)
     centred, factor = x - results[1], lax.rsqrt(results[2] + epsilon)
-    mean_dot, variance_dot = x_dot.mean(axes, keepdims=True), 2 * (x_dot * centred).mean(axes, keepdims=True)
-    factor_dot = -0.5 * factor**3 * variance_dot
+    mean_dot, variance_dot = _mean(x_dot, axes, over), 2 * _mean(x_dot * centred, axes, over)
+    factor_dot = -0.5 * factor**3 * (variance_dot + epsilon_dot)
     if not weight.ndim or all(weight.shape[axis] == 1 for axis in axes):
         scale, scale_dot = factor * weight, factor_dot * weight + factor * weight_dot
         out_dot = x_dot * scale + centred * scale_dot + (bias_dot - mean_dot * scale)
@@ -68,30 +78,23 @@ def _affine(name: str, x: Array, axis: int, weight: Any, bias: Any) -> list[Arra
     return [None if value is None else per_channel(name, argument, value, x, axis) for argument, value in named]
 
 
-def _epsilon(name: str, argument: str, value: Any) -> float:
-    epsilon = checks.number(name, argument, value)
-    if not epsilon >= 0:
-        raise ValueError(message(name, argument, "not be negative", epsilon))
-    return epsilon
-
-
 @overload
 def batch_norm(
     x: ArrayLike, running_mean: ArrayLike, running_var: ArrayLike, weight: ArrayLike | None = ...,
-    bias: ArrayLike | None = ..., training: Literal[False] = ..., momentum: float = ..., epsilon: float = ...,
-    data_format: str = ..., use_global_stats: Literal[True] | None = ...,
+    bias: ArrayLike | None = ..., training: Literal[False] = ..., momentum: Real = ..., epsilon: Real = ...,
+    data_format: str = ..., use_global_stats: Literal[True] | None = ..., *, axis_name: Hashable | None = ...,
 ) -> Array: ...  # fmt: skip
 @overload
 def batch_norm(
     x: ArrayLike, running_mean: ArrayLike, running_var: ArrayLike, weight: ArrayLike | None = ...,
-    bias: ArrayLike | None = ..., *, training: Literal[True], momentum: float = ..., epsilon: float = ...,
-    data_format: str = ..., use_global_stats: bool | None = ...,
+    bias: ArrayLike | None = ..., *, training: Literal[True], momentum: Real = ..., epsilon: Real = ...,
+    data_format: str = ..., use_global_stats: bool | None = ..., axis_name: Hashable | None = ...,
 ) -> tuple[Array, Array, Array]: ...  # fmt: skip
 @overload
 def batch_norm(
     x: ArrayLike, running_mean: ArrayLike, running_var: ArrayLike, weight: ArrayLike | None = ...,
-    bias: ArrayLike | None = ..., training: bool = ..., momentum: float = ..., epsilon: float = ...,
-    data_format: str = ..., use_global_stats: bool | None = ...,
+    bias: ArrayLike | None = ..., training: bool = ..., momentum: Real = ..., epsilon: Real = ...,
+    data_format: str = ..., use_global_stats: bool | None = ..., *, axis_name: Hashable | None = ...,
 ) -> Array | tuple[Array, Array, Array]: ...  # fmt: skip
 def batch_norm(
     x: ArrayLike,
@@ -100,16 +103,21 @@ def batch_norm(
     weight: ArrayLike | None = None,
     bias: ArrayLike | None = None,
     training: bool = False,
-    momentum: float = 0.9,
-    epsilon: float = 1e-5,
+    momentum: Real = 0.9,
+    epsilon: Real = 1e-5,
     data_format: str = "NCHW",
     use_global_stats: bool | None = None,
+    *,
+    axis_name: Hashable | None = None,
 ) -> Array | tuple[Array, Array, Array]:
     """Normalise each channel: by the running statistics, or in training by the batch's.
 
     Returns the result. With `training=True` or `use_global_stats=False`, where Paddle may update the
     statistics in place, it returns `(out, new_running_mean, new_running_var)`. Each new value is
     `momentum * old + (1 - momentum) * batch`, in at least float32, since half precision would round each step away.
+
+    Inside `shard_map` or `vmap`, `axis_name` names the mapped axis, or a tuple of them, that the batch is split over.
+    The statistics are then those of the whole batch. Under `jit` with a sharded batch they always are.
 
     >>> x = jnp.array([[1.0], [3.0]])
     >>> out, mean, var = jaxops.nn.batch_norm(x, jnp.zeros(1), jnp.ones(1), training=True, momentum=0.5)
@@ -119,8 +127,8 @@ def batch_norm(
     name = "batch_norm"
     training = checks.flag(name, "training", training)
     frozen = not training if use_global_stats is None else checks.flag(name, "use_global_stats", use_global_stats)
-    results = batch_norm_fully(x, running_mean, running_var, weight, bias, frozen, momentum, epsilon, data_format)
-    out, mean, variance, *_ = results
+    arrays = x, running_mean, running_var, weight, bias
+    out, mean, variance, *_ = batch_norm_fully(*arrays, frozen, momentum, epsilon, data_format, axis_name)
     return (out, mean, variance) if training or not frozen else out
 
 
@@ -134,19 +142,22 @@ def batch_norm_fully(
     momentum: Any,
     epsilon: float,
     data_format: str,
+    axis_name: Any = None,
 ) -> tuple[Array, ...]:
     """The result, the new running mean and variance, and the mean and inverse deviation that were used."""
     name = "batch_norm"
-    x, epsilon = checks.floating(name, "x", x), _epsilon(name, "epsilon", epsilon)
+    x, epsilon = checks.floating(name, "x", x), numbers.not_negative(name, "epsilon", epsilon)
     axis = channel_axis(name, x, data_format)
     running = [
         per_channel(name, argument, v, x, axis) for argument, v in (("running_mean", mean), ("running_var", variance))
     ]
     axes = tuple(a for a in range(x.ndim) if a != axis)
     affine, frozen = _affine(name, x, axis, weight, bias), frozen or 0 in x.shape  # an empty batch has no statistics
-    out, *used = _normalize(x, *affine, running if frozen else None, axes=axes, epsilon=epsilon)
+    over = None if frozen or axis_name is None else axis_name
+    parts = 1 if over is None else _mapped_size(over)
+    out, *used = _normalize(x, *affine, running if frozen else None, axes=axes, epsilon=epsilon, over=over)
     # Paddle leaves a batch of one value per channel as it is, and its statistics too.
-    if not frozen and all(x.shape[a] == 1 for a in axes):
+    if not frozen and parts == 1 and all(x.shape[a] == 1 for a in axes):
         out = x
     elif not frozen:
         kept = checks.scalar(name, "momentum", momentum, used[0].dtype)
@@ -154,12 +165,20 @@ def batch_norm_fully(
     return out, *(value.ravel() for value in (*running, used[0], lax.rsqrt(used[1] + epsilon)))
 
 
+def _mapped_size(axis_name: Any) -> int:
+    try:
+        return lax.axis_size(axis_name)
+    except NameError:
+        rule = "name an axis of an enclosing shard_map or vmap"
+        raise ValueError(message("batch_norm", "axis_name", rule, checks.describe(axis_name))) from None
+
+
 def layer_norm(
     x: ArrayLike,
     normalized_shape: Ints,
     weight: ArrayLike | None = None,
     bias: ArrayLike | None = None,
-    epsilon: float = 1e-5,
+    epsilon: Real = 1e-5,
 ) -> Array:
     """Normalise over the last axes, which have `normalized_shape`. `weight` and `bias` may be flattened.
 
@@ -179,7 +198,7 @@ def layer_norm(
 @op(
     "layer_norm",
     outputs="Y Mean Variance",
-    traits=[Rows(when=lambda attrs, ranks: attrs["begin_norm_axis"] not in (0, -ranks["X"]))],
+    traits=[Rows(when=lambda attrs, ranks: attrs["begin_norm_axis"] not in (0, -ranks["X"])), FullPrecision()],
 )
 def layer_norm_fully(
     x: Array, scale: Array | None = None, bias: Array | None = None, epsilon: float = 1e-5, begin_norm_axis: int = 1
@@ -196,14 +215,14 @@ def layer_norm_fully(
             )
         affine.append(None if value is None else value.reshape((1,) * first + shape))
     axes = tuple(range(first, x.ndim))
-    out, mean, variance = _normalize(x, *affine, axes=axes, epsilon=_epsilon(name, "epsilon", epsilon))
+    out, mean, variance = _normalize(x, *affine, axes=axes, epsilon=numbers.not_negative(name, "epsilon", epsilon))
     return out, mean.squeeze(axes), variance.squeeze(axes)
 
 
 def group_norm(
     x: ArrayLike,
     num_groups: int,
-    epsilon: float = 1e-5,
+    epsilon: Real = 1e-5,
     weight: ArrayLike | None = None,
     bias: ArrayLike | None = None,
     data_format: str = "NCHW",
@@ -234,7 +253,7 @@ def group_norm_fully(
         for value in (x, *_affine(name, x, axis, weight, bias))
     ]
     axes = tuple(a for a in range(1, x.ndim + 1) if a != axis)
-    out, mean, variance = _normalize(*grouped, axes=axes, epsilon=_epsilon(name, "epsilon", epsilon))
+    out, mean, variance = _normalize(*grouped, axes=axes, epsilon=numbers.not_negative(name, "epsilon", epsilon))
     return out.reshape(x.shape), mean.squeeze(axes), variance.squeeze(axes)
 
 
@@ -245,8 +264,8 @@ def instance_norm(
     weight: ArrayLike | None = None,
     bias: ArrayLike | None = None,
     use_input_stats: bool = True,
-    momentum: float = 0.9,
-    eps: float = 1e-5,
+    momentum: Real = 0.9,
+    eps: Real = 1e-5,
     data_format: str = "NCHW",
 ) -> Array:
     """Normalise each channel of each example by its own statistics.
@@ -260,7 +279,7 @@ def instance_norm(
     name = "instance_norm"
     checks.choice(name, "use_input_stats", use_input_stats, (True,))
     checks.choice(name, "data_format", data_format, ("NC", "NCL", "NCHW", "NCDHW"))
-    return group_norm_fully(name, x, weight, bias, _epsilon(name, "eps", eps), None, data_format)[0]
+    return group_norm_fully(name, x, weight, bias, numbers.not_negative(name, "eps", eps), None, data_format)[0]
 
 
 def _is_frozen(is_test: bool, use_global_stats: bool, trainable_statistics: bool) -> bool:
@@ -276,6 +295,7 @@ _BATCH_NORM: dict[str, Any] = {
         ),
         # An export sets use_global_stats on every layer.
         Trains({"is_test": False, "use_global_stats": False}, updates={"Mean": "MeanOut", "Variance": "VarianceOut"}),
+        FullPrecision(),
     ],
 }
 
@@ -304,7 +324,7 @@ def _batch_norm_op(
     "group_norm",
     outputs="Y Mean Variance",
     pir=Pir(renamed={"data_format": "data_layout"}),
-    traits=[Image("data_layout")],
+    traits=[Image("data_layout"), FullPrecision()],
 )
 def _group_norm_op(
     x: Array,
@@ -318,7 +338,12 @@ def _group_norm_op(
     return group_norm_fully("group_norm", x, scale, bias, epsilon, groups, data_layout)
 
 
-@op("instance_norm", outputs="Y SavedMean SavedVariance", history=[Checkpoint("made Scale and Bias optional")])
+@op(
+    "instance_norm",
+    outputs="Y SavedMean SavedVariance",
+    history=[Checkpoint("made Scale and Bias optional")],
+    traits=[FullPrecision()],
+)
 def _instance_norm_op(
     x: Array, scale: Array | None = None, bias: Array | None = None, epsilon: float = 1e-5
 ) -> Normalized:

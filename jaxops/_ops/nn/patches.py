@@ -17,6 +17,7 @@ from jaxops._base.compiled import compiled
 from jaxops._base.declare import op
 from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.precision import gradient_in_float32
+from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import divided, require_at_least, require_equal
 from jaxops._base.traits import OutputShape, Rows
 from jaxops._base.windows import Padding, Pair, extents, padding_of, spread, window_counts
@@ -85,7 +86,8 @@ def fold(
     image = jax.ShapeDtypeStruct((x.shape[0], channels, size[0], size[-1]), wide_dtype(x.dtype))
     options, count = _blocks(name, image, kernel_sizes, strides, paddings, dilations)
     require_equal(name, "x", f"have a column for each of {count} blocks", got, x.shape[2], count)
-    return jax.linear_transpose(lambda image: _unfold(image, **options), image)(widened(x))[0].astype(x.dtype)
+    like = varying_like(jnp.zeros(image.shape, image.dtype), x)
+    return jax.linear_transpose(lambda image: _unfold(image, **options), like)(widened(x))[0].astype(x.dtype)
 
 
 def _folded_shape(x: Any, output_sizes: Sequence[int], kernel_sizes: Sequence[int], **_: Any) -> tuple[int, ...]:

@@ -7,14 +7,16 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, overload
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import Ints, message
-from jaxops._base.compiled import compiled
+from jaxops._base.compiled import compiled, compiled_if_known
 from jaxops._base.declare import Added, In, Pir, Static, op
 from jaxops._base.dtypes import wide_dtype, widened
+from jaxops._base.numbers import Real
+from jaxops._base.precision import gradient_in_float32
 from jaxops._base.traits import Image, Rows
 from jaxops._base.windows import format_of, image_axes, padding_of, per_axis, window_counts
 from jaxops._ops.nn import sliding
@@ -157,10 +159,10 @@ def _means(name: str, x: Array, windows: Windows, exclusive: bool, divisor_overr
         out = _avg_pool(x, windows=windows, exclusive=exclusive)
     if divisor_override is None:
         return out
-    divisor = checks.number(name, "divisor_override", divisor_override)
-    if divisor <= 0:
-        raise ValueError(message(name, "divisor_override", "be positive", divisor))
-    return out * (math.prod(window.kernel for window in windows) / divisor)
+    factor = math.prod(window.kernel for window in windows) / numbers.positive(
+        name, "divisor_override", divisor_override
+    )
+    return gradient_in_float32(jnp.multiply)(out, factor)
 
 
 @compiled
@@ -194,7 +196,7 @@ def avg_pool2d(
     padding: Ints | str = 0,
     ceil_mode: bool = False,
     exclusive: bool = True,
-    divisor_override: float | None = None,
+    divisor_override: Real | None = None,
     data_format: str = "NCHW",
 ) -> Array:
     """The mean of each window. With `exclusive`, padding does not count toward it.
@@ -215,7 +217,7 @@ def avg_pool3d(
     padding: Ints | str = 0,
     ceil_mode: bool = False,
     exclusive: bool = True,
-    divisor_override: float | None = None,
+    divisor_override: Real | None = None,
     data_format: str = "NCDHW",
 ) -> Array:
     """`avg_pool2d` over volumes.
@@ -228,23 +230,30 @@ def avg_pool3d(
 
 
 def _norms(name: str, x: Array, windows: Windows, norm_type: float) -> Array:
-    if (order := checks.number(name, "norm_type", norm_type)) == 0:
-        raise ValueError(message(name, "norm_type", "not be 0", order))
-    if order == math.inf:
+    order = numbers.not_zero(name, "norm_type", norm_type)
+    if numbers.is_surely(order, math.inf):
         return _maxima(name, x, windows)
-    out = _of_no_pixels(x, windows, 0)
-    return _lp_pool(x, windows=windows, order=float(order)) if out is None else out
+    if (out := _of_no_pixels(x, windows, 0)) is not None:
+        return out
+    if not numbers.is_traced(order):
+        return _lp_pool(x, windows=windows, order=float(order))
+    finite = _lp_pool(x, windows=windows, order=jnp.where(order == math.inf, 2, order))
+    return jnp.where(order == math.inf, _maxima(name, x, windows), finite)
 
 
-@compiled
+@compiled_if_known
 def _lp_pool(x: Array, *, windows: Windows, order: float) -> Array:
-    powers = widened(x) ** order
+    wide = widened(x)
+    powers = wide ** (lax.stop_gradient(order) if numbers.is_traced(order) else order)
+    if numbers.is_traced(order):  # JAX's gradient for the order is NaN at a negative value, even where it is whole
+        sizes = lax.stop_gradient(jnp.where(wide == 0, 1, abs(wide)))
+        powers *= sizes ** (order - lax.stop_gradient(order))
     return (sliding.sums(powers, windows) ** (1 / order)).astype(x.dtype)
 
 
 def lp_pool1d(
     x: ArrayLike,
-    norm_type: float,
+    norm_type: Real,
     kernel_size: Ints,
     stride: Ints | None = None,
     padding: Ints | str = 0,
@@ -257,7 +266,7 @@ def lp_pool1d(
 
 def lp_pool2d(
     x: ArrayLike,
-    norm_type: float,
+    norm_type: Real,
     kernel_size: Ints,
     stride: Ints | None = None,
     padding: Ints | str = 0,

@@ -13,6 +13,7 @@ from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, op
 from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.precision import loop_invariant, product_precision
+from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import Draws, Product, Trains
 from jaxops._ops.nn.dropout import dropout
@@ -98,7 +99,7 @@ def _rnn(x: Array, state: list[Array], weights: list[Array], lengths: Any, *, mo
         running = (time < lengths)[:, None]
         return [jnp.where(running, *pair) for pair in zip(new, state)], jnp.where(running, new[0], 0)
 
-    state = [part.astype(projected.dtype) for part in state]
+    state = varying_like([part.astype(projected.dtype) for part in state], x, state, weights, lengths)
     results = lax.scan(step, state, (jnp.arange(x.shape[0]), projected), reverse=reverse)
     return jax.tree.map(lambda y: y.astype(dtype), results)
 

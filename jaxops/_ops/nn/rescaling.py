@@ -10,13 +10,15 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import Ints, message
-from jaxops._base.declare import op
+from jaxops._base.declare import has_traits, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.precision import gradient_in_float32, product_precision
+from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
-from jaxops._base.traits import Image
+from jaxops._base.traits import FullPrecision, Image, RunsOps
 from jaxops._base.windows import channel_axis, format_of, per_channel
 from jaxops._ops.math.norms import vector_norm
 from jaxops._ops.nn import sliding
@@ -33,7 +35,8 @@ def _broadcast(name: str, **operands: Any) -> tuple[Any, ...]:
     return jnp.result_type(*arrays), *(jnp.broadcast_to(widened(x), shape) for x in arrays)
 
 
-def normalize(x: ArrayLike, p: float = 2, axis: int = 1, epsilon: float = 1e-12) -> Array:
+@has_traits(RunsOps("p_norm"))
+def normalize(x: ArrayLike, p: Real = 2, axis: int = 1, epsilon: Real = 1e-12) -> Array:
     """`x` divided by its `p`-norm along `axis`, or by `epsilon` where that is larger.
 
     >>> jaxops.nn.normalize(jnp.array([[1.0, 3.0]]), p=1).tolist()
@@ -42,31 +45,32 @@ def normalize(x: ArrayLike, p: float = 2, axis: int = 1, epsilon: float = 1e-12)
     name = "normalize"
     x = checks.floating(name, "x", x)
     wide = widened(x)
-    norm = vector_norm(wide, checks.number(name, "p", p), checks.axis(name, "axis", axis, max(x.ndim, 1)), True)
-    return (wide / _at_least(norm, checks.number(name, "epsilon", epsilon))).astype(x.dtype)
+    norm = vector_norm(wide, numbers.real(name, "p", p), checks.axis(name, "axis", axis, max(x.ndim, 1)), True)
+    return (wide / _at_least(norm, numbers.real(name, "epsilon", epsilon))).astype(x.dtype)
 
 
-def cosine_similarity(x1: ArrayLike, x2: ArrayLike, axis: int = 1, eps: float = 1e-8) -> Array:
+@has_traits(FullPrecision())
+def cosine_similarity(x1: ArrayLike, x2: ArrayLike, axis: int = 1, eps: Real = 1e-8) -> Array:
     """The dot product along `axis`, divided by the product of the norms, or by `eps` where that is larger."""
     name = "cosine_similarity"
     dtype, x1, x2 = _broadcast(name, x1=x1, x2=x2)
-    axis, floor = checks.axis(name, "axis", axis, x1.ndim), checks.number(name, "eps", eps) ** 2
+    axis, floor = checks.axis(name, "axis", axis, x1.ndim), numbers.real(name, "eps", eps) ** 2
     product, first, second = ((a * b).sum(axis) for a, b in ((x1, x2), (x1, x1), (x2, x2)))
     return (product * lax.rsqrt(_at_least(first * second, floor))).astype(dtype)
 
 
-def pairwise_distance(
-    x: ArrayLike, y: ArrayLike, p: float = 2.0, epsilon: float = 1e-6, keepdim: bool = False
-) -> Array:
+@has_traits(RunsOps("p_norm"))
+def pairwise_distance(x: ArrayLike, y: ArrayLike, p: Real = 2.0, epsilon: Real = 1e-6, keepdim: bool = False) -> Array:
     """The `p`-norm of `x - y + epsilon` along the last axis."""
     name = "pairwise_distance"
     dtype, x, y = _broadcast(name, x=x, y=y)
-    difference = jnp.atleast_1d(x - y) + checks.number(name, "epsilon", epsilon)
-    return vector_norm(difference, checks.number(name, "p", p), -1, checks.flag(name, "keepdim", keepdim)).astype(dtype)
+    difference = jnp.atleast_1d(x - y) + numbers.real(name, "epsilon", epsilon)
+    return vector_norm(difference, numbers.real(name, "p", p), -1, checks.flag(name, "keepdim", keepdim)).astype(dtype)
 
 
+@has_traits(FullPrecision())
 def rms_norm(
-    input: ArrayLike, normalized_shape: Ints, weight: ArrayLike | None = None, eps: float = 1e-5
+    input: ArrayLike, normalized_shape: Ints, weight: ArrayLike | None = None, eps: Real = 1e-5
 ) -> tuple[Array, Array]:
     """Divide by the root mean square over the last axes, which have `normalized_shape`, and multiply by `weight`.
 
@@ -79,7 +83,7 @@ def rms_norm(
     )
     require_shape(name, "normalized_shape", f"be the last sizes of {x.shape}", shape, x.shape[-len(shape) :])
     axes, wide = tuple(range(-len(shape), 0)), widened(x)
-    inverse = lax.rsqrt(jnp.square(wide).mean(axes, keepdims=True) + checks.number(name, "eps", eps))
+    inverse = lax.rsqrt(jnp.square(wide).mean(axes, keepdims=True) + numbers.real(name, "eps", eps))
     out = wide * inverse
     if weight is not None:
         weight = checks.floating(name, "weight", weight)
@@ -94,17 +98,18 @@ def _local_energy(name: str, x: Array, size: int, data_format: str) -> Array:
     return sliding.sums(jnp.square(widened(x)), [sliding.Window(axis, size, 1, size // 2, x.shape[axis])])
 
 
+@has_traits(RunsOps("lrn"))
 def local_response_norm(
-    x: ArrayLike, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0, data_format: str = "NCHW"
+    x: ArrayLike, size: int, alpha: Real = 1e-4, beta: Real = 0.75, k: Real = 1.0, data_format: str = "NCHW"
 ) -> Array:
     """`x / (k + alpha * m) ** beta`, where `m` is the mean square over `size` neighbouring channels."""
     name = "local_response_norm"
     x, size = checks.floating(name, "x", x), checks.at_least(name, "size", size, 1)
-    alpha, beta, k = (checks.number(name, *item) for item in (("alpha", alpha), ("beta", beta), ("k", k)))
+    alpha, beta, k = (numbers.real(name, *item) for item in (("alpha", alpha), ("beta", beta), ("k", k)))
     return (x * (k + alpha / size * _local_energy(name, x, size, data_format)) ** -beta).astype(x.dtype)
 
 
-@op("lrn", outputs="Out MidOut", pir=None, traits=[Image(outputs=2)])
+@op("lrn", outputs="Out MidOut", pir=None, traits=[Image(outputs=2), FullPrecision()])
 def _lrn_op(
     x: Array,
     n: int = 5,
@@ -153,5 +158,7 @@ def _spectral_norm_op(
         return unit(product(fixed, right)), right
 
     fixed, *start = lax.stop_gradient((matrix, u.ravel().astype(matrix.dtype), v.ravel().astype(matrix.dtype)))
-    left, right = lax.fori_loop(0, checks.at_least(name, "power_iters", power_iters, 0), step, tuple(start))
+    left, right = lax.fori_loop(
+        0, checks.at_least(name, "power_iters", power_iters, 0), step, varying_like(tuple(start), fixed, start)
+    )
     return (wide / product(product(left, matrix), right)).astype(weight.dtype)

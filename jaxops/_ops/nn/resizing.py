@@ -13,7 +13,9 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
+from jaxops._base.declare import has_traits
 from jaxops._base.sizes import is_static, require_at_least
+from jaxops._base.traits import RunsOps
 from jaxops._base.windows import FORMATS, image_axes, layout_of
 from jaxops._ops.nn import adaptive
 from jaxops._ops.nn.resampling import Move, Rule, resample
@@ -44,6 +46,9 @@ def _or_in_pytorchs_order(function: _F) -> _F:
     return cast(_F, reordered)
 
 
+@has_traits(
+    RunsOps("bilinear_interp_v2", "nearest_interp_v2", "bicubic_interp_v2", "linear_interp_v2", "trilinear_interp_v2")
+)
 @_or_in_pytorchs_order
 def interpolate(
     x: ArrayLike,
@@ -89,6 +94,9 @@ def interpolate(
     return resized(x, moves, mode, align_corners, align_mode, False, antialias)
 
 
+@has_traits(
+    RunsOps("bilinear_interp_v2", "nearest_interp_v2", "bicubic_interp_v2", "linear_interp_v2", "trilinear_interp_v2")
+)
 def upsample(
     x: ArrayLike,
     size: Ints | None = None,

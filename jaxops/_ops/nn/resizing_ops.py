@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxops._base import checks
 from jaxops._base.declare import Before, Pir, Static, op
-from jaxops._base.traits import Image, OutputShape
+from jaxops._base.traits import FullPrecision, Image, OutputShape
 from jaxops._base.windows import Sizes, format_of, layout_of
 from jaxops._ops.nn.resampling import Move
 from jaxops._ops.nn.resizing import MODES, planned_moves, resized
@@ -55,7 +55,7 @@ def _declare(name: str, pir_name: str | None, *methods: str, antialias: bool = F
         name,
         pir=None if first_version else pir,
         meanings=[Before((3, 3), earlier)],
-        traits=[Image("data_layout"), OutputShape(_described_shape)],
+        traits=[Image("data_layout"), OutputShape(_described_shape), FullPrecision()],
     )
     def interpolation(
         x: Array,

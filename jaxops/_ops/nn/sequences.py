@@ -13,16 +13,20 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import describe, message
 from jaxops._base.compiled import compiled
-from jaxops._base.declare import Integers, Pir, Static, op
+from jaxops._base.declare import Integers, Pir, Static, has_traits, op
 from jaxops._base.precision import in_float32
+from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import is_static, require_at_least, require_shape, surely_less
-from jaxops._base.traits import OnHost, OutputShape, SizedByValues
-from jaxops._ops.shared.host import as_count
+from jaxops._base.traits import FullPrecision, OnHost, OutputShape, SizedByValues
+from jaxops._ops.nn.losses_classes import class_labels
+from jaxops._ops.shared.host import as_count, is_known
 
 
 def _longest(name: str, argument: str, lengths: Any) -> int:
     if isinstance(lengths, Tracer):
-        raise TypeError(message(name, argument, "be known while tracing, as it decides a shape", describe(lengths)))
+        raise checks.NotKnown(
+            message(name, argument, "be known while tracing, as it decides a shape", describe(lengths))
+        )
     return int(np.max(np.asarray(lengths), initial=0))
 
 
@@ -98,7 +102,7 @@ def _viterbi_decode(x: Array, transition: Array, lengths: Array, *, tagged: bool
         return jnp.take_along_axis(sources, tag[:, None], 1)[:, 0], tag
 
     times, first = jnp.arange(x.shape[1]), x[:, 0] + transition[-1:] if tagged else x[:, 0]
-    best, sources = lax.scan(forward, first, (times[1:], x.swapaxes(0, 1)[1:]))
+    best, sources = lax.scan(forward, varying_like(first, transition, lengths), (times[1:], x.swapaxes(0, 1)[1:]))
     if tagged:
         best = best + jnp.where((lengths > 0)[:, None], transition[-2:-1], 0)
     start, rest = lax.scan(backward, best.argmax(1), sources, reverse=True)
@@ -121,3 +125,27 @@ def _viterbi_decode_op(
     """Each sequence's best path, then zeros: up to the longest length, or if that is traced, the input's."""
     scores, path = _decoded(input, transition, length, include_bos_eos_tag)
     return scores, path if isinstance(length, Tracer) else path[:, : _longest("viterbi_decode", "Length", length)]
+
+
+@has_traits(FullPrecision())
+def viterbi_decode(
+    potentials: ArrayLike, transition_params: ArrayLike, lengths: ArrayLike, include_bos_eos_tag: bool = True
+) -> tuple[Array, Array]:
+    """`(scores, paths)` of the best sequence of tags, for `potentials` of shape `(batch, steps, tags)`.
+
+    `transition_params[a, b]` is the score of tag b after tag a. With `include_bos_eos_tag`, its last row scores the
+    first tag, and the row before that the last tag. A path has zeros after its length. The paths are as wide as the
+    longest, or with traced `lengths` as `potentials`.
+
+    >>> potentials = jnp.array([[[1.0, 0.0], [0.0, 2.0]]])
+    >>> jaxops.viterbi_decode(potentials, jnp.zeros((2, 2)), jnp.array([2]), False)[1].tolist()
+    [[0, 1]]
+    """
+    name = "viterbi_decode"
+    x, transition = (
+        checks.floating(name, "potentials", potentials, 3),
+        checks.floating(name, "transition_params", transition_params),
+    )
+    counts = class_labels(name, "lengths", lengths, x.shape[1] + 1)
+    scores, path = _decoded(x, transition, counts, checks.flag(name, "include_bos_eos_tag", include_bos_eos_tag))
+    return scores, path[:, : _longest(name, "lengths", checks.unwrapped(lengths))] if is_known(lengths) else path

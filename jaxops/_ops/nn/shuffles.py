@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base import checks, numbers
 from jaxops._base.declare import Added, op
+from jaxops._base.numbers import Real
 from jaxops._base.sizes import divided
 from jaxops._base.traits import Image, Rows
 from jaxops._base.windows import image_axes, spread
@@ -84,7 +84,7 @@ def _shuffle_channel_op(x: Array, group: int = 1) -> Array:
 
 
 @op("temporal_shift")
-def temporal_shift(x: ArrayLike, seg_num: int, shift_ratio: float = 0.25, data_format: str = "NCHW") -> Array:
+def temporal_shift(x: ArrayLike, seg_num: int, shift_ratio: Real = 0.25, data_format: str = "NCHW") -> Array:
     """Shift channels in time, within clips of `seg_num` consecutive images.
 
     The first `shift_ratio` of the channels come from the frame before, the next as many from the frame after, and
@@ -92,14 +92,18 @@ def temporal_shift(x: ArrayLike, seg_num: int, shift_ratio: float = 0.25, data_f
     """
     name = "temporal_shift"
     (x, axis), frames = _images(name, x, data_format), checks.at_least(name, "seg_num", seg_num, 1)
-    if not 0 < (ratio := checks.number(name, "shift_ratio", shift_ratio)) < 0.5:
-        raise ValueError(message(name, "shift_ratio", "lie in (0, 0.5)", ratio))
+    ratio = numbers.real(name, "shift_ratio", shift_ratio, "lie in (0, 0.5)", lambda r: (r > 0) & (r < 0.5))
     count = divided(name, "seg_num", f"divide the {x.shape[0]} images", frames, x.shape[0], frames)
     channels = checks.integer(name, "x", x.shape[axis])
+    videos = x.reshape(count, frames, *x.shape[1:])
+
+    def shifted(part: Array, shift: int) -> Array:
+        return lax.pad(part, x.dtype.type(0), spread([(shift, -shift, 0)], (1,), (0, 0, 0), 5))
+
+    if numbers.is_traced(ratio):
+        channel = lax.broadcasted_iota(np.float32, videos.shape, axis + 1)
+        first, second = (jnp.floor(np.float32(n * channels) * ratio) for n in (1, 2))
+        cases = [jnp.broadcast_to(jnp.isnan(ratio), videos.shape), channel < first, channel < second]
+        return jnp.select(cases, [jnp.nan, shifted(videos, 1), shifted(videos, -1)], videos).reshape(x.shape)
     ends = [int(np.float32(n * channels) * np.float32(ratio)) for n in (1, 2)]
-    parts = jnp.split(x.reshape(count, frames, *x.shape[1:]), ends, axis + 1)
-    shifted = [
-        lax.pad(part, x.dtype.type(0), spread([(shift, -shift, 0)], (1,), (0, 0, 0), 5))
-        for part, shift in zip(parts, (1, -1, 0))
-    ]
-    return jnp.concatenate(shifted, axis + 1).reshape(x.shape)
+    return jnp.concatenate(list(map(shifted, jnp.split(videos, ends, axis + 1), (1, -1, 0))), axis + 1).reshape(x.shape)

@@ -9,13 +9,13 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxops._base import checks, dtypes
-from jaxops._base.checks import message
+from jaxops._base import checks, dtypes, numbers
 from jaxops._base.declare import In, Pir, Seed, op
 from jaxops._base.dtypes import wide_dtype
+from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.sizes import divided, require_shape
-from jaxops._base.traits import AlongAxis, Draws, OnHost
+from jaxops._base.traits import AlongAxis, Draws, FullPrecision, OnHost
 from jaxops._ops.nn import sliding
 from jaxops._ops.shared.arguments import required_key, required_seed
 
@@ -42,7 +42,7 @@ def _softmax_on_host(x: np.ndarray, axis: int) -> np.ndarray | None:
     return powers / powers.sum(axis, keepdims=True) if x.dtype in (np.float32, np.float64) else None
 
 
-@op("softmax", ignored=["data_format"], traits=[AlongAxis(), OnHost(_softmax_on_host)])
+@op("softmax", ignored=["data_format"], traits=[AlongAxis(), OnHost(_softmax_on_host), FullPrecision()])
 def _softmax_op(x: Array, axis: int = -1) -> Array:
     return softmax(x, axis)
 
@@ -56,13 +56,13 @@ def log_softmax(x: ArrayLike, axis: int = -1, dtype: DTypeLike | None = None) ->
     return in_float32(jax.nn.log_softmax)(*_along("log_softmax", x, axis, dtype))
 
 
-@op("log_softmax", traits=[AlongAxis()])
+@op("log_softmax", traits=[AlongAxis(), FullPrecision()])
 def _log_softmax_op(x: Array, axis: int = -1) -> Array:
     return log_softmax(x, axis)
 
 
 def gumbel_softmax(
-    x: ArrayLike, temperature: float = 1.0, hard: bool = False, axis: int = -1, *, key: Array | None = None
+    x: ArrayLike, temperature: Real = 1.0, hard: bool = False, axis: int = -1, *, key: Array | None = None
 ) -> Array:
     """The `softmax` of `(x + noise) / temperature`, with Gumbel noise drawn from `key`.
 
@@ -70,8 +70,7 @@ def gumbel_softmax(
     """
     name = "gumbel_softmax"
     x, along = _along(name, x, axis, None)
-    if not (temperature := checks.number(name, "temperature", temperature)) > 0:
-        raise ValueError(message(name, "temperature", "be positive", temperature))
+    temperature = numbers.positive(name, "temperature", temperature)
     if along is None or 0 in x.shape:
         return softmax(x)
     wide = wide_dtype(x.dtype)
@@ -83,7 +82,7 @@ def gumbel_softmax(
     return soft.astype(x.dtype)
 
 
-@op("gumbel_softmax", pir=Pir(operands="x"), traits=[Draws()])
+@op("gumbel_softmax", pir=Pir(operands="x"), traits=[Draws(), FullPrecision()])
 def _gumbel_softmax_op(
     x: Array, key: Seed | None = None, temperature: float = 1.0, hard: bool = False, axis: int = -1
 ) -> Array:

@@ -8,24 +8,29 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
-from jaxops._base.compiled import compiled
-from jaxops._base.declare import In, Pir, op
+from jaxops._base import checks, numbers
+from jaxops._base.compiled import compiled_if_known
+from jaxops._base.declare import In, Pir, has_traits, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Integer, Real
+from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import require_at_least, require_shape
+from jaxops._base.traits import FullPrecision, RunsOps
+from jaxops._ops.nn.ctc import blank_class
 from jaxops._ops.nn.losses import reduce_loss
 from jaxops._ops.nn.losses_classes import at_label, class_labels
 
 _NEVER = -1e30  # a log-probability. Unlike -inf, it leaves no NaN in the gradient
 
 
+@has_traits(RunsOps("warprnnt"))
 def rnnt_loss(
     input: ArrayLike,
     label: ArrayLike,
     input_lengths: ArrayLike,
     label_lengths: ArrayLike,
-    blank: int = 0,
-    fastemit_lambda: float = 0.001,
+    blank: Integer = 0,
+    fastemit_lambda: Real = 0.001,
     reduction: str = "mean",
 ) -> Array:
     """Minus the log-probability of padded `label` `(N, U)`, over all its alignments in `input` `(N, T, U + 1, C)`.
@@ -42,7 +47,7 @@ def rnnt_loss(
     return reduce_loss(name, loss, reduction, x.dtype)
 
 
-@op("warprnnt", outputs="loss", pir=Pir(results="loss _"))
+@op("warprnnt", outputs="loss", pir=Pir(results="loss _"), traits=[FullPrecision()])
 def _warprnnt_op(
     input: Annotated[Array, In("input")],
     label: Annotated[Array, In("label", "int32")],
@@ -58,10 +63,9 @@ def _warprnnt_op(
 
 
 def _transducer_losses(op: str, x: Array, label: Any, steps: Any, counts: Any, blank: Any, fastemit: Any) -> Array:
-    (batch, times, places, classes), blank = x.shape, checks.at_least(op, "blank", blank, 0)
+    (batch, times, places, classes), blank = x.shape, blank_class(op, blank, x.shape[3])
     for size in (times, places):
         require_at_least(op, "input", "have a step, and a place for no label", f"shape {x.shape}", size, 1)
-    require_at_least(op, "blank", f"be one of the {classes} classes", blank, classes, blank + 1)
     label = checks.array(op, "label", label)
     require_shape(op, "label", f"have shape {(batch, places - 1)}", label.shape, (batch, places - 1))
     steps = class_labels(op, "input_lengths", steps, times + 1)
@@ -69,10 +73,10 @@ def _transducer_losses(op: str, x: Array, label: Any, steps: Any, counts: Any, b
     for name, lengths in (("input_lengths", steps), ("label_lengths", counts)):
         require_shape(op, name, f"have one entry for each of {batch} sequences", lengths.shape, (batch,))
     label = class_labels(op, "label", jnp.where(jnp.arange(places - 1)[None] < counts[:, None], label, blank), classes)
-    return _transducer(x, label, steps, counts, blank=blank, fastemit=checks.number(op, "fastemit_lambda", fastemit))
+    return _transducer(x, label, steps, counts, blank=blank, fastemit=numbers.real(op, "fastemit_lambda", fastemit))
 
 
-@compiled
+@compiled_if_known
 def _transducer(x: Array, label: Array, steps: Array, counts: Array, *, blank: int, fastemit: float) -> Array:
     """A path waits from (t, u) to (t + 1, u), or emits to (t, u + 1). Each diagonal t + u follows from the last."""
     batch, times, places, _ = x.shape
@@ -96,6 +100,6 @@ def _transducer(x: Array, label: Array, steps: Array, counts: Array, *, blank: i
         return reached, at_label(reached, counts[:, None], 1)[:, 0]
 
     start = jnp.full((batch, places), _NEVER, waits.dtype).at[:, 0].set(0)
-    _, ends = lax.scan(step, start, (waits, emits))
+    _, ends = lax.scan(step, varying_like(start, waits, emits), (waits, emits))
     loss = -at_label(ends, jnp.maximum(steps + counts - 1, 0)[None], 0)[0]
     return jnp.where((steps < 0) | (steps > times), jnp.nan, jnp.where(loss > -_NEVER / 2, jnp.inf, loss))

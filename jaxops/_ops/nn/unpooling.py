@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
@@ -54,14 +55,14 @@ def _natural_size(x: Any, kernel: Sequence[int], stride: Sequence[int], pads: Se
 def _max_unpool(x: Array, positions: Array, *, size: Sizes) -> Array:
     if 0 in x.shape:
         return jnp.zeros((*x.shape[:2], *size), x.dtype)
-    images, pixels = math.prod(x.shape[:2]), math.prod(x.shape[2:])
-    values, positions = (part.reshape(images, pixels) for part in (x, positions))
-    image, shape = jnp.arange(images)[:, None], (images, math.prod(size))
-    # Overlapping windows can repeat a position. In Paddle the last value stays, and every one has a gradient.
-    last = jnp.full(shape, -1).at[image, positions].max(jnp.arange(pixels)[None])
-    kept = jnp.where(last < 0, 0, jnp.take_along_axis(lax.stop_gradient(values), last, 1))
-    summed = jnp.zeros(shape, x.dtype).at[image, positions].add(values)
-    return with_tangent_of(summed, kept, 1).reshape(*x.shape[:2], *size)
+
+    def plane(values: Array, positions: Array) -> Array:
+        # Overlapping windows can repeat a position. In Paddle the last value stays, and every one has a gradient.
+        last = jnp.full(math.prod(size), -1).at[positions].max(jnp.arange(values.size))
+        kept = jnp.where(last < 0, 0, lax.stop_gradient(values)[last])
+        return with_tangent_of(jnp.zeros(last.shape, x.dtype).at[positions].add(values), kept, 1)
+
+    return jax.vmap(jax.vmap(plane))(lax.collapse(x, 2), lax.collapse(positions, 2)).reshape(*x.shape[:2], *size)
 
 
 def max_unpool1d(

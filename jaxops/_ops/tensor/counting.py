@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxops._base import checks, dtypes
+from jaxops._base import checks, dtypes, numbers
 from jaxops._base.checks import describe, message
 from jaxops._base.declare import (
     Added,
@@ -21,6 +21,7 @@ from jaxops._base.declare import (
     op,
 )
 from jaxops._base.dtypes import host_dtype_of
+from jaxops._base.numbers import Real
 from jaxops._base.sizes import (
     require_shape,
 )
@@ -279,8 +280,8 @@ def _bincount(x: Integers, weights: Array | None = None, minlength: int = 0) -> 
 def histogram(
     input: ArrayLike,
     bins: int = 100,
-    min: float = 0.0,
-    max: float = 0.0,
+    min: Real = 0.0,
+    max: Real = 0.0,
     weight: ArrayLike | None = None,
     density: bool = False,
 ) -> Array:
@@ -296,18 +297,24 @@ def histogram(
         lax.stop_gradient(checks.array(op, "input", input)),
         new_shape(op, checks.at_least(op, "bins", bins, 1), "bins")[0],
     )
-    if not -np.inf < checks.number(op, "min", min) <= checks.number(op, "max", max) < np.inf:
+    min, max = numbers.real(op, "min", min), numbers.real(op, "max", max)
+    if not numbers.is_traced(min, max) and not -np.inf < min <= max < np.inf:
         raise ValueError(message(op, "min and max", "be finite and in order", (min, max)))
     if weight is not None:
         weight = lax.stop_gradient(checks.array(op, "weight", weight))
         require_shape(op, "weight", f"have the shape of input, {x.shape}", weight.shape, x.shape)
     x = x if x.itemsize >= 4 else x.astype(np.int32 if x.dtype.kind in "iub" else np.float32)
-    low, high = (checks.scalar(op, "min and max", np.float32(bound), x.dtype) for bound in (min, max))
+    low, high = (
+        checks.scalar(op, "min and max", bound if numbers.is_traced(bound) else np.float32(bound), x.dtype)
+        for bound in (min, max)
+    )
     if x.size != 0:
         low, high = jnp.where(low == high, jnp.nanmin(x), low), jnp.where(low == high, jnp.nanmax(x), high)
-    low, high = low - (low == high), high + (low == high)
+    margin = (low == high).astype(x.dtype)
+    low, high = low - margin, high + margin
     with jax.enable_x64(True):  # for integers, the product may pass 2**31
-        offsets, span = (v.astype(np.int64 if x.dtype.kind in "iu" else x.dtype) - low for v in (x, high))
+        wide = np.int64 if x.dtype.kind in "iu" else x.dtype
+        offsets, span = (v.astype(wide) - low.astype(wide) for v in (x, high))
         divide = lax.div if x.dtype.kind in "iu" else exact_quotient  # a last digit decides a value on a bin's edge
         found = divide(offsets * bins, span).astype(x.dtype)
         width = span.astype(np.float32) / bins

@@ -13,6 +13,7 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints
 from jaxops._base.declare import In, Pir, Seed, op
 from jaxops._base.dtypes import wide_dtype
+from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import broadcast_shapes, require_at_least
 from jaxops._base.traits import Draws
 from jaxops._ops.shared.arguments import required_key, required_seed
@@ -30,7 +31,10 @@ def binomial(count: ArrayLike, prob: ArrayLike, *, key: Array) -> Array:
     shape, dtype = broadcast_shapes(op, "count and prob", count.shape, prob.shape), wide_dtype(prob.dtype)
     count, prob = (jnp.broadcast_to(lax.stop_gradient(x).astype(dtype), shape) for x in (count, prob))
     trials = jnp.maximum(jnp.floor(count), 0)
-    return jax.random.binomial(required_key(op, key), trials, jnp.clip(prob, 0, 1), dtype=dtype).astype(int)
+    if any(jax.typeof(x).manual_axis_type.varying for x in (required_key(op, key), trials, prob)):
+        rule = "not vary over a mesh, which JAX's sampler cannot follow; give shard_map `check_vma=False`"
+        raise TypeError(checks.message(op, "count, prob and key", rule, "one that does"))
+    return jax.random.binomial(key, trials, jnp.clip(prob, 0, 1), dtype=dtype).astype(int)
 
 
 @op("binomial", outputs="out", pir=Pir(operands="count prob"), traits=[Draws()])
@@ -49,7 +53,7 @@ def standard_gamma(x: ArrayLike, *, key: Array) -> Array:
     op = "standard_gamma"
     x = lax.stop_gradient(checks.floating(op, "x", x))
     dtype = wide_dtype(x.dtype)
-    draws = jax.random.gamma(required_key(op, key), jnp.where(x <= 0, 1, x).astype(dtype), dtype=dtype)
+    draws = jax.random.gamma(varying_like(required_key(op, key), x), jnp.where(x <= 0, 1, x).astype(dtype), dtype=dtype)
     return jnp.maximum(jnp.where(x <= 0, 0, draws).astype(x.dtype), jnp.finfo(x.dtype).tiny)
 
 
@@ -64,7 +68,9 @@ def _dirichlet(alpha: Array, key: Seed | None = None) -> Array:
     op = "dirichlet"
     alpha = lax.stop_gradient(checks.floating(op, "Alpha", alpha))
     require_at_least(op, "Alpha", "have an axis of categories", f"shape {alpha.shape}", alpha.ndim, 1)
-    return jax.random.dirichlet(required_seed(op, key), alpha, dtype=wide_dtype(alpha.dtype)).astype(alpha.dtype)
+    return jax.random.dirichlet(
+        varying_like(required_seed(op, key), alpha), alpha, dtype=wide_dtype(alpha.dtype)
+    ).astype(alpha.dtype)
 
 
 @op("exponential", pir=Pir(operands="x", renamed={"lam": "lambda"}), traits=[Draws()])

@@ -11,9 +11,10 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import describe, message
-from jaxops._base.dtypes import wide_dtype
+from jaxops._base.dtypes import wide_dtype, widened
+from jaxops._base.numbers import Real
 from jaxops._base.sizes import require_at_least, require_equal, require_shape
 from jaxops._kernels.workarounds import exact_quotient
 from jaxops._ops.shared.host import is_known
@@ -23,7 +24,7 @@ from jaxops._ops.tensor.creation import new_shape
 
 def _edges(low: Any, high: Any, bins: int, dtype: np.dtype) -> Array:
     """A last digit decides the bin of a value on an edge, so each step is rounded as in Paddle's `linspace`."""
-    low, high = (jnp.asarray(bound).astype(dtype) for bound in (low, high))
+    low, high = (lax.stop_gradient(jnp.asarray(bound).astype(dtype)) for bound in (low, high))
     at = np.arange(bins + 1)
     early = at < max((bins + 1) // 2, 1)  # each half is counted from its own end
     offsets = exact_quotient(high - low, max(bins, 1)) * np.where(early, at, at - bins).astype(dtype)
@@ -35,7 +36,7 @@ def _extremes(op: str, name: str, x: Array, axis: int | None, unless: str) -> tu
     return x.min(axis), x.max(axis)
 
 
-def histogram_bin_edges(input: ArrayLike, bins: int = 100, min: float = 0.0, max: float = 0.0) -> Array:
+def histogram_bin_edges(input: ArrayLike, bins: int = 100, min: Real = 0.0, max: Real = 0.0) -> Array:
     """The `bins + 1` float32 edges of equal bins from `min` to `max`, or if both are 0, over the range of `input`.
 
     Equal bounds are moved 0.5 apart each way.
@@ -48,13 +49,13 @@ def histogram_bin_edges(input: ArrayLike, bins: int = 100, min: float = 0.0, max
     new_shape(op, bins + 1, "bins")
     if jnp.iscomplexobj(x):
         raise TypeError(message(op, "input", "hold real numbers", x.dtype))
-    low, high = checks.number(op, "min", min), checks.number(op, "max", max)
-    if not low <= high:
+    low, high = numbers.real(op, "min", min), numbers.real(op, "max", max)
+    if numbers.is_surely(low <= high, False):
         raise ValueError(message(op, "min and max", "be in order", (low, high)))
-    if low == high == 0:
-        dtype = wide_dtype(x.dtype)
-        low, high = (bound.astype(dtype) for bound in _extremes(op, "input", x, None, "min or max is given"))
-    margin = 0.5 * (low == high)
+    if not numbers.is_surely(from_data := (low == 0) & (high == 0), False):
+        extremes = _extremes(op, "input", x, None, "min or max is given")
+        low, high = (numbers.choose(from_data, widened(found), given) for found, given in zip(extremes, (low, high)))
+    margin = jnp.where(low == high, 0.5, 0)
     return _edges(low - margin, high + margin, bins, np.dtype(np.float32))
 
 
@@ -63,9 +64,9 @@ def _bounds(op: str, points: Array, ranges: Any) -> list[tuple[Any, Any]]:
         return list(zip(*_extremes(op, "x", points, 0, "ranges is given")))
     if not isinstance(ranges, list | tuple) or len(ranges) != 2 * points.shape[1]:
         raise ValueError(message(op, "ranges", f"be a list of {2 * points.shape[1]} numbers", describe(ranges)))
-    numbers = [checks.number(op, "ranges", bound) for bound in ranges]
-    pairs = list(zip(numbers[::2], numbers[1::2]))
-    if not all(-math.inf < low <= high < math.inf for low, high in pairs):
+    bounds = [numbers.real(op, "ranges", bound) for bound in ranges]
+    pairs = list(zip(bounds[::2], bounds[1::2]))
+    if not numbers.is_traced(*bounds) and not all(-math.inf < low <= high < math.inf for low, high in pairs):
         raise ValueError(message(op, "ranges", "hold finite pairs, each in order", describe(ranges)))
     return pairs
 
@@ -90,7 +91,7 @@ def _all_edges(op: str, points: Array, bins: Any, ranges: Any) -> list[Array]:
 def histogramdd(
     x: ArrayLike,
     bins: int | Sequence[int] | Sequence[ArrayLike] = 10,
-    ranges: Sequence[float] | None = None,
+    ranges: Sequence[Real] | None = None,
     density: bool = False,
     weights: ArrayLike | None = None,
 ) -> tuple[Array, list[Array]]:
@@ -116,7 +117,9 @@ def histogramdd(
     edges = _all_edges(op, points, bins, ranges)
 
     # Along each dimension, a first and a last cell take what lies outside.
-    cells = tuple(jnp.searchsorted(edge, at, "right") - (at == edge[-1]) for edge, at in zip(edges, points.T))
+    cells = tuple(
+        jnp.searchsorted(edge, at, "right") - (at == edge[-1]).astype(np.int32) for edge, at in zip(edges, points.T)
+    )
     shape = new_shape(op, [edge.size + 1 for edge in edges], "bins")
     counts = jnp.zeros(shape, amounts.dtype).at[cells].add(amounts)[(slice(1, -1),) * len(edges)].astype(points.dtype)
     if not checks.flag(op, "density", density):

@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import message
 from jaxops._base.declare import (
     Added,
@@ -27,6 +27,7 @@ from jaxops._base.declare import (
     op,
 )
 from jaxops._base.dtypes import host_dtype_of, widened
+from jaxops._base.numbers import Integer, Real
 from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import (
     is_static,
@@ -35,9 +36,11 @@ from jaxops._base.sizes import (
     require_shape,
 )
 from jaxops._base.traits import (
+    FullPrecision,
     OutputShape,
     Rows,
 )
+from jaxops._ops.math.norms import vector_norm
 from jaxops._ops.shared.broadcasting import broadcast_to
 from jaxops._ops.shared.host import as_count, index_dtype, is_known, namespace, operand, takes_numpy
 from jaxops._ops.shared.tangents import with_tangent_of
@@ -215,7 +218,12 @@ def _index_sample(x: Array, index: Annotated[ArrayLike, In(dtype="int32")]) -> A
     index = indices(op, "index", index, x.shape[1], negative=False, xp=xp)
     require_shape(op, "index", f"have a row for each of x, {x.shape}", index.shape, (x.shape[0], *index.shape[-1:]))
     _require_entries(op, x.shape, index)
-    return at_indices(x, (xp.arange(x.shape[0])[:, None], index), negative=False)
+    return np.take_along_axis(x, index, 1) if xp is np else _of_each_row(x, index)
+
+
+def _of_each_row(x: Array, index: Array) -> Array:
+    """`x[n, index[n]]` for each row. XLA keeps a sharded batch in place only if the gather has it as a batch."""
+    return jax.vmap(lambda row, at: at_indices(row, (at,), negative=False))(x, index)
 
 
 def take(x: ArrayLike, index: ArrayLike, mode: Literal["raise", "wrap", "clip"] = "raise") -> Array:
@@ -243,7 +251,7 @@ def multiplex(inputs: Sequence[ArrayLike], index: ArrayLike) -> Array:
     require_at_least(
         op, "index", f"have no more rows than {arrays[0].shape}", index.shape, arrays[0].shape[0], index.shape[0]
     )
-    return at_indices(jnp.stack(arrays), (index[:, 0], jnp.arange(index.shape[0])), negative=False)
+    return _of_each_row(jnp.stack(arrays, 1)[: index.shape[0]], index[:, 0])
 
 
 @op("multiplex")
@@ -291,20 +299,20 @@ def _one_hot(
 
 @overload
 def embedding(
-    x: ArrayLike, weight: ArrayLike, padding_idx: int | None = ..., max_norm: None = ..., norm_type: float = ...,
+    x: ArrayLike, weight: ArrayLike, padding_idx: Integer | None = ..., max_norm: None = ..., norm_type: Real = ...,
     sparse: bool = ..., scale_grad_by_freq: bool = ...,
 ) -> Array: ...  # fmt: skip
 @overload
 def embedding(
-    x: ArrayLike, weight: ArrayLike, padding_idx: int | None = ..., max_norm: float | None = ...,
-    norm_type: float = ..., sparse: bool = ..., scale_grad_by_freq: bool = ...,
+    x: ArrayLike, weight: ArrayLike, padding_idx: Integer | None = ..., max_norm: Real | None = ...,
+    norm_type: Real = ..., sparse: bool = ..., scale_grad_by_freq: bool = ...,
 ) -> Array | tuple[Array, Array]: ...  # fmt: skip
 def embedding(
     x: ArrayLike,
     weight: ArrayLike,
-    padding_idx: int | None = None,
-    max_norm: float | None = None,
-    norm_type: float = 2.0,
+    padding_idx: Integer | None = None,
+    max_norm: Real | None = None,
+    norm_type: Real = 2.0,
     sparse: bool = False,
     scale_grad_by_freq: bool = False,
 ) -> Array | tuple[Array, Array]:
@@ -320,29 +328,30 @@ def embedding(
     weight = checks.floating(op, "weight", weight, 2)
     ids = indices(op, "x", x, weight.shape[0], negative=False)
     checks.flag(op, "sparse", sparse)
-    if max_norm:
-        limit = checks.number(op, "max_norm", max_norm)
-        norms = jnp.linalg.norm(widened(weight), checks.number(op, "norm_type", norm_type), axis=1)
+    shrinks = max_norm is not None and not numbers.is_surely(limit := numbers.real(op, "max_norm", max_norm), 0)
+    if shrinks:
+        norms = vector_norm(widened(weight), numbers.real(op, "norm_type", norm_type), 1)
         used = jnp.zeros(weight.shape[0], bool).at[ids].set(True)
-        factors = jnp.where(used & (norms > limit), limit / (norms + 1e-7), 1)
+        factors = jnp.where(used & (norms > limit) & (limit != 0), limit / (norms + 1e-7), 1)
         weight = with_tangent_of(weight, lax.stop_gradient(weight * factors[:, None]).astype(weight.dtype), 1)
     rows = at_indices(weight, (ids,), negative=False)
     if checks.flag(op, "scale_grad_by_freq", scale_grad_by_freq):
         counts = jnp.zeros(weight.shape[0], np.float32).at[ids].add(1)
         rows = with_tangent_of(rows, lax.stop_gradient(rows), 1 / counts[ids][..., None])
     if padding_idx is not None:
-        padding, count = checks.integer(op, "padding_idx", padding_idx), weight.shape[0]
-        rule = f"lie in [{-count}, {count - 1}]"
-        require_at_least(op, "padding_idx", rule, padding, count, max(padding + 1, -padding))
-        rows = jnp.where((ids == (padding if padding >= 0 else padding + count))[..., None], 0, rows)
-    return (rows, weight) if max_norm else rows
+        padding, count = numbers.integer(op, "padding_idx", padding_idx), weight.shape[0]
+        if is_known(padding):
+            rule = f"lie in [{-count}, {count - 1}]"
+            require_at_least(op, "padding_idx", rule, padding, count, max(padding + 1, -padding))
+        rows = jnp.where((ids == numbers.choose(padding >= 0, padding, padding + count))[..., None], 0, rows)
+    return (rows, weight) if shrinks else rows
 
 
 @op(
     "lookup_table_v2",
     pir=Pir("embedding", renamed={"sparse": ""}),
     history=[Checkpoint("accepted int32 ids")],
-    traits=[Rows(("Ids",), lambda attrs, ranks: ranks["Ids"] > 0)],
+    traits=[Rows(("Ids",), lambda attrs, ranks: ranks["Ids"] > 0), FullPrecision()],
 )
 def _lookup_table(ids: Integers, w: Array, padding_idx: int = -1) -> Array:
     return embedding(ids, w, None if padding_idx == -1 else padding_idx)

@@ -7,17 +7,19 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.core import max_dim, min_dim
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxops._base import checks, dtypes
+from jaxops._base import checks, dtypes, numbers
 from jaxops._base.checks import message
+from jaxops._base.compiled import compiled
 from jaxops._base.declare import (
     Pir,
     op,
 )
 from jaxops._base.dtypes import dtype_of, host_dtype_of
+from jaxops._base.numbers import Integer, Real
 from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import (
     Shape,
@@ -70,16 +72,16 @@ def _matrices(op: str, x: Array) -> Array:
     return x
 
 
-def tril(x: ArrayLike, diagonal: int = 0) -> Array:
+def tril(x: ArrayLike, diagonal: Integer = 0) -> Array:
     """Each matrix in the last two axes, with zeros above the given diagonal."""
     return _triangle(
         _matrices("tril", checks.array("tril", "x", x)),
-        checks.integer("tril", "diagonal", diagonal, symbolic=True),
+        numbers.integer("tril", "diagonal", diagonal, symbolic=True),
         True,
     )
 
 
-def triu(x: ArrayLike, diagonal: int = 0) -> Array:
+def triu(x: ArrayLike, diagonal: Integer = 0) -> Array:
     """Each matrix in the last two axes, with zeros below the given diagonal.
 
     `diagonal` counts upward from the main one.
@@ -89,7 +91,7 @@ def triu(x: ArrayLike, diagonal: int = 0) -> Array:
     """
     return _triangle(
         _matrices("triu", checks.array("triu", "x", x)),
-        checks.integer("triu", "diagonal", diagonal, symbolic=True),
+        numbers.integer("triu", "diagonal", diagonal, symbolic=True),
         False,
     )
 
@@ -101,12 +103,20 @@ def triu(x: ArrayLike, diagonal: int = 0) -> Array:
 )
 def _triangle(x: Array, diagonal: int = 0, lower: bool = False) -> Array:
     xp = namespace(_matrices("tril_triu", x))
-    return (xp.tril if lower else xp.triu)(
-        x, max(min(diagonal, 2**30), -(2**30)) if type(diagonal) is int else diagonal
-    )
+    diagonal = max(min(diagonal, 2**30), -(2**30)) if type(diagonal) is int else diagonal
+    if xp is np or (numbers.is_traced(x) and not numbers.is_traced(diagonal)):
+        return (xp.tril if lower else xp.triu)(x, diagonal)
+    return _triangle_at(x, diagonal, lower=lower)
 
 
-def diag(x: ArrayLike, offset: int = 0, padding_value: float = 0) -> Array:
+@compiled
+def _triangle_at(x: Array, diagonal: Integer, *, lower: bool) -> Array:
+    """The diagonal is an operand, so eager calls compile once for all of them."""
+    above = lax.broadcasted_iota(int, x.shape, x.ndim - 1) - lax.broadcasted_iota(int, x.shape, x.ndim - 2)
+    return lax.select(above <= diagonal if lower else above >= diagonal, x, jnp.zeros_like(x))
+
+
+def diag(x: ArrayLike, offset: int = 0, padding_value: Real = 0) -> Array:
     """A matrix's diagonal, or the matrix that has a vector on that diagonal and `padding_value` elsewhere.
 
     >>> jaxops.diag(jnp.array([1, 2]), padding_value=9).tolist()
@@ -143,6 +153,13 @@ def _along(shape: Shape, offset: int, xp: Any = jnp) -> tuple[Any, ...]:
     """The key to a diagonal of the last two axes."""
     steps = xp.arange(_length(shape, offset))
     return ..., steps + max(-offset, 0), steps + max(offset, 0)
+
+
+def _along_traced(shape: Shape, offset: Array, length: int) -> tuple[Any, ...]:
+    """Out of range, unless the diagonal has this length."""
+    row, column, steps = jnp.maximum(-offset, 0), jnp.maximum(offset, 0), jnp.arange(length)
+    fits = jnp.minimum(shape[-2] - row, shape[-1] - column) == length
+    return ..., steps + jnp.where(fits, row, shape[-2]), steps + column
 
 
 def _embedded(op: str, x: Array, offset: int, padding: Any) -> Array:
@@ -183,13 +200,13 @@ def _diagonal(input: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> 
     return moved[_along(moved.shape, offset, xp)]
 
 
-def diagonal_scatter(x: ArrayLike, y: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+def diagonal_scatter(x: ArrayLike, y: ArrayLike, offset: Integer = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """`x` with `y` in place of `diagonal(x, offset, axis1, axis2)`."""
     return _with_diagonal("diagonal_scatter", x, y, offset, (axis1, axis2))
 
 
 @op("fill_diagonal_tensor")
-def fill_diagonal_tensor(x: ArrayLike, y: ArrayLike, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Array:
+def fill_diagonal_tensor(x: ArrayLike, y: ArrayLike, offset: Integer = 0, dim1: int = 0, dim2: int = 1) -> Array:
     """As `diagonal_scatter`. It stands for the Tensor method."""
     return _with_diagonal("fill_diagonal_tensor", x, y, offset, (dim1, dim2))
 
@@ -198,11 +215,14 @@ def _with_diagonal(op: str, x: Any, y: Any, offset: Any, axes: Any) -> Array:
     x, y = checks.array(op, "x", x), checks.array(op, "y", y)
     plane = checks.axes(op, "the two axes", axes, x.ndim)
     moved = jnp.moveaxis(x, plane, (-2, -1))
-    key = _along(moved.shape, checks.integer(op, "offset", offset))
+    if numbers.is_traced(offset := numbers.integer(op, "offset", offset)):
+        key = _along_traced(moved.shape, offset, y.shape[-1] if y.ndim else 1)
+    else:
+        key = _along(moved.shape, offset)
     shape = (*moved.shape[:-2], key[1].size)
     y = y[0] if len(shape) == 1 and y.shape[:-1] == (1,) else y  # as Paddle passes a vector
     require_shape(op, "y", f"have the diagonal's shape {shape}", y.shape, shape)
-    return jnp.moveaxis(moved.at[key].set(y.astype(x.dtype), unique_indices=True), (-2, -1), plane)
+    return jnp.moveaxis(moved.at[key].set(y.astype(x.dtype), unique_indices=True, mode="drop"), (-2, -1), plane)
 
 
 @op("fill_diagonal")

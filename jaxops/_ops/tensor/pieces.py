@@ -11,8 +11,9 @@ from jax import Array, lax
 from jax.core import min_dim
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxops._base import checks, dtypes
+from jaxops._base import checks, dtypes, numbers
 from jaxops._base.checks import Ints, message
+from jaxops._base.numbers import Integer
 from jaxops._base.sizes import (
     divided,
     is_less,
@@ -22,7 +23,7 @@ from jaxops._base.sizes import (
 from jaxops._ops.shared.host import (
     is_known,
 )
-from jaxops._ops.tensor import joining, shapes, slicing
+from jaxops._ops.tensor import joining, shapes, slicing, windows
 from jaxops._ops.tensor.conversion import array_or_data
 from jaxops._ops.tensor.creation import new_shape
 
@@ -99,12 +100,20 @@ def tensor_split(x: ArrayLike, num_or_indices: Ints, axis: int = 0) -> list[Arra
     return [slicing.read_slice(op, x, [axis], [start], [end]) for start, end in zip((0, *cuts), (*cuts, x.shape[axis]))]
 
 
-def narrow(input: ArrayLike, dim: int, start: int, length: int) -> Array:
-    """`length` entries along `dim`, from `start` on."""
+def narrow(input: ArrayLike, dim: int, start: Integer, length: int) -> Array:
+    """`length` entries along `dim`, from `start` on. `start` may be traced, and then a block out of range is NaN.
+
+    >>> jax.jit(lambda start: jaxops.narrow(jnp.arange(5), 0, start, 2))(3).tolist()
+    [3, 4]
+    """
     op = "narrow"
     input = checks.array(op, "input", input)
-    dim, start = checks.axis(op, "dim", dim, input.ndim), checks.integer(op, "start", start, symbolic=True)
+    dim, start = checks.axis(op, "dim", dim, input.ndim), numbers.integer(op, "start", start, symbolic=True)
     length, size = checks.integer(op, "length", length, symbolic=True), input.shape[dim]
+    if not is_known(start):
+        for larger, smaller in ((length, 0), (size, length)):
+            require_at_least(op, "length", f"lie in [0, {size}]", length, larger, smaller)
+        return windows.read_window(input, dim, jnp.where(start < 0, start + size, start), length)
     first = start + size if is_less(op, "start", start, 0) else start
     for larger, smaller in ((first, 0), (length, 0), (size, first + length)):
         require_at_least(op, "start and length", f"lie within the size {size}", (start, length), larger, smaller)
@@ -112,12 +121,21 @@ def narrow(input: ArrayLike, dim: int, start: int, length: int) -> Array:
 
 
 def slice_scatter(x: ArrayLike, value: ArrayLike, axes: Ints, starts: Ints, ends: Ints, strides: Ints) -> Array:
-    """`x` with `value` broadcast into what `strided_slice` would read."""
+    """`x` with `value` broadcast into what `strided_slice` would read.
+
+    `starts` and `ends` may be traced, as when a cache is filled. If `value` then does not fit, nothing is written.
+
+    >>> write = jax.jit(lambda at: jaxops.slice_scatter(jnp.zeros(4), jnp.ones(2), [0], [at], [at + 2], [1]))
+    >>> write(1).tolist()
+    [0.0, 1.0, 1.0, 0.0]
+    """
     op = "slice_scatter"
     steps = checks.integers(op, "strides", strides)
-    return slicing.write_slice(
-        checks.array(op, "x", x), checks.array(op, "value", value), axes, starts, ends, steps, op=op
-    )
+    x, value = checks.array(op, "x", x), checks.array(op, "value", value)
+    starts, ends = numbers.integers(op, "starts", starts), numbers.integers(op, "ends", ends)
+    if numbers.is_traced(*starts, *ends):
+        return windows.write_window(op, x, value, checks.axes(op, "axes", axes, x.ndim), starts, ends, steps)
+    return slicing.write_slice(x, value, axes, starts, ends, steps, op=op)
 
 
 def select_scatter(x: ArrayLike, values: ArrayLike, axis: int, index: ArrayLike) -> Array:
@@ -174,7 +192,7 @@ def unfold(x: ArrayLike, axis: int, size: int, step: int) -> Array:
     return jnp.moveaxis(jnp.take(x, firsts[:, None] + jnp.arange(size)[None], axis), axis + 1, -1)
 
 
-def as_strided(x: ArrayLike, shape: Ints, stride: Ints, offset: int = 0) -> Array:
+def as_strided(x: ArrayLike, shape: Ints, stride: Ints, offset: Integer = 0) -> Array:
     """Elements of the flattened `x`, `stride[n]` apart along axis `n`. As in Paddle, `offset` counts bytes."""
     op = "as_strided"
     x, shape, stride = (
@@ -184,15 +202,13 @@ def as_strided(x: ArrayLike, shape: Ints, stride: Ints, offset: int = 0) -> Arra
     )
     if len(stride) != len(shape) or any(surely_less(step, 0) for step in stride):
         raise ValueError(message(op, "stride", f"hold a step of 0 or more for each size of {shape}", stride))
-    first = divided(
-        op,
-        "offset",
-        f"be a multiple of {x.itemsize} bytes",
-        offset,
-        checks.at_least(op, "offset", offset, 0),
-        x.itemsize,
-    )
+    rule, offset = f"be a multiple of {x.itemsize} bytes", numbers.integer(op, "offset", offset)
+    least = checks.at_least(op, "offset", offset, 0) if is_known(offset) else 0
+    first = divided(op, "offset", rule, offset, least, x.itemsize)
     end = 0 if 0 in shape else first + 1 + sum((size - 1) * step for size, step in zip(shape, stride))
     require_at_least(op, "shape and stride", f"stay within the {x.size} elements of x", (shape, stride), x.size, end)
     steps = (lax.broadcasted_iota(int, shape, axis) * step for axis, step in enumerate(stride))
-    return x.ravel()[sum(steps, jnp.full(shape, first))]
+    flat = x.ravel()
+    if not is_known(offset):
+        flat = windows.read_window(flat, 0, jnp.where(offset % x.itemsize == 0, offset // x.itemsize, -1), end)
+    return flat[sum(steps, jnp.full(shape, first))]

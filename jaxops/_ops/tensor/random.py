@@ -16,6 +16,8 @@ from jaxops._base import checks, dtypes
 from jaxops._base.checks import Ints, describe, message
 from jaxops._base.declare import Pir, Seed, Traced, op
 from jaxops._base.dtypes import dtype_of, wide_dtype, widened
+from jaxops._base.numbers import Integer, Real
+from jaxops._base.sharding import vary_alike
 from jaxops._base.sizes import Shape, is_static, require_at_least, require_equal
 from jaxops._base.traits import Draws
 from jaxops._ops.shared.arguments import required_seed
@@ -223,7 +225,7 @@ def _integers(op: str, low: Any, high: Any, shape: Shape, dtype: np.dtype, key: 
 
 
 def randint(
-    low: int = 0, high: int | None = None, shape: Ints = (1,), dtype: DTypeLike | None = None, *, key: Array
+    low: Integer = 0, high: Integer | None = None, shape: Ints = (1,), dtype: DTypeLike | None = None, *, key: Array
 ) -> Array:
     """Integers in [`low`, `high`), or without `high` in [0, `low`)."""
     op = "randint"
@@ -238,7 +240,7 @@ def _randint_op(
 
 
 def randint_like(
-    x: ArrayLike, low: int = 0, high: int | None = None, dtype: DTypeLike | None = None, *, key: Array
+    x: ArrayLike, low: Integer = 0, high: Integer | None = None, dtype: DTypeLike | None = None, *, key: Array
 ) -> Array:
     """As `randint`, in the shape of `x`, and by default in its dtype.
 
@@ -272,7 +274,7 @@ def _randperm_op(n: int, key: Seed | None = None, seed: int = 0, dtype: int = 3)
     return randperm(n, dtype_of("randperm", dtype), key=required_seed("randperm", key, seed))
 
 
-def bernoulli(x: ArrayLike, p: float | None = None, *, key: Array) -> Array:
+def bernoulli(x: ArrayLike, p: Real | None = None, *, key: Array) -> Array:
     """Ones with the probabilities in `x`, or all with `p`, and otherwise zeros, in the dtype of `x`."""
     op = "bernoulli"
     x = checks.floating(op, "x", x)
@@ -290,7 +292,7 @@ def poisson(x: ArrayLike, *, key: Array) -> Array:
     """Poisson counts with the rates in `x`, in its dtype."""
     x = lax.stop_gradient(checks.floating("poisson", "x", x))
     rates = jnp.where(x > 0, x, 0).astype(np.float32)  # JAX draws -1 for a negative rate or NaN
-    return jax.random.poisson(_key("poisson", key), rates).astype(x.dtype)
+    return jax.random.poisson(*vary_alike([_key("poisson", key), rates])).astype(x.dtype)
 
 
 @op("poisson", pir=Pir(operands="x"), traits=[Draws()])
@@ -314,7 +316,10 @@ def multinomial(x: ArrayLike, num_samples: int = 1, replacement: bool = False, *
     if replacement:
         shape = new_shape(op, (*x.shape[:-1], count), "num_samples")
         return jax.random.categorical(_key(op, key), logits[..., None, :], shape=shape).astype(int)
-    return lax.top_k(logits + jax.random.gumbel(_key(op, key), x.shape, logits.dtype), count)[1].astype(int)
+    noisy = logits + jax.random.gumbel(_key(op, key), x.shape, logits.dtype)
+    if jax.sharding.get_abstract_mesh().size > 1:  # XLA gathers the batch for `top_k`, but not for a sort
+        return jnp.argsort(noisy, descending=True)[..., :count].astype(int)
+    return lax.top_k(noisy, count)[1].astype(int)
 
 
 @op("multinomial", pir=Pir(operands="x num_samples"), traits=[Draws()])

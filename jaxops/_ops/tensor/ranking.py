@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import Ints, describe, message
 from jaxops._base.declare import (
     In,
@@ -22,6 +22,8 @@ from jaxops._base.declare import (
     op,
 )
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Integer
+from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import (
     Shape,
     is_static,
@@ -60,10 +62,15 @@ def _at(rows: Array, positions: Array) -> Array:
     return jnp.take_along_axis(rows, positions, -1)
 
 
-def kthvalue(x: ArrayLike, k: int, axis: int | None = None, keepdim: bool = False) -> tuple[Array, Array]:
+def kthvalue(x: ArrayLike, k: Integer, axis: int | None = None, keepdim: bool = False) -> tuple[Array, Array]:
     """The `k`-th smallest value along `axis` (the last by default), counted from 1, and its index."""
     op = "kthvalue"
     rows, shape = _lined_up(op, x, -1 if axis is None else checks.integer(op, "axis", axis), keepdim)
+    if numbers.is_traced(k):
+        k = numbers.integer(op, "k", k)
+        exists = (k >= 1) & (k <= rows.shape[-1])
+        chosen = jnp.take(_order(rows), jnp.where(exists, k - 1, rows.shape[-1])[None], -1, mode="fill")
+        return jnp.take_along_axis(rows, chosen, -1, mode="fill").reshape(shape), chosen.reshape(shape)
     k = checks.at_least(op, "k", k, 1)
     require_at_least(op, "k", f"lie in [1, {rows.shape[-1]}]", k, rows.shape[-1], k)
     chosen = _order(rows)[..., k - 1 : k]
@@ -266,7 +273,7 @@ def gather_tree(ids: ArrayLike, parents: ArrayLike) -> Array:
     op = "gather_tree"
     ids, parents = checks.of_rank(op, "ids", ids, 3), indices(op, "parents", parents, np.shape(ids)[-1], negative=False)
     require_shape(op, "parents", f"have the shape of ids, {ids.shape}", parents.shape, ids.shape)
-    last = lax.broadcasted_iota(parents.dtype, ids.shape[1:], 1)
+    last = varying_like(lax.broadcasted_iota(parents.dtype, ids.shape[1:], 1), parents)
     return lax.scan(lambda beams, step: (_at(step[1], beams), _at(step[0], beams)), last, (ids, parents), reverse=True)[
         1
     ]

@@ -27,6 +27,7 @@ from jaxops._base.declare import (
     Pir,
     op,
 )
+from jaxops._base.numbers import Real
 from jaxops._base.plain import is_plain
 from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.sizes import (
@@ -36,7 +37,7 @@ from jaxops._base.sizes import (
     require_shape,
     surely_less,
 )
-from jaxops._base.traits import IntegerBound
+from jaxops._base.traits import FullPrecision, IntegerBound
 from jaxops._ops.math.declaring import TERMS
 from jaxops._ops.shared.broadcasting import broadcast_to
 from jaxops._ops.shared.host import (
@@ -147,7 +148,8 @@ def _products(ones: Array, key: _Key, values: Array) -> Array:
 def _products_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     ones, key, values = primals
     nonzero = jnp.where(values == 0, 1, values)
-    other_zeros = jnp.zeros(ones.shape, int).at[key].add((values == 0).astype(int), mode="drop")[key] - (values == 0)
+    zeros = (values == 0).astype(int)
+    other_zeros = jnp.zeros(ones.shape, int).at[key].add(zeros, mode="drop")[key] - zeros
     others = jnp.where(other_zeros > 0, 0, _products(ones, key, nonzero)[key] / nonzero)
     return _products(*primals), jnp.zeros_like(ones).at[key].add(others * tangents[2], mode="drop")
 
@@ -179,7 +181,7 @@ def scatter(x: ArrayLike, index: ArrayLike, updates: ArrayLike, overwrite: bool 
     )
 
 
-@op("scatter", traits=[takes_numpy(when=lambda ids, **_: has_plain_index(ids)), _adds("x", "updates")])
+@op("scatter", traits=[takes_numpy(when=lambda ids, **_: has_plain_index(ids)), _adds("x", "updates"), FullPrecision()])
 def _scatter(x: Array, ids: _Index, updates: Array, overwrite: bool = True) -> Array:
     op = "scatter"
     if not x.ndim:
@@ -265,7 +267,10 @@ def _put_along(x: Array, key: _Key, axis: int, values: Array, reduce: str, inclu
         values = values[tuple(slice(size) for size in shape)]
     for a in set(range(x.ndim)) - {axis}:
         require_at_least(op, "indices", f"fit within {x.shape}", f"shape {shape}", x.shape[a], shape[a])
-    return _put(x, key, values, reduce, include_self)
+    put = functools.partial(_put, reduce=reduce, include_self=include_self)
+    if axis and namespace(x) is jnp and shape[0] == x.shape[0]:  # XLA keeps a sharded batch in place only as a batch
+        return jax.vmap(put)(x, tuple(jnp.broadcast_to(part, shape) for part in key[1:]), values)
+    return put(x, key, values)
 
 
 @op(
@@ -292,7 +297,7 @@ def _entries(op: str, x: Array, index: Any, axis: int) -> Array:
     return index.ravel()
 
 
-def index_add(x: ArrayLike, index: ArrayLike, axis: int, value: ArrayLike, alpha: float = 1) -> Array:
+def index_add(x: ArrayLike, index: ArrayLike, axis: int, value: ArrayLike, alpha: Real = 1) -> Array:
     """Add entry `n` of `alpha * value` to entry `index[n]` of `x`, along `axis`."""
     op = "index_add"
     x, value = checks.array(op, "x", x), checks.array(op, "value", value)

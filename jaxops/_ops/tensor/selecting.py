@@ -14,7 +14,7 @@ from jax import Array, lax
 from jax.core import Tracer
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import describe, message
 from jaxops._base.declare import (
     Booleans,
@@ -22,6 +22,7 @@ from jaxops._base.declare import (
     Pir,
     op,
 )
+from jaxops._base.numbers import Integer
 from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import (
     Shape,
@@ -51,7 +52,7 @@ def known_values(op: str, name: str, x: Any) -> np.ndarray:
     x = lax.stop_gradient(x) if isinstance(x, Tracer) else x
     if isinstance(x, Tracer):
         rule = "be known while tracing, as its values decide the result's shape; under jit, pass `size=`"
-        raise TypeError(message(op, name, rule, describe(x)))
+        raise checks.NotKnown(message(op, name, rule, describe(x)))
     if not isinstance(x, np.ndarray):
         checks.array(op, name, x)
     return np.asarray(x)
@@ -155,18 +156,18 @@ def masked_scatter(x: ArrayLike, mask: ArrayLike, value: ArrayLike) -> Array:
 
 @overload
 def nonzero(
-    x: ArrayLike, as_tuple: Literal[False] = False, *, size: int | None = None, fill_value: int = 0
+    x: ArrayLike, as_tuple: Literal[False] = False, *, size: int | None = None, fill_value: Integer = 0
 ) -> Array: ...
 @overload
 def nonzero(
-    x: ArrayLike, as_tuple: Literal[True], *, size: int | None = None, fill_value: int = 0
+    x: ArrayLike, as_tuple: Literal[True], *, size: int | None = None, fill_value: Integer = 0
 ) -> tuple[Array, ...]: ...
 @overload
 def nonzero(
-    x: ArrayLike, as_tuple: bool, *, size: int | None = None, fill_value: int = 0
+    x: ArrayLike, as_tuple: bool, *, size: int | None = None, fill_value: Integer = 0
 ) -> Array | tuple[Array, ...]: ...
 def nonzero(
-    x: ArrayLike, as_tuple: bool = False, *, size: int | None = None, fill_value: int = 0
+    x: ArrayLike, as_tuple: bool = False, *, size: int | None = None, fill_value: Integer = 0
 ) -> Array | tuple[Array, ...]:
     """A row of coordinates for each element that is not zero, or with `as_tuple` a vector for each axis.
 
@@ -179,14 +180,14 @@ def nonzero(
     if size is None:
         rows = jnp.asarray(_nonzero_on_host(known_values(op, "x", x)))
     else:
-        x, fill = checks.array(op, "x", x), checks.integer(op, "fill_value", fill_value)
+        x, fill = checks.array(op, "x", x), numbers.integer(op, "fill_value", fill_value)
         flat, mask = first_true(x != 0, padded_size(op, size)), jnp.atleast_1d(x != 0)
         rows = jnp.stack(jnp.unravel_index(flat, mask.shape) if mask.size != 0 else [flat] * mask.ndim, 1)
         rows = jnp.where(jnp.arange(flat.size)[:, None] < mask.sum(), rows, fill)
     return tuple(jnp.unstack(rows, axis=1)) if checks.flag(op, "as_tuple", as_tuple) else rows
 
 
-def argwhere(input: ArrayLike, *, size: int | None = None, fill_value: int = 0) -> Array:
+def argwhere(input: ArrayLike, *, size: int | None = None, fill_value: Integer = 0) -> Array:
     """Another name for `nonzero`."""
     return nonzero(input, size=size, fill_value=fill_value)
 

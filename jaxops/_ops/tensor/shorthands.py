@@ -99,7 +99,7 @@ def tolist(x: ArrayLike) -> list[Any] | complex:
     """
     array = x if isinstance(x, np.ndarray) else operand("tolist", "x", x)
     if not is_known(array):
-        raise TypeError(message("tolist", "x", "be known while tracing", describe(array)))
+        raise checks.NotKnown(message("tolist", "x", "be known while tracing", describe(array)))
     return array.tolist()
 
 

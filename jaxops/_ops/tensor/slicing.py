@@ -16,7 +16,7 @@ from jax import Array, lax
 from jax.core import max_dim, min_dim
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import (
     Added,
@@ -48,6 +48,7 @@ from jaxops._ops.shared.host import (
     takes_numpy,
 )
 from jaxops._ops.tensor.creation import TYPED_VALUES, listed_values
+from jaxops._ops.tensor.windows import read_window
 
 _TO_THE_END = 2**31 - 1  # how Paddle writes an open bound
 _Span = tuple[Any, Any, int]  # the lowest position taken, the count, and the stride
@@ -75,15 +76,14 @@ def strided_slice(x: ArrayLike, axes: Ints, starts: Ints, ends: Ints, strides: I
 def crop(x: ArrayLike, shape: Ints | None = None, offsets: Ints | None = None) -> Array:
     """The block of `shape` that starts at `offsets`. A size of -1 runs to the end.
 
+    An offset may be traced where its size is given. A block out of range is then NaN.
+
     >>> jaxops.crop(jnp.arange(6).reshape(2, 3), [1, -1], [1, 1]).tolist()
     [[4, 5]]
     """
     op = "crop"
-    given = (
-        () if v is None else checks.integers(op, name, v, symbolic=True)
-        for name, v in (("shape", shape), ("offsets", offsets))
-    )
-    return _crop(checks.array(op, "x", x), *given)
+    sizes = () if shape is None else checks.integers(op, "shape", shape, symbolic=True)
+    return _crop(checks.array(op, "x", x), sizes, () if offsets is None else numbers.integers(op, "offsets", offsets))
 
 
 @op("crop_tensor", pir=Pir("crop", "x shape offsets"), traits=[takes_numpy()])
@@ -98,11 +98,27 @@ def _crop(
         raise ValueError(
             message(op, "shape and offsets", f"have an entry for each axis of {x.shape}", (shape, offsets))
         )
+    if numbers.is_traced(*offsets):
+        return _crop_at_traced(x, shape, offsets)
     ends = [size if length == -1 else first + length for size, length, first in zip(x.shape, shape, offsets)]
     for size, first, end in zip(x.shape, offsets, ends):
         for larger, smaller in ((first, 0), (end, first), (size, end)):
             require_at_least(op, "shape and offsets", f"lie within {x.shape}", (shape, offsets), larger, smaller)
     return read_slice(op, x, range(x.ndim), offsets, ends)
+
+
+def _crop_at_traced(x: Array, shape: Sequence[int], offsets: Sequence[Any]) -> Array:
+    traced = [axis for axis, first in enumerate(offsets) if not is_known(first)]
+    sizes = [-1 if axis in traced else size for axis, size in enumerate(shape)]
+    x = _crop(x, sizes, [0 if axis in traced else first for axis, first in enumerate(offsets)])
+    for axis in traced:
+        if shape[axis] == -1:
+            rule = "be known while tracing where the size is -1, as they then decide it"
+            raise checks.NotKnown(message("crop", "offsets", rule, checks.describe(offsets[axis])))
+        for larger, smaller in ((shape[axis], 0), (x.shape[axis], shape[axis])):
+            require_at_least("crop", "shape", f"lie within {x.shape}", shape, larger, smaller)
+        x = read_window(x, axis, offsets[axis], shape[axis])
+    return x
 
 
 def _spans(
@@ -116,6 +132,9 @@ def _spans(
                 v if a in dropped and not is_known(v) else checks.integer(op, name, v, symbolic=True)
                 for a, v in zip(axes, values)
             ]
+        if numbers.is_traced(*numbers.integers(op, name, values)):
+            rule = "be known while tracing, as they decide a size; `narrow` takes a traced start and a length"
+            raise checks.NotKnown(message(op, name, rule, "a traced value"))
         values = checks.integers(op, name, values, symbolic=True)
         if len(values) != len(axes):
             raise ValueError(message(op, name, f"hold one value for each of axes={axes}", values))
@@ -157,13 +176,6 @@ def _position(index: Array, size: Any) -> tuple[Array, Array]:
     return jnp.clip(index, 0, jnp.asarray(size) - 1), (index >= 0) & (index < jnp.asarray(size))
 
 
-def _missing(dtype: np.dtype) -> Any:
-    """What JAX's own gather fills in."""
-    if jnp.issubdtype(dtype, jnp.inexact):
-        return np.nan
-    return dtype.kind == "b" or dtype.type(np.iinfo(dtype).min or np.iinfo(dtype).max)
-
-
 def _key(x: Array, spans: dict[int, _Span]) -> tuple[Any, ...]:
     """The spans as NumPy's index."""
     key: list[Any] = [builtins.slice(None)] * x.ndim
@@ -192,10 +204,14 @@ def read_slice(
 
 def _read_along(x: Array, axis: int, first: Any, count: Any, stride: int) -> Array:
     if not is_known(first):
-        first, exists = _position(first, x.shape[axis])
-        return jnp.where(exists, lax.dynamic_slice_in_dim(x, first, 1, axis), _missing(x.dtype))
+        first = first.astype(int)
+        return read_window(x, axis, jnp.where(first < 0, first + x.shape[axis], first), 1)
     if is_static([first, count, x.shape[axis]]):
-        x = lax.slice_in_dim(x, first, first + max((count - 1) * abs(stride) + 1, 0), abs(stride), axis)
+        # Given no strides, an eager slice takes its start as an operand, and compiles once for all of them.
+        starts, limits = [0] * x.ndim, list(x.shape)
+        starts[axis], limits[axis] = first, first + max((count - 1) * abs(stride) + 1, 0)
+        x = lax.slice(x, starts, limits)
+        x = x if abs(stride) == 1 else lax.slice_in_dim(x, 0, None, abs(stride), axis)
     elif count != x.shape[axis]:  # unlike a slice, a gather needs no proof that its bounds are in order
         x = jnp.take(x, first + abs(stride) * jnp.arange(count), axis, mode="clip")
     return jnp.flip(x, axis) if stride < 0 else x
@@ -240,9 +256,12 @@ def write_slice(
     if all(abs(stride) == 1 for _, _, stride in spans.values()):
         value = value if exists is True else jnp.where(exists, value, lax.dynamic_slice(x, firsts, shape))
         return lax.dynamic_update_slice(x, value, firsts)
-    steps = [abs(spans[a][2]) if a in spans else 1 for a in range(x.ndim)]
-    positions = jnp.ix_(*(first + step * jnp.arange(n) for first, step, n in zip(firsts, steps, shape)))
-    return x.at[positions].set(value if exists is True else jnp.where(exists, value, x[positions]), unique_indices=True)
+    # The other axes stay whole, so that XLA can leave them sharded.
+    front = range(len(spans))
+    x, value = (jnp.moveaxis(part, list(spans), front) for part in (x, value))
+    positions = jnp.ix_(*(firsts[a] + abs(stride) * jnp.arange(count) for a, (_, count, stride) in spans.items()))
+    x = x.at[positions].set(value if exists is True else jnp.where(exists, value, x[positions]), unique_indices=True)
+    return jnp.moveaxis(x, front, list(spans))
 
 
 def _indexed(attrs: Attrs) -> list[int]:

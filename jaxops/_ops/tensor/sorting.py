@@ -15,6 +15,7 @@ from jaxops._base.declare import (
     Added,
     Pir,
     Static,
+    has_traits,
     op,
 )
 from jaxops._base.dtypes import host_dtype_of
@@ -24,6 +25,7 @@ from jaxops._base.sizes import (
 from jaxops._base.traits import (
     AlongAxis,
     Rows,
+    RunsPerShard,
 )
 from jaxops._kernels.top_k import top_places
 from jaxops._ops.shared.host import as_count, index_dtype, namespace, takes_numpy
@@ -123,6 +125,7 @@ def _arg_min(x: Array, axis: int, keepdims: bool = False, flatten: bool = False,
     return _position("arg_min", "argmin", x, None if flatten else axis, keepdims, host_dtype_of("", dtype, np.int64))
 
 
+@has_traits(RunsPerShard())
 def topk(
     x: ArrayLike, k: int, axis: int | None = None, largest: bool = True, sorted: bool = True
 ) -> tuple[Array, Array]:

@@ -12,20 +12,21 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import message
 from jaxops._base.declare import op
 from jaxops._base.dtypes import wide_dtype
+from jaxops._base.numbers import Real
 from jaxops._base.sizes import is_static
 from jaxops._base.traits import OnHost, OutputShape, ReadsShape
-from jaxops._ops.vision.arguments import numbers
+from jaxops._ops.vision.arguments import real_numbers
 
 
 def _positive(op: str, name: str, value: Any, count: int | None = None, least: int = 1) -> tuple[float, ...]:
-    values = numbers(op, name, value, count)
-    if len(values) < least or not all(0 < item < math.inf for item in values):
+    values = real_numbers(op, name, value, count)
+    if len(values) < least:
         raise ValueError(message(op, name, "hold positive numbers", values))
-    return values
+    return tuple(numbers.real(op, name, n, "hold positive numbers", lambda n: (n > 0) & (n < math.inf)) for n in values)
 
 
 def _sizes(op: str, name: str, x: Any) -> tuple[Any, Any]:
@@ -44,19 +45,23 @@ def _tiled(xp: Any, op: str, like: Any, steps: Any, offset: float, corners: Any,
 
 
 def _with_variances(xp: Any, op: str, boxes: Any, variances: Any, dtype: Any) -> tuple[Any, Any]:
-    return boxes.astype(dtype), xp.broadcast_to(xp.array(numbers(op, "variances", variances, 4), dtype), boxes.shape)
+    return boxes.astype(dtype), xp.broadcast_to(
+        xp.array(real_numbers(op, "variances", variances, 4), dtype), boxes.shape
+    )
 
 
 def _steps(xp: Any, op: str, input: Any, image: Any, step_w: float, step_h: float) -> Any:
-    if step_w and step_h:
+    if numbers.is_surely(are_given := (step_w != 0) & (step_h != 0), True):
         return step_w, step_h
     pairs = zip(_sizes(op, "image", image), _sizes(op, "input", input))
-    return [a / max(b, 1) if is_static((a, b)) else xp.asarray(a) / xp.asarray(b) for a, b in pairs]
+    ratios = [a / max(b, 1) if is_static((a, b)) else xp.asarray(a, float) / xp.asarray(b, float) for a, b in pairs]
+    return [numbers.choose(are_given, *pair) for pair in zip((step_w, step_h), ratios)]
 
 
 def _prior_sides(min_sizes: Any, max_sizes: Any, aspect_ratios: Any, flip: bool, max_second: bool) -> list[Any]:
     op, ratios, sides = "prior_box", [1.0], []
     for ratio in _positive(op, "aspect_ratios", aspect_ratios, least=0):
+        checks.number(op, "aspect_ratios", ratio)  # those that repeat are dropped, which decides a size
         if all(abs(ratio - other) >= 1e-6 for other in ratios):
             ratios += [ratio, 1 / ratio][: 1 + flip]
     least = _positive(op, "min_sizes", min_sizes)
@@ -64,7 +69,7 @@ def _prior_sides(min_sizes: Any, max_sizes: Any, aspect_ratios: Any, flip: bool,
     for n, size in enumerate(least):
         own = [(size * math.sqrt(ratio), size / math.sqrt(ratio)) for ratio in ratios]
         if most:
-            own.insert(1 if max_second else len(own), (math.sqrt(size * most[n]),) * 2)
+            own.insert(1 if max_second else len(own), ((size * most[n]) ** 0.5,) * 2)
         sides += own
     return sides
 
@@ -90,14 +95,14 @@ def _traits(numpy_impl: Callable[..., Any], each: Callable[..., int], *slots: st
 def prior_box(
     input: ArrayLike,
     image: ArrayLike,
-    min_sizes: float | Sequence[float],
-    max_sizes: float | Sequence[float] | None = None,
+    min_sizes: Real | Sequence[Real],
+    max_sizes: Real | Sequence[Real] | None = None,
     aspect_ratios: float | Sequence[float] = (1.0,),
-    variance: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
+    variance: Sequence[Real] = (0.1, 0.1, 0.2, 0.2),
     flip: bool = False,
     clip: bool = False,
-    steps: Sequence[float] = (0.0, 0.0),
-    offset: float = 0.5,
+    steps: Sequence[Real] = (0.0, 0.0),
+    offset: Real = 0.5,
     min_max_aspect_ratios_order: bool = False,
 ) -> tuple[Array, Array]:
     """SSD's boxes for each pixel of the feature map `input`, as fractions of `image`, and `variance` for each of them.
@@ -114,9 +119,12 @@ def prior_box(
     op = "prior_box"
     flags = {"flip": flip, "clip": clip, "min_max_aspect_ratios_order": min_max_aspect_ratios_order}
     attrs: dict[str, Any] = {name: checks.flag(op, name, value) for name, value in flags.items()}
-    attrs |= dict(zip(("step_w", "step_h"), numbers(op, "steps", steps, 2)))
-    attrs |= {"min_sizes": min_sizes, "max_sizes": () if max_sizes is None else numbers(op, "max_sizes", max_sizes)}
-    attrs |= {"aspect_ratios": aspect_ratios, "offset": checks.number(op, "offset", offset), "variances": variance}
+    attrs |= dict(zip(("step_w", "step_h"), real_numbers(op, "steps", steps, 2)))
+    attrs |= {
+        "min_sizes": min_sizes,
+        "max_sizes": () if max_sizes is None else real_numbers(op, "max_sizes", max_sizes),
+    }
+    attrs |= {"aspect_ratios": aspect_ratios, "offset": numbers.real(op, "offset", offset), "variances": variance}
     return _priors(jnp, checks.floating(op, "input", input), checks.array(op, "image", image), **attrs)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 from jax.core import Tracer
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import message
 from jaxops._base.sizes import require_shape
 
@@ -20,15 +20,27 @@ def without_gradient(op: str, name: str, value: Any, rank: int | None = None) ->
     return lax.stop_gradient(result) if isinstance(result, Tracer) else result
 
 
+def setting(op: str, name: str, value: Any) -> Any:
+    """A threshold, which has no gradient."""
+    number = numbers.real(op, name, value)
+    return lax.stop_gradient(number) if isinstance(number, Tracer) else number
+
+
 def require_boxes(op: str, name: str, boxes: Any) -> None:
     require_shape(op, name, "hold 4 coordinates for each box", boxes.shape, (*boxes.shape[:-1], 4))
 
 
-def numbers(op: str, name: str, value: Any, count: int | None = None) -> tuple[float, ...]:
-    items = np.ravel(value) if isinstance(value, np.ndarray) else value if isinstance(value, list | tuple) else [value]
+def real_numbers(op: str, name: str, value: Any, count: int | None = None) -> tuple[float, ...]:
+    items = (
+        value.ravel()
+        if isinstance(value, np.ndarray | Array)
+        else value
+        if isinstance(value, list | tuple)
+        else [value]
+    )
     if count is not None and len(items) != count:
         raise ValueError(message(op, name, f"hold {count} numbers", checks.describe(value)))
-    return tuple(float(checks.number(op, name, item)) for item in items)
+    return tuple(numbers.real(op, name, item) * 1.0 for item in items)
 
 
 def require_counted(op: str, name: str, counts: Any, rows: Any) -> None:

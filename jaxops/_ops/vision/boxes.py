@@ -10,14 +10,15 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import Ints, message
-from jaxops._base.compiled import compiled
+from jaxops._base.compiled import compiled, compiled_if_known
 from jaxops._base.declare import Added, Integers, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.sizes import require_equal, require_shape
 from jaxops._base.traits import Rows
-from jaxops._ops.vision.arguments import numbers, require_boxes, without_gradient
+from jaxops._ops.vision.arguments import real_numbers, require_boxes, without_gradient
 from jaxops._ops.vision.overlap import common_sides
 
 
@@ -26,12 +27,12 @@ def yolo_box(
     img_size: ArrayLike,
     anchors: Ints,
     class_num: int,
-    conf_thresh: float,
+    conf_thresh: Real,
     downsample_ratio: int,
     clip_bbox: bool = True,
-    scale_x_y: float = 1.0,
+    scale_x_y: Real = 1.0,
     iou_aware: bool = False,
-    iou_aware_factor: float = 0.5,
+    iou_aware_factor: Real = 0.5,
 ) -> tuple[Array, Array]:
     """Decode a YOLO head into boxes `(N, M, 4)`, in the pixels of `img_size` (height, width), and scores `(N, M, C)`.
 
@@ -58,15 +59,15 @@ def yolo_box(
         x,
         img_size,
         anchors=sizes,
-        least=checks.number(op, "conf_thresh", conf_thresh),
+        least=numbers.real(op, "conf_thresh", conf_thresh),
         stride=checks.at_least(op, "downsample_ratio", downsample_ratio, 1),
         clip=checks.flag(op, "clip_bbox", clip_bbox),
-        scale=checks.number(op, "scale_x_y", scale_x_y),
-        share=checks.number(op, "iou_aware_factor", iou_aware_factor) if iou_aware else None,
+        scale=numbers.real(op, "scale_x_y", scale_x_y),
+        share=numbers.real(op, "iou_aware_factor", iou_aware_factor) if iou_aware else None,
     )
 
 
-@compiled
+@compiled_if_known
 def _yolo_box(
     x: Array, img_size: Array, *, anchors: Any, least: float, stride: int, clip: bool, scale: float, share: Any
 ) -> tuple[Array, Array]:
@@ -145,7 +146,7 @@ def box_coder(
         rule, got = f"have a code for each prior along dimension {1 - axis}", f"shape {targets.shape}"
         require_equal(op, "target_box", rule, got, targets.shape[1 - axis], priors.shape[0])
     if prior_box_var is None or isinstance(prior_box_var, list | tuple):
-        units = jnp.array([numbers(op, "prior_box_var", prior_box_var or [1] * 4, 4)], widened(targets).dtype)
+        units = jnp.array([real_numbers(op, "prior_box_var", prior_box_var or [1] * 4, 4)], widened(targets).dtype)
     else:
         units = without_gradient(op, "prior_box_var", prior_box_var)
         require_shape(op, "prior_box_var", f"have the priors' shape, {priors.shape}", units.shape, priors.shape)

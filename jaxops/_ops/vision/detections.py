@@ -12,17 +12,18 @@ from jax import Array, lax
 from jax.core import min_dim
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import message
-from jaxops._base.compiled import compiled
+from jaxops._base.compiled import compiled_if_known
 from jaxops._base.declare import In, Integers, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import OnHost, SizedByValues
 from jaxops._ops.shared.arguments import counts_of
 from jaxops._ops.vision import suppress_device, suppress_host
-from jaxops._ops.vision.arguments import eagerly, is_traced, packed, require_counted, without_gradient
+from jaxops._ops.vision.arguments import eagerly, is_traced, packed, require_counted, setting, without_gradient
 from jaxops._ops.vision.overlap import jaccard
 
 _Boxes = Annotated[Array, In("BBoxes")]
@@ -53,8 +54,9 @@ class _Rules(NamedTuple):
     @property
     def floor(self) -> float:
         """A score that ends below `post_threshold` only lowers those that are lower still."""
-        unreachable = self.post_threshold is not None and self.post_threshold >= 0
-        return max(self.score_threshold, self.post_threshold or 0) if unreachable else self.score_threshold
+        if (post := self.post_threshold) is None:
+            return self.score_threshold
+        return numbers.choose((post >= 0) & (post > self.score_threshold), post, self.score_threshold)
 
 
 _TYPES = get_type_hints(_Rules)
@@ -63,8 +65,8 @@ _TYPES = get_type_hints(_Rules)
 def _rules(op: str, bboxes: Any, scores: Any, rois_num: Any, attrs: dict[str, Any]) -> _Rules:
     """Checks what both paths need, without moving an array."""
     check: dict[Any, Any] = {int: checks.integer, bool: checks.flag}
-    rules = _Rules(**{name: check.get(_TYPES[name], checks.number)(op, name, value) for name, value in attrs.items()})
-    if rules.use_gaussian and rules.gaussian_sigma < 0:
+    rules = _Rules(**{name: check.get(_TYPES[name], setting)(op, name, value) for name, value in attrs.items()})
+    if rules.use_gaussian and numbers.is_surely(rules.gaussian_sigma < 0, True):
         raise ValueError(message(op, "gaussian_sigma", "be at least 0", rules.gaussian_sigma))
     if scores.ndim == 2 and rois_num is not None:
         require_counted(op, "rois_num", rois_num, scores.shape[0])
@@ -131,7 +133,7 @@ def _padded_nms(op: str, bboxes: Any, scores: Any, rois_num: Any = None, **attrs
     return _suppress(*arrays, rules=_rules(op, *arrays, attrs))
 
 
-@compiled
+@compiled_if_known
 def _suppress(bboxes: Array, scores: Array, rois_num: Any, *, rules: _Rules) -> tuple[Array, ...]:
     scores, by_roi = widened(scores), scores.ndim == 2
     bboxes, classes, count = bboxes.astype(scores.dtype), scores.shape[1], scores.shape[0 if by_roi else 2]
@@ -175,7 +177,7 @@ def _suppress(bboxes: Array, scores: Array, rois_num: Any, *, rules: _Rules) -> 
 
 def _detect(op: str, bboxes: Any, scores: Any, rois_num: Any = None, **attrs: Any) -> tuple[Array, ...]:
     arrays = _nms_operands(op, bboxes, scores, rois_num)
-    if is_traced(arrays):
+    if is_traced(arrays, attrs):
         return _padded_nms(op, *arrays, **attrs)[:3]
     return eagerly(functools.partial(_on_host, op), *arrays, **attrs)
 
@@ -200,12 +202,12 @@ def _or_minus_one(xp: Any, rows: Any) -> Any:
 def multiclass_nms(
     bboxes: ArrayLike,
     scores: ArrayLike,
-    score_threshold: float,
+    score_threshold: Real,
     nms_top_k: int,
     keep_top_k: int,
-    nms_threshold: float = 0.3,
+    nms_threshold: Real = 0.3,
     normalized: bool = True,
-    nms_eta: float = 1.0,
+    nms_eta: Real = 1.0,
     background_label: int = -1,
     return_index: bool = False,
     return_rois_num: bool = True,
@@ -284,12 +286,12 @@ def _multiclass_nms_op(
 def matrix_nms(
     bboxes: ArrayLike,
     scores: ArrayLike,
-    score_threshold: float,
-    post_threshold: float,
+    score_threshold: Real,
+    post_threshold: Real,
     nms_top_k: int,
     keep_top_k: int,
     use_gaussian: bool = False,
-    gaussian_sigma: float = 2.0,
+    gaussian_sigma: Real = 2.0,
     background_label: int = 0,
     normalized: bool = True,
     return_index: bool = False,

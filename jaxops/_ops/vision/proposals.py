@@ -13,16 +13,17 @@ from jax import Array, lax
 from jax.core import min_dim
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import message
-from jaxops._base.compiled import compiled
+from jaxops._base.compiled import compiled_if_known
 from jaxops._base.declare import Added, Pir, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_equal, require_shape
 from jaxops._base.traits import OnHost, SizedByValues
 from jaxops._ops.vision import suppress_device, suppress_host
-from jaxops._ops.vision.arguments import eagerly, is_traced, packed, require_boxes, without_gradient
+from jaxops._ops.vision.arguments import eagerly, is_traced, packed, require_boxes, setting, without_gradient
 from jaxops._ops.vision.overlap import jaccard, within_class
 
 _LARGEST_GROWTH = math.log(1000 / 16)
@@ -30,7 +31,7 @@ _LARGEST_GROWTH = math.log(1000 / 16)
 
 def nms(
     boxes: ArrayLike,
-    iou_threshold: float = 0.3,
+    iou_threshold: Real = 0.3,
     scores: ArrayLike | None = None,
     category_idxs: ArrayLike | None = None,
     categories: Sequence[int] | None = None,
@@ -55,10 +56,10 @@ def nms(
         classes = checks.array(op, "category_idxs", category_idxs)
         require_shape(op, "category_idxs", "have one entry for each box", classes.shape, boxes.shape[:1])
         most = None if top_k is None else checks.at_least(op, "top_k", top_k, 0)
-    options: dict[str, Any] = {"threshold": checks.number(op, "iou_threshold", iou_threshold), "most": most}
+    options: dict[str, Any] = {"threshold": setting(op, "iou_threshold", iou_threshold), "most": most}
     options["listed"] = () if classes is None else checks.integers(op, "categories", categories)
     arrays = boxes, scores, classes
-    return _nms(*arrays, **options)[0] if is_traced(arrays) else eagerly(_nms_on_host, *arrays, **options)
+    return _nms(*arrays, **options)[0] if is_traced(arrays, options) else eagerly(_nms_on_host, *arrays, **options)
 
 
 def _labels(xp: Any, boxes: Any, classes: Any, listed: tuple[int, ...]) -> Any:
@@ -79,7 +80,7 @@ def _nms_on_host(
     return order[suppress_host.greedy(blocks, len(boxes) if most is None else most, threshold, 1, 0, within_class)]
 
 
-@compiled
+@compiled_if_known
 def _nms(boxes: Array, scores: Any, classes: Any, *, threshold: float, most: Any, listed: Any) -> tuple[Array, Array]:
     boxes, count, labels = widened(boxes), boxes.shape[0], _labels(jnp, boxes, classes, listed)
     most = count if most is None else min_dim(most, count)
@@ -132,8 +133,8 @@ def _rules(op: str, scores: Any, deltas: Any, sizes: Any, anchors: Any, variance
         rule, got = "hold 4 numbers for each of an image's scores", f"shape {value.shape}"
         require_equal(op, name, rule, got, math.prod(value.shape), 4 * count * math.prod(grid))
     limits = (checks.integer(op, name, attrs[name]) for name in ("pre_nms_topN", "post_nms_topN"))
-    numbers = (checks.number(op, name, attrs[name]) for name in ("nms_thresh", "min_size", "eta"))
-    return _Rules._make((*limits, *numbers, int(checks.flag(op, "pixel_offset", attrs.get("pixel_offset", True)))))
+    settings = (setting(op, name, attrs[name]) for name in ("nms_thresh", "min_size", "eta"))
+    return _Rules._make((*limits, *settings, int(checks.flag(op, "pixel_offset", attrs.get("pixel_offset", True)))))
 
 
 def _decoded(xp: Any, deltas: Any, anchors: Any, variances: Any, image: Any, rules: _Rules) -> tuple[Any, Any]:
@@ -143,7 +144,9 @@ def _decoded(xp: Any, deltas: Any, anchors: Any, variances: Any, image: Any, rul
     halves = xp.exp(xp.minimum(moves[:, 2:], _LARGEST_GROWTH)) * sides / 2
     corners = centres - halves, centres + halves - rules.pixel
     low, high = (xp.maximum(xp.minimum(corner, bounds - rules.pixel), 0) for corner in corners)
-    large = ((high - low) / image[2] if len(image) == 3 else high - low) + rules.pixel >= max(rules.min_size, 1)
+    large = ((high - low) / image[2] if len(image) == 3 else high - low) + rules.pixel >= numbers.choose(
+        rules.min_size < 1, 1, rules.min_size
+    )
     if rules.pixel:
         large &= low + (high - low + 1) / 2 <= bounds
     return xp.concatenate([low, high], 1), large[:, 0] & large[:, 1]
@@ -177,25 +180,28 @@ def _propose_on_host(
     return found[:, :4].copy(), found[:, 4:].copy(), np.array([len(x) for x in rows[1:]], np.int32)
 
 
-@compiled
+@compiled_if_known
 def _propose(scores: Array, deltas: Array, sizes: Array, anchors: Array, variances: Array, *, rules: _Rules) -> Any:
     scores, count = widened(scores), math.prod(scores.shape[1:])
     count = min_dim(count, rules.before) if rules.before > 0 else count
-    most = min_dim(count, rules.after) if rules.after > 0 and rules.threshold > 0 else count
+    # With a threshold of 0 or less Paddle skips NMS, and gives more rows. A traced one cannot, so it gives NaN.
+    suppresses = not numbers.is_surely(rules.threshold > 0, False)
+    most = min_dim(count, rules.after) if rules.after > 0 and suppresses else count
 
     def image(arrays: Any, together: bool) -> Any:
         own, moves, size = arrays
         values, chosen = lax.top_k(own.transpose(1, 2, 0).ravel(), count)
-        if rules.threshold > 0:  # of equal scores, Paddle's suppression takes the later first
+        if suppresses:  # of equal scores, Paddle's suppression takes the later first
             values, chosen = values[::-1], chosen[::-1]
         boxes, large = _decoded(jnp, *_by_anchor(own, moves, anchors, variances, chosen), size, rules)
-        if rules.threshold > 0:
+        if suppresses:
             live = jnp.where(large, jnp.nan_to_num(values), -jnp.inf)[None]
             limits = rules.threshold, rules.eta, rules.pixel
             found, number = suppress_device.greedy(boxes.T[None], live, -1, most, *limits, jaccard, together)
         else:
             found, number = jnp.argsort(~large), large.sum(dtype=jnp.int32)
         rows = jnp.where(number > 0, jnp.column_stack([boxes, values])[found], 0).astype(scores.dtype)
+        rows = numbers.choose(suppresses and rules.threshold <= 0, jnp.nan, rows)
         return (rows[:, :4], rows[:, 4:]), jnp.maximum(number, 1)
 
     columns, counts = suppress_device.over_images(image, (scores, deltas, sizes.astype(scores.dtype)))
@@ -205,7 +211,7 @@ def _propose(scores: Array, deltas: Array, sizes: Array, anchors: Array, varianc
 def _proposals(op: str, *given: Any, pad: bool = False, **attrs: Any) -> tuple[Array, ...]:
     names = "scores", "bbox_deltas", "img_size", "anchors", "variances"
     scores, deltas, sizes, *rest = arrays = [without_gradient(op, name, x) for name, x in zip(names, given)]
-    if not (pad or is_traced(arrays)):
+    if not (pad or is_traced(arrays, attrs)):
         return eagerly(functools.partial(_propose_on_host, op), *arrays, **attrs)
     rules = _rules(op, scores, deltas, sizes, rest[0], rest[1], attrs)
     return _propose(scores, deltas, sizes[:, : 3 - ("pixel_offset" in attrs)], *rest, rules=rules)[: 3 + pad]
@@ -227,9 +233,9 @@ def generate_proposals(
     variances: ArrayLike,
     pre_nms_top_n: int = 6000,
     post_nms_top_n: int = 1000,
-    nms_thresh: float = 0.5,
-    min_size: float = 0.1,
-    eta: float = 1.0,
+    nms_thresh: Real = 0.5,
+    min_size: Real = 0.1,
+    eta: Real = 1.0,
     pixel_offset: bool = False,
     return_rois_num: bool = False,
 ) -> tuple[Array, Array, Array | None]:

@@ -10,9 +10,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.core import max_dim, min_dim
 
-from jaxops._base.compiled import compiled
+from jaxops._base.compiled import compiled_if_known
 from jaxops._base.dtypes import widened
 from jaxops._base.plain import is_plain
+from jaxops._base.sharding import varying_like
 from jaxops._kernels.target import by_platform
 from jaxops._kernels.workarounds import exact_quotient, rounded_product
 
@@ -63,7 +64,7 @@ class _Line(NamedTuple):
             return total + sum(jnp.where(at[..., None] == pixel, by[..., None], 0) for at, by in taps), None
 
         zeros = jnp.zeros((box.shape[0], self.bins, self.pixels), self.start.dtype)
-        return lax.scan(add, zeros, jnp.arange(self.most))[0]
+        return lax.scan(add, varying_like(zeros, self[:3]), jnp.arange(self.most))[0]
 
 
 def dense_means(equation: str, down: Array, x: Array, across: Array) -> Array:
@@ -83,7 +84,7 @@ def dense_means(equation: str, down: Array, x: Array, across: Array) -> Array:
     return (out + lax.cond(is_finite.all(), lambda _: zeros, infinities, lax.stop_gradient(x))).astype(x.dtype)
 
 
-@compiled
+@compiled_if_known
 def aligned_means(
     x: Array, boxes: Array, counts: Array, *, size: tuple[int, int], scale: float, samples: int, aligned: bool
 ) -> Any:
@@ -157,7 +158,8 @@ def _in_steps(lines: list[_Line], image: Array, is_real: Array, elements: int, t
         values = jnp.where(counts[None] & (by != 0), rows_at(out, box)[None] * by, 0)
         return table.at[at].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
 
-    return _linear_loop(gather, scatter, -(-ends[-1] // chunk), table, jnp.zeros((count, *each), table.dtype))
+    start = varying_like((table, jnp.zeros((count, *each), table.dtype)), table, image, ends)
+    return _linear_loop(gather, scatter, -(-ends[-1] // chunk), *start)
 
 
 def _linear_loop(add: Callable[..., Array], transposed: Callable[..., Array], steps: Array, x: Array, y: Array) -> Any:

@@ -10,15 +10,17 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
-from jaxops._base.compiled import compiled
+from jaxops._base.compiled import compiled_if_known
 from jaxops._base.declare import Added, In, Integers, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.schema import Checkpoint
+from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import divided, require_at_least, require_equal, require_shape
 from jaxops._base.traits import OutputShape, Rows
 from jaxops._kernels.workarounds import exact_quotient, rounded_product
 from jaxops._ops.shared.arguments import counts_of
-from jaxops._ops.vision.arguments import require_boxes, require_counted, without_gradient
+from jaxops._ops.vision.arguments import require_boxes, require_counted, setting, without_gradient
 from jaxops._ops.vision.region_samples import aligned_means, dense_means, owners, rows_at
 
 _Rois = Annotated[Array, In("ROIs")]
@@ -46,7 +48,7 @@ def _roi_arguments(
     counts = counts_of(op, "boxes_num", jnp.array([boxes.shape[0]]) if boxes_num is None else boxes_num)
     require_shape(op, "boxes_num", f"hold a count for each of {x.shape[0]} images", counts.shape, x.shape[:1])
     require_counted(op, "boxes_num", counts, boxes.shape[0])
-    options = {"size": checks.pair(op, "output_size", output_size), "scale": checks.number(op, "spatial_scale", scale)}
+    options = {"size": checks.pair(op, "output_size", output_size), "scale": setting(op, "spatial_scale", scale)}
     return (x, boxes, counts), options
 
 
@@ -55,7 +57,7 @@ def roi_align(
     boxes: ArrayLike,
     boxes_num: ArrayLike | None,
     output_size: Ints,
-    spatial_scale: float = 1.0,
+    spatial_scale: Real = 1.0,
     sampling_ratio: int = -1,
     aligned: bool = True,
 ) -> Array:
@@ -91,7 +93,7 @@ def _roi_align_op(
 
 
 def roi_pool(
-    x: ArrayLike, boxes: ArrayLike, boxes_num: ArrayLike | None, output_size: Ints, spatial_scale: float = 1.0
+    x: ArrayLike, boxes: ArrayLike, boxes_num: ArrayLike | None, output_size: Ints, spatial_scale: Real = 1.0
 ) -> Array:
     """As `roi_align`, but each bin is rounded to whole pixels and gives their maximum, or 0 if it has none.
 
@@ -111,7 +113,7 @@ def _bins(start: Array, side: Array, bins: int, pixels: Any, whole: bool) -> tup
     return jnp.clip(first, 0, pixels).astype(jnp.int32), jnp.clip(last, 0, pixels).astype(jnp.int32)
 
 
-@compiled
+@compiled_if_known
 def _roi_pool(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: float) -> tuple[Array, Array]:
     (n, channels, height, width), (image, is_real) = x.shape, owners(boxes, counts)
     if 0 in (n, channels, boxes.shape[0]):
@@ -134,7 +136,7 @@ def _roi_pool(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: floa
             return jnp.where(wins, values, best[0]), jnp.where(wins, at[..., None], best[1])
 
         nothing = jnp.full((*size, channels), -jnp.inf, x.dtype), jnp.full((*size, channels), -1, jnp.int32)
-        return lax.fori_loop(jnp.int32(0), rows * columns, step, nothing)[1]
+        return lax.fori_loop(jnp.int32(0), rows * columns, step, varying_like(nothing, table, box))[1]
 
     at = jnp.moveaxis(lax.map(argmax, (image, is_real, spans)), -1, 1)
     plane = image.reshape(-1, 1, 1, 1) * channels + jnp.arange(channels).reshape(1, -1, 1, 1)
@@ -156,7 +158,7 @@ def _roi_pool_op(
 
 
 def psroi_pool(
-    x: ArrayLike, boxes: ArrayLike, boxes_num: ArrayLike | None, output_size: Ints, spatial_scale: float = 1.0
+    x: ArrayLike, boxes: ArrayLike, boxes_num: ArrayLike | None, output_size: Ints, spatial_scale: Real = 1.0
 ) -> Array:
     """Position-sensitive pooling: each bin of each output channel averages a channel of `x` that is its own.
 
@@ -173,7 +175,7 @@ def psroi_pool(
     return _psroi_pool(*arrays, **options)
 
 
-@compiled
+@compiled_if_known
 def _psroi_pool(x: Array, boxes: Array, counts: Array, *, size: _Pair, scale: float) -> Array:
     (n, channels, *pixels), (image, is_real), corners = x.shape, owners(boxes, counts), lax.round(widened(boxes))
     low, high, shares = rounded_product(corners[:, :2], scale), rounded_product(corners[:, 2:] + 1, scale), []

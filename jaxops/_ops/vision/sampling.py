@@ -9,6 +9,7 @@ import operator
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
@@ -16,11 +17,11 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
-from jaxops._base.declare import Added, Before, Pir, Static, op
+from jaxops._base.declare import Added, Before, Pir, Static, has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.precision import product_precision
 from jaxops._base.sizes import divided, require_at_least, require_equal, require_shape
-from jaxops._base.traits import OutputShape, Product, Rows
+from jaxops._base.traits import KeepsDtype, OutputShape, Product, Rows, RunsOps
 from jaxops._base.windows import Pair, extents, window_counts
 from jaxops._ops.shared.broadcasting import with_bias
 
@@ -28,9 +29,9 @@ from jaxops._ops.shared.broadcasting import with_bias
 def _pixels(images: Array, places: Sequence[Array]) -> Array:
     """Channels-last images at whole positions, with zeros outside. Each of `places` leads with the batch."""
     inside = functools.reduce(operator.and_, ((p >= 0) & (p < n) for p, n in zip(places, images.shape[1:])))
-    batch = lax.broadcasted_iota(jnp.int32, inside.shape, 0)
-    index = (jnp.where(inside, p, 0).astype(jnp.int32) for p in places)
-    values = images.at[batch, *index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    index = tuple(jnp.where(inside, p, 0).astype(jnp.int32) for p in places)
+    read = jax.vmap(lambda image, at: image.at[at].get(mode="promise_in_bounds", wrap_negative_indices=False))
+    values = read(images, index)  # by `vmap`, so that XLA knows that a sharded batch can stay in place
     return jnp.where(inside[..., None], values, 0)
 
 
@@ -152,6 +153,7 @@ def _affine_grid_op(
     return affine_grid(theta, output_shape, align_corners)
 
 
+@has_traits(RunsOps("deformable_conv"), KeepsDtype("offset"))
 def deform_conv2d(
     x: ArrayLike,
     offset: ArrayLike,

@@ -14,6 +14,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxops._base import numbers
+from jaxops._base.sharding import loop_start
 from jaxops._base.sizes import is_static
 from jaxops._kernels.target import by_platform
 from jaxops._ops.vision import overlap
@@ -28,7 +30,8 @@ def over_images(suppress: Callable[..., Any], images: Any) -> Any:
     """
     in_turn = functools.partial(lax.map, lambda image: suppress(image, False))
     at_once = jax.vmap(lambda image: suppress(image, True), axis_name=_IMAGES)
-    if not is_static(images[0].shape[:1]) or len(images[0]) == 1:
+    is_mapped = jax.sharding.get_abstract_mesh().manual_axes  # there JAX cannot reduce over the axis of a `vmap`
+    if not is_static(images[0].shape[:1]) or len(images[0]) == 1 or is_mapped:
         return in_turn(images)
     return by_platform(images, cpu=in_turn, accelerator=at_once)
 
@@ -96,7 +99,7 @@ def _search(
         """With a condition of its own for each image, JAX would copy all the tables at every step."""
         return lax.pmax(is_running(state).astype(jnp.int32), _IMAGES) > 0
 
-    start = state_of(result, list(tables), scores.max(1))
+    start = loop_start(step, state_of(result, list(tables), scores.max(1)))
     return lax.while_loop(any_is_running if together else is_running, step, start)[0]
 
 
@@ -117,14 +120,14 @@ def greedy(
         if adaptive:  # a lower threshold applies to the overlaps with earlier survivors too
             adaptive = (
                 jnp.maximum(box.overlaps, adaptive[0]),
-                jnp.where(adaptive[1] > 0.5, adaptive[1] * eta, adaptive[1]),
+                jnp.where((adaptive[1] > 0.5) & (eta < 1), adaptive[1] * eta, adaptive[1]),
             )
         worst, limit = adaptive or (box.overlaps, threshold)
         found = _put(result[0], box.label * live.shape[0] + box.place, result[1])
-        return (found, result[1] + box.counts), jnp.where(worst <= limit, live, -jnp.inf), *adaptive
+        return (found, result[1] + box.counts.astype(jnp.int32)), jnp.where(worst <= limit, live, -jnp.inf), *adaptive
 
     tables: tuple[Array, ...] = (scores,)
-    if eta < 1 and threshold > 0.5:
+    if not any(numbers.is_surely(adapts, False) for adapts in (eta < 1, threshold > 0.5)):
         tables += jnp.full_like(scores, -jnp.inf), jnp.full(scores.shape[:1], threshold, scores.dtype)
     overlaps, nothing = functools.partial(measure, jnp, pixel=pixel), (jnp.zeros(most, jnp.int32), jnp.int32(0))
     return _search(boxes, tables, top_k, overlaps, visit, lambda result, _: result[1] < most, nothing, together)

@@ -9,12 +9,14 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks
+from jaxops._base import checks, numbers
 from jaxops._base.checks import Ints, message
-from jaxops._base.compiled import compiled
+from jaxops._base.compiled import compiled_if_known
 from jaxops._base.declare import In, Pir, op
 from jaxops._base.dtypes import widened
+from jaxops._base.numbers import Real
 from jaxops._base.sizes import require_shape
+from jaxops._base.traits import FullPrecision
 from jaxops._ops.nn.losses import magnitude, softplus_pair
 from jaxops._ops.vision.arguments import without_gradient
 
@@ -26,11 +28,11 @@ def yolo_loss(
     anchors: Ints,
     anchor_mask: Ints,
     class_num: int,
-    ignore_thresh: float,
+    ignore_thresh: Real,
     downsample_ratio: int,
     gt_score: ArrayLike | None = None,
     use_label_smooth: bool = True,
-    scale_x_y: float = 1.0,
+    scale_x_y: Real = 1.0,
 ) -> Array:
     """Each image's loss for a square head `x`, whose anchors are those of `anchors` that `anchor_mask` names.
 
@@ -58,9 +60,9 @@ def yolo_loss(
         require_shape(op, name, "have one entry for each box", value.shape, truth.shape[:2])
     options = {
         "stride": checks.at_least(op, "downsample_ratio", downsample_ratio, 1),
-        "ignored": checks.number(op, "ignore_thresh", ignore_thresh),
+        "ignored": numbers.real(op, "ignore_thresh", ignore_thresh),
         "doubt": min(1 / classes, 1 / 40) * checks.flag(op, "use_label_smooth", use_label_smooth),
-        "scale": checks.number(op, "scale_x_y", scale_x_y),
+        "scale": numbers.real(op, "scale_x_y", scale_x_y),
     }
     return _yolo_loss(x, truth, labels, scores, anchors=sizes, own=own, **options)
 
@@ -76,7 +78,7 @@ def _overlap(centres: Any, sides: Array, other_centres: Any, other_sides: Array)
     return common / (sides.prod(-1) + other_sides.prod(-1) - common)
 
 
-@compiled
+@compiled_if_known
 def _yolo_loss(
     x: Array,
     truth: Array,
@@ -122,7 +124,7 @@ def _yolo_loss(
     return (jnp.where(trains, each, 0).sum(1) + objects.sum(1)).astype(x.dtype)
 
 
-@op("yolov3_loss", outputs="Loss", pir=Pir("yolo_loss", results="Loss _ _"))
+@op("yolov3_loss", outputs="Loss", pir=Pir("yolo_loss", results="Loss _ _"), traits=[FullPrecision()])
 def _yolov3_loss_op(
     x: Array,
     gt_box: Annotated[Array, In("GTBox")],

@@ -1,6 +1,7 @@
-"""Where one element is read or written twice, jaxops' gradient is the true one, and Paddle's is not."""
+"""Where jaxops' gradient is the true one and Paddle's is not, as when one element is read or written twice."""
 
 from jaxops._port.calls import LibraryCall
+from jaxops._port.kinds import TENSOR
 
 
 def apply(call: LibraryCall) -> None:
@@ -9,3 +10,6 @@ def apply(call: LibraryCall) -> None:
     updates = call.bound.get("updates") if call.function.name == "scatter" else None
     if updates and call.type(updates).may_have_gradient and call.literal("overwrite") is not False:
         call.note("where an index repeats, only the last write gets a gradient; Paddle gives one to each")
+    bounds = [call.bound.get(name) for name in ("min", "max")] if call.function.name == "clip" else []
+    if any(bound and call.type(bound).kinds == TENSOR and call.type(bound).may_have_gradient for bound in bounds):
+        call.note("a tensor as a bound gets a gradient, and in Paddle none: put it in `jax.lax.stop_gradient`")

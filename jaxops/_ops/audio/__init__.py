@@ -1,0 +1,1 @@
+"""Windows, mel scales and the other helpers of audio features."""

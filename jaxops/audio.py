@@ -1,0 +1,26 @@
+"""Windows, mel filters and decibels, as in `paddle.audio.functional`."""
+
+from jaxops._ops.audio.features import (
+    compute_fbank_matrix,
+    create_dct,
+    fft_frequencies,
+    hz_to_mel,
+    mel_frequencies,
+    mel_to_hz,
+    power_to_db,
+)
+from jaxops._ops.audio.windows import get_window
+from jaxops._publishing import publish as _publish
+
+__all__ = [
+    "compute_fbank_matrix",
+    "create_dct",
+    "fft_frequencies",
+    "get_window",
+    "hz_to_mel",
+    "mel_frequencies",
+    "mel_to_hz",
+    "power_to_db",
+]
+
+_publish(globals())

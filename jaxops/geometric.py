@@ -1,0 +1,16 @@
+"""Segment reductions and message passing, as in `paddle.geometric`."""
+
+from jaxops._ops.tensor.segments import (
+    segment_max,
+    segment_mean,
+    segment_min,
+    segment_sum,
+    send_u_recv,
+    send_ue_recv,
+    send_uv,
+)
+from jaxops._publishing import publish as _publish
+
+__all__ = ["segment_max", "segment_mean", "segment_min", "segment_sum", "send_u_recv", "send_ue_recv", "send_uv"]
+
+_publish(globals())

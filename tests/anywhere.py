@@ -1,0 +1,139 @@
+"""A call of every public function that `jit` can run, for the sweeps over meshes, traced arguments and JAX's modes."""
+
+import collections
+import dataclasses
+import functools
+import operator
+
+import jax
+import numpy as np
+import pytest
+
+import jaxops
+from tests.cases import CASES
+from tests.cases.table import B, Batch, call, exactly, f, i
+from tests.helpers import answer, assert_close, function_of, numbered, of_floats, thinned, weighted_sum
+
+KEY = exactly([0, 7], "uint32")
+_UNIT = {"low": 0.1, "high": 0.9}
+
+# The table lacks these: they draw, are views in Paddle, have other shapes under `jit`, or have no batch there.
+UNRECORDED_ROWS = [
+    call("as_strided", f(4, 4), [2, 4], [8, 1]),
+    call("narrow", f(B, 6), 1, 2, 3),
+    call("unfold", f(B, 6), 1, 2, 2),
+    call("view", f(B, 6), [2, 2, 3]),
+    call("view_as", f(B, 6), f(B, 3, 2, differentiate=False)),
+    call("empty", [2, 3]),
+    *(call(name, f(B, 4)) for name in ("empty_like", "numel", "rank", "shape")),
+    *(call(name, [2, 4], key=KEY) for name in ("rand", "randn", "standard_normal")),
+    *(call(name, f(B, 4, **_UNIT), key=KEY) for name in ("rand_like", "randn_like", "bernoulli", "poisson")),
+    call("bernoulli", f(B, 4), 0.3, key=KEY),
+    call("standard_gamma", f(B, 4, **_UNIT), key=KEY),
+    call("binomial", i(B, 4, low=1), f(B, 4, **_UNIT), key=KEY),
+    call("multinomial", f(B, 4, **_UNIT), 2, key=KEY),
+    *(call(name, f(B, 4), f(B, 4, **_UNIT), key=KEY) for name in ("normal", "log_normal")),
+    *(call(name, 0.5, 2.0, [2, 4], key=KEY) for name in ("normal", "log_normal")),
+    call("uniform", [2, 4], None, -1.0, 3.0, key=KEY),
+    call("randint", 2, 9, [2, 4], key=KEY),
+    call("randint_like", f(B, 4), 2, 9, key=KEY),
+    call("randperm", 4, key=KEY),
+    *(call(f"linalg.{name}_lowrank", f(B, 6, 4), 2, key=KEY).within(1e-3) for name in ("pca", "svd")),
+    call("nn.class_center_sample", i(4, low=0, high=9), 9, 6, key=KEY),
+    call("nn.rms_norm", f(B, 3, 4), [4], f(4)),
+    *(call(f"nn.{name}", f(B, 4, 4), 0.3, key=KEY) for name in ("dropout", "alpha_dropout", "feature_alpha_dropout")),
+    call("nn.dropout", f(B, 4), 0.3, mode="downscale_in_infer", key=KEY),
+    *(call(f"nn.dropout{rank}d", f(B, 4, *[2] * rank), 0.3, key=KEY) for rank in (1, 2, 3)),
+    call("nn.rrelu", f(B, 4), key=KEY),
+    call("nn.gumbel_softmax", f(B, 4), 0.7, key=KEY),
+    call("nn.scaled_dot_product_attention", *[f(B, 4, 2, 4)] * 3, dropout_p=0.3, scale=0.4, dropout_key=KEY),
+    *(call(name, i(B, 4, low=0, high=2), size=6) for name in ("argwhere", "nonzero")),
+    call("masked_select", f(B, 4), i(B, 4, dtype="bool"), size=6),
+    call("bincount", i(8, low=0, high=5), f(8), size=6),
+    *(call(name, i(8, low=0, high=4), return_counts=True, size=8) for name in ("unique", "unique_consecutive")),
+    *(call(name, f(B, 4)) for name in ("isfinite", "isinf", "isnan", "isposinf", "isneginf", "signbit", "is_empty")),
+    *(call(f"nn.{name}", f(B, 4)) for name in ("relu", "leaky_relu", "elu", "hardtanh", "softshrink", "softplus")),
+    *(call(name, f(B, 4)) for name in ("nn.thresholded_relu", "to_tensor", "unstack")),
+    *(call(name, f(B, 4), f(B, 4), 0.5, 0.5) for name in ("isclose", "allclose")),
+    call("nn.maxout", f(B, 4, 2, 2), 2),
+    call("signal.frame", f(B, 8), 4, 2),
+    call("transpose", f(B, 2, 4), [0, 2, 1]),
+    call("repeat_interleave", f(B, 4), 2, 1),
+    call("unsqueeze_grad", f(B, 1, 4), [2, 4]),
+    *(
+        call("top_p_sampling", f(B, 6, low=0, high=0.3), 0.7, mode=mode, key=KEY)
+        for mode in ("truncated", "non-truncated")
+    ),
+    *(
+        call(f"geometric.segment_{name}", f(6, 2), i(6, low=0, high=4), size=4)
+        for name in ("sum", "mean", "max", "min")
+    ),
+    call("nn.flash_attention", *[f(B, 4, 2, 4)] * 3, 0.3, dropout_key=KEY),
+    call("nn.pdist", f(4, 6)),
+    *(
+        dataclasses.replace(case, traceable=True)
+        for case in CASES
+        if case.name.endswith(("nms", "generate_proposals")) and not case.description
+    ),
+]
+NO_ARRAY_COMES_OUT = {"broadcast_shape", "broadcast_shapes", "tolist"}
+NO_ARRAY_COMES_OUT |= {"is_complex", "is_floating_point", "is_integer", "is_tensor"}
+ONLY_EAGER = {"vision.distribute_fpn_proposals"}  # it has no form with fixed shapes
+
+ROWS = collections.defaultdict(list)
+for _case in (*UNRECORDED_ROWS, *CASES):
+    if _case.traceable and not _case.description and _case.name != "program":
+        ROWS[_case.name].append(_case)
+
+
+def is_data(spec):
+    return spec is not KEY and len(spec.shape) > 0 and 0 not in spec.shape
+
+
+def has_batch(case):
+    return any(isinstance(size, Batch) for spec in case.specs for size in spec.shape)
+
+
+def values_and_gradients(case, arrays, function=None):
+    """Of `function`, by default the case's own."""
+    function = function or function_of(case)
+    positions = of_floats(case, arrays)[1]
+
+    def total(floats):
+        given = dict(zip(positions, floats))
+        outputs = function(*(given.get(n, x) for n, x in enumerate(arrays)))
+        with jax.numpy_dtype_promotion("standard"):
+            return weighted_sum(outputs), outputs
+
+    gradients, outputs = jax.grad(total, has_aux=True)([arrays[n] for n in positions])
+    return outputs, {f"g{n}": gradient.conj() for n, gradient in zip(positions, gradients)}
+
+
+def expected(case):
+    """Paddle's values and gradients, or for a row without a recording, those of a plain jitted call on one device."""
+    if any(case is row for row in UNRECORDED_ROWS):
+        return jax.device_get(quick_jit(functools.partial(values_and_gradients, case))(case.arrays()))
+    return numbered(answer(case), "y"), {name: x for name, x in answer(case).items() if name[0] == "g"}
+
+
+def assert_agree(case, found, wanted):
+    assert [y.dtype for y in found[0]] == [jax.dtypes.canonicalize_dtype(y.dtype) for y in wanted[0]]
+    assert_close(found[0], wanted[0], case.tolerance)
+    for name, gradient in wanted[1].items():
+        if np.abs(gradient).max(initial=0) or np.abs(found[1][name]).max(initial=0) > 1e-6:
+            assert_close(found[1][name], gradient, 5 * case.tolerance)
+
+
+def one_of_each(choose):
+    """The chosen row of each function, under one of its names."""
+    by_function = {operator.attrgetter(name)(jaxops): choose(rows) for name, rows in ROWS.items()}
+    return list(by_function.values())
+
+
+def quick_jit(function):
+    """These sweeps are about tracing and partitioning, so LLVM's optimiser would only cost time."""
+    return jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})
+
+
+def each(cases, step):
+    return pytest.mark.parametrize("case", thinned(cases, step), ids=lambda case: repr(case)[:100])

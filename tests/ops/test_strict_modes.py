@@ -1,0 +1,49 @@
+"""Every public function works under JAX's strict dtype promotion, and makes no NaN on the way from good input."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxops
+from tests import anywhere
+from tests.anywhere import ROWS, assert_agree, each, expected, values_and_gradients
+from tests.cases import CASES
+from tests.helpers import MODELS, assert_close, function_of, numbered, thinned, weighted_sum
+
+
+@each([*(case for rows in ROWS.values() for case in rows), *(c for c in CASES if c.description and c.traceable)], 50)
+def test_every_row_traces_under_strict_promotion(case):
+    """The gradient is taken of a jitted call, so that custom rules run in the user's mode."""
+    for dtype in (np.float32, jnp.bfloat16)[: 1 + case.half]:
+        arrays = [x.astype(dtype) if x.dtype == np.float32 else x for x in case.arrays()]
+        function = jax.jit(function_of(case))
+        with jax.numpy_dtype_promotion("strict"):
+            strict = jax.eval_shape(lambda xs, function=function: values_and_gradients(case, xs, function)[0], arrays)
+        assert strict == jax.eval_shape(function, *arrays)
+
+
+def at_edges(rows):
+    """A row with chosen values, such as a kink or a padded label, if they are finite."""
+    chosen = (case for case in rows if any(spec.values for spec in case.specs))
+    return next((case for case in chosen if all(np.isfinite(x).all() for x in case.arrays())), rows[0])
+
+
+@each(anywhere.one_of_each(at_edges), 40)
+def test_an_eager_call_passes_strict_promotion_and_debug_nans(case):
+    """Eagerly, `debug_nans` sees each step."""
+    wanted = expected(case)
+    has_nan = any(not np.isfinite(x).all() for x in jax.tree.leaves((case.arrays(), wanted)))
+    with jax.numpy_dtype_promotion("strict"), jax.debug_nans(not has_nan):
+        found = values_and_gradients(case, case.arrays())
+    assert_agree(case, found, wanted)
+
+
+@pytest.mark.parametrize("name", thinned(["convnet", "transformer", "warping", "assorted", "branching"], 5))
+def test_a_model_passes_both(name):
+    model, recorded = jaxops.load(MODELS / name / "pir"), dict(np.load(MODELS / name / "pir" / "io.npz"))
+    with jax.numpy_dtype_promotion("strict"), jax.debug_nans():
+        assert_close(jax.tree.leaves(model(recorded["x"])), numbered(recorded, "y"), 1e-4)
+        assert_close(jax.tree.leaves(model.predictor()(recorded["x"])), numbered(recorded, "y"), 1e-4)
+        gradients = jax.grad(lambda params: weighted_sum(model.apply(params, recorded["x"])))(model.params)
+    assert gradients.keys() == model.params.keys()
