@@ -53,7 +53,7 @@ def auto_cast(
 def _names(argument: str, given: Any) -> frozenset[str]:
     if given is None:
         return frozenset()
-    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [None]
+    names: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [None]
     if not all(isinstance(name, str) for name in names):
         raise TypeError(message("auto_cast", argument, "be a list or a set of op names", describe(given)))
     from jaxops import audio, fft, geometric, linalg, signal, vision  # noqa: F401  they add their functions

@@ -20,6 +20,8 @@ _UNIT = {"low": 0.1, "high": 0.9}
 # The table lacks these: they draw, are views in Paddle, have other shapes under `jit`, or have no batch there.
 UNRECORDED_ROWS = [
     call("as_strided", f(4, 4), [2, 4], [8, 1]),
+    call("slice", f(B, 6), [1], [1], [4]),
+    call("strided_slice", f(B, 6), [1], [5], [0], [-2]),
     call("narrow", f(B, 6), 1, 2, 3),
     call("unfold", f(B, 6), 1, 2, 2),
     call("view", f(B, 6), [2, 2, 3]),
@@ -69,6 +71,10 @@ UNRECORDED_ROWS = [
         for name in ("sum", "mean", "max", "min")
     ),
     call("nn.flash_attention", *[f(B, 4, 2, 4)] * 3, 0.3, dropout_key=KEY),
+    call("nn.flash_attn_qkvpacked", f(B, 4, 3, 2, 4), 0.3, dropout_key=KEY),
+    call("nn.flashmask_attention", *[f(B, 4, 2, 4)] * 3, dropout=0.3, dropout_key=KEY),
+    *(call(name, f(B, 4), dx=0.5) for name in ("trapezoid", "cumulative_trapezoid")),
+    call("linalg.norm", f(B, 4), 3.0, 1),
     call("nn.pdist", f(4, 6)),
     *(
         dataclasses.replace(case, traceable=True)
@@ -80,6 +86,7 @@ NO_ARRAY_COMES_OUT = {"broadcast_shape", "broadcast_shapes", "tolist"}
 NO_ARRAY_COMES_OUT |= {"is_complex", "is_floating_point", "is_integer", "is_tensor"}
 ONLY_EAGER = {"vision.distribute_fpn_proposals"}  # it has no form with fixed shapes
 
+_RECORDED = {case.key for case in CASES}
 ROWS = collections.defaultdict(list)
 for _case in (*UNRECORDED_ROWS, *CASES):
     if _case.traceable and not _case.description and _case.name != "program":
@@ -111,7 +118,7 @@ def values_and_gradients(case, arrays, function=None):
 
 def expected(case):
     """Paddle's values and gradients, or for a row without a recording, those of a plain jitted call on one device."""
-    if any(case is row for row in UNRECORDED_ROWS):
+    if case.key not in _RECORDED or any(case is row for row in UNRECORDED_ROWS):
         return jax.device_get(quick_jit(functools.partial(values_and_gradients, case))(case.arrays()))
     return numbered(answer(case), "y"), {name: x for name, x in answer(case).items() if name[0] == "g"}
 

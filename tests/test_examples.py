@@ -1,13 +1,16 @@
 """The README's example: its blocks give Paddle's numbers, and it learns."""
 
+import functools
+
 import cv2
 import jax
 import numpy as np
 import pytest
+from jax.sharding import AxisType
 from PIL import Image
 
-from examples import blocks, detect, read_text, train
-from tests.helpers import assert_close, numbered, recorded, weighted_sum
+from examples import blocks, decoder, detect, read_text, train
+from tests.helpers import assert_close, mesh_of, numbered, recorded, weighted_sum
 
 BLOCKS = {
     "shifted_window_block": lambda x, qkv, out: blocks.shifted_window_block({"qkv": qkv, "out": out}, x, 4, 2),
@@ -64,3 +67,27 @@ def test_lines_share_a_few_shapes_and_come_back_in_order():
     lines = [np.full((24, width, 3), n, np.uint8) for n, width in enumerate(widths)]
     assert reader.read(lines) == [2 * character for character in reader.characters[:150]]
     assert shapes == {(8, 3, 48, 320), (4, 3, 48, 640), (2, 3, 48, 1280), (1, 3, 48, 2560)}
+
+
+@functools.cache
+def trained(data, model, mixed_precision=True):
+    with jax.set_mesh(mesh := mesh_of(AxisType.Explicit, data=data, model=model)):
+        return mesh, *decoder.train(60, mixed_precision)
+
+
+@pytest.mark.cpu
+@pytest.mark.thorough
+def test_the_decoder_learns_alike_on_a_mesh_and_in_mixed_precision():
+    alone, on_four, in_float32 = (np.mean(trained(*how)[2][-10:]) for how in ((1, 1), (2, 2), (1, 1, False)))
+    assert alone < 0.1 * trained(1, 1)[2][0]
+    assert on_four == pytest.approx(alone, rel=0.01) and in_float32 == pytest.approx(alone, rel=0.02)
+
+
+@pytest.mark.cpu
+def test_the_decoders_cache_gives_the_logits_of_a_full_pass():
+    with jax.set_mesh(mesh_of(AxisType.Explicit, data=2, model=2)):
+        params, prompts = decoder.initial_params(jax.random.key(0)), decoder.left_padded(decoder.PROMPTS)
+        tokens, logits = jax.device_get(decoder.generate(params, prompts, 0.9, jax.random.key(1), count=5))
+    full_pass = jax.jit(lambda tokens: decoder.logits_of(jax.device_get(params), tokens)[0])
+    for prompt, drawn, found in list(zip(decoder.PROMPTS, tokens, logits))[:2]:  # with padding, and without
+        assert_close(found, full_pass(np.array([[*decoder.encoded(prompt), *drawn[:-1]]]))[0, -5:], 1e-4)

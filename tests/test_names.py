@@ -5,6 +5,7 @@ import dataclasses
 import fnmatch
 import json
 import math
+import operator
 import re
 
 import jax
@@ -27,6 +28,7 @@ def exists(name):
 def without_counterpart():
     """The patterns in the first table's second column, and in the second table's first."""
     text = (ROOT / "docs" / "porting.md").read_text(encoding="utf-8").partition("## No counterpart")[2]
+    text = text.partition("These whole modules")[0]
     kinds, spellings = (re.findall(r"^\|(.*)\|(.*)\|$", part, re.MULTILINE) for part in text.split("| Spelling |"))
     cells = [names for _, names in kinds] + [names for names, _ in spellings]
     return re.findall(r"`([\w.*]+)`", re.sub(r"\(see .*?\)|outside `nn`", "", " ".join(cells)))
@@ -115,3 +117,25 @@ def test_broadcast_shapes_takes_any_number():
     assert jaxops.broadcast_shapes() == []
     assert jaxops.broadcast_shapes((2, 0)) == [2, 0]
     assert jaxops.broadcast_shapes([4, 1, 1], (3,), jaxops.shape(np.ones((2, 1)))) == [4, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("clamp", "Write jaxops.clip."),
+        ("softmax", "Write jaxops.nn.softmax."),
+        ("nn.matmul", "Write jaxops.matmul."),
+        ("nn.Linear", "jaxops.from_layer. Otherwise call jaxops.nn.linear"),
+        ("nn.CrossEntropyLoss", "jaxops.nn.cross_entropy"),
+        ("nn.functional", "in jaxops.nn itself"),
+        ("nn.relu_", "write x = jaxops.nn.relu(x, ...)"),
+        ("nn.initializer", "is for parameters"),
+        ("optimizer", "use optax"),
+        ("hann_window", "jaxops.audio.get_window"),
+        ("linalg.cholesy", "Did you mean jaxops.linalg.cholesky?"),
+        ("geometric.xyzzy", "module 'jaxops.geometric' has no attribute 'xyzzy'"),
+    ],
+)
+def test_a_missing_name_says_what_to_write(name, advice):
+    with pytest.raises(AttributeError, match=re.escape(advice)):
+        operator.attrgetter(name)(jaxops)

@@ -4,6 +4,7 @@ The function runs with those mesh axes turned to Auto, so XLA moves whatever dat
 results then get the shardings that `sharding_flow.py` finds.
 """
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -27,31 +28,40 @@ def on_any_mesh(
     """
     arrays = arrays_in.found((args, kwargs))
     # An unsharded tracer counts too, as `vmap` may be hiding its sharded axis.
-    mesh = sharding.explicit_mesh([x for x in arrays if isinstance(x, Tracer) or any(sharding.spec_of(x))])
+    mesh: Any = sharding.explicit_mesh([x for x in arrays if isinstance(x, Tracer) or any(sharding.spec_of(x))])
     if mesh is None:
         return function(*args, **kwargs)
-    auto_mesh = mesh.update_axis_types(dict.fromkeys(mesh.explicit_axes, AxisType.Auto))
     specs = list(map(sharding.spec_of, arrays))
+    within: Any = jax.sharding.use_abstract_mesh
+    if jax.sharding.get_abstract_mesh().empty and not any(isinstance(x, Tracer) for x in arrays):
+        # With no mesh set, only the arrays know their devices, and JAX cannot run under an abstract mesh alone.
+        within = contextlib.nullcontext
+        mesh = next(x.sharding.mesh for x, spec in zip(arrays, specs) if any(spec))  # type: ignore[attr-defined]
+    auto_mesh = _with_auto_axes(mesh)
 
     def run(arrays: Sequence[Array]) -> Any:
         given_args, given_kwargs = arrays_in.replaced((args, kwargs), arrays)
         return function(*given_args, **given_kwargs)
 
-    with jax.sharding.use_abstract_mesh(auto_mesh):
+    with within(auto_mesh):
         arrays = [_without_sharding_type(x, auto_mesh) for x in arrays]
         if per_shard and (kept := _kept_spec(specs, _specs_of_results(run, arrays, specs, mesh))) is not None:
             on_shard = jax.shard_map(lambda x: run([x, *arrays[1:]]), mesh=auto_mesh, in_specs=kept, out_specs=kept)
             results = on_shard(arrays[0])
         else:
             results = run(arrays)
-        leaves, structure = jax.tree.flatten(results)
         wanted = iter(_specs_of_results(run, arrays, specs, mesh))
 
     def sharded(y: Array) -> Array:
         return jax.sharding.reshard(y, NamedSharding(mesh, sharding.partition_spec(next(wanted, ()))))
 
-    with jax.sharding.use_abstract_mesh(mesh):
-        return structure.unflatten([sharded(y) if isinstance(y, Array) else y for y in leaves])
+    with within(mesh):
+        return jax.tree.map(lambda y: sharded(y) if isinstance(y, Array) else y, results)
+
+
+def _with_auto_axes(mesh: Any) -> Any:
+    kinds = (AxisType.Auto if kind == AxisType.Explicit else kind for kind in mesh.axis_types)
+    return mesh.update(axis_types=tuple(kinds))
 
 
 def _kept_spec(arguments: list[Spec], results: list[Spec]) -> Any:
@@ -70,7 +80,7 @@ def _without_sharding_type(x: Array, auto_mesh: AbstractMesh) -> Array:
     # Its values stay known, also where a jitted function closes over it, and its data stays where it is.
     own: Any = x.sharding
     with jax.ensure_compile_time_eval():
-        return jax.device_put(x, own.update(mesh=own.mesh.update(axis_types=auto_mesh.axis_types)))
+        return jax.device_put(x, own.update(mesh=_with_auto_axes(own.mesh)))
 
 
 def _specs_of_results(run: Callable[..., Any], arrays: list[Array], specs: list[Spec], mesh: Any) -> list[Spec]:

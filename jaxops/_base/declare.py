@@ -55,7 +55,9 @@ class Pir(NamedTuple):
     """A form that the op has in PIR, whose operands and results have no names. It covers the in-place form too."""
 
     name: str = ""  # the op's own by default
-    operands: str | None = None  # parameters, slots or attributes alike, and _ for no effect; by default the slots
+    # Parameters, slots or attributes alike, with _ for one without effect and # for an unsupported one.
+    # By default they are the slots.
+    operands: str | None = None
     results: str | None = None  # output slots, and _ for scratch space; by default the outputs
     renamed: Mapping[str, str] = {}  # PIR's attribute to ours, or to "" if it has no effect
     implied: Attrs | Callable[[Attrs], Attrs] = {}  # attributes that this form does not state
@@ -142,7 +144,7 @@ def op(
         if name in DECLARED:
             raise ValueError(f"the op {name!r} is declared twice")
         operands = {operand for form in forms for operand in (form.operands or "").split()}
-        for operand in operands - {"_", *function.__annotations__}:
+        for operand in operands - {"_", "#", *function.__annotations__}:
             raise ValueError(f"{name}: the PIR operand {operand!r} is no parameter of {function.__name__}")
         made = tuple(trait(function) if callable(trait) else trait for trait in traits)
         DECLARED[name] = Declaration(name, function, slots, outputs, grad, forms, history, meanings, ignored, made)

@@ -16,7 +16,7 @@ _T = TypeVar("_T")
 
 def explicit_mesh(arrays: Sequence[Array]) -> AbstractMesh | None:
     for x in arrays:
-        if (mesh := x.aval.sharding.mesh).explicit_axes:  # type: ignore[attr-defined]
+        if (mesh := x.aval.sharding.mesh).explicit_axes:
             return mesh
     return None
 

@@ -57,6 +57,8 @@ def _places(spec: Spec, devices: Mapping[Any, int]) -> _Places:
 def _spec(places: _Places, shape: Shape, devices: Mapping[Any, int]) -> Spec:
     """Without the mesh axes that would not cut an axis into equal, contiguous parts."""
     spec: list[tuple[Any, ...]] = [()] * len(shape)
+    if 0 in shape:  # JAX cannot read an empty array from its shards
+        return tuple(spec)
     for name, (axis, blocks_before) in sorted(places.items(), key=operator.itemgetter(1)):
         parts = math.prod(devices[outer] for outer in spec[axis])
         if blocks_before == parts and shape[axis] % (parts * devices[name]) == 0:

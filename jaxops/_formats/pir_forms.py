@@ -41,7 +41,7 @@ def _operand_names(record: Record, form: Pir) -> list[str]:
     if form.operands is None:
         return list(record.schema.inputs)
     by_parameter = {parameter: name for name, parameter in record.parameters.items()}
-    return [by_parameter.get(operand, "_") for operand in form.operands.split()]
+    return [f"#{n}" if name == "#" else by_parameter.get(name, "_") for n, name in enumerate(form.operands.split())]
 
 
 def _slotted(slots: list[str], values: list[list[str]]) -> dict[str, list[str]]:

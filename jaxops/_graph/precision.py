@@ -41,11 +41,11 @@ def _in_half_precision(graph: Graph, dtype: str, is_narrowed: Callable[[Op], boo
         operands = renamed([name for group in node.inputs.values() for name in group])
         results = renamed(node.writes() if widens else [])
         for name, narrow in operands.items():
-            yield unary(node.origin, "_recast", name, narrow, source="float32", target=dtype)
+            yield unary(node.origin, "_recast", name, narrow, was="float32", dtype=dtype)
         node = replace(node, inputs=rename_slots(node.inputs, lambda name: operands.get(name, name)))
         yield node.writing(lambda name: results.get(name, name))
         for name, narrow in results.items():
-            yield unary(node.origin, "_recast", narrow, name, source=dtype, target="float32")
+            yield unary(node.origin, "_recast", narrow, name, was=dtype, dtype="float32")
 
     return graph.with_ops(cast, names)
 

@@ -18,8 +18,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.core import Tracer
 
 from jaxops._base.precision import is_half, loop_invariant
+from jaxops._base.sharding import varying_like
 from jaxops._graph.facts import upstream
 from jaxops._graph.graph import Branch, Loop
 from jaxops._runtime.errors import Declined, InputsRefused, NeedsValues
@@ -70,7 +72,16 @@ def run_branch(runner: "Interpreter", node: Branch, scope: Scope) -> list[Any]:
             types.append(promoted_type(a, b))
         else:
             raise NeedsValues(node, f"its branches give {type_text(a)} and {type_text(b)}")
-    return lax.cond(jnp.all(on_device(condition)), *(lambda side=side: cast_to_types(side(), types) for side in sides))
+    branches = (lambda side=side: _varying(cast_to_types(side(), types), node, scope) for side in sides)
+    return lax.cond(jnp.all(on_device(condition)), *branches)
+
+
+def _varying(values: Any, node: Branch | Loop, scope: Scope) -> Any:
+    """Inside `shard_map`, the results of both branches, or of every step, must vary over the same mesh axes."""
+    if not jax.sharding.get_abstract_mesh().manual_axes:
+        return values
+    read = jax.tree.leaves([scope.get(name) for block in node.blocks for name in (*node.reads(), *block.needs())])
+    return varying_like(values, [x for x in read if isinstance(x, Tracer)])
 
 
 def run_loop(runner: "Interpreter", node: Loop, scope: Scope) -> list[Any]:
@@ -107,11 +118,12 @@ class _LoopCompiler:
 
         def step(values: list[Any]) -> tuple[Array, list[Any]]:
             go_on, *new = self.jitted_step(self.as_read(values))
-            return jnp.all(go_on), cast_to_types(new, first)
+            return _varying((jnp.all(go_on), cast_to_types(new, first)), self.loop, self.scope)
 
+        first = _varying(first, self.loop, self.scope)
         counted = self.count_steps(state, first) if _is_known(condition) and self.loop.on_host else None
         if counted is None:
-            return while_loop(step, jnp.all(on_device(condition)), first)
+            return while_loop(step, _varying(jnp.all(on_device(condition)), self.loop, self.scope), first)
         count, known = counted
         last = lax.scan(lambda values, _: (step(values)[1], None), first, length=count)[0]
         return [exact if isinstance(exact, np.ndarray) else value for exact, value in zip(known, last)]

@@ -73,7 +73,7 @@ def _advance_to(target: Array, checkpoints: _Checkpoints, step: Callable[[_State
         state = lax.fori_loop(start, stop, lambda _, state: step(state), old.newest())
         return _Checkpoints(top, old.steps.at[top].set(stop), [x.at[top].set(y) for x, y in zip(old.states, state)])
 
-    popped = checkpoints._replace(top=checkpoints.top - (checkpoints.steps[checkpoints.top] > target))
+    popped = checkpoints._replace(top=checkpoints.top - jnp.int32(checkpoints.steps[checkpoints.top] > target))
     return lax.while_loop(lambda each: each.steps[each.top] < target, push_halfway, popped)
 
 

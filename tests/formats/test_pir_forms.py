@@ -33,7 +33,7 @@ def test_a_program_gives_paddles_outputs(tmp_path, case):
 
 
 def test_every_pir_name_has_a_program():
-    groups = (group for name in ("programs_pir", "random") for group in helpers.recorded(name).values())
+    groups = (group for name in ("programs_pir", "random", "gpu_ops") for group in helpers.recorded(name).values())
     others = (op_names(group.get("inference.json", b"")) for group in groups)
     recorded = set().union(*(op_names(answer(case)["program"]) for _, case in PROGRAMS), *others)
     declared = {form.name or name for name, op in DECLARED.items() if name[0] != "_" for form in op.pir}

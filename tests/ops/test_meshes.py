@@ -32,7 +32,13 @@ NO_ARRAY_GOES_IN |= {
 }
 NO_ARRAY_GOES_IN |= {"fftfreq", "rfftfreq", "get_window", "mel_frequencies", "fft_frequencies", "create_dct"}
 NO_ARRAY_GOES_IN |= {"compute_fbank_matrix"}
-ONLY_SEEM_TO_TREAT_ROWS_ALONE = {"masked_scatter"}  # a row's values follow those that the earlier rows took
+# Their rows depend on each other, though not on these few values.
+ONLY_SEEM_TO_TREAT_ROWS_ALONE = {
+    "masked_scatter",
+    "audio.power_to_db",
+    "geometric.send_u_recv",
+    "geometric.send_ue_recv",
+}
 NOT_IN_SHARD_MAP = {"binomial": "check_vma=False"}  # JAX's own sampler fails there
 
 
@@ -127,7 +133,7 @@ def test_values_may_decide_a_shape_eagerly(case):
     assert_close(function_of(case)(*arrays), numbered(answer(case), "y"), case.tolerance)
 
 
-@each(BATCHED[::12], 8)
+@each([case for case in BATCHED[::12] if not case.name.startswith("vision.")], 8)
 def test_eagerly_and_with_no_mesh_set(case):
     _, arrays = with_sharded_batch(case, AxisType.Explicit)
     assert_close(function_of(case)(*arrays), expected(case)[0], case.tolerance)

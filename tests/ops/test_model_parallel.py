@@ -11,7 +11,17 @@ from jax.sharding import AxisType, NamedSharding
 
 import jaxops
 from jaxops import nn
-from tests.helpers import MODELS, assert_close, collectives, compiled_text, mesh_of, thinned, weighted_sum
+from tests.helpers import (
+    MODELS,
+    assert_close,
+    collectives,
+    compiled_text,
+    grouped,
+    mesh_of,
+    numbered,
+    thinned,
+    weighted_sum,
+)
 
 pytestmark = pytest.mark.cpu
 RNG = np.random.default_rng(0)
@@ -152,10 +162,10 @@ def test_one_mesh_axis_may_be_manual_and_the_other_explicit():
 @pytest.mark.parametrize("name", thinned(["convnet", "transformer", "warping", "assorted", "branching"], 5))
 def test_a_loaded_model_runs_in_shard_map(name):
     model, mesh = jaxops.load(MODELS / name / "pir"), mesh_of(AxisType.Auto, data=2)
-    x = np.load(MODELS / name / "pir" / "io.npz")["x"]
+    x, *others = numbered(grouped(MODELS / name / "pir" / "answers.npz")["0"], "x")
 
     def total(params, x):
-        return weighted_sum(model.apply(params, x))
+        return weighted_sum(model.apply(params, x, *others))
 
     mapped = jax.shard_map(
         lambda params, x: total(params, x[0])[None], mesh=mesh, in_specs=(P(), BATCH), out_specs=BATCH
@@ -163,4 +173,4 @@ def test_a_loaded_model_runs_in_shard_map(name):
     found = jax.jit(jax.value_and_grad(lambda params: mapped(params, np.stack([x, x])).mean()))(model.params)
     value, gradients = jax.jit(jax.value_and_grad(total))(model.params, x)
     assert_close(found[0], value, 1e-4)
-    assert_close(*(jnp.concatenate([g.ravel() for g in tree.values()]) for tree in (found[1], gradients)), 1e-4)
+    assert_close(*(np.concatenate([[], *(g.ravel() for g in tree.values())]) for tree in (found[1], gradients)), 1e-4)

@@ -9,7 +9,7 @@ import jaxops
 from tests import anywhere
 from tests.anywhere import ROWS, assert_agree, each, expected, values_and_gradients
 from tests.cases import CASES
-from tests.helpers import MODELS, assert_close, function_of, numbered, thinned, weighted_sum
+from tests.helpers import MODELS, assert_close, function_of, grouped, numbered, thinned
 
 
 @each([*(case for rows in ROWS.values() for case in rows), *(c for c in CASES if c.description and c.traceable)], 50)
@@ -41,9 +41,10 @@ def test_an_eager_call_passes_strict_promotion_and_debug_nans(case):
 
 @pytest.mark.parametrize("name", thinned(["convnet", "transformer", "warping", "assorted", "branching"], 5))
 def test_a_model_passes_both(name):
-    model, recorded = jaxops.load(MODELS / name / "pir"), dict(np.load(MODELS / name / "pir" / "io.npz"))
+    model, recorded = jaxops.load(MODELS / name / "pir"), grouped(MODELS / name / "pir" / "answers.npz")["0"]
+    inputs = numbered(recorded, "x")
     with jax.numpy_dtype_promotion("strict"), jax.debug_nans():
-        assert_close(jax.tree.leaves(model(recorded["x"])), numbered(recorded, "y"), 1e-4)
-        assert_close(jax.tree.leaves(model.predictor()(recorded["x"])), numbered(recorded, "y"), 1e-4)
-        gradients = jax.grad(lambda params: weighted_sum(model.apply(params, recorded["x"])))(model.params)
-    assert gradients.keys() == model.params.keys()
+        assert_close(jax.tree.leaves(model(*inputs)), numbered(recorded, "y"), 1e-4)
+        assert_close(jax.tree.leaves(model.predictor()(*inputs)), numbered(recorded, "y"), 1e-4)
+        outputs, pull_back = jax.vjp(lambda params: jax.tree.leaves(model.apply(params, *inputs))[0], model.params)
+        assert pull_back(outputs)[0].keys() == model.params.keys()

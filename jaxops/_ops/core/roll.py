@@ -146,6 +146,8 @@ def _listed(op: str, shifts: Any) -> list[Any]:
             listed.append(item)
         elif isinstance(item, Tracer):
             traced = checks.integer_array(op, "shifts", item)
+            if any(sharding.spec_of(traced)):  # every device needs each shift
+                traced = jax.sharding.reshard(traced, jax.typeof(traced).sharding.update(spec=jax.P()))
             listed.extend(traced if traced.ndim else (traced,))
         else:
             on_host = jax.device_get(item) if isinstance(item, Array) else item  # which a transfer guard allows

@@ -66,9 +66,9 @@ def _channels_first(x: Array) -> Array:
 
 
 @op("_recast", pir=None, traits=[Elementwise()])
-def _recast(x: Array, source: str, target: str) -> Array:
-    """`x` as `target`, if its dtype is `source`."""
-    return x.astype(target) if x.dtype == source else x
+def _recast(x: Array, was: str, dtype: str) -> Array:
+    """`x` as `dtype`, if it has the dtype `was`."""
+    return x.astype(dtype) if x.dtype == was else x
 
 
 @op("_mark_padding", pir=None)

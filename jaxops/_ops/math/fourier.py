@@ -190,7 +190,7 @@ def ihfftn(x: ArrayLike, s: Ints | None = None, axes: Ints | None = None, norm: 
     return real_to_complex("ihfftn", x, s, axes, norm, False)
 
 
-def _frequencies(op: str, function: Any, n: int, d: float, dtype: Any) -> Array:
+def _frequencies(op: str, function: Any, n: int, d: Real, dtype: Any) -> Array:
     d = numbers.not_zero(op, "d", d)
     dtype = dtypes.from_argument(op, dtype, np.float32)
     return function(checks.at_least(op, "n", as_count(n), 1), d).astype(dtype if dtype.kind not in "iu" else np.float32)

@@ -138,11 +138,11 @@ def norm(
 def dist(x: ArrayLike, y: ArrayLike, p: Real = 2.0) -> Array:
     """The `p`-norm of all of `x - y`."""
     x, y = promoted("dist", x, y)
-    return _distance("dist", checks.numeric("dist", "x", x), y, p, None)
+    return _distance("dist", checks.numeric("dist", "x", x), y, p=p, axis=None)
 
 
 @in_float32
-def _distance(op: str, x: Array, y: Array, p: Any, axis: int | None) -> Array:
+def _distance(op: str, x: Array, y: Array, *, p: Any, axis: int | None) -> Array:
     return _vector_norm(op, inexact(op, x - y), p, axis, False)
 
 
@@ -160,7 +160,7 @@ def cdist(
         raise ValueError(message(op, "x and y", "have at least 2 dimensions", got))
     require_equal(op, "x and y", "have rows of one length", got, x.shape[-1], y.shape[-1])
     x, y = promoted(op, x[..., None, :], y[..., None, :, :])
-    return _distance(op, x, y, p, -1)
+    return _distance(op, x, y, p=p, axis=-1)
 
 
 @has_traits(FullPrecision())
@@ -168,7 +168,7 @@ def pdist(x: ArrayLike, p: Real = 2.0) -> Array:
     """The `p`-distance between each pair of rows, in the order of an upper triangle."""
     x = checks.floating("pdist", "x", x, 2)
     first, second = jnp.triu_indices(x.shape[0], 1)
-    return in_float32(lambda x: _distance("pdist", x[first], x[second], p, -1))(x)
+    return in_float32(lambda x: _distance("pdist", x[first], x[second], p=p, axis=-1))(x)
 
 
 @op("renorm", traits=[FullPrecision()])

@@ -263,7 +263,7 @@ def _logsumexp_op(x: Array, axis: Sequence[int] = (), keepdim: bool = False, red
     return logsumexp(x, () if reduce_all else axis, keepdim)
 
 
-def _variance(op: str, x: Any, axis: Any, keepdim: bool, correction: float, root: bool = False) -> Array:
+def _variance(op: str, x: Any, axis: Any, keepdim: bool, correction: Real, root: bool = False) -> Array:
     def variance(x: Array, axes: Axes, keep: bool) -> Array:
         squares = _sum(jnp.square(x - _mean(x, axes, True)), axes, keep)
         count = jnp.asarray(_count(x, axes), x.dtype)

@@ -35,7 +35,7 @@ def _promoted(name: str, x: Any) -> Array:
     return x if jnp.issubdtype(x.dtype, jnp.inexact) else x.astype(jnp.float32)
 
 
-def _bounded(x: Array, low: float, high: float) -> Array:
+def _bounded(x: Array, low: Real, high: Real) -> Array:
     return jnp.where(x <= low, low, jnp.where(x >= high, high, x))
 
 
@@ -205,7 +205,7 @@ def hardsigmoid(x: ArrayLike, slope: Real = 0.1666667, offset: Real = 0.5) -> Ar
 
 
 @in_float32  # rounding the line would move its kinks
-def _ramp(x: Array, slope: float, offset: float) -> Array:
+def _ramp(x: Array, slope: Real, offset: Real) -> Array:
     return _bounded(x * slope + offset, 0, 1)
 
 

@@ -20,7 +20,7 @@ from jaxops._ops.shared.arguments import key_of, required_key, required_seed
 _SELU_FLOOR = -1.6732632423543772 * 1.0507009873554805
 
 
-def _kept(name: str, x: Array, p: float, axis: Any, key: Any) -> Array:
+def _kept(name: str, x: Array, p: Real, axis: Any, key: Any) -> Array:
     """Which elements stay, with one draw for each position along `axis`."""
     axes = range(x.ndim) if axis is None else checks.axes(name, "axis", axis, x.ndim)
     shape = [size if a in axes else 1 for a, size in enumerate(x.shape)]
@@ -102,7 +102,7 @@ def dropout1d(
     return _dropped(name, x, p, -2, training, True, key)[0]
 
 
-def _of_channels(rank: int, x: Any, p: float, training: bool, data_format: str, key: Any) -> Array:
+def _of_channels(rank: int, x: Any, p: Real, training: bool, data_format: str, key: Any) -> Array:
     name = f"dropout{rank}d"
     image_axes(name, data_format, rank)
     return _dropped(name, checks.of_rank(name, "x", x, rank + 2), p, (0, data_format.index("C")), training, True, key)[
@@ -126,7 +126,7 @@ def dropout3d(
     return _of_channels(3, x, p, training, data_format, key)
 
 
-def _saturated(name: str, x: Any, p: float, axis: Any, training: bool, key: Any) -> Array:
+def _saturated(name: str, x: Any, p: Real, axis: Any, training: bool, key: Any) -> Array:
     x, p = checks.floating(name, "x", x), numbers.fraction(name, "p", p)
     if not checks.flag(name, "training", training) or numbers.is_surely(p, 0):
         return x
@@ -148,7 +148,7 @@ def feature_alpha_dropout(x: ArrayLike, p: Real = 0.5, training: bool = True, *,
     return _saturated("feature_alpha_dropout", x, p, (0, 1), training, key)
 
 
-def _slopes(x: Any, lower: float, upper: float, training: bool, key: Any) -> tuple[Array, Array]:
+def _slopes(x: Any, lower: Real, upper: Real, training: bool, key: Any) -> tuple[Array, Array]:
     name = "rrelu"
     x, lower, upper = (
         checks.floating(name, "x", x),

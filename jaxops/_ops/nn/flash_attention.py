@@ -105,7 +105,7 @@ def _flash_attn_op(
 @op(
     "memory_efficient_attention",
     outputs="output",
-    pir=Pir(operands="query key value bias", results="output _ _"),
+    pir=Pir(operands="query key value bias # # # # _ _", results="output _ _"),
     ignored=["max_seqlen_q", "max_seqlen_k"],  # they go with packed sequences, whose inputs are not read
     traits=[Product(), Trains(), Draws(lambda attrs: attrs["is_test"] or attrs["dropout_p"] == 0)],
 )

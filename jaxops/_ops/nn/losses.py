@@ -89,7 +89,7 @@ def square_error_cost(input: ArrayLike, label: ArrayLike) -> Array:
     return jnp.square(x - y).astype(dtype)
 
 
-def _huber(difference: Array, delta: float) -> Array:
+def _huber(difference: Array, delta: Real) -> Array:
     size = magnitude(difference)
     inner = jnp.where(size <= delta, difference, 0)
     return jnp.where(size <= delta, inner * inner / 2, delta * (size - delta / 2))

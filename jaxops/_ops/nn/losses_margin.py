@@ -160,7 +160,7 @@ def cosine_embedding_loss(
     return reduce_loss(op, jnp.where(sign == 1, 1 - cosine, jnp.where(sign == -1, excess, 0)), reduction, dtype)
 
 
-def _distance(a: Array, b: Array, p: float = 2, epsilon: float = 1e-6) -> Array:
+def _distance(a: Array, b: Array, p: Real = 2, epsilon: Real = 1e-6) -> Array:
     sizes = jnp.atleast_1d(magnitude(a - b + epsilon))
     if numbers.is_traced(p):
         return vector_norm(sizes, p, -1)
@@ -176,7 +176,7 @@ def _distance(a: Array, b: Array, p: float = 2, epsilon: float = 1e-6) -> Array:
     return jnp.where(total == 0, 0, jnp.where(total == 0, 1, total) ** (1 / p))
 
 
-def _triplet(op: str, distance: Any, margin: float, swap: bool, reduction: str, **given: Any) -> Array:
+def _triplet(op: str, distance: Any, margin: Real, swap: bool, reduction: str, **given: Any) -> Array:
     dtype, anchor, positive, negative = loss_operands(op, same=3, **given)
     margin = numbers.real(op, "margin", margin, "be at least 0", lambda margin: margin >= 0)
     far = distance(anchor, negative)

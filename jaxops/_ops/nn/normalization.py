@@ -140,7 +140,7 @@ def batch_norm_fully(
     bias: Any,
     frozen: bool,
     momentum: Any,
-    epsilon: float,
+    epsilon: Real,
     data_format: str,
     axis_name: Any = None,
 ) -> tuple[Array, ...]:
@@ -201,7 +201,7 @@ def layer_norm(
     traits=[Rows(when=lambda attrs, ranks: attrs["begin_norm_axis"] not in (0, -ranks["X"])), FullPrecision()],
 )
 def layer_norm_fully(
-    x: Array, scale: Array | None = None, bias: Array | None = None, epsilon: float = 1e-5, begin_norm_axis: int = 1
+    x: Array, scale: Array | None = None, bias: Array | None = None, epsilon: Real = 1e-5, begin_norm_axis: int = 1
 ) -> Normalized:
     name = "layer_norm"
     x = checks.floating(name, "x", x)
@@ -237,7 +237,7 @@ def group_norm(
 
 
 def group_norm_fully(
-    name: str, x: Any, weight: Any, bias: Any, epsilon: float, groups: int | None, data_format: str
+    name: str, x: Any, weight: Any, bias: Any, epsilon: Real, groups: int | None, data_format: str
 ) -> Normalized:
     """With `groups=None`, each channel is a group."""
     x = checks.floating(name, "x", x)

@@ -229,7 +229,7 @@ def avg_pool3d(
     return _means(*windowed, exclusive, divisor_override)
 
 
-def _norms(name: str, x: Array, windows: Windows, norm_type: float) -> Array:
+def _norms(name: str, x: Array, windows: Windows, norm_type: Real) -> Array:
     order = numbers.not_zero(name, "norm_type", norm_type)
     if numbers.is_surely(order, math.inf):
         return _maxima(name, x, windows)
@@ -242,7 +242,7 @@ def _norms(name: str, x: Array, windows: Windows, norm_type: float) -> Array:
 
 
 @compiled_if_known
-def _lp_pool(x: Array, *, windows: Windows, order: float) -> Array:
+def _lp_pool(x: Array, *, windows: Windows, order: Real) -> Array:
     wide = widened(x)
     powers = wide ** (lax.stop_gradient(order) if numbers.is_traced(order) else order)
     if numbers.is_traced(order):  # JAX's gradient for the order is NaN at a negative value, even where it is whole

@@ -24,7 +24,7 @@ from jaxops._ops.math.norms import vector_norm
 from jaxops._ops.nn import sliding
 
 
-def _at_least(x: Array, floor: float) -> Array:
+def _at_least(x: Array, floor: Real) -> Array:
     return jnp.where(x < floor, floor, x)
 
 

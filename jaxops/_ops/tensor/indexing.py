@@ -218,7 +218,7 @@ def _index_sample(x: Array, index: Annotated[ArrayLike, In(dtype="int32")]) -> A
     index = indices(op, "index", index, x.shape[1], negative=False, xp=xp)
     require_shape(op, "index", f"have a row for each of x, {x.shape}", index.shape, (x.shape[0], *index.shape[-1:]))
     _require_entries(op, x.shape, index)
-    return np.take_along_axis(x, index, 1) if xp is np else _of_each_row(x, index)
+    return xp.take_along_axis(x, index, 1) if xp is np else _of_each_row(x, index)
 
 
 def _of_each_row(x: Array, index: Array) -> Array:
@@ -267,9 +267,11 @@ def one_hot(x: ArrayLike, num_classes: int = -1) -> Array:
     """
     op = "one_hot"
     depth = checks.integer(op, "num_classes", as_count(num_classes, truncate=True), symbolic=True)
-    if depth == -1 and is_known(x):
+    if depth == -1 and not is_known(x):
+        raise checks.NotKnown(message(op, "num_classes", "be given, as x is traced", depth))
+    if depth == -1:
         depth = int(np.asarray(indices(op, "x", x, 2**31, negative=False, xp=np)).max(initial=0)) + 1
-    require_at_least(op, "num_classes", "be at least 1, or -1 where x is not traced", depth, depth, 1)
+    require_at_least(op, "num_classes", "be at least 1, or -1", depth, depth, 1)
     return _hot(op, indices(op, "x", x, depth, negative=False), depth, np.dtype(np.float32))
 
 

@@ -135,7 +135,7 @@ def _diag_shape(x: Array, offset: int, padding_value: float) -> Shape:
 
 
 @op("diag_v2", pir=Pir("diag"), traits=[OutputShape(_diag_shape)])
-def _diag(x: Array, offset: int = 0, padding_value: float = 0.0) -> Array:
+def _diag(x: Array, offset: int = 0, padding_value: Real = 0.0) -> Array:
     if x.ndim > 2:
         raise ValueError(message("diag_v2", "X", "have at most 2 dimensions", f"shape {x.shape}"))
     if x.ndim == 2:
@@ -165,7 +165,8 @@ def _along_traced(shape: Shape, offset: Array, length: int) -> tuple[Any, ...]:
 def _embedded(op: str, x: Array, offset: int, padding: Any) -> Array:
     shape = new_shape(op, (*x.shape[:-1], *[x.shape[-1] + abs(offset)] * 2), "offset")
     line = jnp.pad(x, [*[(0, 0)] * (x.ndim - 1), (max(offset, 0), max(-offset, 0))])
-    return jnp.where(jnp.broadcast_to(jnp.eye(shape[-1], k=offset, dtype=bool), shape), line[..., None, :], padding)
+    is_diagonal = jnp.broadcast_to(jnp.eye(shape[-1], k=offset, dtype=bool), shape)
+    return gradient_in_float32(jnp.where)(is_diagonal, line[..., None, :], padding)
 
 
 @op(

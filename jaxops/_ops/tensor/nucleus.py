@@ -14,11 +14,10 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxops._base import checks, numbers
+from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import In, Pir, Seed, op
-from jaxops._base.numbers import Integer
 from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import require_at_least, require_equal
 from jaxops._base.traits import Draws
@@ -68,7 +67,7 @@ def _for_each_row(name: str, value: Any, rows: Any) -> Array:
 
 def _uniform(rows: Any, topp_seed: Any, seed: Any, key: Any) -> Array:
     """One number in [0, 1) for each row. As in Paddle, a fixed `seed` gives every row the same."""
-    is_fixed = not numbers.is_surely(seed, -1)
+    is_fixed = seed != -1
     if is_fixed or (key is None and topp_seed is not None):
         key = jax.random.key(seed)
     key = required_key(_NAME, key)
@@ -85,7 +84,7 @@ def top_p_sampling(
     ps: ArrayLike,
     threshold: ArrayLike | None = None,
     topp_seed: ArrayLike | None = None,
-    seed: Integer = -1,
+    seed: int = -1,
     k: int = 0,
     mode: str = "truncated",
     return_top: bool = False,
@@ -117,7 +116,7 @@ def top_p_sampling(
     truncates = checks.choice(_NAME, "mode", mode, ("truncated", "non-truncated")) == "truncated"
     masses = _for_each_row("ps", ps, x.shape[0]).astype(np.float32)
     least = None if threshold is None else _for_each_row("threshold", threshold, x.shape[0]).astype(np.float32)
-    uniform = _uniform(x.shape[0], topp_seed, numbers.integer(_NAME, "seed", seed), key)
+    uniform = _uniform(x.shape[0], topp_seed, checks.integer(_NAME, "seed", seed), key)
     ids = _sample(x, masses, least, uniform, truncates=truncates)
     drawn = jnp.take_along_axis(x, ids, 1), ids
     return (*drawn, *topk(x, count)) if checks.flag(_NAME, "return_top", return_top) else drawn

@@ -292,7 +292,8 @@ def poisson(x: ArrayLike, *, key: Array) -> Array:
     """Poisson counts with the rates in `x`, in its dtype."""
     x = lax.stop_gradient(checks.floating("poisson", "x", x))
     rates = jnp.where(x > 0, x, 0).astype(np.float32)  # JAX draws -1 for a negative rate or NaN
-    return jax.random.poisson(*vary_alike([_key("poisson", key), rates])).astype(x.dtype)
+    key, rates = vary_alike([_key("poisson", key), rates])
+    return jax.random.poisson(key, rates).astype(x.dtype)
 
 
 @op("poisson", pir=Pir(operands="x"), traits=[Draws()])

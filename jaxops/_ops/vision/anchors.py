@@ -45,9 +45,8 @@ def _tiled(xp: Any, op: str, like: Any, steps: Any, offset: float, corners: Any,
 
 
 def _with_variances(xp: Any, op: str, boxes: Any, variances: Any, dtype: Any) -> tuple[Any, Any]:
-    return boxes.astype(dtype), xp.broadcast_to(
-        xp.array(real_numbers(op, "variances", variances, 4), dtype), boxes.shape
-    )
+    each = xp.array(real_numbers(op, "variances", variances, 4), boxes.dtype)
+    return boxes.astype(dtype), xp.broadcast_to(each, boxes.shape).astype(dtype)
 
 
 def _steps(xp: Any, op: str, input: Any, image: Any, step_w: float, step_h: float) -> Any:

@@ -25,7 +25,7 @@ _MOST_LEVELS = 99
 def _require_concrete(op: str, name: str, *arrays: Any) -> None:
     if is_traced(arrays):
         rule = "be known, as the sizes of the results depend on its values (call it outside jit and vmap)"
-        raise TypeError(message(op, name, rule, "a traced array"))
+        raise checks.NotKnown(message(op, name, rule, "a traced array"))
 
 
 def _image_of_each(op: str, name: str, rois: np.ndarray, counts: Any) -> np.ndarray:
