@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
 
@@ -91,3 +92,19 @@ def loop_start(step: Callable[[_T], _T], carry: _T) -> _T:
     if not jax.sharding.get_abstract_mesh().manual_axes:
         return carry
     return _varying_over(_varying_axes(jax.make_jaxpr(step)(carry).out_avals), carry)
+
+
+def may_be_partitioned() -> bool:
+    """Whether an Auto mesh of several devices is set, as it is inside every function on an Explicit one."""
+    mesh = jax.sharding.get_abstract_mesh()
+    return device_count(mesh, mesh.auto_axes) > 1
+
+
+def scattered_by_rows(scatter: Callable[..., Array], x: Array, key: tuple[Array, ...], values: Array) -> Array:
+    """`scatter(x, key, values)`, where `key[0]` only counts the rows.
+
+    XLA keeps a sharded batch in place only if it is the scatter's own batch, which `checkify` cannot read.
+    """
+    if not may_be_partitioned():
+        return scatter(x, key, values)
+    return jax.vmap(scatter)(x, tuple(jnp.broadcast_to(part, values.shape) for part in key[1:]), values)

@@ -10,6 +10,7 @@ import pytest
 from jax import export, lax
 
 import jaxops
+from jaxops._base.any_mesh import on_any_mesh
 from jaxops._kernels import convolution_cpu, convolution_spellings as spellings, convolution_winograd
 from jaxops._kernels.convolution import convolve
 from jaxops._kernels.convolution_winograd import WINOGRAD
@@ -153,7 +154,9 @@ def test_sharded_batches(case, kind):
     expected = gradient(case.xla)(x, weight)
     with jax.set_mesh(mesh):
         mapped = jax.shard_map(case.ours, in_specs=(jax.P("data"), jax.P()), out_specs=jax.P("data"))
-        actual = gradient(mapped if kind == "shard_map" else case.ours)(jax.device_put(x, jax.P("data")), weight)
+        actual = gradient(mapped if kind == "shard_map" else lambda *xs: on_any_mesh(case.ours, xs))(
+            jax.device_put(x, jax.P("data")), weight
+        )
     assert_near(actual, expected)
 
 

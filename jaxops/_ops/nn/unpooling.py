@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
@@ -15,6 +14,7 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, op
+from jaxops._base.sharding import scattered_by_rows
 from jaxops._base.sizes import require_at_least, require_shape
 from jaxops._base.traits import OutputShape, Rows
 from jaxops._base.windows import FORMATS, Sizes, per_axis
@@ -55,14 +55,15 @@ def _natural_size(x: Any, kernel: Sequence[int], stride: Sequence[int], pads: Se
 def _max_unpool(x: Array, positions: Array, *, size: Sizes) -> Array:
     if 0 in x.shape:
         return jnp.zeros((*x.shape[:2], *size), x.dtype)
-
-    def plane(values: Array, positions: Array) -> Array:
-        # Overlapping windows can repeat a position. In Paddle the last value stays, and every one has a gradient.
-        last = jnp.full(math.prod(size), -1).at[positions].max(jnp.arange(values.size))
-        kept = jnp.where(last < 0, 0, lax.stop_gradient(values)[last])
-        return with_tangent_of(jnp.zeros(last.shape, x.dtype).at[positions].add(values), kept, 1)
-
-    return jax.vmap(jax.vmap(plane))(lax.collapse(x, 2), lax.collapse(positions, 2)).reshape(*x.shape[:2], *size)
+    images, pixels = math.prod(x.shape[:2]), math.prod(x.shape[2:])
+    values, positions = (part.reshape(images, pixels) for part in (x, positions))
+    key, shape = (jnp.arange(images)[:, None], positions), (images, math.prod(size))
+    # Overlapping windows can repeat a position. In Paddle the last value stays, and every one has a gradient.
+    turns = lax.broadcasted_iota(int, values.shape, 1)
+    last = scattered_by_rows(lambda out, at, new: out.at[at].max(new), jnp.full(shape, -1), key, turns)
+    kept = jnp.where(last < 0, 0, jnp.take_along_axis(lax.stop_gradient(values), last, 1))
+    summed = scattered_by_rows(lambda out, at, new: out.at[at].add(new), jnp.zeros(shape, x.dtype), key, values)
+    return with_tangent_of(summed, kept, 1).reshape(*x.shape[:2], *size)
 
 
 def max_unpool1d(

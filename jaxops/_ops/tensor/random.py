@@ -17,7 +17,7 @@ from jaxops._base.checks import Ints, describe, message
 from jaxops._base.declare import Pir, Seed, Traced, op
 from jaxops._base.dtypes import dtype_of, wide_dtype, widened
 from jaxops._base.numbers import Integer, Real
-from jaxops._base.sharding import vary_alike
+from jaxops._base.sharding import may_be_partitioned, vary_alike
 from jaxops._base.sizes import Shape, is_static, require_at_least, require_equal
 from jaxops._base.traits import Draws
 from jaxops._ops.shared.arguments import required_seed
@@ -318,7 +318,7 @@ def multinomial(x: ArrayLike, num_samples: int = 1, replacement: bool = False, *
         shape = new_shape(op, (*x.shape[:-1], count), "num_samples")
         return jax.random.categorical(_key(op, key), logits[..., None, :], shape=shape).astype(int)
     noisy = logits + jax.random.gumbel(_key(op, key), x.shape, logits.dtype)
-    if jax.sharding.get_abstract_mesh().size > 1:  # XLA gathers the batch for `top_k`, but not for a sort
+    if may_be_partitioned():  # XLA gathers the batch for `top_k`, but not for a sort
         return jnp.argsort(noisy, descending=True)[..., :count].astype(int)
     return lax.top_k(noisy, count)[1].astype(int)
 

@@ -11,16 +11,14 @@ import itertools
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, get_args
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jax.core import max_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import Ints, describe, message
-from jaxops._base.compiled import compiled
 from jaxops._base.declare import (
     In,
     Integers,
@@ -28,8 +26,8 @@ from jaxops._base.declare import (
     op,
 )
 from jaxops._base.numbers import Real
-from jaxops._base.plain import is_plain
 from jaxops._base.precision import gradient_in_float32, in_float32
+from jaxops._base.sharding import scattered_by_rows
 from jaxops._base.sizes import (
     Shape,
     broadcast_shapes,
@@ -48,110 +46,14 @@ from jaxops._ops.shared.host import (
 from jaxops._ops.tensor.creation import new_shape
 from jaxops._ops.tensor.indexing import along_axis, coordinates, has_plain_index, indices
 from jaxops._ops.tensor.selecting import first_true
+from jaxops._ops.tensor.writing import Key, put
 
-_Key = tuple[Any, ...]
 _Reduce = Literal["assign", "add", "mul", "multiply", "mean", "amin", "amax"]
 _Index = Annotated[ArrayLike, In(dtype="int32")]
 
 
 def _adds(base: str, updates: str) -> IntegerBound:
     return IntegerBound(lambda **given: given[base] + given[updates] * TERMS)
-
-
-def _put(x: Any, key: _Key, values: Array, reduce: str, include_self: bool = True) -> Array:
-    """`x` with `values`, of the shape of `x[key]`, combined into it. `key` has an array for each leading axis."""
-    values = values.astype(x.dtype)
-    if 0 in values.shape or 0 in x.shape:
-        return x
-    if namespace(x) is jnp:
-        return _put_on_device(x, key, values, reduce=reduce, include_self=include_self)
-    x = x.copy()
-    if reduce == "assign" or not include_self:
-        x[key] = values if reduce == "assign" else 0
-    if reduce == "add":
-        np.add.at(x, key, values)
-    return x
-
-
-@compiled
-def _put_on_device(x: Array, key: _Key, values: Array, *, reduce: str, include_self: bool) -> Array:
-    if x.dtype == bool:  # XLA cannot add booleans
-        return _put_on_device(x.astype(int), key, values.astype(int), reduce=reduce, include_self=include_self) != 0
-    key = tuple(jnp.broadcast_arrays(*key))
-    if reduce == "assign":
-        return (_last_writes if is_plain() else _assigned)(x, key, values)
-    return _combined(x, key, values, reduce, include_self)
-
-
-@in_float32
-def _combined(x: Array, key: _Key, values: Array, reduce: str, include_self: bool) -> Array:
-    x = x if include_self else _cleared(x, key, reduce)
-    if reduce in ("amin", "amax"):
-        return (x.at[key].min if reduce == "amin" else x.at[key].max)(values, mode="drop")
-    if reduce in ("mul", "multiply"):
-        return x * _products(jnp.ones_like(x), key, values)
-    total = x.at[key].add(values, mode="drop")
-    if reduce != "mean":
-        return total
-    counts = jnp.full(x.shape[: len(key)], int(include_self)).at[key].add(1, mode="drop")
-    counts = _widened(jnp.maximum(counts, 1), x.ndim).astype(x.dtype)
-    return total // counts if x.dtype.kind in "iu" else total / counts
-
-
-def _widened(x: Array, rank: int) -> Array:
-    return jnp.expand_dims(x, range(x.ndim, rank))
-
-
-def _cleared(x: Array, key: _Key, reduce: str) -> Array:
-    """By a mask, which has a cheaper derivative than a write at indices that may repeat."""
-    written = jnp.zeros(x.shape[: len(key)], np.int32).at[key].set(1, mode="drop") > 0
-    return jnp.where(_widened(written, x.ndim), _neutral(reduce, x.dtype), x)
-
-
-def _last_writes(x: Array, key: _Key, values: Array) -> Array:
-    """An assignment as a sum onto zeros, which does not depend on the order of the writes."""
-    turn = jnp.arange(key[0].size).reshape(key[0].shape)
-    last = jnp.zeros(x.shape[: len(key)], turn.dtype).at[key].max(turn, mode="drop")
-    values = jnp.where(_widened(last[key] == turn, values.ndim), values, jnp.zeros((), x.dtype))
-    return _cleared(x, key, "add").at[key].add(values, mode="drop")
-
-
-@jax.custom_jvp
-def _assigned(x: Array, key: _Key, values: Array) -> Array:
-    """XLA's CPU kernel writes in order by itself."""
-    return lax.platform_dependent(
-        x, key, values, cpu=lambda x, key, values: x.at[key].set(values, mode="drop"), default=_last_writes
-    )
-
-
-@_assigned.defjvp
-def _assigned_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
-    if tangents[0].dtype == jax.dtypes.float0:
-        return _assigned(*primals), tangents[0]
-    return _assigned(*primals), _last_writes(tangents[0], primals[1], tangents[2])
-
-
-def _neutral(reduce: str, dtype: np.dtype) -> np.ndarray:
-    if reduce not in ("amin", "amax"):
-        return np.array(reduce in ("mul", "multiply"), dtype)
-    low, high = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (-np.inf, np.inf)
-    return np.array(high if reduce == "amin" else low, dtype)
-
-
-@jax.custom_jvp
-def _products(ones: Array, key: _Key, values: Array) -> Array:
-    """JAX has no derivative for this where indices repeat."""
-    return ones.at[key].multiply(values, mode="drop")
-
-
-@_products.defjvp
-def _products_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
-    ones, key, values = primals
-    nonzero = jnp.where(values == 0, 1, values)
-    zeros = (values == 0).astype(int)
-    other_zeros = jnp.zeros(ones.shape, int).at[key].add(zeros, mode="drop")[key] - zeros
-    others = jnp.where(other_zeros > 0, 0, _products(ones, key, nonzero)[key] / nonzero)
-    return _products(*primals), jnp.zeros_like(ones).at[key].add(others * tangents[2], mode="drop")
 
 
 def _value(op: str, name: str, value: Any, like: Array) -> Array:
@@ -196,7 +98,7 @@ def _scatter(x: Array, ids: _Index, updates: Array, overwrite: bool = True) -> A
     require_shape(op, "updates", rule, updates.shape, (*(updates.shape[:1] or (index.size,)), *x.shape[1:]))
     require_at_least(op, "updates", rule, f"shape {updates.shape}", updates.shape[0], index.size)
     updates = updates if updates.shape[0] == index.size else updates[: index.size]
-    return _put(x, (index.ravel(),), updates, "assign" if overwrite else "add", False)
+    return put(x, (index.ravel(),), updates, "assign" if overwrite else "add", False)
 
 
 def scatter_nd_add(x: ArrayLike, index: ArrayLike, updates: ArrayLike) -> Array:
@@ -218,7 +120,7 @@ def _scatter_nd_add(x: Array, index: _Index, updates: Array) -> Array:
     shape = index.shape[:-1] + x.shape[len(key) :]
     require_shape(op, "updates", f"have the shape {shape} of what the index names", updates.shape, shape)
     if key:
-        return _put(x, key, updates, "add")
+        return put(x, key, updates, "add")
     leading = tuple(range(index.ndim - 1))
     return in_float32(lambda x, updates: x + updates.sum(leading, x.dtype))(x, updates.astype(x.dtype))
 
@@ -255,7 +157,7 @@ def put_along_axis(
     return _put_along(arr, key, axis, values, reduce, include_self)
 
 
-def _put_along(x: Array, key: _Key, axis: int, values: Array, reduce: str, include_self: bool) -> Array:
+def _put_along(x: Array, key: Key, axis: int, values: Array, reduce: str, include_self: bool) -> Array:
     op = "put_along_axis"
     shape = broadcast_shapes(op, "indices", *(part.shape for part in key))
     if values.shape != shape:
@@ -267,10 +169,9 @@ def _put_along(x: Array, key: _Key, axis: int, values: Array, reduce: str, inclu
         values = values[tuple(slice(size) for size in shape)]
     for a in set(range(x.ndim)) - {axis}:
         require_at_least(op, "indices", f"fit within {x.shape}", f"shape {shape}", x.shape[a], shape[a])
-    put = functools.partial(_put, reduce=reduce, include_self=include_self)
-    if axis and namespace(x) is jnp and shape[0] == x.shape[0]:  # XLA keeps a sharded batch in place only as a batch
-        return jax.vmap(put)(x, tuple(jnp.broadcast_to(part, shape) for part in key[1:]), values)
-    return put(x, key, values)
+    write = functools.partial(put, reduce=reduce, include_self=include_self)
+    has_batch = axis > 0 and namespace(x) is jnp and shape[0] == x.shape[0]
+    return scattered_by_rows(write, x, key, values) if has_batch else write(x, key, values)
 
 
 @op(
@@ -311,7 +212,7 @@ def _index_add(x: Array, index: _Index, add_value: Array, axis: int = 0) -> Arra
     index = _entries(op, x, index, axis)
     shape = (*x.shape[:axis], index.size, *x.shape[axis + 1 :])
     require_shape(op, "value", f"have the shape {shape} of what the index names", add_value.shape, shape)
-    return xp.moveaxis(_put(xp.moveaxis(x, axis, 0), (index,), xp.moveaxis(add_value, axis, 0), "add"), 0, axis)
+    return xp.moveaxis(put(xp.moveaxis(x, axis, 0), (index,), xp.moveaxis(add_value, axis, 0), "add"), 0, axis)
 
 
 def index_fill(x: ArrayLike, index: ArrayLike, axis: int, value: ArrayLike) -> Array:
@@ -367,7 +268,7 @@ def _index_put(
     if any(part.dtype == bool for part in parts):
         return _put_by_traced_masks(x, parts, value, rest, reduce)
     shape = broadcast_shapes(op, "indices", *(part.shape for part in parts))
-    return _put(x, tuple(parts), _stretched(op, "value", value, shape + rest), reduce)
+    return put(x, tuple(parts), _stretched(op, "value", value, shape + rest), reduce)
 
 
 def _put_by_traced_masks(x: Array, parts: list[Array], value: Array, rest: Shape, reduce: str) -> Array:
@@ -402,4 +303,4 @@ def _put_by_traced_masks(x: Array, parts: list[Array], value: Array, rest: Shape
     key[0] = jnp.where(key[0] < 0, key[0] + x.shape[0], key[0])
     key[0] = jnp.where(jnp.broadcast_to(real, shape), jnp.broadcast_to(key[0], shape), x.shape[0])
     spare = jnp.concatenate([x, jnp.zeros((1, *x.shape[1:]), x.dtype)])
-    return _put(spare, tuple(key), _stretched(op, "value", value, shape + rest), reduce)[:-1]
+    return put(spare, tuple(key), _stretched(op, "value", value, shape + rest), reduce)[:-1]

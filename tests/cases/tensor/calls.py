@@ -162,7 +162,7 @@ def _method(name):
     return lambda x, *args: getattr(x, name)(*args)
 
 
-ADDITIONS = {"reshape2.zeros_always_copy"}
+ADDITIONS = {"reshape2.zeros_always_copy", "randperm.seed"}
 SUBSTITUTES = {name: _method(name) for name in ("detach", "fill_diagonal_tensor")}
 
 REFUSALS = [
