@@ -9,6 +9,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -17,6 +18,8 @@ from jaxops._base.checks import message
 from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import require_at_least
 from jaxops._ops.shared.broadcasting import broadcast_to
+
+_Spans = dict[int, tuple[Array, Array]]
 
 
 def _missing(dtype: np.dtype) -> Any:
@@ -61,15 +64,31 @@ def write_window(
     value = jnp.flip(value, [axis for axis, stride in zip(axes, strides) if stride < 0])
     spans = {axis: _span(x.shape[axis], *bounds) for axis, *bounds in zip(axes, starts, ends, strides)}
     steps = {axis: abs(stride) for axis, stride in zip(axes, strides)}
-    anywhere = functools.partial(_written_by_mask, spans, steps)
     if set(steps.values()) != {1}:
-        return anywhere(x, value)
+        return _written_by_mask(spans, steps, x, value)
     firsts = [spans[axis][0].astype(int) if axis in spans else 0 for axis in range(x.ndim)]
     fits = _all(count == value.shape[axis] for axis, (_, count) in spans.items())
     x = lax.dynamic_update_slice(x, jnp.where(fits, value, lax.dynamic_slice(x, firsts, value.shape)), firsts)
     if all(value.shape[axis] != 1 for axis in axes):
         return x
-    return lax.cond(fits, lambda x, _: x, anywhere, x, value)
+    return _broadcast_unless(fits, spans, x, value)
+
+
+@jax.custom_jvp
+def _broadcast_unless(done: Array, spans: _Spans, x: Array, value: Array) -> Array:
+    """A loop of no turn or one. XLA runs that in place, but it would copy a whole cache for a `cond`."""
+
+    def turn(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        return ~carry[0], _written_by_mask(spans, dict.fromkeys(spans, 1), carry[1], value)
+
+    return lax.while_loop(lambda carry: ~carry[0], turn, (done, x))[1]
+
+
+@_broadcast_unless.defjvp
+def _broadcast_unless_jvp(primals: Any, tangents: Any) -> Any:
+    done, spans, *arrays = primals
+    write = functools.partial(_written_by_mask, spans, dict.fromkeys(spans, 1))
+    return jax.jvp(functools.partial(lax.cond, done, lambda x, _: x, write), tuple(arrays), tuple(tangents[2:]))
 
 
 def _all(conditions: Any) -> Any:
@@ -77,7 +96,7 @@ def _all(conditions: Any) -> Any:
 
 
 @gradient_in_float32
-def _written_by_mask(spans: dict[int, tuple[Array, Array]], steps: dict[int, int], x: Array, value: Array) -> Array:
+def _written_by_mask(spans: _Spans, steps: dict[int, int], x: Array, value: Array) -> Array:
     """It passes over all of `x`, but takes any stride and any broadcast."""
     inside = []
     for axis, (first, count) in spans.items():
