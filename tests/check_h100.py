@@ -6,6 +6,7 @@ step of each model: those of the tests, and any that are named.
 """
 
 import argparse
+import collections
 import functools
 import os
 import re
@@ -24,6 +25,7 @@ from benchmarks import timing
 from tests.cases import CASES
 from tests.helpers import MODELS, function_of, grouped, numbered, of_floats, weighted_sum
 
+IN_MIXED_PRECISION = ("convnet/pir", "transformer/pir", "warping/pir")
 LIMITS = {
     "core_count": 132,
     "fpus_per_core": 128,
@@ -56,10 +58,24 @@ def h100():
     return jax.sharding.SingleDeviceSharding(topology.devices[0])
 
 
+def compiled(function, *args):
+    placed = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, jax.typeof(x).dtype, sharding=h100()), args)
+    return jax.jit(function, out_shardings=h100()).lower(*placed).compile()
+
+
+def product_dtypes(function, *args):
+    """The dtype of each operand of a matrix product or a convolution, be it XLA's own, cuBLAS's or cuDNN's."""
+    text = compiled(function, *args).as_text()
+    dtypes = dict(re.findall(r"(%[\w.-]+) = (\w+)\[", text))
+    operands = r"\((%[\w.-]+), (%[\w.-]+)"
+    own = re.findall(rf" (?:dot|convolution){operands}", text)
+    in_libraries = re.findall(rf' custom-call{operands}.*target="__(?:cublas|cudnn\$conv)', text)
+    return collections.Counter(dtypes[name] for pair in own + in_libraries for name in pair)
+
+
 def cost(function, *args):
     """Its kernels outside loops, its loops, and its temporaries in MB."""
-    placed = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, jax.typeof(x).dtype, sharding=h100()), args)
-    program = jax.jit(function, out_shardings=h100()).lower(*placed).compile()
+    program = compiled(function, *args)
     text = program.as_text()
     kernels = re.findall(r"\s(?:fusion|custom-call|sort|copy)\(", text.partition("\nENTRY")[2])
     return len(kernels), text.count(" while("), round(program.memory_analysis().temp_size_in_bytes / 1e6)
@@ -145,13 +161,18 @@ def models(folders):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", type=Path, metavar="MODEL")
-    parser.add_argument("--only", choices=("watched", "ops", "models"))
+    parser.add_argument("--only", choices=("watched", "mixed", "ops", "models"))
     options, failed = parser.parse_args(), []
     if options.only in (None, "watched"):
         print("| Call | kernels | loops | temporaries, MB |\n|---|--:|--:|--:|")
         for name, function, arguments, most in watched():
             timing.row(name, *(found := cost(function, *arguments)))
             failed += [f"{name}: above {most}"] if any(map(int.__gt__, found, most)) else []
+    if options.only in (None, "mixed"):
+        for name, function, arguments in models(MODELS / name for name in IN_MIXED_PRECISION):
+            found = product_dtypes(jaxops.auto_cast(function), *arguments)
+            print(f"{Path(name).relative_to(MODELS)} under auto_cast, products' operands: {dict(found)}", flush=True)
+            failed += [] if set(found) == {"bf16"} else [f"{name}: not in bfloat16 alone"]
     own = sorted(path.parent for path in MODELS.glob("*/*/answers.npz"))
     for part, programs in (("ops", calls()), ("models", models([*own, *options.models]))):
         if options.only not in (None, part):

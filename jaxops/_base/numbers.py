@@ -72,6 +72,8 @@ def integer(op: str, name: str, value: Any, *, symbolic: bool = False) -> Any:
 
 def integers(op: str, name: str, values: Any) -> tuple[Any, ...]:
     """Several, of which any may be traced or symbolic."""
+    if type(values) in (list, tuple) and all(type(value) is int for value in values):  # the usual call, kept quick
+        return tuple(values)
     if is_traced(values):
         values = list(checks.integer_array(op, name, values).ravel())
     if isinstance(values, list | tuple) and is_traced(*values):

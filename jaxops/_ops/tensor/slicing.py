@@ -132,10 +132,10 @@ def _spans(
                 v if a in dropped and not is_known(v) else checks.integer(op, name, v, symbolic=True)
                 for a, v in zip(axes, values)
             ]
-        if numbers.is_traced(*numbers.integers(op, name, values)):
+        values = numbers.integers(op, name, values)
+        if numbers.is_traced(*values):
             rule = "be known while tracing, as they decide a size; `narrow` takes a traced start and a length"
             raise checks.NotKnown(message(op, name, rule, "a traced value"))
-        values = checks.integers(op, name, values, symbolic=True)
         if len(values) != len(axes):
             raise ValueError(message(op, name, f"hold one value for each of axes={axes}", values))
         return values
