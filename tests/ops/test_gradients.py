@@ -19,7 +19,7 @@ from tests.helpers import answer, thinned
 
 # Their floating results are cut off from their inputs on purpose, as in Paddle.
 STOPPED = {"detach", "to_tensor", "nextafter", "unique", "unique_consecutive", "histogram", "histogramdd"}
-STOPPED |= {"standard_gamma"}
+STOPPED |= {"standard_gamma", "top_p_sampling", "viterbi_decode"}
 STOPPED |= {f"vision.{name}" for name in ("multiclass_nms", "matrix_nms", "generate_proposals")}
 STOPPED |= {f"vision.{name}" for name in ("box_coder", "yolo_box", "distribute_fpn_proposals")}
 FIRST_RESULT_ONLY = {"nn.rms_norm"}

@@ -24,11 +24,9 @@ def _kept(name: str, x: Array, p: Real, axis: Any, key: Any) -> Array:
     """Which elements stay, with one draw for each position along `axis`."""
     axes = range(x.ndim) if axis is None else checks.axes(name, "axis", axis, x.ndim)
     shape = [size if a in axes else 1 for a, size in enumerate(x.shape)]
-    return (
-        jnp.zeros(shape, bool)
-        if numbers.is_surely(p, 1)
-        else jax.random.bernoulli(required_key(name, key), 1.0 - p, shape)
-    )
+    if numbers.is_surely(p, 1):
+        return jnp.zeros(shape, bool)
+    return jax.random.bernoulli(required_key(name, key), 1.0 - p, shape)
 
 
 def _dropped(name: str, x: Any, p: Any, axis: Any, training: bool, upscale: bool, key: Any) -> tuple[Array, Array]:
@@ -38,9 +36,8 @@ def _dropped(name: str, x: Any, p: Any, axis: Any, training: bool, upscale: bool
         return x if upscale or numbers.is_surely(p, 0) else x * (1 - p), jnp.ones(x.shape, bool)
     kept = _kept(name, x, p, axis, key)
     scaled = x / numbers.choose(p < 1, 1 - p, 1) if upscale else x
-    return jnp.where(kept, scaled, p * 0), jnp.broadcast_to(
-        kept, x.shape
-    )  # a bad traced rate is NaN, and keeps nothing
+    dropped = p * 0  # a bad traced rate is NaN, and keeps nothing
+    return jnp.where(kept, scaled, dropped), jnp.broadcast_to(kept, x.shape)
 
 
 @numbers.in_float32_if_traced

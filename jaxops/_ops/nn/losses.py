@@ -212,11 +212,8 @@ def sigmoid_focal_loss(
     dtype, x, y, divisor = loss_operands(op, same=2, logit=logit, label=label, normalizer=normalizer)
     alpha, gamma = numbers.real(op, "alpha", alpha), numbers.real(op, "gamma", gamma)
     wrong = jnp.where(jnp.trunc(y) == _IGNORED, 1, lax.logistic(x) * (1 - y) + lax.logistic(-x) * y)
-    focus = jnp.where(
-        wrong == 0,
-        numbers.choose(gamma == 0, 1.0, 0.0),
-        jnp.where(wrong == 0, 1, wrong) ** gamma,
-    )  # no NaN in the gradient
+    at_zero = numbers.choose(gamma == 0, 1.0, 0.0)
+    focus = jnp.where(wrong == 0, at_zero, jnp.where(wrong == 0, 1, wrong) ** gamma)  # no NaN in the gradient
     loss = (alpha * y + (1 - alpha) * (1 - y)) * focus * _sigmoid_cross_entropy(x, y)
     return reduce_loss(op, loss / divisor, reduction, dtype)
 

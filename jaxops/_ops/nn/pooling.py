@@ -159,9 +159,8 @@ def _means(name: str, x: Array, windows: Windows, exclusive: bool, divisor_overr
         out = _avg_pool(x, windows=windows, exclusive=exclusive)
     if divisor_override is None:
         return out
-    factor = math.prod(window.kernel for window in windows) / numbers.positive(
-        name, "divisor_override", divisor_override
-    )
+    divisor = numbers.positive(name, "divisor_override", divisor_override)
+    factor = math.prod(window.kernel for window in windows) / divisor
     return gradient_in_float32(jnp.multiply)(out, factor)
 
 

@@ -31,13 +31,9 @@ def require_boxes(op: str, name: str, boxes: Any) -> None:
 
 
 def real_numbers(op: str, name: str, value: Any, count: int | None = None) -> tuple[float, ...]:
-    items = (
-        value.ravel()
-        if isinstance(value, np.ndarray | Array)
-        else value
-        if isinstance(value, list | tuple)
-        else [value]
-    )
+    items: Any = value
+    if not isinstance(value, list | tuple):
+        items = value.ravel() if isinstance(value, np.ndarray | Array) else [value]
     if count is not None and len(items) != count:
         raise ValueError(message(op, name, f"hold {count} numbers", checks.describe(value)))
     return tuple(numbers.real(op, name, item) * 1.0 for item in items)

@@ -144,9 +144,8 @@ def _decoded(xp: Any, deltas: Any, anchors: Any, variances: Any, image: Any, rul
     halves = xp.exp(xp.minimum(moves[:, 2:], _LARGEST_GROWTH)) * sides / 2
     corners = centres - halves, centres + halves - rules.pixel
     low, high = (xp.maximum(xp.minimum(corner, bounds - rules.pixel), 0) for corner in corners)
-    large = ((high - low) / image[2] if len(image) == 3 else high - low) + rules.pixel >= numbers.choose(
-        rules.min_size < 1, 1, rules.min_size
-    )
+    least = numbers.choose(rules.min_size < 1, 1, rules.min_size)
+    large = ((high - low) / image[2] if len(image) == 3 else high - low) + rules.pixel >= least
     if rules.pixel:
         large &= low + (high - low + 1) / 2 <= bounds
     return xp.concatenate([low, high], 1), large[:, 0] & large[:, 1]
