@@ -116,15 +116,16 @@ def values_and_gradients(case, arrays, function=None):
     return outputs, {f"g{n}": gradient.conj() for n, gradient in zip(positions, gradients)}
 
 
-def expected(case):
-    """Paddle's values and gradients, or for a row without a recording, those of a plain jitted call on one device."""
+def expected(case, jitted=True):
+    """Paddle's values and gradients, or for a row without a recording, those of a plain call on one device."""
     if case.key not in _RECORDED or any(case is row for row in UNRECORDED_ROWS):
-        return jax.device_get(quick_jit(functools.partial(values_and_gradients, case))(case.arrays()))
+        run = functools.partial(values_and_gradients, case)
+        return jax.device_get((quick_jit(run) if jitted else run)(case.arrays()))
     return numbered(answer(case), "y"), {name: x for name, x in answer(case).items() if name[0] == "g"}
 
 
 def assert_agree(case, found, wanted):
-    assert [y.dtype for y in found[0]] == [jax.dtypes.canonicalize_dtype(y.dtype) for y in wanted[0]]
+    assert [jax.typeof(y).dtype for y in found[0]] == [jax.dtypes.canonicalize_dtype(y.dtype) for y in wanted[0]]
     assert_close(found[0], wanted[0], case.tolerance)
     for name, gradient in wanted[1].items():
         if np.abs(gradient).max(initial=0) or np.abs(found[1][name]).max(initial=0) > 1e-6:

@@ -32,7 +32,7 @@ def at_edges(rows):
 @each(anywhere.one_of_each(at_edges), 40)
 def test_an_eager_call_passes_strict_promotion_and_debug_nans(case):
     """Eagerly, `debug_nans` sees each step."""
-    wanted = expected(case)
+    wanted = expected(case, jitted=False)
     has_nan = any(not np.isfinite(x).all() for x in jax.tree.leaves((case.arrays(), wanted)))
     with jax.numpy_dtype_promotion("strict"), jax.debug_nans(not has_nan):
         found = values_and_gradients(case, case.arrays())

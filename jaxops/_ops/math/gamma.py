@@ -20,7 +20,7 @@ def log_gamma(x: Array) -> Array:
 def psi(n: int, x: Array) -> Array:
     """Derivative `n + 1` of `log_gamma`."""
     if not n:
-        return jnp.where(x == 0, -1 / x, lax.digamma(jnp.where(x == 0, 1, x)))
+        return jnp.where(x == 0, jnp.divide(-1, x), lax.digamma(jnp.where(x == 0, 1, x)))
     wide, sign = widened(x), (-1) ** (n + 1)
 
     def series(at: Array) -> Array:
