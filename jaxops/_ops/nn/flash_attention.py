@@ -67,7 +67,8 @@ def flash_attention(
 
     >>> query, key = jnp.zeros((1, 2, 1, 1)), jnp.zeros((1, 3, 1, 1))
     >>> value = jnp.array([2.0, 4.0, 0.0]).reshape(1, 3, 1, 1)
-    >>> jaxops.nn.flash_attention(query, key, value, causal=True)[0].ravel().round(3).tolist()
+    >>> out, _ = jaxops.nn.flash_attention(query, key, value, causal=True)
+    >>> [round(x, 3) for x in out.ravel().tolist()]
     [3.0, 2.0]
     """
     name = "flash_attention"
