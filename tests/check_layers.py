@@ -1,8 +1,10 @@
 """Check `from_layer` on live layers: `pytest tests/check_layers.py`. It needs Paddle, and for most tests Paddle 3."""
 
 import copy
+import importlib
 import random
 import warnings
+from unittest import mock
 
 import jax
 import numpy as np
@@ -292,6 +294,25 @@ def test_each_op_that_draws_can_be_fixed():
     fixed = {name.removesuffix("_") for name in layer_draws.SOURCES | layer_draws.DROPOUTS}
     old_names = {"uniform_random", "gaussian_random", "gaussian_random_batch_size_like"}
     assert drawing - fixed == old_names
+
+
+@needs_pir
+def test_the_draws_of_ops_that_run_only_on_a_gpu_are_fixed():
+    """Paddle's own Python makes the calls, and stand-ins for its kernels show what they would get."""
+    from paddle.incubate.nn.memory_efficient_attention import memory_efficient_attention
+
+    flash, x = importlib.import_module("paddle.nn.functional.flash_attention"), paddle.ones([1, 2, 1, 8])
+    lengths = {"flash_attn": 4, "memory_efficient_attention": 3, "top_p_sampling": 4}
+    kernels = {name: mock.Mock(return_value=(x,) * length) for name, length in lengths.items()}
+    backend = mock.patch.object(flash, "_select_sdp", return_value="flash_attn")
+    gpu_flags = mock.patch.object(paddle, "get_flags", lambda names: dict.fromkeys(names, 2))
+    with mock.patch.multiple(paddle._C_ops, **kernels), backend, gpu_flags, layer_draws.fixed(trains=True):
+        flash.flash_attention(x, x, x, dropout=0.25)
+        memory_efficient_attention(x, x, x, p=0.25, scale=0.5)
+        paddle.tensor.top_p_sampling(x[0, 0], paddle.full([1], 0.25))
+    floats = {name: [n for n in kernel.call_args.args if type(n) is float] for name, kernel in kernels.items()}
+    assert (floats["flash_attn"], floats["memory_efficient_attention"]) == ([0.0], [0.0, 0.5])
+    assert kernels["top_p_sampling"].call_args.args[1].tolist() == [0.0]
 
 
 @needs_pir

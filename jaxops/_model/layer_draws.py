@@ -101,8 +101,8 @@ def _rrelu(op: Any, x: Any, lower: float, upper: float, is_test: bool) -> Any:
     return op(x, lower, upper, True)
 
 
-def _rnn(op: Any, x: Any, first: Any, weights: Any, lengths: Any, state: Any, rate: float, *rest: Any) -> Any:
-    return op(x, first, weights, lengths, state, 0.0, *rest)
+def _with_no_rate_at(position: int) -> Callable[..., Any]:
+    return lambda op, *arguments: op(*arguments[:position], 0.0, *arguments[position + 1 :])
 
 
 # By their names in `paddle._C_ops`. Each takes Paddle's own function first.
@@ -120,5 +120,13 @@ SOURCES: dict[str, Callable[..., Any]] = {
     "dirichlet": _dirichlet,
     "exponential_": _exponential,
     "gumbel_softmax": _gumbel_softmax,
+    "top_p_sampling": lambda op, x, mass, *rest: op(x, mass * 0, *rest),  # no mass leaves the likeliest token
 }
-DROPOUTS: dict[str, Callable[..., Any]] = {"dropout": _dropout, "dropout_": _dropout, "rrelu": _rrelu, "rnn": _rnn}
+DROPOUTS: dict[str, Callable[..., Any]] = {
+    "dropout": _dropout,
+    "dropout_": _dropout,
+    "rrelu": _rrelu,
+    "rnn": _with_no_rate_at(5),
+    "flash_attn": _with_no_rate_at(5),
+    "memory_efficient_attention": _with_no_rate_at(11),
+}
