@@ -82,6 +82,11 @@ def varying_like(tree: _T, *operands: Any) -> _T:
     return _varying_over(_varying_axes(map(jax.typeof, jax.tree.leaves(operands))), tree)
 
 
+def varying_as(x: Array, like: Any) -> Array:
+    """`varying_like`, for the type of an operand."""
+    return _varying_over(_varying_axes([like]), x)
+
+
 def vary_alike(arrays: Sequence[Array], *indices: Array) -> list[Array]:
     """An op's input and output must vary alike, or its grad op would need a sum across devices."""
     return varying_like(list(arrays), arrays, indices)

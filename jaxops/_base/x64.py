@@ -53,12 +53,18 @@ def _evaluate(*arrays: Array, body: ClosedJaxpr) -> list[Array]:
         return jaxpr_as_fun(body)(*arrays)
 
 
+def lower_in_mode(has_int64: bool, function: Callable[..., Any], context: Any, *operands: Any) -> Any:
+    """`mlir.lower_fun`, with x64 on or off."""
+    if has_int64 != dtypes.has_int64():
+        # An export passes its platform and its symbolic sizes to each inner function, in the mode's own width.
+        scalar = ir.RankedTensorType.get([], ir.IntegerType.get_signless(64 if has_int64 else 32))
+        context = context.replace(dim_var_values=[stablehlo.convert(scalar, x) for x in context.dim_var_values])
+    with jax.enable_x64(has_int64):
+        return mlir.lower_fun(function)(context, *operands)
+
+
 def _lower(context: mlir.LoweringRuleContext, *operands: Any, body: ClosedJaxpr) -> Any:
-    # An export passes its platform and its symbolic sizes to each inner function, in the mode's own width.
-    scalar = ir.RankedTensorType.get([], ir.IntegerType.get_signless(64))
-    context = context.replace(dim_var_values=[stablehlo.convert(scalar, x) for x in context.dim_var_values])
-    with jax.enable_x64(True):
-        return mlir.lower_fun(_evaluate)(context, *operands, body=body)
+    return lower_in_mode(True, jaxpr_as_fun(body), context, *operands)
 
 
 def _batch(arrays: Any, axes: Any, *, body: ClosedJaxpr) -> tuple[Any, Any]:

@@ -8,29 +8,35 @@ JAX derives most sums itself, for gradients, so no op can guard them all. XLA's 
 once JAX has run. So these rules replace JAX's for lowering a reduction on CPU, in the whole process:
 
 - A short reduction gets a reducer that the library does not recognise. XLA then fuses it with its neighbours.
+- A large one starts with a short one, so that XLA stores only a fraction of its operand.
 - A long one runs in a call of its own, which no fusion crosses. Beside a maximum or minimum, a sum looks for NaN.
 
 The releases concerned no longer change, so it is safe to lean on the details of their lowering.
 """
 
 import functools
+import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array, lax
 from jax.extend.core import Primitive, primitives
 from jax.extend.mlir import ir
-from jax.extend.mlir.dialects import func as func_dialect, stablehlo
+from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
 from jaxops._base.sizes import is_static, surely_less
+from jaxops._kernels.own_call import emit_own_call, in_own_call
 from jaxops._kernels.target import target_of
 
 _DTYPES = ("float64", "float32", "float16", "bfloat16")  # those that the library takes
 _LEAST_ELEMENTS = 4096
+_LEAST_FOLDED = 2**18
+_LEAST_RUN = 64
 _MOST_FUSED_TERMS = 32  # XLA stores the operand of a longer reduction, even without the library
 
 # Each reduction, with the sum that takes the same parameters.
@@ -44,11 +50,14 @@ _SUMS = {
 }
 
 
+_COMBINED_BY = {primitives.reduce_sum_p: lax.add, primitives.reduce_max_p: lax.max, primitives.reduce_min_p: lax.min}
+
+
 def mend_cpu_reductions() -> None:
     if jax.__version_info__ >= (0, 12):
         return
     for reduction in _SUMS:
-        mlir.register_lowering(reduction, functools.partial(_lower, reduction), platform="cpu")
+        mlir.register_lowering(reduction, functools.partial(_lower, reduction), platform="cpu", cacheable=False)
     jax.clear_caches()  # what was compiled before may be wrong, and our ops would share it
 
 
@@ -57,9 +66,12 @@ def _lower(reduction: Primitive, context: Any, x: ir.Value, **params: Any) -> li
     if not _reaches_the_library(operand, params):
         return [_as_jax_does(reduction, context, x, params)]
     # XLA has to recognise the reducer to combine the results of several devices.
-    if _is_short(operand, params) and not target_of("cpu", context).partitioned:
-        return [_with_disguised_reducer(_as_jax_does(reduction, context, x, params), operand.dtype)]
-    return [_in_own_call(context, lambda x: _keeping_nan(reduction, context, x, params), x)]
+    if not target_of("cpu", context).partitioned:
+        if _is_short(operand, params):
+            return [_with_disguised_reducer(_as_jax_does(reduction, context, x, params), operand.dtype)]
+        if (fold := _fold_of(operand, params)) and not _suits_the_library(reduction, x, operand, params):
+            return mlir.lower_fun(functools.partial(_folded, reduction, params, *fold), False)(context, x)
+    return emit_own_call(context, lambda context, x: [_keeping_nan(reduction, context, x, params)], [x])
 
 
 def _as_jax_does(reduction: Primitive, context: Any, x: ir.Value, params: Mapping[str, Any]) -> ir.Value:
@@ -77,6 +89,35 @@ def _reaches_the_library(operand: Any, params: Mapping[str, Any]) -> bool:
 def _is_short(operand: Any, params: Mapping[str, Any]) -> bool:
     sizes = [operand.shape[axis] for axis in params["axes"]] if "axes" in params else params["window_dimensions"]
     return is_static(sizes) and math.prod(sizes) <= _MOST_FUSED_TERMS
+
+
+def _fold_of(operand: Any, params: Mapping[str, Any]) -> tuple[int, int, int] | None:
+    """An axis, how many neighbouring runs along it a first pass should combine, and their length.
+
+    Each run fills a few vector registers. Runs that lie far apart would compete for the same lines of the cache.
+    """
+    is_large = is_static(operand.shape) and operand.size >= _LEAST_FOLDED and operand.dtype.itemsize >= 4
+    if not is_large or operand.sharding.mesh.explicit_axes:
+        return None
+    for parts, axis in itertools.product(range(8, 3, -1), sorted(params.get("axes", ()))):
+        size, inner = operand.shape[axis], math.prod(operand.shape[axis + 1 :])
+        if size % parts == 0 and size * inner >= 16 * parts:
+            lengths = range(-(-_LEAST_RUN // inner), min(size // parts, 8 * _LEAST_RUN))
+            return axis, parts, next((n for n in lengths if size // parts % n == 0), size // parts)
+    return None
+
+
+def _suits_the_library(reduction: Primitive, x: Any, operand: Any, params: Mapping[str, Any]) -> bool:
+    """It is the fastest at a sum along the last axis of an array that is in memory anyway."""
+    is_stored = isinstance(x.owner, ir.Block) or x.owner.name == "stablehlo.dot_general"
+    return reduction is primitives.reduce_sum_p and operand.ndim - 1 in params["axes"] and is_stored
+
+
+def _folded(reduction: Primitive, params: Mapping[str, Any], axis: int, parts: int, length: int, x: Array) -> Array:
+    """By slices, as LLVM does not always vectorise a short reduction."""
+    runs = jnp.unstack(x.reshape(*x.shape[:axis], -1, parts, length, *x.shape[axis + 1 :]), axis=axis + 1)
+    folded = functools.reduce(_COMBINED_BY[reduction], runs)
+    return in_own_call(lambda x: reduction.bind(lax.collapse(x, axis, axis + 2), **params), folded)
 
 
 def _with_disguised_reducer(result: Any, dtype: np.dtype) -> ir.Value:
@@ -98,18 +139,3 @@ def _keeping_nan(reduction: Primitive, context: Any, x: ir.Value, params: Mappin
     total = _as_jax_does(_SUMS[reduction], context, stablehlo.abs(x), params)
     is_nan = stablehlo.compare(total, total, stablehlo.ComparisonDirectionAttr.get("NE"))
     return stablehlo.select(is_nan, total, result)
-
-
-def _in_own_call(context: Any, body: Callable[[ir.Value], ir.Value], x: ir.Value) -> ir.Value:
-    module = context.module_context
-    func: Any = func_dialect  # its stubs lack what its classes add by hand
-    function = func.FuncOp("reduction", ir.FunctionType.get([x.type], []), visibility="private", ip=module.ip)
-    module.symbol_table.insert(function)
-    with ir.InsertionPoint(function.add_entry_block()):
-        result = body(function.arguments[0])
-        func.return_([result])
-    function.function_type = ir.TypeAttr.get(ir.FunctionType.get([x.type], [result.type]))
-    call = func.CallOp(function, [x])
-    call.attributes["mhlo.frontend_attributes"] = ir.DictAttr.get({"inlineable": ir.StringAttr.get("false")})
-    call.attributes["no_inline"] = ir.UnitAttr.get()
-    return call.result

@@ -22,6 +22,7 @@ from jaxops._base.plain import is_plain
 from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import Broadcasts, Elementwise, FullPrecision, IntegerBound
+from jaxops._kernels import elementary
 from jaxops._kernels.workarounds import exact_quotient
 from jaxops._ops.math.declaring import binary_op, power_bound
 from jaxops._ops.shared.broadcasting import aligned
@@ -238,7 +239,7 @@ def _power(x: Any, y: Any) -> Array:
 
 def _raised(x: Array, y: Array) -> Array:
     if is_inexact(x):
-        return jnp.where((x == 0) & (y == 0), 1, x) ** y  # the gradient of 0 ** 0 would be NaN
+        return elementary.power(jnp.where((x == 0) & (y == 0), 1, x), y)  # the gradient of 0 ** 0 would be NaN
     return jnp.where((y < 0) & (jnp.abs(x) != 1), 0, x ** jnp.abs(y))
 
 
@@ -262,7 +263,7 @@ def _pow_op(x: Array, factor: Annotated[float, Traced("FactorTensor")] = 1.0) ->
     if isinstance(factor, int | float) and 0 <= factor <= 64 and (factor == int(factor) or not is_inexact(x)):
         return x ** int(factor)
     exponent = lax.stop_gradient(checks.scalar("pow", "factor", factor, x.dtype))
-    return x**exponent if is_inexact(x) and isinstance(factor, int | float) else _power(x, exponent)
+    return elementary.power(x, exponent) if is_inexact(x) and isinstance(factor, int | float) else _power(x, exponent)
 
 
 def add_n(inputs: ArrayLike | Sequence[ArrayLike]) -> Array:

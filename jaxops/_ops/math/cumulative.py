@@ -12,15 +12,18 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import message
+from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, Pir, has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
-from jaxops._base.precision import gradient_in_float32, in_float32
+from jaxops._base.precision import in_float32
 from jaxops._base.traits import AlongAxis, FullPrecision, IntegerBound
 from jaxops._base.x64 import checked_int64
+from jaxops._kernels import scans
 from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
 from jaxops._ops.shared.host import as_count, numpy_function
 from jaxops._ops.shared.promotion import cast_dropping_imaginary, promoted, real_valued
+from jaxops._ops.shared.tangents import with_tangent_of
 from jaxops._ops.tensor.joining import concat
 
 _UNLESS_FLATTENED = AlongAxis(when=lambda attrs, _: not attrs["flatten"])
@@ -45,11 +48,13 @@ def _scanned(
     """With `exclusive`, each result leaves out its own element, and the scan starts from `first`."""
     values, axis, shape = _along(op, x, axis)
     if exclusive:
-        shift = (-1, 1, 0) if reverse else (1, -1, 0)
-        values = lax.pad(
-            values, jnp.array(first, x.dtype), [shift if a == axis else (0, 0, 0) for a in range(values.ndim)]
-        )
-    return (in_float32(scan)(values, axis, reverse) if x.size != 0 else values).reshape(shape)
+        values = scans.shifted(values, axis, reverse, first)
+    return (_running(values, scan=scan, axis=axis, reverse=reverse) if x.size != 0 else values).reshape(shape)
+
+
+@compiled
+def _running(x: Array, *, scan: Callable[..., Array], axis: int, reverse: bool) -> Array:
+    return in_float32(scan)(x, axis, reverse)
 
 
 def _converted(op: str, x: Any, dtype: Any) -> Array:
@@ -68,7 +73,7 @@ def cumsum(x: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None
     op = "cumsum"
     x = checks.array(op, "x", x)
     dtype = np.int64 if dtype is None and x.dtype.kind in "biu" else dtype
-    return checked_int64(op, x, dtype, lambda: _scanned(op, lax.cumsum, 0, _converted(op, x, dtype), axis))
+    return checked_int64(op, x, dtype, lambda: _scanned(op, scans.cumsum, 0, _converted(op, x, dtype), axis))
 
 
 def _cumsum_on_host(x: np.ndarray, axis: int, flatten: bool, exclusive: bool, reverse: bool, dtype: int) -> Any:
@@ -93,7 +98,7 @@ def _cumsum_op(
     op, along = "cumsum", None if flatten else axis
     wanted = dtypes.host_dtype_of(op, dtype, x.dtype)
     return checked_int64(
-        op, x, wanted, lambda: _scanned(op, lax.cumsum, 0, _converted(op, x, wanted), along, exclusive, reverse)
+        op, x, wanted, lambda: _scanned(op, scans.cumsum, 0, _converted(op, x, wanted), along, exclusive, reverse)
     )
 
 
@@ -103,7 +108,7 @@ def cumprod(x: ArrayLike, dim: int | None = None, *, dtype: DTypeLike | None = N
     x = checks.array(op, "x", x)
 
     def products() -> Array:
-        return _scanned(op, lax.cumprod, 1, checks.numeric(op, "x", _converted(op, x, dtype)), dim)
+        return _scanned(op, scans.cumprod, 1, checks.numeric(op, "x", _converted(op, x, dtype)), dim)
 
     return checked_int64(op, x, dtype, products)
 
@@ -114,13 +119,13 @@ def cumprod(x: ArrayLike, dim: int | None = None, *, dtype: DTypeLike | None = N
     traits=[AlongAxis("dim"), IntegerBound(lambda x, **_: power_bound(x, 8)), FullPrecision()],
 )
 def _cumprod_op(x: Array, dim: int, exclusive: bool = False, reverse: bool = False) -> Array:
-    return _scanned("cumprod", lax.cumprod, 1, x, dim, exclusive, reverse)
+    return _scanned("cumprod", scans.cumprod, 1, x, dim, exclusive, reverse)
 
 
 def logcumsumexp(x: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
     """`log(cumsum(exp(x)))`, without overflow."""
     op = "logcumsumexp"
-    return _scanned(op, lax.cumlogsumexp, None, real_valued(op, _converted(op, x, dtype)), axis)
+    return _scanned(op, scans.cumlogsumexp, None, real_valued(op, _converted(op, x, dtype)), axis)
 
 
 @op("logcumsumexp", traits=[_UNLESS_FLATTENED, FullPrecision()])
@@ -129,7 +134,7 @@ def _logcumsumexp_op(
 ) -> Array:
     x = real_valued("logcumsumexp", x)
     return _scanned(
-        "logcumsumexp", lax.cumlogsumexp, jnp.finfo(x.dtype).min, x, None if flatten else axis, exclusive, reverse
+        "logcumsumexp", scans.cumlogsumexp, jnp.finfo(x.dtype).min, x, None if flatten else axis, exclusive, reverse
     )
 
 
@@ -137,22 +142,29 @@ def _records(op: str, scan: Callable[..., Array], x: Any, axis: int | None, dtyp
     index_type = dtypes.from_argument(op, dtype)
     checks.choice(op, "dtype", index_type.name, ("int32", "int64"))
     values, axis, shape = _along(op, checks.numeric(op, "x", x), axis)
-    positions = lax.broadcasted_iota(index_type, values.shape, axis)
-    if values.size != 0:
-        is_record = (values == scan(lax.stop_gradient(values), axis)) | jnp.isnan(values)
-        positions = lax.cummax(jnp.where(is_record, positions, 0), axis)
-        values = gradient_in_float32(jnp.take_along_axis)(values, positions, axis)
-    return values.reshape(shape), positions.reshape(shape)
+    if values.size == 0:
+        return values.reshape(shape), jnp.zeros(shape, index_type)
+    values, positions = _running_records(values, scan=scan, axis=axis)
+    return values.reshape(shape), positions.astype(index_type).reshape(shape)
+
+
+@compiled
+@in_float32
+def _running_records(x: Array, *, scan: Callable[..., Array], axis: int) -> tuple[Array, Array]:
+    records = scan(lax.stop_gradient(x), axis)
+    places = jnp.where((x == records) | jnp.isnan(x), lax.broadcasted_iota(np.int32, x.shape, axis), 0)
+    places = scans.cummax(places, axis)
+    return with_tangent_of(jnp.take_along_axis(x, places, axis, mode="promise_in_bounds"), records, 1), places
 
 
 def cummax(x: ArrayLike, axis: int | None = None, dtype: DTypeLike = "int64") -> tuple[Array, Array]:
     """Running maxima, and where each was last met, as indices of `dtype`."""
-    return _records("cummax", lax.cummax, x, axis, dtype)
+    return _records("cummax", scans.cummax, x, axis, dtype)
 
 
 def cummin(x: ArrayLike, axis: int | None = None, dtype: DTypeLike = "int64") -> tuple[Array, Array]:
     """Running minima, and where each was last met, as indices of `dtype`."""
-    return _records("cummin", lax.cummin, x, axis, dtype)
+    return _records("cummin", scans.cummin, x, axis, dtype)
 
 
 @op("cummax", outputs="out indices", traits=[AlongAxis()])
@@ -190,7 +202,7 @@ def _integral(op: str, total: Callable[..., Array], y: Any, x: Any, dx: Any, axi
     if x.ndim < y.ndim - axis:
         raise ValueError(message(op, "x", f"be a vector, or have axis {axis} of y, {y.shape}", f"shape {x.shape}"))
     areas = jnp.multiply(*promoted(op, jnp.diff(widened(x), axis=axis - y.ndim), heights))
-    return total(areas, axis - y.ndim).astype(jnp.result_type(x, y))
+    return total(areas, axis - y.ndim + areas.ndim).astype(jnp.result_type(x, y))
 
 
 @has_traits(FullPrecision())
@@ -202,4 +214,4 @@ def trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: Real | None = None, 
 @has_traits(FullPrecision())
 def cumulative_trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: Real | None = None, axis: int = -1) -> Array:
     """`trapezoid` up to each sample after the first."""
-    return _integral("cumulative_trapezoid", jnp.cumsum, y, x, dx, axis)
+    return _integral("cumulative_trapezoid", scans.cumsum, y, x, dx, axis)

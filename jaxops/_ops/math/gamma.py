@@ -9,18 +9,19 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops._base.dtypes import widened
+from jaxops._kernels import elementary
 
 
 @jax.custom_jvp
 def log_gamma(x: Array) -> Array:
-    return jnp.where((x == 1) | (x == 2), 0, lax.lgamma(x))
+    return jnp.where((x == 1) | (x == 2), 0, elementary.lgamma(x))
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def psi(n: int, x: Array) -> Array:
     """Derivative `n + 1` of `log_gamma`."""
     if not n:
-        return jnp.where(x == 0, jnp.divide(-1, x), lax.digamma(jnp.where(x == 0, 1, x)))
+        return jnp.where(x == 0, jnp.divide(-1, x), elementary.digamma(jnp.where(x == 0, 1, x)))
     wide, sign = widened(x), (-1) ** (n + 1)
 
     def series(at: Array) -> Array:

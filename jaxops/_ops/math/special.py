@@ -19,6 +19,7 @@ from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.sharding import vary_alike
 from jaxops._base.traits import Broadcasts, Elementwise, FullPrecision
+from jaxops._kernels import elementary
 from jaxops._ops.math import unary
 from jaxops._ops.math.declaring import LOWERCASE_SLOTS
 from jaxops._ops.math.gamma import log_gamma, psi
@@ -35,7 +36,7 @@ def _reals(op: str, x: Any, y: Any) -> list[Array]:
 def atan2(x: ArrayLike, y: ArrayLike) -> Array:
     """The angle whose tangent is `x / y`, in the right quadrant. Integers give float64."""
     x, y = promoted("atan2", x, y)
-    return in_float32(jnp.arctan2)(
+    return in_float32(elementary.atan2)(
         *(checks.floating("atan2", "x and y", v.astype(float) if v.dtype.kind in "biu" else v) for v in (x, y))
     )
 
@@ -219,7 +220,7 @@ def _sinc(x: Array) -> Array:
     small = jnp.abs(angle) < 0.1  # there the quotient's derivative cancels, so the series takes over
     square, large = jnp.square(jnp.where(small, angle, 0)), jnp.where(small, 1, angle)
     series = 1 - square / 6 * (1 - square / 20 * (1 - square / 42 * (1 - square / 72)))
-    return jnp.where(small, series, jnp.sin(large) / large)
+    return jnp.where(small, series, elementary.sin(large) / large)
 
 
 def neg(x: ArrayLike) -> Array:

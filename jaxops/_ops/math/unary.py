@@ -11,6 +11,7 @@ from jaxops._base import checks
 from jaxops._base.declare import Added, Before, Pir, op
 from jaxops._base.dtypes import widened
 from jaxops._base.traits import Elementwise, FullPrecision, IntegerBound
+from jaxops._kernels import elementary
 from jaxops._kernels.workarounds import opaque_like, rounded_quotient
 from jaxops._ops.shared.host import numpy_function, numpy_ufunc
 from jaxops._ops.shared.promotion import inexact, is_inexact, real_valued
@@ -23,7 +24,7 @@ def acos(x: ArrayLike) -> Array:
     >>> round(jaxops.acos(jnp.array(-1.0)).item(), 4)
     3.1416
     """
-    return jnp.arccos(inexact("acos", x))
+    return elementary.acos(inexact("acos", x))
 
 
 @op("acosh", traits=[Elementwise()])
@@ -39,7 +40,7 @@ def asin(x: ArrayLike) -> Array:
     >>> round(2 * jaxops.asin(jnp.array(1.0)).item(), 4)
     3.1416
     """
-    return jnp.arcsin(inexact("asin", x))
+    return elementary.asin(inexact("asin", x))
 
 
 @op("asinh", traits=[Elementwise()])
@@ -55,7 +56,7 @@ def atan(x: ArrayLike) -> Array:
     >>> round(4 * jaxops.atan(jnp.array(1.0)).item(), 4)
     3.1416
     """
-    return jnp.arctan(inexact("atan", x))
+    return elementary.atan(inexact("atan", x))
 
 
 @op("atanh", traits=[Elementwise(), FullPrecision()])
@@ -71,7 +72,7 @@ def cos(x: ArrayLike) -> Array:
     >>> jaxops.cos(jnp.array([0.0, jnp.pi])).tolist()
     [1.0, -1.0]
     """
-    return jnp.cos(inexact("cos", x))
+    return elementary.cos(inexact("cos", x))
 
 
 @op("cosh", traits=[Elementwise(), FullPrecision()])
@@ -87,7 +88,7 @@ def sin(x: ArrayLike) -> Array:
     >>> jaxops.sin(jnp.array([0.0, jnp.pi / 2])).tolist()
     [0.0, 1.0]
     """
-    return jnp.sin(inexact("sin", x))
+    return elementary.sin(inexact("sin", x))
 
 
 @op("sinh", traits=[Elementwise(), FullPrecision()])
@@ -99,7 +100,7 @@ def sinh(x: ArrayLike) -> Array:
 @op("tan", traits=[Elementwise(), FullPrecision()])
 def tan(x: ArrayLike) -> Array:
     """The tangent."""
-    return jnp.tan(inexact("tan", x))
+    return elementary.tan(inexact("tan", x))
 
 
 @op("tanh", traits=[Elementwise()])

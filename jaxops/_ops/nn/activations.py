@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
 from jaxops._base.checks import message
+from jaxops._base.compiled import compiled
 from jaxops._base.declare import NO_EFFECT, Added, Before, Pir, op
 from jaxops._base.numbers import Real
 from jaxops._base.precision import gradient_in_float32, in_float32
@@ -19,6 +20,8 @@ from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import Elementwise, FullPrecision, Image
 from jaxops._base.windows import channel_axis, per_channel
+from jaxops._kernels import elementary
+from jaxops._ops.shared.tangents import with_tangent_of
 
 _EACH = [Elementwise()]
 
@@ -173,7 +176,14 @@ def gelu(x: ArrayLike, approximate: bool | str = False) -> Array:
     """
     x = checks.floating("gelu", "x", x)
     checks.choice("gelu", "approximate", approximate, (False, True, "none", "tanh"))
-    return jax.nn.gelu(x, approximate in (True, "tanh"))
+    return jax.nn.gelu(x) if approximate in (True, "tanh") else _gelu(x)
+
+
+@compiled
+@in_float32
+def _gelu(x: Array) -> Array:
+    """Paddle's formula. JAX's, with `erfc`, takes twice as long."""
+    return x * (0.5 + 0.5 * lax.erf(x * math.sqrt(0.5)))
 
 
 @op("sigmoid", traits=_EACH)
@@ -189,7 +199,7 @@ def sigmoid(x: ArrayLike) -> Array:
 @op("logsigmoid", traits=_EACH)
 def log_sigmoid(x: ArrayLike) -> Array:
     """The logarithm of `sigmoid(x)`, without its underflow."""
-    return jax.nn.log_sigmoid(_inexact("log_sigmoid", x))
+    return -elementary.softplus(-_inexact("log_sigmoid", x))
 
 
 @numbers.in_float32_if_traced
@@ -268,7 +278,7 @@ def softplus(x: ArrayLike, beta: Real = 1.0, threshold: Real = 20.0) -> Array:
     name = "softplus"
     x, beta = _inexact(name, x), numbers.real(name, "beta", beta)
     linear = jnp.real(x) * beta > numbers.real(name, "threshold", threshold)
-    return jnp.where(linear, x, jax.nn.softplus(x * beta) / beta)
+    return jnp.where(linear, x, elementary.softplus(x * beta) / beta)
 
 
 def mish(x: ArrayLike) -> Array:
@@ -282,7 +292,20 @@ def mish(x: ArrayLike) -> Array:
 
 @op("mish", pir=Pir(renamed={"lambda": "threshold"}), history=[NO_EFFECT], traits=_EACH)
 def _mish_op(x: Array, threshold: float = 20.0) -> Array:
-    return x * jnp.tanh(softplus(x, 1, threshold))
+    return _mish(x, threshold=threshold)
+
+
+@compiled
+@in_float32
+def _mish(x: Array, *, threshold: float) -> Array:
+    """`tanh(log(1 + e))` is a quotient of polynomials in `e`. From 20 on it is 1, even in float64."""
+    if threshold < 20:
+        return x * jnp.tanh(softplus(x, 1, threshold))
+    power = jnp.exp(jnp.minimum(x, 20))
+    numerator = power * (power + 2)
+    gate = numerator / (numerator + 2)
+    slope = gate + 4 * jnp.minimum(x, 20) * (power / (numerator + 2)) * ((power + 1) / (numerator + 2))
+    return with_tangent_of(x, x * gate, slope)
 
 
 @op("softsign", traits=_EACH)

@@ -15,6 +15,7 @@ from jaxops._base.declare import Integers, Pir, op
 from jaxops._base.numbers import Real
 from jaxops._base.traits import Draws, Elementwise, Trains
 from jaxops._base.windows import image_axes
+from jaxops._kernels.threefry import fast_key
 from jaxops._ops.shared.arguments import key_of, required_key, required_seed
 
 _SELU_FLOOR = -1.6732632423543772 * 1.0507009873554805
@@ -26,7 +27,7 @@ def _kept(name: str, x: Array, p: Real, axis: Any, key: Any) -> Array:
     shape = [size if a in axes else 1 for a, size in enumerate(x.shape)]
     if numbers.is_surely(p, 1):
         return jnp.zeros(shape, bool)
-    return jax.random.bernoulli(required_key(name, key), 1.0 - p, shape)
+    return jax.random.bernoulli(fast_key(required_key(name, key)), 1.0 - p, shape)
 
 
 def _dropped(name: str, x: Any, p: Any, axis: Any, training: bool, upscale: bool, key: Any) -> tuple[Array, Array]:
@@ -159,7 +160,7 @@ def _slopes(x: Any, lower: Real, upper: Real, training: bool, key: Any) -> tuple
         raise ValueError(message(name, "upper", f"be at least lower, {lower}", upper))
     slope: Any = (lower + upper) / 2
     if checks.flag(name, "training", training) and (is_traced or lower < upper):
-        slope = jax.random.uniform(required_key(name, key), x.shape, x.dtype, lower, upper)
+        slope = jax.random.uniform(fast_key(required_key(name, key)), x.shape, x.dtype, lower, upper)
     slopes = jnp.where(x < 0, slope, jnp.ones_like(x))
     return x * slopes, slopes
 

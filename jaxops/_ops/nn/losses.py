@@ -18,6 +18,8 @@ from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
 from jaxops._base.sizes import broadcast_shapes, require_shape
 from jaxops._base.traits import FullPrecision, RunsOps
+from jaxops._kernels import elementary
+from jaxops._ops.shared.tangents import with_tangent_of
 
 _IGNORED = -100  # the label that Paddle's losses of logits pass over
 
@@ -52,7 +54,7 @@ def magnitude(x: Array) -> Array:
 
 def softplus_pair(x: Array) -> tuple[Array, Array]:
     """`softplus(x)` and `softplus(-x)`, from one exponential."""
-    tail = jnp.log1p(jnp.exp(jnp.where(x < 0, x, -x)))
+    tail = elementary.softplus(jnp.where(x < 0, x, -x))
     return jnp.where(x < 0, 0, x) + tail, jnp.where(x < 0, -x, 0) + tail
 
 
@@ -120,11 +122,8 @@ def _huber_loss_op(x: Array, y: Array, delta: float) -> tuple[Array, Array]:
 def _bce(x: Array, label: Array) -> Array:
     """Each logarithm stops at -100, and the slope at 1e12, so that probabilities of 0 and 1 can be learnt from."""
     label, fixed = lax.stop_gradient((label, x))
-    at_edge = fixed * (1 - fixed) < 1e-12
-    edge = (label - 1) * jnp.maximum(jnp.log1p(-fixed), -100) - label * jnp.maximum(jnp.log(fixed), -100)
-    inner = jnp.where(at_edge, 0.5, x)
-    loss = (label - 1) * jnp.log1p(-inner) - label * jnp.log(inner)
-    return jnp.where(at_edge, edge + (x - fixed) * ((fixed - label) * 1e12), loss)
+    loss = (label - 1) * jnp.maximum(jnp.log1p(-fixed), -100) - label * jnp.maximum(jnp.log(fixed), -100)
+    return with_tangent_of(x, loss, (x - label) / jnp.maximum(x * (1 - x), 1e-12))
 
 
 @has_traits(RunsOps("bce_loss"))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import jax
@@ -16,6 +18,8 @@ from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.sizes import divided, require_shape
 from jaxops._base.traits import AlongAxis, Draws, FullPrecision, OnHost
+from jaxops._kernels import softmax as kernels
+from jaxops._kernels.threefry import fast_key
 from jaxops._ops.nn import sliding
 from jaxops._ops.shared.arguments import required_key, required_seed
 
@@ -27,13 +31,19 @@ def _along(name: str, x: Any, axis: int, dtype: Any) -> tuple[Array, int | None]
     return x, axis if x.ndim else None
 
 
+@functools.partial(jax.jit, static_argnums=(0, 2))
+@in_float32
+def _shares(kernel: Callable[[Array, int], Array], x: Array, axis: int | None) -> Array:
+    return kernel(x[None], -1)[0] if axis is None else kernel(x, axis - x.ndim)
+
+
 def softmax(x: ArrayLike, axis: int = -1, dtype: DTypeLike | None = None) -> Array:
     """`exp(x)`, scaled to sum to 1 along `axis`. `x` is first cast to `dtype`, if one is given.
 
     >>> jaxops.nn.softmax(jnp.array([[3.0, 3.0], [0.0, -jnp.inf]])).tolist()
     [[0.5, 0.5], [1.0, 0.0]]
     """
-    return in_float32(jax.nn.softmax)(*_along("softmax", x, axis, dtype))
+    return _shares(kernels.softmax, *_along("softmax", x, axis, dtype))
 
 
 def _softmax_on_host(x: np.ndarray, axis: int) -> np.ndarray | None:
@@ -53,7 +63,7 @@ def log_softmax(x: ArrayLike, axis: int = -1, dtype: DTypeLike | None = None) ->
     >>> jaxops.nn.log_softmax(jnp.array([0.0, -200.0])).tolist()
     [0.0, -200.0]
     """
-    return in_float32(jax.nn.log_softmax)(*_along("log_softmax", x, axis, dtype))
+    return _shares(kernels.log_softmax, *_along("log_softmax", x, axis, dtype))
 
 
 @op("log_softmax", traits=[AlongAxis(), FullPrecision()])
@@ -74,7 +84,7 @@ def gumbel_softmax(
     if along is None or 0 in x.shape:
         return softmax(x)
     wide = wide_dtype(x.dtype)
-    noisy = (x.astype(wide) + jax.random.gumbel(required_key(name, key), x.shape, wide)) / temperature
+    noisy = (x.astype(wide) + jax.random.gumbel(fast_key(required_key(name, key)), x.shape, wide)) / temperature
     soft = softmax(noisy, along)
     if checks.flag(name, "hard", hard):
         chosen = jax.nn.one_hot(noisy.argmax(along), x.shape[along], dtype=wide, axis=along)

@@ -29,10 +29,11 @@ from jaxops._base.traits import (
     OnHost,
     SizedByValues,
 )
+from jaxops._kernels import ordering, scans
 from jaxops._kernels.workarounds import exact_quotient
 from jaxops._ops.shared.host import as_count, index_dtype, namespace
 from jaxops._ops.tensor.creation import new_shape
-from jaxops._ops.tensor.selecting import first_true, known_values, padded_size
+from jaxops._ops.tensor.selecting import known_values, padded_size
 
 
 def _entries(op: str, x: Any, axis: Sequence[int]) -> tuple[Any, int]:
@@ -68,7 +69,8 @@ def _unique_on_host(
 
 def _unique_padded(x: Array, axis: int, size: int, fill_value: Any) -> list[Array]:
     rows = jnp.moveaxis(x, axis, 0)
-    order = jnp.lexsort(rows.reshape(rows.shape[0], math.prod(rows.shape[1:])).T[::-1])
+    keys = rows.reshape(rows.shape[0], math.prod(rows.shape[1:])).T
+    order = ordering.order(keys[0]) if rows.ndim == 1 else jnp.lexsort(keys[::-1])
     starts, run, counts = _runs(rows[order], size)
     out = x.take(order[starts], axis)
     if fill_value is not None:
@@ -160,11 +162,12 @@ def _runs(rows: Array, size: int | None) -> tuple[Any, Any, Any]:
     """Where each run of equal rows starts, the run that each row is in, and the runs' lengths."""
     xp = namespace(rows)
     starts = (xp.arange(rows.shape[0]) == 0) | (rows != xp.roll(rows, 1, 0)).any(tuple(range(1, rows.ndim)))
-    run = xp.cumsum(starts) - 1
     if size is None:
+        run = np.cumsum(starts) - 1
         return np.flatnonzero(starts), run, np.bincount(run)
-    counts = jnp.zeros(size + 1, int).at[jnp.minimum(run, size)].add(1)[:size]
-    return first_true(starts, size), run, counts
+    places, count = ordering.first_true(starts, size=size + 1)
+    edges = jnp.where(jnp.arange(size + 1) < count, places, rows.shape[0])
+    return places[:size], scans.cumsum(starts.astype(int), 0) - 1, jnp.diff(edges)
 
 
 def _first_of_runs(x: Any, axis: Sequence[int], size: int | None = None) -> tuple[Any, Any, Any]:

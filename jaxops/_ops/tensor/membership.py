@@ -12,6 +12,7 @@ from jaxops._base.checks import message
 from jaxops._base.declare import Integers, op
 from jaxops._base.numbers import Integer
 from jaxops._base.sizes import is_static, require_equal
+from jaxops._kernels import ordering
 from jaxops._ops.shared.host import is_known
 from jaxops._ops.shared.promotion import of_one_kind
 
@@ -29,8 +30,8 @@ def isin(x: ArrayLike, test_x: ArrayLike, assume_unique: bool = False, invert: b
     operands = [checks.array(name, "x", x), checks.array(name, "test_x", test_x).ravel()]
     x, values = map(lax.stop_gradient, of_one_kind(name, "x and test_x", operands))
     if is_static(values.shape) and values.size > _FEW:
-        values = jnp.sort(values)
-        found = jnp.take(values, jnp.searchsorted(values, x), mode="clip") == x
+        values = values[ordering.order(values)]
+        found = jnp.take(values, jnp.searchsorted(values, x, method="scan_unrolled"), mode="clip") == x
     else:
         found = (x[..., None] == lax.broadcast_to_rank(values, x.ndim + 1)).any(-1)
     return ~found if checks.flag(name, "invert", invert) else found

@@ -20,6 +20,8 @@ from jaxops._base.numbers import Integer, Real
 from jaxops._base.sharding import may_be_partitioned, vary_alike
 from jaxops._base.sizes import Shape, is_static, require_at_least, require_equal
 from jaxops._base.traits import Draws
+from jaxops._kernels import ordering
+from jaxops._kernels.threefry import fast_key
 from jaxops._ops.shared.arguments import required_seed
 from jaxops._ops.shared.host import as_count, is_known
 from jaxops._ops.tensor.creation import ComputedShape, new_shape, with_batch
@@ -42,7 +44,7 @@ def _float_dtype(op: str, dtype: Any, otherwise: Any = "float32") -> np.dtype:
 
 def _uniform(key: Array, shape: Shape, dtype: np.dtype, low: Any = 0.0, high: Any = 1.0) -> Array:
     if dtype.kind != "c":
-        return jax.random.uniform(key, shape, dtype, low, high)
+        return jax.random.uniform(fast_key(key), shape, dtype, low, high)
     return lax.complex(*(_uniform(part, shape, jnp.finfo(dtype).dtype, low, high) for part in jax.random.split(key)))
 
 
@@ -211,7 +213,7 @@ def normal(mean: ArrayLike = 0.0, std: ArrayLike = 1.0, shape: Ints | None = Non
         require_equal(
             op, "std", f"have an element for each of mean, {shape}", f"shape {std.shape}", std.size, math.prod(shape)
         )
-    return mean + (std.reshape(shape) if std.ndim else std) * jax.random.normal(_key(op, key), shape, dtype)
+    return mean + (std.reshape(shape) if std.ndim else std) * jax.random.normal(fast_key(_key(op, key)), shape, dtype)
 
 
 def _integers(op: str, low: Any, high: Any, shape: Shape, dtype: np.dtype, key: Array) -> Array:
@@ -221,7 +223,7 @@ def _integers(op: str, low: Any, high: Any, shape: Shape, dtype: np.dtype, key: 
         require_at_least(op, "high", f"be above low={low}", high, high, low + 1)
     wide = dtype if dtype.kind == "i" and dtype.itemsize >= 4 else np.dtype(np.int32)
     bounds = checks.scalar(op, "low", low, wide), checks.scalar(op, "high", high, wide)
-    return jax.random.randint(_key(op, key), shape, *bounds, wide).astype(dtype)
+    return jax.random.randint(fast_key(_key(op, key)), shape, *bounds, wide).astype(dtype)
 
 
 def randint(
@@ -280,7 +282,7 @@ def bernoulli(x: ArrayLike, p: Real | None = None, *, key: Array) -> Array:
     x = checks.floating(op, "x", x)
     dtype = wide_dtype(x.dtype)
     chance = x.astype(dtype) if p is None else checks.scalar(op, "p", p, dtype)
-    return jax.random.bernoulli(_key(op, key), chance, x.shape).astype(x.dtype)
+    return jax.random.bernoulli(fast_key(_key(op, key)), chance, x.shape).astype(x.dtype)
 
 
 @op("bernoulli", pir=Pir(operands="x"), traits=[Draws()])
@@ -316,11 +318,11 @@ def multinomial(x: ArrayLike, num_samples: int = 1, replacement: bool = False, *
     logits = jnp.log(widened(lax.stop_gradient(x)))
     if replacement:
         shape = new_shape(op, (*x.shape[:-1], count), "num_samples")
-        return jax.random.categorical(_key(op, key), logits[..., None, :], shape=shape).astype(int)
-    noisy = logits + jax.random.gumbel(_key(op, key), x.shape, logits.dtype)
+        return jax.random.categorical(fast_key(_key(op, key)), logits[..., None, :], shape=shape).astype(int)
+    noisy = logits + jax.random.gumbel(fast_key(_key(op, key)), x.shape, logits.dtype)
     if may_be_partitioned():  # XLA gathers the batch for `top_k`, but not for a sort
         return jnp.argsort(noisy, descending=True)[..., :count].astype(int)
-    return lax.top_k(noisy, count)[1].astype(int)
+    return ordering.top_places(noisy, k=count)
 
 
 @op("multinomial", pir=Pir(operands="x num_samples"), traits=[Draws()])

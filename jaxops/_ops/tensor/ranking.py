@@ -33,6 +33,7 @@ from jaxops._base.sizes import (
 from jaxops._base.traits import (
     AlongAxis,
 )
+from jaxops._kernels import ordering, scans
 from jaxops._ops.shared.host import (
     is_known,
 )
@@ -54,10 +55,6 @@ def _lined_up(op: str, x: Any, axis: Any, keepdim: Any, least: int = 1) -> tuple
     )
 
 
-def _order(rows: Array) -> Array:
-    return jnp.argsort(lax.stop_gradient(rows)).astype(int)
-
-
 def _at(rows: Array, positions: Array) -> Array:
     return jnp.take_along_axis(rows, positions, -1)
 
@@ -69,11 +66,11 @@ def kthvalue(x: ArrayLike, k: Integer, axis: int | None = None, keepdim: bool = 
     if numbers.is_traced(k):
         k = numbers.integer(op, "k", k)
         exists = (k >= 1) & (k <= rows.shape[-1])
-        chosen = jnp.take(_order(rows), jnp.where(exists, k - 1, rows.shape[-1])[None], -1, mode="fill")
+        chosen = jnp.where(exists, ordering.places_at_ranks(rows, (k - 1)[None]), jnp.iinfo(jnp.result_type(int)).min)
         return jnp.take_along_axis(rows, chosen, -1, mode="fill").reshape(shape), chosen.reshape(shape)
     k = checks.at_least(op, "k", k, 1)
     require_at_least(op, "k", f"lie in [1, {rows.shape[-1]}]", k, rows.shape[-1], k)
-    chosen = _order(rows)[..., k - 1 : k]
+    chosen = ordering.places_at_ranks(rows, np.array([k - 1]))
     return _at(rows, chosen).reshape(shape), chosen.reshape(shape)
 
 
@@ -90,10 +87,10 @@ def mode(x: ArrayLike, axis: int = -1, keepdim: bool = False) -> tuple[Array, Ar
     [2, 2]
     """
     rows, shape = _lined_up("mode", x, checks.integer("mode", "axis", axis), keepdim)
-    order, steps = _order(rows), lax.broadcasted_iota(int, rows.shape, rows.ndim - 1)
+    order, steps = ordering.order(rows), lax.broadcasted_iota(int, rows.shape, rows.ndim - 1)
     ordered = _at(rows, order)
-    run_starts = lax.cummax(jnp.where(ordered != jnp.roll(ordered, 1, -1), steps, 0), rows.ndim - 1)
-    chosen = _at(order, jnp.argmax(steps - run_starts, -1, keepdims=True))
+    run_starts = scans.cummax(jnp.where(ordered != jnp.roll(ordered, 1, -1), steps, 0), rows.ndim - 1)
+    chosen = _at(order, ordering.extreme_place(steps - run_starts, axis=-1, largest=True))
     return _at(rows, chosen).reshape(shape), chosen.reshape(shape)
 
 
@@ -103,12 +100,13 @@ def _middle(op: str, x: Any, axis: Any, keepdim: bool, mode: str, skips_nan: boo
     averages = checks.choice(op, "mode", mode, ("avg", "min")) == "avg"
     if rows.shape[-1] == 0:
         return converted(jnp.full(shape, np.nan), rows.dtype), jnp.zeros((*shape, 2) if averages else shape, int)
-    missing = jnp.isnan(rows)
-    count = (~missing).sum(-1, keepdims=True)
-    ranks = [jnp.maximum(count - 1, 0) // 2, count // 2][: 1 + averages]
-    chosen = _at(_order(rows), jnp.concatenate(ranks, -1))
-    if not skips_nan:
-        chosen = jnp.where(missing.any(-1, keepdims=True), missing.argmax(-1, keepdims=True), chosen)
+    count = (~jnp.isnan(rows)).sum(-1, keepdims=True) if skips_nan else jnp.array([rows.shape[-1]])
+    has_two = averages and (skips_nan or rows.shape[-1] % 2 != 1)
+    chosen = ordering.places_at_ranks(rows, jnp.concatenate([(count - 1) // 2, count // 2][: 1 + has_two], -1))
+    if not skips_nan and jnp.issubdtype(rows.dtype, jnp.floating):
+        top = ordering.extreme_place(rows, axis=-1, largest=True)  # the first NaN, if there is one
+        chosen = jnp.where(jnp.isnan(_at(rows, top)), top, chosen)
+    chosen = jnp.broadcast_to(chosen, (*rows.shape[:-1], 1 + averages))
     values = _at(rows, chosen)
     chosen = jnp.where(count == 0, -1, chosen) if skips_nan else chosen
     if not averages:
@@ -189,11 +187,14 @@ def _quantile(op: str, x: Any, q: Any, axis: Any, keepdim: bool, interpolation: 
     if is_known(q) and not (np.size(q) and np.all((np.asarray(q) >= 0) & (np.asarray(q) <= 1))):
         raise ValueError(message(op, "q", "hold numbers in [0, 1]", describe(q)))
     fractions = jnp.asarray(checks.unwrapped(q), rows.dtype).reshape(*[1] * (rows.ndim - 1), -1)
-    count, ordered = (~jnp.isnan(rows)).sum(-1, keepdims=True), _at(rows, _order(rows))
+    count = (~jnp.isnan(rows)).sum(-1, keepdims=True)
     place = fractions * jnp.maximum(count - 1, 0).astype(fractions.dtype)
     if op == "quantile":  # NaN sorts last
         place = jnp.where(count < rows.shape[-1], rows.shape[-1] - 1, place)
-    low, high, nearest = (_at(ordered, whole(place).astype(int)) for whole in (jnp.floor, jnp.ceil, jnp.round))
+    ranks = jnp.concatenate([jnp.floor(place), jnp.ceil(place)], -1).astype(int)
+    is_inside = jnp.tile((fractions >= 0) & (fractions <= 1), 2)  # a traced one may not be
+    low, high = jnp.split(jnp.where(is_inside, _at(rows, ordering.places_at_ranks(rows, ranks)), np.nan), 2, -1)
+    nearest = jnp.where(jnp.round(place) > place, high, low)
     linear = low + (place - jnp.floor(place)) * (high - low)
     found = {"linear": linear, "lower": low, "higher": high, "nearest": nearest, "midpoint": (low + high) / 2}[
         interpolation
@@ -249,7 +250,7 @@ def searchsorted(
     after = checks.choice(op, "side", side, (None, "left", "right")) == "right" or checks.flag(op, "right", right)
     side = "right" if after else "left"
     find = functools.partial(
-        jnp.searchsorted, side=side, method="scan" if is_static(rows.shape[-1:]) else "compare_all"
+        jnp.searchsorted, side=side, method="scan_unrolled" if is_static(rows.shape[-1:]) else "compare_all"
     )
     for _ in rows.shape[:-1]:
         find = jax.vmap(find)

@@ -36,6 +36,7 @@ from jaxops._base.sizes import (
     surely_less,
 )
 from jaxops._base.traits import FullPrecision, IntegerBound
+from jaxops._kernels.ordering import first_true
 from jaxops._ops.math.declaring import TERMS
 from jaxops._ops.shared.broadcasting import broadcast_to
 from jaxops._ops.shared.host import (
@@ -45,7 +46,6 @@ from jaxops._ops.shared.host import (
 )
 from jaxops._ops.tensor.creation import new_shape
 from jaxops._ops.tensor.indexing import along_axis, coordinates, has_plain_index, indices
-from jaxops._ops.tensor.selecting import first_true
 from jaxops._ops.tensor.writing import Key, put
 
 _Reduce = Literal["assign", "add", "mul", "multiply", "mean", "amin", "amax"]
@@ -292,7 +292,7 @@ def _put_by_traced_masks(x: Array, parts: list[Array], value: Array, rest: Shape
             found.append(part.sum())
             key += [
                 jnp.where(found[-1] == 1, along[:1], along)
-                for along in jnp.unravel_index(first_true(part, length), part.shape)
+                for along in jnp.unravel_index(first_true(part.ravel(), size=length)[0], part.shape)
             ]
         else:
             key.append(part)

@@ -35,6 +35,8 @@ from jaxops._base.traits import (
     OnHost,
     SizedByValues,
 )
+from jaxops._kernels import scans
+from jaxops._kernels.ordering import first_true
 from jaxops._ops.shared.broadcasting import broadcast_to
 from jaxops._ops.shared.host import (
     is_known,
@@ -60,13 +62,6 @@ def known_values(op: str, name: str, x: Any) -> np.ndarray:
 
 def padded_size(op: str, size: Any) -> int:
     return new_shape(op, checks.integer(op, "size", size, symbolic=True), "size")[0]
-
-
-def first_true(mask: Array, size: int) -> Array:
-    """The first `size` positions in the flattened `mask`, padded with 0. `jnp.nonzero` would alarm `checkify`."""
-    mask = mask.ravel()
-    turns = jnp.where(mask, jnp.minimum(jnp.cumsum(mask) - 1, size), size)
-    return jnp.zeros(size + 1, int).at[turns].set(jnp.arange(mask.size))[:size]
 
 
 def _mask(op: str, name: str, value: Any) -> Array:
@@ -150,7 +145,7 @@ def masked_scatter(x: ArrayLike, mask: ArrayLike, value: ArrayLike) -> Array:
         require_at_least(op, "value", f"hold the {count} elements that the mask takes", value.size, value.size, count)
     if value.size == 0:
         return broadcast_to(x, shape)
-    turns = jnp.maximum(jnp.cumsum(jnp.broadcast_to(mask, shape)) - 1, 0).reshape(shape)
+    turns = jnp.maximum(scans.cumsum(jnp.broadcast_to(mask, shape).ravel().astype(int), 0) - 1, 0).reshape(shape)
     return _chosen(op, "x and mask", mask, at_indices(value, (turns,)).astype(x.dtype), x)
 
 
@@ -181,9 +176,10 @@ def nonzero(
         rows = jnp.asarray(_nonzero_on_host(known_values(op, "x", x)))
     else:
         x, fill = checks.array(op, "x", x), numbers.integer(op, "fill_value", fill_value)
-        flat, mask = first_true(x != 0, padded_size(op, size)), jnp.atleast_1d(x != 0)
+        mask = jnp.atleast_1d(x != 0)
+        flat, count = first_true(mask.ravel(), size=padded_size(op, size))
         rows = jnp.stack(jnp.unravel_index(flat, mask.shape) if mask.size != 0 else [flat] * mask.ndim, 1)
-        rows = jnp.where(jnp.arange(flat.size)[:, None] < mask.sum(), rows, fill)
+        rows = jnp.where(jnp.arange(flat.size)[:, None] < count, rows, fill)
     return tuple(jnp.unstack(rows, axis=1)) if checks.flag(op, "as_tuple", as_tuple) else rows
 
 
@@ -222,7 +218,8 @@ def masked_select(x: ArrayLike, mask: ArrayLike, *, size: int | None = None, fil
     )
     if x.size == 0:
         return broadcast_to(fill, (size,))
-    return jnp.where(jnp.arange(size) < mask.sum(), x[first_true(mask, size)], broadcast_to(fill, (size,)))
+    places, count = first_true(mask.ravel(), size=size)
+    return jnp.where(jnp.arange(size) < count, x[places], broadcast_to(fill, (size,)))
 
 
 def _masked_select_on_host(x: np.ndarray, mask: np.ndarray) -> np.ndarray | None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
@@ -27,7 +27,7 @@ from jaxops._base.traits import (
     Rows,
     RunsPerShard,
 )
-from jaxops._kernels.top_k import top_places
+from jaxops._kernels import ordering
 from jaxops._ops.shared.host import as_count, index_dtype, namespace, takes_numpy
 from jaxops._ops.tensor.conversion import converted
 from jaxops._ops.tensor.creation import new_shape
@@ -40,7 +40,7 @@ def _as_vector(op: str, x: Array, axis: Any) -> tuple[Array, int]:
 
 def _order(x: Array, axis: int, descending: bool) -> Any:
     if namespace(x) is jnp:
-        return jnp.argsort(lax.stop_gradient(x), axis, descending=descending).astype(int)
+        return ordering.order(x, axis=axis, descending=descending)
     x = x.astype(np.float32) if x.dtype == jnp.bfloat16 else x
     if not descending:
         return np.argsort(x, axis, kind="stable")
@@ -84,7 +84,10 @@ def _position(op: str, find: str, x: Array, axis: Any, keepdim: bool, dtype: Any
     """Along `axis`, or with None in the flattened `x`."""
     values, along = (x.ravel(), 0) if axis is None else _as_vector(op, x, axis)
     require_at_least(op, "x", "have an element to pick", f"shape {x.shape}", values.shape[along], 1)
-    found = getattr(values, find)(along, keepdims=True).astype(index_dtype(x, dtype))
+    if namespace(x) is np:
+        found = getattr(values, find)(along, keepdims=True).astype(index_dtype(x, dtype))
+    else:
+        found = ordering.extreme_place(values, axis=along, largest=find == "argmax").astype(index_dtype(x, dtype))
     if axis is None or not x.ndim:
         return found.reshape([1] * x.ndim * keepdim)
     return found if keepdim else found.squeeze(along)
@@ -158,8 +161,8 @@ def _top_k_v2(
     if xp is np:
         chosen = _order(values, axis, largest)[(*[slice(None)] * axis, slice(k))]
     else:
-        rows = jnp.moveaxis(lax.stop_gradient(checks.not_complex(op, "x", values)), axis, -1)
-        chosen = jnp.moveaxis(top_places(rows, k, largest), -1, axis)
+        rows = jnp.moveaxis(checks.not_complex(op, "x", values), axis, -1)
+        chosen = jnp.moveaxis(ordering.top_places(rows, k=k, largest=largest), -1, axis)
     return (xp.take_along_axis(x, chosen, axis), chosen) if x.ndim else (x, chosen.reshape(()))
 
 

@@ -22,6 +22,7 @@ from jaxops._base.numbers import Real
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_equal, require_shape
 from jaxops._base.traits import OnHost, SizedByValues
+from jaxops._kernels import ordering
 from jaxops._ops.vision import suppress_device, suppress_host
 from jaxops._ops.vision.arguments import eagerly, is_traced, packed, require_boxes, setting, without_gradient
 from jaxops._ops.vision.overlap import jaccard, within_class
@@ -189,7 +190,9 @@ def _propose(scores: Array, deltas: Array, sizes: Array, anchors: Array, varianc
 
     def image(arrays: Any, together: bool) -> Any:
         own, moves, size = arrays
-        values, chosen = lax.top_k(own.transpose(1, 2, 0).ravel(), count)
+        flat = own.transpose(1, 2, 0).ravel()
+        chosen = ordering.top_places(flat, k=count).astype(jnp.int32)
+        values = flat[chosen]
         if suppresses:  # of equal scores, Paddle's suppression takes the later first
             values, chosen = values[::-1], chosen[::-1]
         boxes, large = _decoded(jnp, *_by_anchor(own, moves, anchors, variances, chosen), size, rules)
