@@ -48,6 +48,15 @@ def call_in_x64(function: Callable[..., list[Array]], arrays: Sequence[Array]) -
     return _x64_p.bind(*arrays, body=body)
 
 
+def in_float64(function: Callable[..., Array], *arrays: Array) -> Array:
+    """`call_in_x64` of float32 arrays, which are widened for `function`. Its result is rounded back."""
+
+    def wide(*arrays: Array) -> list[Array]:
+        return [function(*(x.astype(np.float64) for x in arrays)).astype(np.float32)]
+
+    return call_in_x64(wide, arrays)[0]
+
+
 def _evaluate(*arrays: Array, body: ClosedJaxpr) -> list[Array]:
     with jax.enable_x64(True):
         return jaxpr_as_fun(body)(*arrays)
@@ -58,7 +67,7 @@ def lower_in_mode(has_int64: bool, function: Callable[..., Any], context: Any, *
     if has_int64 != dtypes.has_int64():
         # An export passes its platform and its symbolic sizes to each inner function, in the mode's own width.
         scalar = ir.RankedTensorType.get([], ir.IntegerType.get_signless(64 if has_int64 else 32))
-        context = context.replace(dim_var_values=[stablehlo.convert(scalar, x) for x in context.dim_var_values])
+        context = context.replace(dim_var_values=tuple(stablehlo.convert(scalar, x) for x in context.dim_var_values))
     with jax.enable_x64(has_int64):
         return mlir.lower_fun(function)(context, *operands)
 

@@ -3,7 +3,9 @@
 XLA's own gradients of grouped and strided layers are convolutions for which it has no fast code.
 """
 
+import itertools
 import math
+import operator
 from typing import NamedTuple
 
 import jax
@@ -11,16 +13,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import Shape, is_static
 from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
 from jaxops._kernels import convolution_spellings as spellings
 from jaxops._kernels.convolution_spellings import ConvolutionSpelling, Geometry, by_group, zero_padded
 from jaxops._kernels.convolution_winograd import TILE, WINOGRAD, winograd_weight_gradient
+from jaxops._kernels.taps import unfolded
 from jaxops._kernels.workarounds import materialize
 
 _MOST_TAPS = 13 * 13  # the depthwise and grouped spellings compile one term for each
 _MOST_THIN_TERMS = 4 * 3 * 3
 _FEW_CHANNELS = 16  # up to here, XLA's convolution takes a slower library
+_MOST_SELECTED_TAPS = 16
+_LEAST_PIXELS = 512
 _MOST_PATCHES = 2**27  # elements of the patches that a gradient makes at once
 
 
@@ -79,10 +85,24 @@ def _keeps_filters(out: Shape, window: Geometry) -> bool:
     return max(window.kernel) == 1 or (is_static(out) and math.prod(out[:-1]) <= out[-1])
 
 
+def _has_large_images(out: Shape, filters: Shape) -> bool:
+    """Whether each image alone repays a product with the filters."""
+    return is_static(out) and math.prod(out[1:-1]) >= max(_LEAST_PIXELS, min(filters[:2]))
+
+
+def _is_product_of_planes(filters: Shape, out: Shape, layer: Layer) -> bool:
+    """A 1x1 layer on channels-first images needs no transpose."""
+    is_pointwise = max(*layer.window.kernel, *layer.window.stride, layer.window.groups) == 1
+    return is_pointwise and not layer.channels_last and _has_large_images(out, filters)
+
+
 def forward(x: Array, weight: Array, shape: Shape, layer: Layer) -> Array:
     window, out = layer.window, _shape_last(shape, layer)
     spelling = _spelling(weight.shape, out, layer)
     assert spelling is not None
+    if _is_product_of_planes(weight.shape, out, layer):
+        matrices = lax.broadcast(weight.reshape(weight.shape[:2]), x.shape[:1])
+        return (matrices @ lax.collapse(zero_padded(x, spatial_axes(x.ndim - 2, False), layer.pads), 2)).reshape(shape)
     if spelling is spellings.DENSE and _keeps_filters(out, window):
         spelling = spellings.UNPACKED
     filters = spelling.pack(weight, window)
@@ -100,7 +120,10 @@ def _input_gradient(weight: Array, cotangent: Array, shape: Shape, layer: Layer)
     filters = weight.reshape(window.groups, -1, *weight.shape[1:])
     is_depthwise = window.groups > 1 and weight.shape[1] == 1
     by_channel = _keeps_filters(out.shape, window)
-    if not is_depthwise and (max(window.stride) > 1 or by_channel):
+    if _has_phases(weight.shape, out.shape, window):
+        return _restored(_by_phases(out, weight, image, layer), layer)
+    is_pointwise = _is_product_of_planes(weight.shape, out.shape, layer)
+    if not is_depthwise and not is_pointwise and (max(window.stride) > 1 or by_channel):
         # Each output pixel's share of its patch is added back to where the patch came from.
         patches = spellings.patches_by_channel if by_channel else spellings.patches
         filters = lax.collapse(filters if by_channel else jnp.moveaxis(filters, 2, -1), 2)
@@ -121,6 +144,70 @@ def _input_gradient(weight: Array, cotangent: Array, shape: Shape, layer: Layer)
     return forward(cotangent, flipped, shape, layer._replace(window=window._replace(stride=(1,) * rank), pads=margins))
 
 
+def _has_phases(filters: Shape, out: Shape, window: Geometry) -> bool:
+    overlaps = all(map(operator.ge, window.kernel, window.stride)) and window.kernel != window.stride
+    is_dense = max(*window.dilation, window.groups) == 1 and min(filters[:2]) > _FEW_CHANNELS
+    return max(window.stride) > 1 and overlaps and is_dense and not _keeps_filters(out, window) and is_static(out)
+
+
+def _by_phases(out: Array, weight: Array, image: Shape, layer: Layer) -> Array:
+    """The input gradient of a strided layer, channels last, as convolutions that multiply no zeros.
+
+    The pixels at one phase of the stride meet only every so many taps. Phases with as many taps share a convolution.
+    """
+    rank, (kernel, stride, ones, _) = len(layer.pads), layer.window
+    most = [-(-size // step) for size, step in zip(kernel, stride)]
+    sides = [(0, taps * step - size) for taps, step, size in zip(most, stride, kernel)]
+    # The axes are each spatial one's taps and phases, and then the channels of `out` and of the image.
+    split = zero_padded(weight.transpose(*range(2, rank + 2), 0, 1), tuple(range(rank)), tuple(sides))
+    split = split.reshape(*itertools.chain(*zip(most, stride)), *weight.shape[:2])
+
+    def convolved(filters: Array, axis: int) -> Array:
+        """With an axis for the phases after each spatial one."""
+        if axis < rank:
+            longer = kernel[axis] % stride[axis]
+            if not longer:
+                return convolved(filters, axis + 1)
+            first, second = jnp.split(filters, [longer], 2 * axis + 1)
+            second = lax.slice_in_dim(second, 0, most[axis] - 1, axis=2 * axis)
+            return jnp.concatenate([convolved(first, axis + 1), convolved(second, axis + 1)], 2 * axis + 2)
+        taps, phases = filters.shape[: 2 * rank : 2], filters.shape[1 : 2 * rank : 2]
+        filters = filters.transpose(*range(0, 2 * rank + 1, 2), *range(1, 2 * rank + 2, 2))
+        filters = jnp.flip(lax.collapse(filters, rank + 1), range(rank))
+        pads = tuple((own - 1, taps - 1) for own, taps in zip(taps, most))
+        result = spellings.DENSE.run(out, Geometry(taps, ones, ones, 1), pads, filters)
+        result = result.reshape(*result.shape[:-1], *phases, image[-1])
+        return result.transpose(0, *(1 + n + rank * later for n in range(rank) for later in (0, 1)), -1)
+
+    whole = convolved(split, 0)
+    whole = whole.reshape(len(out), *map(math.prod, zip(whole.shape[1:-1:2], whole.shape[2:-1:2])), image[-1])
+    crops = [(-before, size + before - full) for (before, _), size, full in zip(layer.pads, image[1:], whole.shape[1:])]
+    return zero_padded(whole, spatial_axes(rank, True), tuple(crops))
+
+
+def _by_images(x: Array, out: Array, shape: Shape, layer: Layer) -> Array:
+    """A dense layer's weight gradient, from channels-first images one at a time, which stay in the cache.
+
+    The taps along the first axis shift `out`, where the stride allows, and the others shift `x`. For 3x3 that copies
+    each three times, where patches would copy `x` nine times.
+    """
+    (kernel, stride, dilation, _), rank = layer.window, len(layer.pads)
+    is_wide = shape[0] > shape[1] * math.prod(kernel[1:])
+    late = 1 if is_wide else spellings.late_taps(layer.window)
+
+    def add_image(sums: Array, pair: tuple[Array, Array]) -> tuple[Array, None]:
+        x, out = zero_padded(pair[0], tuple(range(1, rank + 1)), layer.pads), pair[1]
+        for axis in range(rank - 1, -1 + (late > 1), -1):
+            x = unfolded(materialize(x), axis - rank, kernel[axis], stride[axis], dilation[axis], 0)
+        margins = ((late - 1) * dilation[0],) * 2
+        out = unfolded(materialize(zero_padded(out, (1,), (margins,))), 1, late, 1, dilation[0], 0)
+        return sums + out.reshape(len(sums), -1) @ x.reshape(sums.shape[1], -1).T, None
+
+    first = jnp.zeros((late * shape[0], math.prod(shape[1:]) // late), x.dtype)
+    sums = lax.scan(add_image, varying_like(first, x, out), (x, out))[0].reshape(late, shape[0], -1, shape[1])
+    return jnp.flip(sums, 0).transpose(1, 3, 0, 2).reshape(shape)
+
+
 def _weight_gradient(x: Array, cotangent: Array, shape: Shape, layer: Layer) -> Array:
     window, x, out = layer.window, _last(x, layer), _last(materialize(cotangent), layer)
     spelling = _spelling(shape, out.shape, layer)
@@ -128,6 +215,9 @@ def _weight_gradient(x: Array, cotangent: Array, shape: Shape, layer: Layer) -> 
         return _depthwise_weight_gradient(x, out, layer).T.reshape(shape)
     if spelling is WINOGRAD:
         return winograd_weight_gradient(x, out, layer.pads)
+    is_dense = window.groups == 1 and min(shape[:2]) > _FEW_CHANNELS and max(window.kernel) <= _MOST_SELECTED_TAPS
+    if is_dense and not layer.channels_last and _has_large_images(out.shape, shape):
+        return _by_images(jnp.moveaxis(x, -1, 1), jnp.moveaxis(out, -1, 1), shape, layer)
     by_channel = _keeps_filters(out.shape, window)
     patches = spellings.patches_by_channel if by_channel else spellings.patches
 

@@ -11,10 +11,12 @@ from jax import Array, lax
 
 from jaxops._base.sizes import is_static
 from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
-from jaxops._kernels.workarounds import materialize, side_by_side
+from jaxops._kernels.workarounds import CONVOLVES_BY_ROWS, materialize, side_by_side
 
 FEW_PIXELS = 128  # up to here, a dense convolution is bound by reading its filters
 _MOST_PATCHES = 2048  # beyond, XLA's convolution repays laying the filters out for it
+_TILE_FILTERS = 64  # that one thread of XLA's convolution takes
+_LONG_ROW = 8192  # pixels times those filters, which two threads share
 
 
 class Geometry(NamedTuple):
@@ -112,9 +114,41 @@ def _dense(x: Array, window: Geometry, pads: Padding, filters: Array) -> Array:
     """One product with the patches, or XLA's convolution."""
     if _takes_patches(x, window, pads, FEW_PIXELS):
         return jnp.tensordot(patches(x, window, pads), filters.reshape(-1, filters.shape[-1]), 1)
+    if x.ndim == 5 and is_static(x.shape):
+        return _by_planes(x, window, pads, filters)
+    if x.ndim == 4 and CONVOLVES_BY_ROWS and is_static((*x.shape, *sum(pads, ()))):
+        return _in_long_rows(x, window, pads, filters)
+    return _by_xla(x, window, pads, filters)
+
+
+def _by_xla(x: Array, window: Geometry, pads: Padding, filters: Array) -> Array:
     image = (0, x.ndim - 1, *spatial_axes(x.ndim - 2, True))
     layouts = lax.ConvDimensionNumbers(image, (x.ndim - 1, x.ndim - 2, *range(x.ndim - 2)), image)
     return lax.conv_general_dilated(x, filters, window.stride, pads, None, window.dilation, layouts)
+
+
+def _by_planes(x: Array, window: Geometry, pads: Padding, filters: Array) -> Array:
+    """XLA has no fast code for volumes. So the taps along the depth become channels of a batch of images."""
+    depth, plane = (Geometry(*(sizes[part] for sizes in window[:3]), 1) for part in (slice(1), slice(1, 3)))
+    stacked = jnp.concatenate(list(shifted(zero_padded(x, (1,), pads[:1]), (1,), *depth[:3])), -1)
+    out = _dense(lax.collapse(stacked, 0, 2), plane, pads[1:], lax.collapse(jnp.moveaxis(filters, 0, 2), 2, 4))
+    return out.reshape(*stacked.shape[:2], *out.shape[1:])
+
+
+def _in_long_rows(x: Array, window: Geometry, pads: Padding, filters: Array) -> Array:
+    """With the images side by side, where one alone is too narrow for several threads.
+
+    It always pads, since XLA would otherwise take a way that is half as fast.
+    """
+    (batch, height, width, channels), (rows, columns) = x.shape, output_sizes(x.shape[1:3], window, pads)
+    has_threads = filters.shape[-1] % (2 * _TILE_FILTERS) == 0 and max(window.stride) == 1
+    if batch == 1 or has_threads or columns * min(filters.shape[-1], _TILE_FILTERS) >= _LONG_ROW:
+        return _by_xla(x, window, pads if any(map(any, pads)) else (pads[0], (0, 1)), filters)[:, :, :columns]
+    pitch = -(-(width + sum(pads[1])) // window.stride[1])
+    margins = pads[1][0], pitch * window.stride[1] - width - pads[1][0]
+    joined = zero_padded(x.swapaxes(0, 1), (2,), (margins,)).reshape(1, height, -1, channels)
+    out = _by_xla(joined, window, (pads[0], (0, extents(window.kernel, window.dilation)[1] - 1)), filters)
+    return out.reshape(rows, batch, pitch, -1)[:, :, :columns].swapaxes(0, 1)
 
 
 def _outputs_first(weight: Array, window: Geometry) -> Array:

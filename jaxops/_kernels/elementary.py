@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array, lax
 from numpy.polynomial import Chebyshev, Polynomial
 
-from jaxops._base.x64 import call_in_x64
+from jaxops._base.x64 import call_in_x64, in_float64
 from jaxops._kernels.tuned import tuned
 
 _LEAST_ELEMENTS = 2048
@@ -152,12 +152,6 @@ def _wide_log(x: Array) -> Array:
     return exponent * math.log(2) + _log_of_ratio((fraction - 1) / (fraction + 1), 0.0295, 4)
 
 
-def _in_float64(function: _Function, *arrays: Array) -> Array:
-    return call_in_x64(lambda *arrays: [function(*(x.astype(np.float64) for x in arrays)).astype(np.float32)], arrays)[
-        0
-    ]
-
-
 def _positive_power(x: Array, y: Array) -> Array:
     exponent = jnp.clip(y * _wide_log(x) * (1 / math.log(2)), -200, 200)
     whole = jnp.round(exponent)
@@ -168,7 +162,7 @@ def _positive_power(x: Array, y: Array) -> Array:
 def _power(x: Array, y: Array) -> Array:
     """With C's results for signs, zeros and infinities."""
     size, is_whole = abs(x), y == jnp.floor(y)
-    out = _in_float64(_positive_power, size, jnp.clip(y, -(2.0**32), 2.0**32))
+    out = in_float64(_positive_power, size, jnp.clip(y, -(2.0**32), 2.0**32))
     out = jnp.where((size > 0) & (size < np.inf), out, jnp.where(y > 0, size, jnp.where(y < 0, 1 / size, y)))
     out = jnp.where(size == 1, 1, out)
     out = jnp.where(jnp.signbit(x) & is_whole & (y != 2 * jnp.floor(y / 2)), -out, out)
@@ -192,7 +186,7 @@ def _from_eight_on(x: Array) -> tuple[Array, Array, Array]:
 
 def _if_positive(plain: _Function, of_positive: _Function) -> _Function:
     """Only an array of positive numbers takes the fast way."""
-    by_series = functools.partial(_in_float64, of_positive)
+    by_series = functools.partial(in_float64, of_positive)
     return _vectorised(plain, lambda x: lax.cond(jnp.where(x > 0, x, np.inf).max() < 1e30, by_series, plain, x))
 
 

@@ -56,14 +56,14 @@ def first_places(x: Array, count: int, descending: bool) -> Array | None:
         if rows.itemsize < 4:  # see `native_loops.py`
             rows, keys_of = keys_of(rows), lambda keys: keys
         lanes = _least_of_chunks(keys_of(rows), size // _CHUNKS)
-        # Each of `count` groups holds a key up to this bound, so enough keys do. Few others lie below it.
-        bounds = _least_of_chunks(lanes, count).max(1)
-        load = functools.partial(radix_sort.load_candidates, keys_of)
-        places = radix_sort.sorted_rows(load, count, 6 * count, like, rows, lanes, bounds)
+        load = functools.partial(radix_sort.load_candidates, keys_of, count)
+        places = radix_sort.sorted_rows(load, count, 2 * count, like, rows, lanes, _least_of_chunks(lanes, 3 * count))
     elif size <= _LONGEST_IN_NETWORK and len(rows) >= 32 and rows.itemsize <= 4:
         places = _by_network(keys_of(rows))[:, :count]
     else:
-        places = radix_sort.sorted_rows(radix_sort.load_all, count, size, like, keys_of(rows))
+        keys = keys_of(rows)
+        differing = lax.reduce_or(keys ^ keys[:, :1], (1,))
+        places = radix_sort.sorted_rows(radix_sort.load_all, count, size, like, keys, differing)
     return places.reshape(*x.shape[:-1], count)
 
 
@@ -115,8 +115,7 @@ def first_true(mask: Array, size: int) -> tuple[Array, Array] | None:
 
 def _least_of_chunks(keys: Array, width: int) -> Array:
     """The elementwise minimum of each row's whole chunks of this width."""
-    chunks = keys.shape[1] // width
-    return keys[:, : chunks * width].reshape(-1, chunks, width).min(1)
+    return keys[:, : keys.shape[1] // width * width].reshape(len(keys), -1, width).min(1)
 
 
 def _place_of_least(keys_of: Callable[[Array], Array], x: Array) -> Array:

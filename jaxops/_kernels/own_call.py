@@ -30,7 +30,7 @@ def emit_own_call(
     function = func.FuncOp("callee", ir.FunctionType.get(types, []), visibility="private", ip=module.ip)
     module.symbol_table.insert(function)
     with ir.InsertionPoint(function.add_entry_block()):
-        arguments = list(function.arguments)
+        arguments = tuple(function.arguments)
         results = list(body(context.replace(dim_var_values=arguments[: len(sizes)]), *arguments[len(sizes) :]))
         func.return_(results)
     function.function_type = ir.TypeAttr.get(ir.FunctionType.get(types, [y.type for y in results]))

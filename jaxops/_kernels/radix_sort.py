@@ -14,8 +14,9 @@ from jaxops._kernels.native_loops import loop, native, read, read_run, write
 def sorted_rows(load: Callable[..., Any], count: int, likely_size: int, like: Any, *arrays: Array) -> Array:
     """The first `count` places of each row, by a radix sort.
 
-    `load(row, keys, places, *arrays)` puts the keys that matter and their places at the start of two arrays. It gives
-    how many there are, and the arrays. `like` has the shape and the dtype of all the keys.
+    `load(row, keys, places, *arrays)` puts the keys that matter and their places at the start of two arrays.
+    It gives how many there are, the bits in which they may differ, and the arrays. `like` has the shape and the dtype
+    of all the keys.
     """
 
     def all_rows(*arrays: Array) -> Array:
@@ -30,14 +31,19 @@ def sorted_rows(load: Callable[..., Any], count: int, likely_size: int, like: An
     return native(all_rows, *arrays)
 
 
-def load_all(row: Array, keys: Array, places: Array, rows: Array) -> Any:
-    return rows.shape[1], write(keys, read(rows, row), 0), write(places, lax.iota(np.int32, rows.shape[1]), 0)
+def load_all(row: Array, keys: Array, places: Array, rows: Array, differing: Array) -> Any:
+    size = rows.shape[1]
+    return size, read(differing, row), write(keys, read(rows, row), 0), write(places, lax.iota(np.int32, size), 0)
 
 
-def load_candidates(keys_of: Any, row: Array, keys: Array, places: Array, *arrays: Array) -> Any:
-    """Only the keys up to the row's bound. `lanes` has the least key at each offset within a chunk."""
-    rows, lanes, bounds = arrays
-    size, width, bound = rows.shape[1], lanes.shape[1], read(bounds, row)
+def load_candidates(keys_of: Any, count: int, row: Array, keys: Array, places: Array, *arrays: Array) -> Any:
+    """Only the few that may be among the `count` least.
+
+    `lanes` has the least key at each offset within a chunk of the row, and `groups` the least of several of those.
+    """
+    rows, lanes, groups = arrays
+    size, width = rows.shape[1], lanes.shape[1]
+    bound = read(groups, row, _radix_select(read(groups, row), np.int32(count - 1)))
 
     def note_offset(offset: Array, state: Any) -> Any:
         found, offsets = state
@@ -53,7 +59,8 @@ def load_candidates(keys_of: Any, row: Array, keys: Array, places: Array, *array
 
     offset_count, offsets = loop(0, width, note_offset, (np.int32(0), jnp.zeros(width, np.int32)))
     state = loop(0, size // width, visit, (np.int32(0), keys, places))
-    return loop(size - size % width, size, note_key, state)
+    found, keys, places = loop(size - size % width, size, note_key, state)
+    return found, loop(0, found, lambda n, bits: bits | read(keys, 0, n) ^ bound, 0 * bound), keys, places
 
 
 class _Digits:
@@ -76,7 +83,7 @@ class _Digits:
         return loop(0, size, tally, jnp.zeros(2**self.bits, np.int32))
 
 
-def _radix_sort(size: Any, keys: Array, places: Array, likely_size: int) -> tuple[Array, Array, Array]:
+def _radix_sort(size: Any, differing: Array, keys: Array, places: Array, likely_size: int) -> Any:
     """Sorts `keys[0, :size]` with their places. It gives the row that then holds them, and both arrays.
 
     It makes a stable pass for each digit, to the other row of both arrays and back. It skips a digit that all keys
@@ -88,9 +95,8 @@ def _radix_sort(size: Any, keys: Array, places: Array, likely_size: int) -> tupl
         side, keys, places = state
 
         def accumulate(digit: Array, state: Any) -> Any:
-            starts, total, largest = state
-            own = read(tallies, digit)
-            return write(starts, total, digit), total + own, jnp.maximum(largest, own)
+            starts, total = state
+            return write(starts, total, digit), total + read(tallies, digit)
 
         def move(n: Array, state: Any) -> Any:
             starts, keys, places = state
@@ -100,10 +106,11 @@ def _radix_sort(size: Any, keys: Array, places: Array, likely_size: int) -> tupl
             places = write(places, read(places, side, n), 1 - side, target)
             return write(starts, target + 1, digit), write(keys, key, 1 - side, target), places
 
-        tallies = digits.tallies(keys, side, size, number)
-        starts, _, largest = loop(0, tallies.size, accumulate, (jnp.zeros_like(tallies), np.int32(0), np.int32(0)))
-        _, keys, places = loop(0, jnp.where(largest < size, size, 0), move, (starts, keys, places))
-        return jnp.where(largest < size, 1 - side, side), keys, places
+        is_needed = digits.of(differing, number) != 0
+        tallies = digits.tallies(keys, side, is_needed * size, number)
+        starts, _ = loop(0, is_needed * tallies.size, accumulate, (jnp.zeros_like(tallies), np.int32(0)))
+        _, keys, places = loop(0, is_needed * size, move, (starts, keys, places))
+        return side ^ is_needed, keys, places
 
     return loop(0, digits.count, sort_by_digit, (jnp.zeros((), np.int32), keys, places))
 

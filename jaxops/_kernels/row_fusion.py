@@ -27,14 +27,16 @@ _UNGUARDED = {
 }
 
 
-def row_fused(function: Callable[..., Any], *arrays: Array) -> Any:
-    """`function(*arrays)`, which counts its axes from the end, and has no product. Its maxima may lose a NaN."""
-    return tuned(function, _isolated(function), *arrays) if _IS_NEEDED else function(*arrays)
+def row_fused(function: Callable[..., Any], axis: int, *arrays: Array) -> Any:
+    """`function(*arrays)`, which reduces along `axis`, counted from the end. Its maxima may lose a NaN."""
+    return tuned(function, _isolated(function), *arrays) if _IS_NEEDED and axis == -1 else function(*arrays)
 
 
-def row_fused_linear(function: Callable[..., Array], transposed: Callable[..., Array], *arrays: Array) -> Array:
+def row_fused_linear(
+    function: Callable[..., Array], transposed: Callable[..., Array], axis: int, *arrays: Array
+) -> Array:
     """For a function that is linear in its first array."""
-    if not _IS_NEEDED:
+    if not _IS_NEEDED or axis != -1:
         return function(*arrays)
     return tuned_linear(function, _isolated(function), _isolated(transposed), *arrays)
 

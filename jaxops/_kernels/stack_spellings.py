@@ -4,13 +4,12 @@ import functools
 import math
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from jaxops._base.sizes import Shape, is_static
-from jaxops._base.windows import spread
 from jaxops._kernels import workarounds
 from jaxops._kernels.rearrange import rearrange
+from jaxops._kernels.taps import selected
 from jaxops._kernels.target import Target
 from jaxops._kernels.transposes import VECTOR, by_rows
 from jaxops._kernels.workarounds import as_bits, can_pin_layout, pin_layout
@@ -47,22 +46,13 @@ def _join(target: Target, axis: int, arrays: list[Array]) -> list[Array]:
     if cpu and count <= VECTOR and _interleaves(shape, axis, VECTOR):
         return [as_bits(target, lambda *arrays: jnp.moveaxis(jnp.stack(arrays), 0, axis), *arrays)]
     if gpu and count <= VECTOR and _interleaves(shape, axis):
-        return [_by_selection(arrays, shape, axis)]
+        return [selected(arrays, axis)]
     if (cpu or gpu) and _many_and_short(shape, axis):
         flat = lax.concatenate([x.ravel() for x in arrays], 0)
         return [jnp.moveaxis(flat.reshape(count, *first.shape), 0, axis)]
     if count > VECTOR and can_pin_layout(target, first.dtype) and is_static(shape) and first.size:
         return [_join_many(target, arrays, shape, axis).reshape(shape)]
     return [jnp.stack(arrays, axis)]
-
-
-def _by_selection(arrays: list[Array], shape: Shape, axis: int) -> Array:
-    """The masks are constants, as a GPU would spend a kernel on computing each."""
-    places = np.arange(shape[axis]).reshape(spread([-1], (axis,), 1, len(shape)))
-    result, *others = (jnp.broadcast_to(jnp.expand_dims(x, axis), shape) for x in arrays)
-    for place, x in enumerate(others, 1):
-        result = lax.select(jnp.broadcast_to(places == place, shape), x, result)
-    return result
 
 
 def _join_many(target: Target, arrays: list[Array], shape: Shape, axis: int) -> Array:

@@ -6,7 +6,7 @@ derivatives. The fast one is never traced for them, and is never transformed, so
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -19,6 +19,7 @@ from jax.interpreters import ad, batching, mlir
 from jaxops._base import dtypes, sharding, x64
 from jaxops._base.plain import is_plain
 from jaxops._base.sizes import is_static
+from jaxops._kernels.own_call import emit_own_call
 from jaxops._kernels.target import target_of
 
 OnCpu = Callable[..., Any]
@@ -30,7 +31,7 @@ Each enclosing `vmap` adds a first axis to every operand, of size 1 where that o
 
 class _Plan(NamedTuple):
     plain: ClosedJaxpr
-    cpu: OnCpu
+    cpu: OnCpu | None  # None for the plain function in a call of its own
     cpu_transposed: OnCpu | None  # if it is linear in its first operand
     has_int64: bool
 
@@ -48,11 +49,16 @@ def tuned_linear(plain: Callable[..., Array], cpu: OnCpu, cpu_transposed: OnCpu,
     return _apply(plain, cpu, cpu_transposed, (x, *others))
 
 
+def isolated(function: Callable[..., Any], *arrays: Array) -> Any:
+    """`function(*arrays)`. On CPU no fusion crosses it, so its operands and its results are computed once."""
+    return _apply(function, None, None, arrays)
+
+
 def never(*arrays: Array) -> None:
     """The `OnCpu` of a direction in which the plain function is the fastest."""
 
 
-def _apply(plain: Callable[..., Any], cpu: OnCpu, cpu_transposed: OnCpu | None, arrays: Sequence[Array]) -> Any:
+def _apply(plain: Callable[..., Any], cpu: OnCpu | None, cpu_transposed: OnCpu | None, arrays: Any) -> Any:
     arrays = [jnp.asarray(x) for x in arrays]
     if is_plain() or sharding.explicit_mesh(arrays) or not all(is_static(x.shape) and x.size for x in arrays):
         return plain(*arrays)
@@ -73,6 +79,8 @@ def _lower(context: mlir.LoweringRuleContext, *operands: Any, plan: _Plan) -> An
 def _lower_for_cpu(context: mlir.LoweringRuleContext, *operands: Any, plan: _Plan) -> Any:
     if target_of("cpu", context).partitioned or not all(is_static(x.shape) and x.size for x in context.avals_in):
         return _lower(context, *operands, plan=plan)
+    if plan.cpu is None:
+        return emit_own_call(context, functools.partial(_lower, plan=plan), operands)
     # Without what `shard_map` adds to a type, which each loop's carry would have to match.
     local = context.replace(avals_in=[ShapedArray(x.shape, x.dtype) for x in context.avals_in])
     with jax.enable_x64(plan.has_int64), jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
@@ -102,7 +110,7 @@ def _push_tangents(primals: Any, tangents: Any, *, plan: _Plan) -> tuple[Any, An
 
 
 def _transpose(cotangents: Any, x: Any, *others: Array, plan: _Plan) -> list[Any]:
-    assert plan.cpu_transposed is not None
+    assert plan.cpu and plan.cpu_transposed
 
     def transposed(cotangent: Array, *others: Array) -> Array:
         # `vjp`, as a plain function may have a loop or a rule that `linear_transpose` cannot take.
@@ -115,10 +123,10 @@ def _transpose(cotangents: Any, x: Any, *others: Array, plan: _Plan) -> list[Any
 
 
 def _batch(arrays: Any, axes: Any, *, plan: _Plan) -> tuple[Any, Any]:
-    size = next(x.shape[axis] for x, axis in zip(arrays, axes) if axis is not None)
+    if plan.cpu_transposed and axes[0] is None:  # its transpose also sums over the batch
+        results = jax.vmap(functools.partial(_evaluate, plan=plan), tuple(axes))(*arrays)
+        return results, [0] * len(results)
     moved = [x[None] if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(arrays, axes)]
-    if plan.cpu_transposed:  # or its transpose would be a sum over the batch too
-        moved[0], axes = jnp.broadcast_to(moved[0], (size, *moved[0].shape[1:])), (0, *axes[1:])
 
     def mapped(*arrays: Array) -> list[Array]:
         operands = [x[0] if axis is None else x for x, axis in zip(arrays, axes)]

@@ -11,12 +11,13 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base.plain import is_plain
-from jaxops._base.x64 import call_in_x64
+from jaxops._base.x64 import in_float64
 from jaxops._kernels.target import Target
 
 _DROPS_BARRIERS_BEFORE_FUSING = jax.__version_info__ < (0, 12)
 _BATCHED_PRODUCTS_TAKE_ONE_THREAD = jax.__version_info__ < (0, 12)
 _WIDENED_TO_MOVE = ("bfloat16", "float16", "float8_e4m3fn", "float8_e5m2") if jax.__version_info__ < (0, 12) else ()
+CONVOLVES_BY_ROWS = jax.__version_info__ < (0, 12)  # on CPU, threads share only a row's pixels and filters
 TILES_TRANSPOSES = jax.__version_info__ >= (0, 12)  # on CPU, if nothing else is fused with one
 
 
@@ -119,11 +120,8 @@ def rounded_quotient(x: Array, y: Array) -> Array:
 
 @jax.custom_jvp
 def _through_float64(x: Array, y: Array) -> Array:
-    def quotient(x: Array, y: Array) -> list[Array]:
-        # LLVM would narrow a division again. No float32 quotient is so near a tie that the second rounding matters.
-        return [(x.astype(np.float64) * (1 / y.astype(np.float64))).astype(np.float32)]
-
-    return call_in_x64(quotient, [x, y])[0]
+    # LLVM would narrow a division again. No float32 quotient is so near a tie that the second rounding matters.
+    return in_float64(lambda x, y: x * (1 / y), x, y)
 
 
 @_through_float64.defjvp

@@ -19,7 +19,7 @@ from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.traits import AlongAxis, FullPrecision, IntegerBound
 from jaxops._base.x64 import checked_int64
-from jaxops._kernels import scans
+from jaxops._kernels import gathers, scans
 from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
 from jaxops._ops.shared.host import as_count, numpy_function
 from jaxops._ops.shared.promotion import cast_dropping_imaginary, promoted, real_valued
@@ -154,7 +154,7 @@ def _running_records(x: Array, *, scan: Callable[..., Array], axis: int) -> tupl
     records = scan(lax.stop_gradient(x), axis)
     places = jnp.where((x == records) | jnp.isnan(x), lax.broadcasted_iota(np.int32, x.shape, axis), 0)
     places = scans.cummax(places, axis)
-    return with_tangent_of(jnp.take_along_axis(x, places, axis, mode="promise_in_bounds"), records, 1), places
+    return with_tangent_of(gathers.taken_along(x, places, axis), records, 1), places
 
 
 def cummax(x: ArrayLike, axis: int | None = None, dtype: DTypeLike = "int64") -> tuple[Array, Array]:

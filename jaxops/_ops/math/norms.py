@@ -12,11 +12,14 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes, numbers
 from jaxops._base.checks import Ints, message
+from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, Pir, has_traits, op
 from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
-from jaxops._base.sizes import require_equal
+from jaxops._base.sharding import varying_like
+from jaxops._base.sizes import broadcast_shapes, require_equal
 from jaxops._base.traits import AlongAxis, FullPrecision, RunsOps
+from jaxops._kernels.distances import pairwise_distances
 from jaxops._kernels.workarounds import extreme_of
 from jaxops._ops.math import unary
 from jaxops._ops.math.reductions import Axes, chosen_axes, reduce_op
@@ -160,7 +163,16 @@ def cdist(
         raise ValueError(message(op, "x and y", "have at least 2 dimensions", got))
     require_equal(op, "x and y", "have rows of one length", got, x.shape[-1], y.shape[-1])
     x, y = promoted(op, x[..., None, :], y[..., None, :, :])
+    if numbers.is_surely(numbers.real(op, "p", p), 2) and compute_mode != modes[2]:
+        return _euclidean(x.squeeze(-2), y.squeeze(-3))
     return _distance(op, x, y, p=p, axis=-1)
+
+
+@compiled
+@in_float32
+def _euclidean(x: Array, y: Array) -> Array:
+    batch = broadcast_shapes("cdist", "x and y", x.shape[:-2], y.shape[:-2])
+    return pairwise_distances(*varying_like([jnp.broadcast_to(v, (*batch, *v.shape[-2:])) for v in (x, y)], x, y))
 
 
 @has_traits(FullPrecision())

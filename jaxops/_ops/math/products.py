@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
@@ -17,12 +18,14 @@ from jaxops._base.checks import Ints, message
 from jaxops._base.declare import NO_EFFECT, In, Pir, has_traits, op
 from jaxops._base.numbers import Integer, Real
 from jaxops._base.precision import gradient_in_float32, in_float32, product_precision
+from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import broadcast_shapes, is_static, require_equal, require_shape
 from jaxops._base.traits import IntegerBound, Product, Rows, RunsOps
+from jaxops._kernels.tuned import never, tuned_linear
 from jaxops._ops.math.declaring import TERMS
 from jaxops._ops.math.reductions import chosen_axes
 from jaxops._ops.shared.broadcasting import broadcast_to, of_one_rank
-from jaxops._ops.shared.promotion import of_one_kind, promoted
+from jaxops._ops.shared.promotion import is_inexact, of_one_kind, promoted
 from jaxops._ops.tensor.creation import new_shape
 
 _SUMS_PRODUCTS = IntegerBound(lambda x, y, **_: x * y * TERMS)
@@ -38,7 +41,28 @@ def _matmul(op: str, x: Array, y: Array) -> Array:
         raise ValueError(message(op, "y" if x.ndim else "x", "have at least 1 dimension", "shape ()"))
     require_equal(op, "y", "have as many rows as x has columns", got, x.shape[-1], y.shape[-min(y.ndim, 2)])
     broadcast_shapes(op, "the batch axes of x and y", x.shape[:-2], y.shape[:-2])
+    if y.ndim == 2 and x.size == x.shape[-1] and is_static(y.shape) and y.size >= 2**18 and is_inexact(y):
+        return _row_times(*varying_like((x, y), x, y))
+    return _product(x, y)
+
+
+def _product(x: Array, y: Array) -> Array:
     return jnp.matmul(x, y, precision=product_precision(x, y))
+
+
+def _changed_by_matrix(change: Array, _: Array, row: Array, y: Array) -> Array:
+    """XLA would write the gradient of the matrix transposed, and then copy it."""
+
+    def outer_product(out: Array, row: Array) -> Array:
+        batch = out.shape[: out.ndim - rank]
+        return row.reshape(*row.shape[: len(batch)], -1, 1) * out.reshape(*batch, 1, -1)
+
+    rank = row.ndim
+    return tuned_linear(lambda y, row: _product(row, y), never, outer_product, change, row)
+
+
+_row_times = jax.custom_jvp(_product)
+_row_times.defjvps(lambda change, _, x, y: _product(change, y), _changed_by_matrix)
 
 
 def matmul(x: ArrayLike, y: ArrayLike, transpose_x: bool = False, transpose_y: bool = False) -> Array:

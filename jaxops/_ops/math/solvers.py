@@ -18,7 +18,8 @@ from jaxops._base.declare import NO_EFFECT, In, Pir, op
 from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
-from jaxops._base.sizes import broadcast_shapes, is_less, require_equal, require_shape
+from jaxops._base.sizes import broadcast_shapes, is_less, is_static, require_equal, require_shape
+from jaxops._kernels import small_inverses
 from jaxops._ops.math.factor_rules import adjoint, product
 from jaxops._ops.math.factors import hermitian_of, lu_unpack, matrices
 from jaxops._ops.math.norms import matrix_norm
@@ -42,7 +43,9 @@ def inverse(x: ArrayLike) -> Array:
     >>> jaxops.inverse(jnp.array([[2.0, 1.0], [1.0, 1.0]])).tolist()
     [[1.0, -1.0], [-1.0, 2.0]]
     """
-    return jnp.linalg.inv(matrices("inverse", x, square=True))
+    x = matrices("inverse", x, square=True)
+    is_small = x.ndim > 2 and is_static(x.shape) and 0 < x.shape[-1] <= small_inverses.LARGEST and x.dtype.kind == "f"
+    return small_inverses.small_inverses(x) if is_small else jnp.linalg.inv(x)
 
 
 def solve(x: ArrayLike, y: ArrayLike, left: bool = True) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, Literal, overload
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
@@ -20,6 +20,8 @@ from jaxops._base.windows import FORMATS, Sizes, image_axes, per_axis
 from jaxops._ops.nn import sliding
 from jaxops._ops.nn.sliding import Span, Window
 from jaxops._ops.shared.arguments import required_key
+
+_MOST_SLICES = 16  # each compiles a term of its own
 
 
 def _tiling(name: str, rank: int, x: Any, output_size: Any, data_format: str) -> tuple[Array, Sizes, Sizes]:
@@ -70,6 +72,9 @@ def _adaptive_avg_pool(x: Array, *, axes: Sizes, counts: Sizes) -> Array:
         size = x.shape[axis]
         if size % count == 0:
             out = out.reshape(*out.shape[:axis], count, size // count, *out.shape[axis + 1 :]).mean(axis + 1)
+        elif is_static((size, count)) and count <= _MOST_SLICES:
+            edges = ((n * size // count, -(-(n + 1) * size // count)) for n in range(count))
+            out = jnp.stack([lax.slice_in_dim(out, *pair, axis=axis).mean(axis) for pair in edges], axis)
         else:
             span = _span(axis, size, count)
             lengths = sliding.along((span.ends - span.starts).astype(out.dtype), axis, x.ndim)

@@ -5,6 +5,7 @@ A query that sees no key gives zeros, and a finite gradient.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from jaxops._base.sizes import broadcast_shapes, divided, require_equal, require
 from jaxops._base.traits import KeepsDtype, RunsOps
 from jaxops._kernels.attention_blocks import batch_of_scores, default_scale, heads_first, in_query_blocks
 from jaxops._kernels.attention_cudnn import fused_attention, suits_cudnn
+from jaxops._kernels.softmax import softmax
 from jaxops._ops.nn.dropout import dropout
 from jaxops._ops.shared.arguments import required_key
 from jaxops._ops.shared.promotion import of_one_kind
@@ -29,11 +31,13 @@ from jaxops._ops.shared.promotion import of_one_kind
 Hides = Callable[[Array, Array], Any]  # from the rows and the columns of scores, which ones are hidden
 Drops = tuple[Real, Array] | None  # the share of the weights to drop, and its random key
 
+_CAUSAL: Hides = operator.lt
+
 
 class Attended(NamedTuple):
     out: Array
     weights: Array | None
-    log_total: Array  # the logarithm of each softmax's divisor
+    log_total: Array | None  # the logarithm of each softmax's divisor
 
 
 def attention(
@@ -45,6 +49,7 @@ def attention(
     drops: Drops = None,
     mask: Array | None = None,
     keeps_weights: bool = False,
+    keeps_totals: bool = False,
 ) -> Attended:
     """Of `(batch, length, heads, features)`."""
     q, k, v = heads_first(q, k, v)
@@ -52,22 +57,31 @@ def attention(
     share, random_key = drops or (0.0, None)
 
     def attend(rows: Array, key: Array | None, q: Array, k: Array, v: Array, mask: Array | None = None) -> Attended:
-        scores = jnp.matmul(q, k.mT, precision=precision, preferred_element_type=wide_dtype(q.dtype)) * factor
+        if q.dtype == wide_dtype(q.dtype):  # the queries are fewer than the scores
+            scores = jnp.matmul((q * factor).astype(q.dtype), k.mT, precision=precision)
+        else:
+            scores = jnp.matmul(q, k.mT, precision=precision, preferred_element_type=wide_dtype(q.dtype)) * factor
         if mask is not None and mask.dtype == bool:
             scores = jnp.where(mask, scores, -jnp.inf)
         elif mask is not None:
             scores += widened(mask).astype(scores.dtype)
         scores = jnp.where(hides(rows, jnp.arange(k.shape[2])[None, None, None]), -jnp.inf, scores)
-        top = lax.stop_gradient(scores).max(-1, keepdims=True, initial=-jnp.inf)
-        sees_nothing = top == -jnp.inf
-        powers = jnp.exp(scores - jnp.where(sees_nothing, 0, top))
-        total = jnp.where(sees_nothing, 1, powers.sum(-1, keepdims=True))
-        weights = (dropout(powers / total, share, key=key) if drops else powers / total).astype(q.dtype)
+        weights = softmax(scores, -1, True)
+        weights = (dropout(weights, share, key=key) if drops else weights).astype(q.dtype)
         out = jnp.matmul(weights, v, precision=precision)
-        return Attended(out, weights if keeps_weights else None, (top + jnp.log(total))[..., 0])
+        return Attended(out, weights if keeps_weights else None, _log_total(scores) if keeps_totals else None)
 
-    attended = in_query_blocks(attend, random_key, q, k, v, *([] if mask is None else [mask]))
+    masks = [] if mask is None else [mask]
+    is_causal = hides is _CAUSAL and not (masks or drops or keeps_weights)
+    attended = in_query_blocks(attend, random_key, q, k, v, *masks, is_causal=is_causal)
     return attended._replace(out=attended.out.swapaxes(1, 2))
+
+
+def _log_total(scores: Array) -> Array:
+    top = lax.stop_gradient(scores).max(-1, initial=-jnp.inf)
+    sees_nothing = top == -jnp.inf
+    total = jnp.exp(scores - jnp.where(sees_nothing, 0, top)[..., None]).sum(-1)
+    return top + jnp.log(jnp.where(sees_nothing, 1, total))
 
 
 def dropout_of(op: str, name: str, p: Any, training: Any, key: Any) -> Drops:
@@ -87,7 +101,7 @@ def seeded_dropout(op: str, p: Any, training: Any, key: Any, seed_offset: Any, r
 
 def later_keys(causal: bool, lead: Any = 0) -> Hides:
     """The first query is level with key number `lead`."""
-    return lambda row, column: causal and column > (row if lead == 0 else row + lead)
+    return _CAUSAL if causal and lead == 0 else lambda row, column: causal and column > row + lead
 
 
 def unmasked_attention(q: Array, k: Array, v: Array, causal: bool, scale: float | None) -> Array:

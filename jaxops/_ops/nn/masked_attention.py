@@ -184,8 +184,8 @@ def flashmask_attention(
     gives_totals = checks.flag(op, "return_softmax_lse", return_softmax_lse)
     if not (masks or drops or gives_totals):
         return unmasked_attention(q, k, v, causal, scale)
-    out, _, log_total = attention(q, k, v, hides, scale, drops)
-    return [out, log_total] if gives_totals else out
+    out, _, log_total = attention(q, k, v, hides, scale, drops, keeps_totals=gives_totals)
+    return [out, log_total] if log_total is not None else out
 
 
 def _sparse_head(q: Array, k: Array, v: Array, offsets: Array, columns: Array, keys: Array, pairs: Any) -> Array:

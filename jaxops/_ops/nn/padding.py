@@ -12,11 +12,13 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
+from jaxops._base.compiled import compiled
 from jaxops._base.declare import Pir, Static, Traced, op
 from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import is_static, require_at_least
 from jaxops._base.traits import Image, OnHost, OutputShape, Rows
 from jaxops._base.windows import Padding, Sizes, image_axes, layout_of, spread
+from jaxops._kernels.tuned import never, tuned_linear
 from jaxops._ops.shared.host import is_known
 
 _MODES = ("constant", "reflect", "replicate", "circular")
@@ -50,17 +52,53 @@ def pad(
         # JAX's gradient for the value is a difference of two large sums, and fails unless `x` has one too.
         inside = lax.pad(jnp.ones_like(x, bool), False, sides)
         return gradient_in_float32(jnp.where)(inside, lax.pad(x, np.zeros((), x.dtype), sides), fill)
-    for axis, (size, (before, after)) in enumerate(zip(x.shape, pairs)):
-        if (before, after) == (0, 0):
-            continue
-        for amount in (before, after, 0) if mode == "reflect" else (0,):
+    for size, pair in zip(x.shape, pairs):
+        for amount in () if pair == (0, 0) else (*pair, 0) if mode == "reflect" else (0,):
             require_at_least(name, "pad", f"be less than the sizes of {x.shape}", amounts, size, amount + 1)
-        source = jnp.arange(size + before + after) - before
-        if mode == "reflect":
-            source = size - 1 - abs(size - 1 - abs(source))
-        source = source % size if mode == "circular" else source.clip(0, size - 1)
-        x = gradient_in_float32(jnp.take)(x, source, axis, mode="clip")
-    return x
+    return _extended(x, pairs=tuple(pairs), mode=mode)
+
+
+@compiled
+@gradient_in_float32
+def _extended(x: Array, *, pairs: Padding, mode: str) -> Array:
+    """With margins that repeat some of its elements."""
+    sides = {axis - x.ndim: (size, *pair) for axis, (size, pair) in enumerate(zip(x.shape, pairs)) if pair != (0, 0)}
+
+    def extend(x: Array) -> Array:
+        for axis, (size, before, after) in sides.items():
+            x = jnp.take(x, _sources(jnp, size, before, after, mode), axis, mode="clip")
+        return x
+
+    def add_margins(y: Array) -> Array | None:
+        if not all(0 <= min(pair) <= max(pair) <= size for size, *pair in sides.values()):
+            return None
+        for axis, (size, before, after) in sides.items():
+            y = _with_margins_added(y, axis % y.ndim, size, before, _sources(np, size, before, after, mode), mode)
+        return y
+
+    if not is_static(sum(pairs, ())):
+        return extend(x)
+    return tuned_linear(extend, never, add_margins, x)
+
+
+def _with_margins_added(y: Array, axis: int, size: int, before: int, sources: np.ndarray, mode: str) -> Array:
+    """The gradient of `_extended` along one axis. Each margin is added in place to the run that it came from."""
+    head, body, tail = jnp.split(y, [before, before + size], axis)
+    for margin, places in ((head, sources[:before]), (tail, sources[before + size :])):
+        if places.size:
+            if mode != "circular":
+                margin = jnp.flip(margin, axis) if mode == "reflect" else margin.sum(axis, keepdims=True)
+            first = int(places.min())
+            run = lax.slice_in_dim(body, first, first + margin.shape[axis], axis=axis)
+            body = lax.dynamic_update_slice_in_dim(body, run + margin, first, axis)
+    return body
+
+
+def _sources(xp: Any, size: int, before: int, after: int, mode: str) -> Any:
+    source = xp.arange(size + before + after) - before
+    if mode == "reflect":
+        source = size - 1 - abs(size - 1 - abs(source))
+    return source % size if mode == "circular" else source.clip(0, size - 1)
 
 
 def _pairs(x: Any, amounts: Sequence[int], mode: str, data_format: str | None, from_left: bool = True) -> Padding:

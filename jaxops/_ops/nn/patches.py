@@ -21,6 +21,10 @@ from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import divided, require_at_least, require_equal
 from jaxops._base.traits import OutputShape, Rows
 from jaxops._base.windows import Padding, Pair, extents, padding_of, spread, window_counts
+from jaxops._kernels import taps
+from jaxops._kernels.convolution_spellings import Geometry, output_sizes
+from jaxops._kernels.own_call import in_own_call
+from jaxops._kernels.tuned import tuned_linear
 
 
 def _blocks(name: str, image: Any, kernel_sizes: Any, strides: Any, paddings: Any, dilations: Any) -> tuple[Any, int]:
@@ -50,12 +54,36 @@ def unfold(x: ArrayLike, kernel_sizes: Ints, strides: Ints = 1, paddings: Ints =
 @compiled
 @gradient_in_float32
 def _unfold(x: Array, *, kernel: Pair, stride: Pair, pads: Padding, dilation: Pair) -> Array:
-    blocks = jnp.pad(x, spread(pads, (2, 3), (0, 0)))
-    for axis, k, s, d in zip((2, 4), kernel, stride, dilation):
-        count = (blocks.shape[axis] - (k - 1) * d - 1) // s + 1
-        blocks = jnp.take(blocks, d * jnp.arange(k)[:, None] + s * jnp.arange(count)[None], axis, mode="clip")
-    n, c, kernel_height, rows, kernel_width, columns = blocks.shape
-    return blocks.swapaxes(3, 4).reshape(n, c * kernel_height * kernel_width, rows * columns)
+    channels, *sizes = x.shape[1:]
+
+    def by_gathers(x: Array) -> Array:
+        blocks = jnp.pad(x, spread(pads, (2, 3), (0, 0)))
+        for axis, k, s, d in zip((2, 4), kernel, stride, dilation):
+            count = (blocks.shape[axis] - (k - 1) * d - 1) // s + 1
+            blocks = jnp.take(blocks, d * jnp.arange(k)[:, None] + s * jnp.arange(count)[None], axis, mode="clip")
+        n, c, kernel_height, rows, kernel_width, columns = blocks.shape
+        return blocks.swapaxes(3, 4).reshape(n, c * kernel_height * kernel_width, rows * columns)
+
+    def by_slices(x: Array) -> Array | None:
+        if max(kernel) > taps.MOST_TAPS:
+            return None
+        blocks = jnp.pad(x.reshape(-1, *sizes), ((0, 0), *pads))
+        for axis in (-1, -2):
+            blocks = in_own_call(lambda x, n=axis: taps.unfolded(x, n, kernel[n], stride[n], dilation[n], 1), blocks)
+        return blocks.reshape(*x.shape[:-3], channels * math.prod(kernel), -1)
+
+    def by_padding(y: Array) -> Array | None:
+        if max(kernel) > taps.MOST_TAPS:
+            return None
+        counts = output_sizes(tuple(sizes), Geometry(kernel, stride, dilation, 1), pads)
+        image = y.reshape(-1, *kernel, *counts)
+        for axis in (-2, -1):
+            image = taps.folded(
+                jnp.unstack(image, axis=1), axis, sizes[axis], stride[axis], dilation[axis], pads[axis][0]
+            )
+        return image.reshape(*y.shape[:-2], channels, *sizes)
+
+    return tuned_linear(by_gathers, by_slices, by_padding, x)
 
 
 @op("unfold", outputs="Y", traits=[Rows()])

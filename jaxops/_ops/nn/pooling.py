@@ -60,7 +60,7 @@ def _maxima(name: str, x: Array, windows: Windows, return_mask: bool = False) ->
 
 @compiled
 def _max_pool(x: Array, *, windows: Windows, with_mask: bool) -> Any:
-    return sliding.located_maxima(x, list(map(sliding.span_of, windows))) if with_mask else sliding.maxima(x, windows)
+    return sliding.located_maxima(x, windows) if with_mask else sliding.maxima(x, windows)
 
 
 @overload

@@ -12,6 +12,8 @@ from jaxops._base.compiled import compiled
 from jaxops._base.dtypes import widened
 from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import is_static
+from jaxops._kernels import gathers
+from jaxops._kernels.tuned import OnCpu, tuned_linear
 from jaxops._ops.nn.sliding import along
 
 _MOST_READERS = 40  # each compiles a term of its own
@@ -63,7 +65,7 @@ def _picked(x: Array, axis: int, pixels: Any) -> Array:
     size, count = x.shape[axis], pixels.shape[0]
     if isinstance(pixels, np.ndarray) and count % size == 0 and (pixels == np.arange(count) * size // count).all():
         return jnp.repeat(x, count // size, axis)  # a broadcast, whose gradient needs no scatter
-    return jnp.take(x, pixels, axis, mode="clip")
+    return gathers.taken(x, jnp.asarray(pixels), axis)
 
 
 def _taps(share: Any, kernel: str) -> dict[int, Any]:
@@ -109,7 +111,11 @@ def _mixed(x: Array, axis: int, pixels: list[Any], weights: list[Any]) -> Array:
 
     mix = jax.custom_jvp(lambda x: _weighted(x, axis, pixels, weights))
     mix.defjvps(tangent)
-    return mix(x)
+
+    def on_cpu(pixels: Any, weights: Any) -> OnCpu:
+        return functools.partial(gathers.weighted_sum, axis=axis - x.ndim, pixels=pixels, weights=weights)
+
+    return tuned_linear(mix, on_cpu(pixels, weights), on_cpu(readers, shares), x)
 
 
 def _inverted(pixels: np.ndarray, weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Maxima and sums over the windows of any number of axes, one axis after another. Arguments are already checked."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +11,11 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops._base.precision import gradient_in_float32
+from jaxops._base.sizes import is_static
 from jaxops._base.windows import spread
+from jaxops._kernels import gathers
+from jaxops._kernels.tuned import isolated
+from jaxops._ops.shared.tangents import with_tangent_of
 
 _MOST_TAPS = 32  # each compiles a term of its own
 _FEW_TAPS = 5  # from here, a tile is reduced as an axis, and beyond, a maximum is taken in rounds
@@ -145,21 +150,43 @@ def window_values(x: Array, span: Span, fill: Any) -> Array:
     axis, size = span.axis, x.shape[span.axis]
     positions = span.starts[:, None] + jnp.arange(span.longest)[None]
     inside = (positions >= 0) & (positions < jnp.minimum(span.ends, size)[:, None])
-    values = gradient_in_float32(jnp.take)(x, jnp.where(inside, positions, 0), axis, mode="clip")
+    values = gradient_in_float32(gathers.taken)(x, positions, axis)
     return jnp.where(inside.reshape(spread(positions.shape, (axis, axis + 1), 1, x.ndim + 1)), values, fill)
 
 
-def located_maxima(x: Array, spans: Sequence[Span]) -> tuple[Array, Array]:
+def located_maxima(x: Array, windows: Sequence[Span | Window]) -> tuple[Array, Array]:
     """Each window's maximum and its flat position. Of equal values the first wins, and has the gradient."""
-    mask = jnp.zeros(x.shape, np.int32)
-    for span in spans:
-        mask = (mask * x.shape[span.axis] + lax.broadcasted_iota(np.int32, x.shape, span.axis)).astype(np.int32)
-    for span in spans[::-1]:
-        values, places, axis = (
-            window_values(x, span, jnp.finfo(x.dtype).min),
-            window_values(mask, span, -1),
-            span.axis + 1,
-        )
-        best = jnp.argmax(values, axis, keepdims=True)
-        x, mask = (jnp.take_along_axis(part, best, axis).squeeze(axis) for part in (values, places))
-    return x, mask
+    first, end = windows[0].axis, windows[-1].axis + 1
+    mask = jnp.arange(math.prod(x.shape[first:end]), dtype=np.int32).reshape(x.shape[first:end])
+    out, mask = lax.stop_gradient(x), jnp.expand_dims(mask, (*range(first), *range(end, x.ndim)))
+    for window in windows:  # the last axis, along which a CPU gathers slowly, is reached with the fewest values
+        if isinstance(window, Window) and not _is_long(window):
+            out, mask = isolated(functools.partial(_best_tap, window), out, mask)
+        else:
+            axis, *edges, longest = span_of(window) if isinstance(window, Window) else window
+            out, mask = isolated(functools.partial(_best_in_span, axis, longest), out, mask, *edges)
+    flat_x, flat_mask = (lax.collapse(part, first, end) for part in (x, mask))
+    chosen = gradient_in_float32(gathers.taken_along)(flat_x, flat_mask, first)
+    return with_tangent_of(chosen.reshape(out.shape), out, mask >= 0), mask
+
+
+def _best_tap(window: Window, x: Array, mask: Array) -> tuple[Array, Array]:
+    return _best(_taps(x, window, jnp.finfo(x.dtype).min), _taps(mask, window, -1))
+
+
+def _best_in_span(axis: int, longest: int, x: Array, mask: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
+    span = Span(axis, starts, ends, longest)
+    values, places = window_values(x, span, jnp.finfo(x.dtype).min), window_values(mask, span, -1)
+    if is_static([longest]) and longest <= _MOST_TAPS:
+        return _best(jnp.unstack(values, axis=axis + 1), jnp.unstack(places, axis=axis + 1))
+    top = values.max(axis + 1, keepdims=True)
+    return top.squeeze(axis + 1), _places_of(top, values, places).min(axis + 1)
+
+
+def _best(values: Sequence[Array], places: Sequence[Array]) -> tuple[Array, Array]:
+    top = functools.reduce(lax.max, values)
+    return top, functools.reduce(lax.min, map(functools.partial(_places_of, top), values, places))
+
+
+def _places_of(top: Array, values: Array, places: Array) -> Array:
+    return jnp.where((values == top) | jnp.isnan(values), places, np.iinfo(np.int32).max)

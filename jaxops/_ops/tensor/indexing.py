@@ -17,6 +17,7 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
 from jaxops._base.checks import message
+from jaxops._base.compiled import compiled
 from jaxops._base.declare import (
     Added,
     Checkpoint,
@@ -40,6 +41,7 @@ from jaxops._base.traits import (
     OutputShape,
     Rows,
 )
+from jaxops._kernels import gathers
 from jaxops._ops.math.norms import vector_norm
 from jaxops._ops.shared.broadcasting import broadcast_to
 from jaxops._ops.shared.host import as_count, index_dtype, is_known, namespace, operand, takes_numpy
@@ -83,7 +85,22 @@ def _taken(op: str, x: Array, index: Any, axis: Any, least_rank: int) -> Array:
         raise ValueError(message(op, "index", rule, f"shape {index.shape}"))
     _require_entries(op, [x.shape[axis]], index)
     index = index.reshape(index.shape[:1])
-    return x[(*[slice(None)] * axis, index, ...)] if xp is np else jnp.take(x, index, axis, mode="fill")
+    return x[(*[slice(None)] * axis, index, ...)] if xp is np else _rows_at(x, index, axis=axis)
+
+
+@compiled
+def _rows_at(x: Array, index: Array, *, axis: int) -> Array:
+    if axis == 0 or 0 in x.shape:
+        return jnp.take(x, index, axis, mode="fill")
+    index, is_inside = _from_start(index, x.shape[axis])
+    is_inside = is_inside.reshape(*[1] * axis, *index.shape, *[1] * (x.ndim - axis - 1))
+    return gathers.or_filled(gathers.taken(x, index, axis), is_inside)
+
+
+def _from_start(index: Array, size: Any) -> tuple[Array, Array]:
+    """With negative indices counted from the start, and which ones lie inside the axis."""
+    index = jnp.where(index < 0, index + size, index)
+    return index, (index >= 0) & (index < size)
 
 
 def gather(x: ArrayLike, index: ArrayLike, axis: int | None = None) -> Array:
@@ -192,7 +209,16 @@ def _taken_along(x: Array, key: tuple[Array, ...], axis: int) -> Array:
     corner = lax.slice(
         x, [0] * x.ndim, [n if a == axis else part.size for a, (n, part) in enumerate(zip(x.shape, key))]
     )
-    return jnp.take_along_axis(corner, key[axis], axis, mode="fill")
+    return _elements_at(corner, key[axis], axis=axis)
+
+
+@compiled
+def _elements_at(x: Array, index: Array, *, axis: int) -> Array:
+    """`jnp.take_along_axis`."""
+    if 0 in x.shape or any(n != m for a, (n, m) in enumerate(zip(x.shape, index.shape)) if a != axis):
+        return jnp.take_along_axis(x, index, axis, mode="fill")
+    index, is_inside = _from_start(index, x.shape[axis])
+    return gathers.or_filled(gathers.taken_along(x, index, axis), is_inside)
 
 
 @op("take_along_axis", outputs="Result", pir=Pir(renamed={"axis": "Axis"}), traits=[takes_numpy(when=has_plain_index)])
