@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-OF_OPS = ("core", "blocks", "costs", "scale", "sharding", "functions", "convolutions")
+OF_OPS = ("core", "blocks", "costs", "scale", "sharding", "functions", "small_calls", "convolutions")
 SUITES = (*OF_OPS, "inference", "training", "detection")
 FOLDERS = {
     "--ocr": "the PP-OCRv4 models, for the inference suite",

@@ -13,13 +13,13 @@ import jax
 from jaxops._base import arrays_in, declare, sharding
 from jaxops._base.any_mesh import on_any_mesh
 from jaxops._base.auto_cast import Policy, cast_operands, current_policy
+from jaxops._base.one_program import as_one_program
 from jaxops._base.traits import KeepsDtype, RunsPerShard, ShardsItself
 
 ENTRY_POINTS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
 def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         if jax.numpy_dtype_promotion.value == "strict":  # the ops have Paddle's rules for dtypes
             with jax.numpy_dtype_promotion("standard"):
@@ -31,7 +31,7 @@ def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*args, **kwargs)
         return on_any_mesh(function, args, kwargs, per_shard=bool(_trait(function, RunsPerShard)))
 
-    return ENTRY_POINTS.setdefault(function, call)
+    return ENTRY_POINTS.setdefault(function, functools.wraps(function)(as_one_program(function, call)))
 
 
 def _trait(function: Callable[..., Any], kind: type) -> Any:

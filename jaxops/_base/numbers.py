@@ -23,6 +23,9 @@ Real = float | Array
 Integer = int | Array
 """An integer, or an array of one. It may be traced."""
 
+Offsets = checks.Ints
+"""One integer or several, of which any may be traced."""
+
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 

@@ -132,6 +132,13 @@ class RunsOps:
         self.ops = ops
 
 
+class ReadsNoFloats:
+    """A public function looks at no value of a floating or boolean array, so an eager call of it may run under `jit`.
+
+    `Elementwise`, `Broadcasts`, `Image`, `AlongAxis`, `Rows`, `Product` and `FullPrecision` imply it.
+    """
+
+
 class RunsPerShard:
     """XLA would gather its first argument, so on an Explicit mesh it runs on each shard, where that gives the same."""
 

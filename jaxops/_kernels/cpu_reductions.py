@@ -57,7 +57,7 @@ def mend_cpu_reductions() -> None:
     if jax.__version_info__ >= (0, 12):
         return
     for reduction in _SUMS:
-        mlir.register_lowering(reduction, functools.partial(_lower, reduction), platform="cpu", cacheable=False)
+        mlir.register_lowering(reduction, functools.partial(_lower, reduction), platform="cpu")
     jax.clear_caches()  # what was compiled before may be wrong, and our ops would share it
 
 
@@ -69,7 +69,7 @@ def _lower(reduction: Primitive, context: Any, x: ir.Value, **params: Any) -> li
     if not target_of("cpu", context).partitioned:
         if _is_short(operand, params):
             return [_with_disguised_reducer(_as_jax_does(reduction, context, x, params), operand.dtype)]
-        if (fold := _fold_of(operand, params)) and not _suits_the_library(reduction, x, operand, params):
+        if fold := _fold_of(operand, params):
             return mlir.lower_fun(functools.partial(_folded, reduction, params, *fold), False)(context, x)
     return emit_own_call(context, lambda context, x: [_keeping_nan(reduction, context, x, params)], [x])
 
@@ -105,12 +105,6 @@ def _fold_of(operand: Any, params: Mapping[str, Any]) -> tuple[int, int, int] | 
             lengths = range(-(-_LEAST_RUN // inner), min(size // parts, 8 * _LEAST_RUN))
             return axis, parts, next((n for n in lengths if size // parts % n == 0), size // parts)
     return None
-
-
-def _suits_the_library(reduction: Primitive, x: Any, operand: Any, params: Mapping[str, Any]) -> bool:
-    """It is the fastest at a sum along the last axis of an array that is in memory anyway."""
-    is_stored = isinstance(x.owner, ir.Block) or x.owner.name == "stablehlo.dot_general"
-    return reduction is primitives.reduce_sum_p and operand.ndim - 1 in params["axes"] and is_stored
 
 
 def _folded(reduction: Primitive, params: Mapping[str, Any], axis: int, parts: int, length: int, x: Array) -> Array:

@@ -18,6 +18,7 @@ from jaxops._base import checks, declare, sharding
 from jaxops._base.checks import Ints, message
 from jaxops._base.declare import Added, In, Pir, Renamed, Traced, has_traits
 from jaxops._base.dtypes import has_int64
+from jaxops._base.numbers import Offsets
 from jaxops._base.plain import is_plain
 from jaxops._base.sharding import vary_alike
 from jaxops._base.sizes import Shape, require_shape, surely_less
@@ -30,7 +31,7 @@ _INT32_MAX = 2**31 - 1
 
 
 @has_traits(ShardsItself())
-def roll(x: ArrayLike, shifts: Ints, axis: Ints | None = None) -> Array:
+def roll(x: ArrayLike, shifts: Offsets, axis: Ints | None = None) -> Array:
     """Shift elements along axes; those that leave one end come back at the other.
 
     Args:
@@ -47,7 +48,7 @@ def roll(x: ArrayLike, shifts: Ints, axis: Ints | None = None) -> Array:
 
 
 @has_traits(ShardsItself())
-def roll_grad(out_grad: ArrayLike, shifts: Ints, axis: Ints | None = None) -> Array:
+def roll_grad(out_grad: ArrayLike, shifts: Offsets, axis: Ints | None = None) -> Array:
     """The grad op of `roll(x, shifts, axis)`: the same roll in the opposite direction.
 
     >>> jaxops.roll_grad(jnp.arange(4), 1).tolist()

@@ -8,9 +8,9 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.declare import In, op
+from jaxops._base.declare import In, has_traits, op
 from jaxops._base.dtypes import widened
-from jaxops._base.traits import Broadcasts, Elementwise
+from jaxops._base.traits import Broadcasts, Elementwise, ReadsNoFloats
 from jaxops._ops.shared.promotion import inexact, promoted
 
 
@@ -21,6 +21,7 @@ def complex(real: ArrayLike, imag: ArrayLike) -> Array:
     return lax.complex(*jnp.broadcast_arrays(*map(widened, parts)))
 
 
+@has_traits(ReadsNoFloats())
 def polar(abs: ArrayLike, angle: ArrayLike) -> Array:
     """The complex numbers of these magnitudes and angles."""
     abs, angle = map(widened, promoted("polar", abs, angle, ("abs", "angle")))

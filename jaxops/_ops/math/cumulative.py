@@ -17,7 +17,7 @@ from jaxops._base.declare import Added, Pir, has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
-from jaxops._base.traits import AlongAxis, FullPrecision, IntegerBound
+from jaxops._base.traits import AlongAxis, FullPrecision, IntegerBound, ReadsNoFloats
 from jaxops._base.x64 import checked_int64
 from jaxops._kernels import gathers, scans
 from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
@@ -177,6 +177,7 @@ def _cummin_op(x: LowerX, axis: int = -1, dtype: int = 3) -> tuple[Array, Array]
     return cummin(x, axis, dtypes.dtype_of("cummin", dtype))
 
 
+@has_traits(ReadsNoFloats())
 def diff(
     x: ArrayLike, n: int = 1, axis: int = -1, prepend: ArrayLike | None = None, append: ArrayLike | None = None
 ) -> Array:

@@ -11,11 +11,11 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.declare import NO_EFFECT, Added, In, Pir, op
+from jaxops._base.declare import NO_EFFECT, Added, In, Pir, has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
 from jaxops._base.sizes import require_shape, surely_less
-from jaxops._base.traits import Broadcasts, Elementwise, IntegerBound
+from jaxops._base.traits import Broadcasts, Elementwise, IntegerBound, ReadsNoFloats
 from jaxops._ops.math.declaring import binary_op, power_bound
 from jaxops._ops.shared.host import numpy_ufunc
 from jaxops._ops.shared.promotion import inexact, integral, promoted
@@ -189,11 +189,13 @@ def _close(op: str, x: Any, y: Any, rtol: Any, atol: Any, equal_nan: bool) -> Ar
     return jnp.isclose(x, y, rtol, atol, checks.flag(op, "equal_nan", equal_nan))
 
 
+@has_traits(ReadsNoFloats())
 def isclose(x: ArrayLike, y: ArrayLike, rtol: Real = 1e-05, atol: Real = 1e-08, equal_nan: bool = False) -> Array:
     """`abs(x - y) <= atol + rtol * abs(y)`, for each element."""
     return _close("isclose", x, y, rtol, atol, equal_nan)
 
 
+@has_traits(ReadsNoFloats())
 def allclose(x: ArrayLike, y: ArrayLike, rtol: Real = 1e-05, atol: Real = 1e-08, equal_nan: bool = False) -> Array:
     """Whether `isclose` holds everywhere."""
     return _close("allclose", x, y, rtol, atol, equal_nan).all()

@@ -20,7 +20,7 @@ from jaxops._base.numbers import Integer, Real
 from jaxops._base.precision import gradient_in_float32, in_float32, product_precision
 from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import broadcast_shapes, is_static, require_equal, require_shape
-from jaxops._base.traits import IntegerBound, Product, Rows, RunsOps
+from jaxops._base.traits import IntegerBound, Product, ReadsNoFloats, Rows, RunsOps
 from jaxops._kernels.tuned import never, tuned_linear
 from jaxops._ops.math.declaring import TERMS
 from jaxops._ops.math.reductions import chosen_axes
@@ -139,6 +139,7 @@ def mv(x: ArrayLike, vec: ArrayLike) -> Array:
     return _matmul(op, *_pair(op, checks.of_rank(op, "x", x, 2), checks.of_rank(op, "vec", vec, 1), ("x", "vec")))
 
 
+@has_traits(ReadsNoFloats())
 @op("dot", traits=[_SUMS_PRODUCTS])
 def dot(x: ArrayLike, y: ArrayLike) -> Array:
     """The inner product of two vectors, or of each pair of rows of two matrices."""
@@ -155,6 +156,7 @@ def _sum_of_products(x: Array, y: Array, axes: Any) -> Array:
     return (x * y).sum(axes)
 
 
+@has_traits(ReadsNoFloats())
 def vecdot(x: ArrayLike, y: ArrayLike, axis: Ints | None = -1) -> Array:
     """The sum of `conj(x) * y` along `axis`."""
     x, y = promoted("vecdot", x, y)
@@ -268,6 +270,7 @@ def _einsum_op(operands: Sequence[Array], equation: str) -> Array:
     return einsum(equation, *operands)
 
 
+@has_traits(ReadsNoFloats())
 @op("kron", traits=[IntegerBound(lambda x, y: x * y)])
 def kron(x: ArrayLike, y: ArrayLike) -> Array:
     """The Kronecker product."""
@@ -275,6 +278,7 @@ def kron(x: ArrayLike, y: ArrayLike) -> Array:
     return gradient_in_float32(jnp.kron)(checks.numeric("kron", "x", x), y)
 
 
+@has_traits(ReadsNoFloats())
 def cross(x: ArrayLike, y: ArrayLike, axis: int | None = 9) -> Array:
     """The cross product along `axis`. The default, 9, stands for the first axis of size 3."""
     op = "cross"
@@ -338,6 +342,7 @@ def tensordot(x: ArrayLike, y: ArrayLike, axes: Any = 2) -> Array:
     return jnp.tensordot(x, y, (first, second), precision=product_precision(x, y))
 
 
+@has_traits(ReadsNoFloats())
 @op("trace", history=[NO_EFFECT], slots={"x": In("Input")}, traits=[IntegerBound(lambda x, **_: x * TERMS)])
 def trace(x: ArrayLike, offset: Integer = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """The sum of a diagonal of the matrices along two axes."""

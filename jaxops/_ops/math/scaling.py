@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -123,6 +124,9 @@ def clip(x: ArrayLike, min: ArrayLike | None = None, max: ArrayLike | None = Non
     [1.5, 5.0]
     """
     x = checks.array("clip", "x", x)
+    has_numbers = isinstance(min, int | float) and isinstance(max, int | float) and -_LARGEST <= min <= max <= _LARGEST
+    if has_numbers and x.dtype == np.float32:  # the usual call, kept quick
+        return _between(x, float(min), float(max))  # type: ignore[arg-type]
     bounds = [
         v if v is None or isinstance(v, int | float) else checks.array("clip", "min and max", v) for v in (min, max)
     ]
@@ -171,5 +175,6 @@ def _clipped(x: Array, min: Any, max: Any) -> Array:
     return (_between if is_known(min) and is_known(max) else gradient_in_float32(_between))(x, low, high)
 
 
-def _between(x: Array, low: Array, high: Array) -> Array:
+@functools.partial(jax.jit, inline=True)
+def _between(x: Array, low: Real, high: Real) -> Array:
     return jnp.where(x < low, low, jnp.where(x > high, high, x))

@@ -14,11 +14,12 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
 from jaxops._base.checks import message
-from jaxops._base.declare import NO_EFFECT, In, Pir, op
+from jaxops._base.declare import NO_EFFECT, In, Pir, has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.sizes import broadcast_shapes, is_less, is_static, require_equal, require_shape
+from jaxops._base.traits import ReadsNoFloats
 from jaxops._kernels import small_inverses
 from jaxops._ops.math.factor_rules import adjoint, product
 from jaxops._ops.math.factors import hermitian_of, lu_unpack, matrices
@@ -36,6 +37,7 @@ def _system(op: str, a: Any, b: Any, names: tuple[str, str] = ("x", "y"), square
     return [jnp.broadcast_to(x, batch + x.shape[-2:]).astype(jnp.promote_types(a.dtype, b.dtype)) for x in (a, b)]
 
 
+@has_traits(ReadsNoFloats())
 @op("inverse", outputs="Output", slots={"x": In("Input")})
 def inverse(x: ArrayLike) -> Array:
     """The inverse of each matrix.

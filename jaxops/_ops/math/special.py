@@ -13,12 +13,12 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.declare import In, Pir, op
+from jaxops._base.declare import In, Pir, has_traits, op
 from jaxops._base.dtypes import wide_dtype
 from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.sharding import vary_alike
-from jaxops._base.traits import Broadcasts, Elementwise, FullPrecision
+from jaxops._base.traits import Broadcasts, Elementwise, FullPrecision, ReadsNoFloats
 from jaxops._kernels import elementary
 from jaxops._ops.math import unary
 from jaxops._ops.math.declaring import LOWERCASE_SLOTS
@@ -133,6 +133,7 @@ def gammaln(x: ArrayLike) -> Array:
     return log_gamma(real_valued("gammaln", x))
 
 
+@has_traits(ReadsNoFloats())
 def multigammaln(x: ArrayLike, p: int) -> Array:
     """The logarithm of the multivariate gamma function of dimension `p`."""
     x, p = real_valued("multigammaln", x), checks.at_least("multigammaln", "p", as_count(p), 1)
@@ -158,6 +159,7 @@ def polygamma(x: ArrayLike, n: int) -> Array:
     return psi(n, x)
 
 
+@has_traits(ReadsNoFloats())
 def gammainc(x: ArrayLike, y: ArrayLike) -> Array:
     """The regularised lower incomplete gamma function of shape `x`, up to `y`. It is 0 where `x` is."""
     return _incomplete_gamma(lax.igamma, 0, *_reals("gammainc", x, y))
@@ -208,6 +210,7 @@ def i1(x: ArrayLike) -> Array:
 _i0.defjvps(lambda tangent, out, x: tangent * i1(x))  # JAX's rule cancels near 0
 
 
+@has_traits(ReadsNoFloats())
 def sinc(x: ArrayLike) -> Array:
     """`sin(pi * x) / (pi * x)`, and 1 where that is NaN: at 0, and as in Paddle at NaN and the infinities."""
     return _sinc(real_valued("sinc", x))
@@ -228,12 +231,14 @@ def neg(x: ArrayLike) -> Array:
     return -checks.numeric("neg", "x", x)
 
 
+@has_traits(ReadsNoFloats())
 def frac(x: ArrayLike) -> Array:
     """`x - trunc(x)`."""
     x = checks.numeric("frac", "x", x)
     return x - unary.trunc(x)
 
 
+@has_traits(ReadsNoFloats())
 def sgn(x: ArrayLike) -> Array:
     """As `sign`, but a complex number's direction has a gradient."""
     x = checks.array("sgn", "x", x)
@@ -263,6 +268,7 @@ def isreal(x: ArrayLike) -> Array:
     return jnp.isreal(checks.array("isreal", "x", x))
 
 
+@has_traits(ReadsNoFloats())
 @numbers.in_float32_if_traced
 def nan_to_num(x: ArrayLike, nan: Real = 0.0, posinf: Real | None = None, neginf: Real | None = None) -> Array:
     """Replace NaN and the infinities, those by default with the largest finite numbers."""
@@ -281,16 +287,19 @@ def rad2deg(x: ArrayLike) -> Array:
     return inexact("rad2deg", x) * (180 / np.pi)
 
 
+@has_traits(ReadsNoFloats())
 def logaddexp(x: ArrayLike, y: ArrayLike) -> Array:
     """`log(exp(x) + exp(y))`, without overflow."""
     return in_float32(jnp.logaddexp)(*_reals("logaddexp", x, y))
 
 
+@has_traits(ReadsNoFloats())
 def hypot(x: ArrayLike, y: ArrayLike) -> Array:
     """`sqrt(x**2 + y**2)`, without overflow."""
     return in_float32(jnp.hypot)(*_reals("hypot", x, y))
 
 
+@has_traits(ReadsNoFloats())
 def ldexp(x: ArrayLike, y: ArrayLike) -> Array:
     """`x * 2**y`, in float32 unless either is float64."""
     x, y = real_valued("ldexp", x), real_valued("ldexp", y, "y")
@@ -299,6 +308,7 @@ def ldexp(x: ArrayLike, y: ArrayLike) -> Array:
     return x * 2**y
 
 
+@has_traits(ReadsNoFloats())
 def frexp(x: ArrayLike) -> tuple[Array, Array]:
     """A mantissa of magnitude in `[0.5, 1)` and an exponent of 2, both in the dtype of `x`."""
     x = checks.floating("frexp", "x", x)

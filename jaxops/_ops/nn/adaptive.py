@@ -13,9 +13,11 @@ from jax.typing import ArrayLike
 from jaxops._base import checks, numbers
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
+from jaxops._base.declare import has_traits
 from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
 from jaxops._base.sizes import is_static, require_at_least
+from jaxops._base.traits import ReadsNoFloats
 from jaxops._base.windows import FORMATS, Sizes, image_axes, per_axis
 from jaxops._ops.nn import sliding
 from jaxops._ops.nn.sliding import Span, Window
@@ -87,6 +89,7 @@ def adaptive_avg_pool1d(x: ArrayLike, output_size: Ints) -> Array:
     return adaptive_means(1, x, output_size, "NCL")
 
 
+@has_traits(ReadsNoFloats())
 def adaptive_avg_pool2d(x: ArrayLike, output_size: Ints, data_format: str = "NCHW") -> Array:
     """The means of windows that tile the image into `output_size`, overlapping where it does not divide.
 

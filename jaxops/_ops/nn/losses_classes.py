@@ -17,7 +17,7 @@ from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.numbers import Integer, Real
 from jaxops._base.precision import product_precision
 from jaxops._base.sizes import is_static, require_at_least, require_equal, require_shape
-from jaxops._base.traits import FullPrecision, RunsOps
+from jaxops._base.traits import FullPrecision, ReadsNoFloats, RunsOps
 from jaxops._ops.nn.losses import reduce_loss
 
 
@@ -264,6 +264,7 @@ def _nll_loss_op(
     return _nll(x, label, weight, ignore_index, reduction)
 
 
+@has_traits(ReadsNoFloats())
 @numbers.in_float32_if_traced
 def label_smooth(label: ArrayLike, prior_dist: ArrayLike | None = None, epsilon: Real = 0.1) -> Array:
     """Mix a share `epsilon` of `prior_dist`, which is uniform by default, into distributions along the last axis."""

@@ -13,10 +13,10 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import Ints, message
 from jaxops._base.compiled import compiled
-from jaxops._base.declare import Pir, Static, Traced, op
+from jaxops._base.declare import Pir, Static, Traced, has_traits, op
 from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import is_static, require_at_least
-from jaxops._base.traits import Image, OnHost, OutputShape, Rows
+from jaxops._base.traits import Image, OnHost, OutputShape, ReadsNoFloats, Rows
 from jaxops._base.windows import Padding, Sizes, image_axes, layout_of, spread
 from jaxops._kernels.tuned import never, tuned_linear
 from jaxops._ops.shared.host import is_known
@@ -24,6 +24,7 @@ from jaxops._ops.shared.host import is_known
 _MODES = ("constant", "reflect", "replicate", "circular")
 
 
+@has_traits(ReadsNoFloats())
 def pad(
     x: ArrayLike,
     pad: Ints,

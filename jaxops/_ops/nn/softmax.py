@@ -12,12 +12,12 @@ from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes, numbers
-from jaxops._base.declare import In, Pir, Seed, op
+from jaxops._base.declare import In, Pir, Seed, has_traits, op
 from jaxops._base.dtypes import wide_dtype
 from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.sizes import divided, require_shape
-from jaxops._base.traits import AlongAxis, Draws, FullPrecision, OnHost
+from jaxops._base.traits import AlongAxis, Draws, FullPrecision, OnHost, ReadsNoFloats
 from jaxops._kernels import softmax as kernels
 from jaxops._kernels.threefry import fast_key
 from jaxops._ops.nn import sliding
@@ -106,12 +106,14 @@ def _halves(name: str, x: Any, axis: int) -> list[Array]:
     return list(lax.split(x, (half, half), axis))
 
 
+@has_traits(ReadsNoFloats())
 def glu(x: ArrayLike, axis: int = -1) -> Array:
     """The first half of `x` along `axis`, times the sigmoid of the second."""
     values, gates = _halves("glu", x, axis)
     return values * jax.nn.sigmoid(gates)
 
 
+@has_traits(ReadsNoFloats())
 def swiglu(x: ArrayLike, y: ArrayLike | None = None) -> Array:
     """`silu(x) * y`. Without `y`, they are the halves of `x` along its last axis."""
     name = "swiglu"

@@ -10,12 +10,13 @@ from jax import Array
 
 from jaxops._base import checks
 from jaxops._base.checks import message
+from jaxops._base.dtypes import dtype_kind
 from jaxops._base.precision import in_float32
 from jaxops._ops.shared.broadcasting import of_one_rank
 
 
 def is_inexact(x: Any) -> bool:
-    return jnp.issubdtype(x.dtype, jnp.inexact)
+    return dtype_kind(x.dtype) in ("floating", "complex")
 
 
 def inexact(op: str, x: Any, name: str = "x") -> Array:

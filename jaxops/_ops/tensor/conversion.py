@@ -63,9 +63,12 @@ def cast(x: ArrayLike, dtype: DTypeLike) -> Array:
     return result if isinstance(result, Array) else host_sizes(result)[()]
 
 
+_converted_on_device = jax.jit(converted, static_argnums=1, inline=True)
+
+
 def _cast_on_device(x: Array, dtype: np.dtype) -> Array:
     def convert() -> Array:
-        return converted(x, index_dtype(x, dtype))
+        return x.astype(x.dtype) if x.dtype == dtype else _converted_on_device(x, index_dtype(x, dtype))
 
     return convert() if np.can_cast(x.dtype, np.int32) else checked_int64("cast", x, dtype, convert)
 

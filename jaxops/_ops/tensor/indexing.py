@@ -27,7 +27,7 @@ from jaxops._base.declare import (
     Static,
     op,
 )
-from jaxops._base.dtypes import host_dtype_of, widened
+from jaxops._base.dtypes import dtype_kind, host_dtype_of, widened
 from jaxops._base.numbers import Integer, Real
 from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import (
@@ -53,13 +53,13 @@ def indices(op: str, name: str, index: Any, sizes: Any, *, negative: bool = True
     """Integers that index axes of `sizes`: one size, or one for each entry along the last axis."""
     index = checks.unwrapped(index)
     result: Any = np.asarray(index) if xp is np else checks.array(op, name, index)
-    if not jnp.issubdtype(result.dtype, jnp.integer):
+    if dtype_kind(result.dtype) != "integer":
         raise TypeError(message(op, name, "hold integers", result.dtype))
     known = isinstance(index, int) or (is_known(index) and getattr(index, "dtype", np.dtype(object)).kind != "O")
-    if known and is_static(np.ravel(np.array(sizes, object)).tolist()):
+    if known and (type(sizes) is int or is_static(np.ravel(np.array(sizes, object)).tolist())):
         values, limits = np.asarray(index), np.asarray(sizes, np.int64)
         wrong = (values >= limits) | (values < (-limits if negative else 0))
-        if wrong.any():
+        if np.count_nonzero(wrong):
             rule = f"lie in [{f'-{sizes}' if negative else 0}, {sizes})"
             raise ValueError(message(op, name, rule, values[wrong][0]))
     return result.astype(np.int32) if result.itemsize < 4 else result
@@ -303,8 +303,15 @@ def one_hot(x: ArrayLike, num_classes: int = -1) -> Array:
 
 def _hot(op: str, ids: Array, depth: int, dtype: np.dtype) -> Array:
     shape = new_shape(op, (*ids.shape, depth), "num_classes")
-    steps = namespace(ids).arange(depth, dtype=ids.dtype).reshape(*[1] * ids.ndim, shape[-1])
-    return (ids[..., None] == steps).astype(index_dtype(ids, dtype))
+    return (_marks if namespace(ids) is np else _marks_on_device)(ids, shape[-1], index_dtype(ids, dtype))
+
+
+def _marks(ids: Array, depth: int, dtype: np.dtype) -> Array:
+    steps = namespace(ids).arange(depth, dtype=ids.dtype).reshape(*[1] * ids.ndim, depth)
+    return (ids[..., None] == steps).astype(dtype)
+
+
+_marks_on_device = jax.jit(_marks, static_argnums=(1, 2), inline=True)
 
 
 @op(

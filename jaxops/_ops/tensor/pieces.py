@@ -13,7 +13,7 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes, numbers
 from jaxops._base.checks import Ints, message
-from jaxops._base.numbers import Integer
+from jaxops._base.numbers import Integer, Offsets
 from jaxops._base.sizes import (
     divided,
     is_less,
@@ -120,7 +120,7 @@ def narrow(input: ArrayLike, dim: int, start: Integer, length: int) -> Array:
     return slicing.read_slice(op, input, [dim], [first], [first + length])
 
 
-def slice_scatter(x: ArrayLike, value: ArrayLike, axes: Ints, starts: Ints, ends: Ints, strides: Ints) -> Array:
+def slice_scatter(x: ArrayLike, value: ArrayLike, axes: Ints, starts: Offsets, ends: Offsets, strides: Ints) -> Array:
     """`x` with `value` broadcast into what `strided_slice` would read.
 
     `starts` and `ends` may be traced, as when a cache is filled. If `value` then does not fit, nothing is written.

@@ -89,6 +89,8 @@ def arange(
     >>> jaxops.arange(0, 1, 1 / 25).shape
     (25,)
     """
+    if end is None and dtype is None and type(start) is type(step) is int and step == 1 and 0 <= start <= 2**24:
+        return jnp.arange(start)  # the usual call, kept quick
     bounds = dict(zip(("start", "end", "step"), (0, start, step) if end is None else (start, end, step)))
     integral = not any(isinstance(_bound("arange", *item), float) for item in bounds.items())
     return _stepped("arange", bounds, _host_dtype("arange", dtype, "int64" if integral else "float32"))

@@ -19,6 +19,7 @@ from jaxops._base.declare import (
     In,
     Pir,
     Static,
+    has_traits,
     op,
 )
 from jaxops._base.dtypes import widened
@@ -32,6 +33,7 @@ from jaxops._base.sizes import (
 )
 from jaxops._base.traits import (
     AlongAxis,
+    ReadsNoFloats,
 )
 from jaxops._kernels import ordering, scans
 from jaxops._ops.shared.host import (
@@ -128,6 +130,7 @@ def median(x: ArrayLike, axis: None = ..., keepdim: bool = ..., mode: Literal["a
 def median(
     x: ArrayLike, axis: int | None = ..., keepdim: bool = ..., mode: Literal["avg", "min"] = ...,
 ) -> Array | tuple[Array, Array]: ...  # fmt: skip
+@has_traits(ReadsNoFloats())
 def median(
     x: ArrayLike, axis: int | None = None, keepdim: bool = False, mode: Literal["avg", "min"] = "avg"
 ) -> Array | tuple[Array, Array]:
@@ -153,6 +156,7 @@ def nanmedian(x: ArrayLike, axis: None = ..., keepdim: bool = ..., mode: Literal
 def nanmedian(
     x: ArrayLike, axis: Ints | None = ..., keepdim: bool = ..., mode: Literal["avg", "min"] = ...,
 ) -> Array | tuple[Array, Array]: ...  # fmt: skip
+@has_traits(ReadsNoFloats())
 def nanmedian(
     x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, mode: Literal["avg", "min"] = "avg"
 ) -> Array | tuple[Array, Array]:
@@ -225,6 +229,7 @@ def nanquantile(
     return _quantile("nanquantile", x, q, axis, keepdim, interpolation)
 
 
+@has_traits(ReadsNoFloats())
 def searchsorted(
     sorted_sequence: ArrayLike,
     values: ArrayLike,
@@ -262,6 +267,7 @@ def _searchsorted(sorted_sequence: Array, values: Array, out_int32: bool = False
     return searchsorted(sorted_sequence, values, out_int32, right)
 
 
+@has_traits(ReadsNoFloats())
 def bucketize(x: ArrayLike, sorted_sequence: ArrayLike, out_int32: bool = False, right: bool = False) -> Array:
     """`searchsorted` with the values first, and a vector of boundaries."""
     edges = checks.of_rank("bucketize", "sorted_sequence", sorted_sequence, 1)

@@ -17,6 +17,7 @@ from jaxops._base.declare import (
     Added,
     Pir,
     Static,
+    has_traits,
     op,
 )
 from jaxops._base.precision import gradient_in_float32
@@ -30,6 +31,7 @@ from jaxops._base.sizes import (
 from jaxops._base.traits import (
     AlongAxis,
     OutputShape,
+    ReadsNoFloats,
     ReadsShape,
 )
 from jaxops._ops.shared import broadcasting
@@ -132,6 +134,7 @@ def _broadcast_tensors(x: Sequence[Array]) -> list[Array]:
     return [broadcasting.broadcast_to(item, shape) for item in x]
 
 
+@has_traits(ReadsNoFloats())
 def meshgrid(*args: ArrayLike | Sequence[ArrayLike], indexing: Literal["ij", "xy"] | None = "ij") -> list[Array]:
     """A grid for each of the vectors, which may come in one list. Unlike in `jnp`, vector `n` runs along axis `n`.
 
@@ -157,6 +160,7 @@ def _meshgrid(x: Sequence[Array]) -> list[Array]:
     return [broadcasting.broadcast_to(v.reshape(v.size, *[1] * (len(x) - 1 - i)), shape) for i, v in enumerate(x)]
 
 
+@has_traits(ReadsNoFloats())
 def tile(x: ArrayLike, repeat_times: Ints) -> Array:
     """Repeat the whole of `x` along each axis. The counts belong to the last axes, and may add leading ones.
 

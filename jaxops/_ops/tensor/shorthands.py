@@ -10,6 +10,8 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks, sizes
 from jaxops._base.checks import Ints, describe, message
+from jaxops._base.declare import has_traits
+from jaxops._base.traits import ReadsNoFloats
 from jaxops._ops.shared.host import is_known, operand
 from jaxops._ops.tensor.creation import new_shape
 from jaxops._ops.tensor.pieces import tensor_split
@@ -70,6 +72,7 @@ def ravel(input: ArrayLike) -> Array:
     return checks.array("ravel", "input", input).ravel()
 
 
+@has_traits(ReadsNoFloats())
 def msort(input: ArrayLike) -> Array:
     """`sort` along axis 0.
 

@@ -27,6 +27,7 @@ from jaxops._base.declare import (
     Traced,
     op,
 )
+from jaxops._base.numbers import Offsets
 from jaxops._base.sizes import (
     broadcast_shapes,
     is_less,
@@ -54,7 +55,7 @@ _TO_THE_END = 2**31 - 1  # how Paddle writes an open bound
 _Span = tuple[Any, Any, int]  # the lowest position taken, the count, and the stride
 
 
-def slice(input: ArrayLike, axes: Ints, starts: Ints, ends: Ints) -> Array:
+def slice(input: ArrayLike, axes: Ints, starts: Offsets, ends: Offsets) -> Array:
     """`input[start:end]` along each of `axes`.
 
     >>> jaxops.slice(jnp.arange(10), [0], [-3], [100]).tolist()
@@ -63,7 +64,7 @@ def slice(input: ArrayLike, axes: Ints, starts: Ints, ends: Ints) -> Array:
     return read_slice("slice", operand("slice", "input", input), axes, starts, ends)
 
 
-def strided_slice(x: ArrayLike, axes: Ints, starts: Ints, ends: Ints, strides: Ints) -> Array:
+def strided_slice(x: ArrayLike, axes: Ints, starts: Offsets, ends: Offsets, strides: Ints) -> Array:
     """`x[start:end:stride]` along each of `axes`.
 
     >>> jaxops.strided_slice(jnp.arange(10), [0], [8], [1], [-3]).tolist()
@@ -73,7 +74,7 @@ def strided_slice(x: ArrayLike, axes: Ints, starts: Ints, ends: Ints, strides: I
     return read_slice(op, operand(op, "x", x), axes, starts, ends, checks.integers(op, "strides", strides))
 
 
-def crop(x: ArrayLike, shape: Ints | None = None, offsets: Ints | None = None) -> Array:
+def crop(x: ArrayLike, shape: Ints | None = None, offsets: Offsets | None = None) -> Array:
     """The block of `shape` that starts at `offsets`. A size of -1 runs to the end.
 
     An offset may be traced where its size is given. A block out of range is then NaN.

@@ -24,6 +24,7 @@ from jaxops._base.sizes import (
 )
 from jaxops._base.traits import (
     AlongAxis,
+    ReadsNoFloats,
     Rows,
     RunsPerShard,
 )
@@ -62,6 +63,7 @@ def _sorted(op: str, x: Any, axis: Any, descending: Any, stable: Any) -> tuple[A
     return _argsort(x, _as_vector(op, x, axis)[1], checks.flag(op, "descending", descending))
 
 
+@has_traits(ReadsNoFloats())
 def sort(x: ArrayLike, axis: int = -1, descending: bool = False, stable: bool = False) -> Array:
     """The values in order along `axis`.
 
