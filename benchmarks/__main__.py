@@ -8,6 +8,7 @@ from pathlib import Path
 
 OF_OPS = ("core", "blocks", "costs", "scale", "sharding", "functions", "small_calls", "convolutions")
 SUITES = (*OF_OPS, "inference", "training", "detection")
+SIZES, PEERS = ("large", "small"), ("PyTorch", "Paddle", "JAX")
 FOLDERS = {
     "--ocr": "the PP-OCRv4 models, for the inference suite",
     "--clas": "PaddleClas exports, each in a folder of its name, for the inference suite",
@@ -23,16 +24,22 @@ ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(16 << 30), "
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: core)")
-    parser.add_argument("--only", default="", help="run the cases whose name contains this")
+    parser.add_argument(
+        "--only", default="", help="run the cases whose name contains this; for functions, any of several, with commas"
+    )
     parser.add_argument("--batch", type=int, nargs="+", default=[1], help="sizes for the inference suite (default: 1)")
     parser.add_argument("--default-allocator", action="store_true", help="let glibc give freed memory back")
     parser.add_argument(
-        "--dtype", default="float32", choices=("float32", "bfloat16", "float16", "uint8"), help="uint8 is for core"
+        "--dtype", choices=("float32", "bfloat16", "float16", "uint8"), help="float32 by default; uint8 is for core"
     )
+    parser.add_argument("--sizes", nargs="+", default=SIZES, choices=SIZES, help="for the functions suite")
+    parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS, help="for the functions suite")
+    parser.add_argument("--table", metavar="CSV", help="write the timings of the functions suite")
     for option, text in FOLDERS.items():
         parser.add_argument(option, metavar="FOLDER", type=Path, help=text)
-    parser.add_argument("--chart", metavar="SVG", help="draw the results of the core suite, or of the inference suite")
+    parser.add_argument("--chart", metavar="SVG", help="draw the results of the core, functions or inference suite")
     options = parser.parse_args()
+    options.dtypes, options.dtype = [options.dtype] if options.dtype else None, options.dtype or "float32"
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"unknown suite {unknown.pop()}; choose from {', '.join(SUITES)}")
     if options.dtype == "uint8" and set(options.suites) - {"core"}:

@@ -1,142 +1,179 @@
-"""Losses, sampling, scatter and attention, beside eager Paddle and PyTorch."""
+"""Every public function that does real work, jitted, beside plain JAX and beside eager PyTorch and Paddle."""
 
 import argparse
-import functools
+import csv
+import itertools
+import statistics
+import time
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-import jaxops
 from benchmarks import peers, timing
+from benchmarks.calls import SIZES, calls
+from benchmarks.calls.call import Call
+
+PEERS = ("PyTorch", "Paddle", "JAX")
+_TOLERANCES = {"float32": 2e-3, "bfloat16": 1e-1, "float16": 2e-2}  # of the largest value
+_Run = Callable[[], Any]
 
 
-class Case(NamedTuple):
-    name: str
-    floats: list[jax.Array]  # differentiated
-    others: list[np.ndarray]
-    run: Callable[..., Any]  # takes the package, its layers and its vision ops, then the arrays
-    in_torch: Callable[..., Any] | None  # takes torch.nn.functional, then the arrays
+class Timing(NamedTuple):
+    call: str
+    size: str
+    dtype: str
+    backward: bool
+    seconds: dict[str, float]
+
+    @property
+    def name(self) -> str:
+        return self.call + " grad" * self.backward
+
+    def speed_over(self, peer: str) -> float | None:
+        return self.seconds[peer] / self.seconds["jaxops"] if peer in self.seconds else None
 
 
-def _attention(functional: Any, *heads: Any, **options: Any) -> Any:
-    return functional.scaled_dot_product_attention(*(x.transpose(1, 2) for x in heads), **options).transpose(1, 2)
+def _first(result: Any) -> Any:
+    return _first(result[0]) if isinstance(result, list | tuple) else result
 
 
-def _cases() -> Iterator[Case]:
-    rng = np.random.default_rng(0)
+def _jitted(function: Callable[..., Any], arrays: list[Any], cotangent: Any) -> _Run:
+    """`function(key, *arrays)`, and with a `cotangent` the gradients of its first result too."""
+    floats = [n for n, x in enumerate(arrays) if jnp.issubdtype(x.dtype, jnp.inexact)]
 
-    def normal(*shape: int) -> jax.Array:
-        return jax.random.normal(jax.random.key(rng.integers(2**31)), shape)
+    def both(key: Any, arrays: list[Any], cotangent: Any) -> Any:
+        def of_floats(given: dict[int, Any]) -> Any:
+            return _first(function(key, *(given.get(n, x) for n, x in enumerate(arrays))))
 
-    for steps, batch, classes, length in ((40, 64, 6625, 15), (300, 16, 32, 80)):
-        labels = rng.integers(1, classes, (batch, length), np.int32)
-        yield Case(
-            f"ctc_loss, {steps} steps, batch {batch}, {classes} classes",
-            [normal(steps, batch, classes)],
-            [labels, np.full(batch, steps), rng.integers(length // 2, length + 1, batch)],
-            lambda _, nn, __, *arrays: nn.ctc_loss(*arrays),
-            lambda nn, x, *arrays: nn.ctc_loss(x.log_softmax(2), *arrays),
-        )
-    for shape in ((256, 1000), (512, 32000), (4, 19, 128, 256)):
-        yield Case(
-            f"cross_entropy, {shape}",
-            [normal(*shape)],
-            [rng.integers(0, shape[1], (shape[0], *shape[2:]))],
-            lambda _, nn, __, *arrays: nn.cross_entropy(*arrays, axis=1),
-            lambda nn, *arrays: nn.cross_entropy(*arrays),
-        )
-    for shape, points in (((4, 3, 256, 256), (256, 256)), ((16, 32, 80, 80), (300, 4))):
-        yield Case(
-            f"grid_sample, {shape} at {points}",
-            [normal(*shape), 2 * timing.random((shape[0], *points, 2))],
-            [],
-            lambda _, nn, __, *arrays: nn.grid_sample(*arrays, align_corners=False),
-            lambda nn, *arrays: nn.grid_sample(*arrays, align_corners=False),
-        )
-    corners = rng.uniform(0, 280, (256, 2))
-    yield Case(
-        "roi_align, 256 boxes on (2, 256, 100, 100)",
-        [normal(2, 256, 100, 100)],
-        [np.hstack([corners, corners + rng.uniform(20, 112, (256, 2))]).astype(np.float32), np.int32([128, 128])],
-        lambda _, __, vision, *arrays: vision.roi_align(*arrays, 7, 0.25),
-        None,
-    )
-    yield Case(
-        "scatter, 4096 rows into (32768, 128)",
-        [normal(32768, 128), normal(4096, 128)],
-        [rng.permutation(32768)[:4096]],
-        lambda package, _, __, x, rows, index: package.scatter(x, index, rows),
-        lambda _, x, rows, index: x.index_copy(0, index, rows),
-    )
-    yield Case(
-        "scaled_dot_product_attention, (8, 197, 6, 64)",
-        [normal(8, 197, 6, 64) for _ in range(3)],
-        [],
-        lambda _, nn, __, *arrays: nn.scaled_dot_product_attention(*arrays),
-        _attention,
-    )
-    yield Case(
-        "scaled_dot_product_attention, causal, (1, 4096, 8, 64)",
-        [normal(1, 4096, 8, 64) for _ in range(3)],
-        [],
-        lambda _, nn, __, *arrays: nn.scaled_dot_product_attention(*arrays, is_causal=True),
-        functools.partial(_attention, is_causal=True),
-    )
+        out, pullback = jax.vjp(of_floats, {n: arrays[n] for n in floats})
+        return out, pullback(cotangent)
+
+    if cotangent is None:
+        return timing.call(jax.jit(function), jax.random.key(0), *arrays)
+    return timing.call(jax.jit(both), jax.random.key(0), arrays, cotangent)
 
 
-def _ours(case: Case, others: Any, cotangent: Any) -> tuple[Callable[[], Any], Callable[[], Any]]:
-    def forward(floats: Any, others: Any) -> Any:
-        return case.run(jaxops, jaxops.nn, jaxops.vision, *floats, *others)
+def _eager(peer: Any, function: Callable[..., Any], arrays: list[Any], cotangent: Any) -> _Run:
+    tensors = peers.tensors(peer, arrays)
+    if cotangent is None:
+        return peers.call(peer, function, *tensors)
+    floats = [tensor for tensor, x in zip(tensors, arrays) if jnp.issubdtype(x.dtype, jnp.inexact)]
+    seed, grad = peers.tensors(peer, cotangent), peer.autograd.grad if peer.__name__ == "torch" else peer.grad
+    for tensor in floats:
+        tensor.requires_grad = True
 
-    def both(floats: Any, others: Any, cotangent: Any) -> Any:
-        out, pullback = jax.vjp(lambda floats: forward(floats, others), floats)
-        return out, pullback(cotangent)[0]
-
-    return timing.call(jax.jit(forward), case.floats, others), timing.call(
-        jax.jit(both), case.floats, others, cotangent
-    )
-
-
-def _eager(peer: Any, run: Any, grad: Any, floats: list[Any], others: list[Any], cotangent: Any) -> Any:
     def both() -> Any:
-        out = run(*floats, *others)
-        return out.detach(), list(grad([out], floats, [cotangent]))
+        out = _first(function(*tensors))
+        return out, grad([out], floats, [seed], allow_unused=True)
 
-    return peers.call(peer, peer.no_grad()(run), *floats, *others), peers.call(peer, both)
+    return peers.call(peer, both)
 
 
-def _contenders(case: Case, paddle: Any, torch: Any) -> dict[str, Any]:
-    others = jax.device_put(case.others)
-    out = jax.eval_shape(lambda *xs: case.run(jaxops, jaxops.nn, jaxops.vision, *xs), *case.floats, *others)
-    cotangent = timing.random(out.shape)
-    found = {"jaxops": _ours(case, others, cotangent)}
-    if paddle:
-        floats, weights = peers.tensors(paddle, (case.floats, cotangent))
-        for x in floats:
-            x.stop_gradient = False
-        run = functools.partial(case.run, paddle, paddle.nn.functional, paddle.vision.ops)
-        found["Paddle"] = _eager(paddle, run, paddle.grad, floats, list(map(paddle.to_tensor, case.others)), weights)
-    if torch and case.in_torch:
-        floats, *rest = peers.tensors(torch, (case.floats, others, cotangent))
-        run = functools.partial(case.in_torch, torch.nn.functional)
-        found["PyTorch"] = _eager(torch, run, torch.autograd.grad, [x.requires_grad_() for x in floats], *rest)
-    return found
+def _contenders(call: Call, arrays: list[Any], cotangent: Any, chosen: list[str]) -> Iterator[tuple[str, _Run]]:
+    yield "jaxops", _jitted(lambda key, *arrays: call.ours(key)(*arrays), arrays, cotangent)
+    if "JAX" in chosen and (plain := call.in_plain_jax()):
+        yield "JAX", _jitted(lambda _, *arrays: plain(*arrays), arrays, cotangent)
+    for name, module, spelled in (("PyTorch", "torch", call.in_torch), ("Paddle", "paddle", call.in_paddle)):
+        if name in chosen and (peer := peers.on_our_device(module)) and (function := spelled(peer)):
+            yield name, _eager(peer, function, arrays, cotangent)
+
+
+def _gives(run: _Run) -> Any:
+    """None where a peer lacks the dtype, the device or the gradient, which each says with an error of its own."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            result = _first(run())
+    except Exception:
+        return None
+    return result if isinstance(result, jax.Array) else peers.arrays(result)
+
+
+def _timings(call: Call, size: str, dtype: str, chosen: list[str]) -> Iterator[Timing]:
+    rng = np.random.default_rng(0)
+    given = [make(rng) for make in call.inputs]
+    is_wide = call.path.startswith(("linalg.", "fft.", "signal.")) or call.path in ("complex", "polar")
+    if dtype != "float32" and (is_wide or all(x.dtype != np.float32 for x in given)):
+        return
+    arrays = [jnp.asarray(x, dtype if x.dtype == np.float32 else None) for x in given]
+    cotangent = None
+    for backward in (False, True):
+        runs = dict(_contenders(call, arrays, cotangent, chosen))
+        expected = _first(runs["jaxops"]())
+        for name in runs.keys() - {"jaxops"}:
+            found = _gives(runs[name])
+            if found is None or not (call.draws or timing.agree(found, expected, _TOLERANCES[dtype])):
+                if found is not None:
+                    print(f"{call.name} in {name} gives another result, and is left out.")
+                del runs[name]
+        start = time.perf_counter()
+        runs["jaxops"]()
+        is_quick = time.perf_counter() - start < 0.005
+        yield Timing(
+            call.name, size, dtype, backward, timing.race(runs, 2, 4 if is_quick else 1, timing.settle_briefly)
+        )
+        has_gradient = any(jnp.issubdtype(x.dtype, jnp.inexact) for x in arrays) and not call.path.endswith("nms")
+        if not (has_gradient and jnp.issubdtype(expected.dtype, jnp.inexact)):
+            return
+        cotangent = timing.random(expected.shape).astype(expected.dtype)
+
+
+def _summarise(timings: list[Timing]) -> None:
+    for peer in PEERS:
+        speeds = {each.name: speed for each in timings if (speed := each.speed_over(peer))}
+        if speeds:
+            limit = 1 / 1.15 if peer == "JAX" else 0.5
+            lost = sorted((name for name in speeds if speeds[name] < limit), key=speeds.__getitem__)
+            print(
+                f"\n{statistics.geometric_mean(speeds.values()):.2f} times {peer}'s speed over {len(speeds)} timings."
+            )
+            print(f"Under {limit:.2f}: {', '.join(f'{name} {speeds[name]:.2f}' for name in lost) or 'none'}.")
+
+
+def _write(timings: list[Timing], path: str) -> None:
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(["call", "size", "dtype", "jaxops, ms", *(f"speed over {peer}'s" for peer in PEERS)])
+        for each in timings:
+            speeds = ("" if (speed := each.speed_over(peer)) is None else f"{speed:.2f}" for peer in PEERS)
+            table.writerow([each.name, each.size, each.dtype, f"{each.seconds['jaxops'] * 1e3:.3f}", *speeds])
+
+
+def _draw(groups: dict[str, list[Timing]], path: str) -> None:
+    from matplotlib import rcParams
+    from matplotlib.figure import Figure
+
+    rcParams["svg.fonttype"] = "none"
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    for axes, peer in zip(figure.subplots(1, len(PEERS), sharey=True), PEERS):
+        for label, timings in groups.items():
+            speeds = sorted(speed for each in timings if (speed := each.speed_over(peer)))
+            axes.plot(np.linspace(0, 100, len(speeds)), speeds, label=label)
+        axes.axhline(1, color="black", linewidth=0.8)
+        axes.set(title=f"Beside {peer}", xlabel="Calls, from the slowest (%)", yscale="log", ylim=(1 / 8, 32))
+        axes.set_yticks([0.25, 0.5, 1, 2, 4, 8, 16], ["¼", "½", "1", "2", "4", "8", "16"])
+        axes.grid(alpha=0.3)
+    figure.axes[0].set_ylabel("jaxops's speed over the peer's")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    figure.savefig(path, metadata={"Date": None})
 
 
 @jax.default_matmul_precision("highest")  # as the peers have it on a GPU
 def main(options: argparse.Namespace) -> None:
-    torch, paddle = peers.on_our_device("torch"), peers.on_our_device("paddle")
-    columns = ("speed-up on Paddle", "on PyTorch")
-    timing.header("Functions, float32", "Case", "forward, ms", *columns, "with backward, ms", *columns)
-    for case in (case for case in _cases() if options.only in case.name):
-        contenders, cells = _contenders(case, paddle, torch), []
-        expected = contenders["jaxops"][1]()
-        for name in contenders.keys() - {"jaxops"}:
-            timing.check(f"{case.name} in {name}", peers.arrays(contenders[name][1]()), expected, 2e-3)
-        for direction in range(2):
-            times = timing.race({name: runs[direction] for name, runs in contenders.items()}, 4, 1)
-            cells += [times["jaxops"] * 1e3]
-            cells += [times[name] / times["jaxops"] if name in times else None for name in ("Paddle", "PyTorch")]
-        timing.row(case.name, *cells)
+    groups: dict[str, list[Timing]] = {}
+    for dtype, size in itertools.product(options.dtypes or ("float32", "bfloat16"), options.sizes):
+        columns = (f"speed over {peer}'s" for peer in PEERS)
+        timing.header(f"Functions, {size}, {dtype}", "Call", "jaxops, ms", *columns)
+        timings = groups[f"{size}, {dtype}"] = []
+        for call in (call for call in calls(SIZES[size]) if any(word in call.name for word in options.only.split(","))):
+            for each in _timings(call, size, dtype, options.peers):
+                timing.row(each.name, each.seconds["jaxops"] * 1e3, *map(each.speed_over, PEERS))
+                timings.append(each)
+        _summarise(timings)
+    if options.table:
+        _write(list(itertools.chain(*groups.values())), options.table)
+    if options.chart:
+        _draw(groups, options.chart)

@@ -1,4 +1,4 @@
-"""What a call costs where the data costs nothing: the functions that Paddle's model libraries call most, beside `jnp`."""
+"""What a call costs where the data costs nothing, for the functions that Paddle's model libraries call most."""
 
 import argparse
 import functools

@@ -55,6 +55,14 @@ def settle() -> None:
         time.sleep(PAUSE)
 
 
+def settle_briefly() -> None:
+    """For PyTorch's threads, which spin for some milliseconds."""
+    before = None
+    while before is None or time.process_time() - before > 0.002:
+        before = time.process_time()
+        time.sleep(0.005)
+
+
 def race(contenders: Runs, rounds: int = 6, calls: int = 3, pause: Callable[[], None] = settle) -> dict[str, float]:
     """Median seconds of each. They take turns, so a slow moment of the machine hits them all.
 
@@ -92,11 +100,15 @@ def _agree(ours: jax.Array, theirs: jax.Array, tolerance: float) -> jax.Array:
     return abs(ours - theirs).max(initial=0) <= tolerance * abs(theirs).max(initial=0)
 
 
-def check(name: str, result: Any, expected: Any, tolerance: float = 0.0) -> None:
+def agree(result: Any, expected: Any, tolerance: float) -> bool:
     """On the device. `tolerance` is a fraction of the largest expected value."""
-    for ours, theirs in zip(jax.tree.leaves(result), jax.tree.leaves(expected), strict=True):
-        if np.shape(ours) != np.shape(theirs) or not _agree(ours, theirs, tolerance):
-            raise AssertionError(f"{name} gives a different result")
+    pairs = zip(jax.tree.leaves(result), jax.tree.leaves(expected), strict=True)
+    return all(np.shape(ours) == np.shape(theirs) and _agree(ours, theirs, tolerance) for ours, theirs in pairs)
+
+
+def check(name: str, result: Any, expected: Any, tolerance: float = 0.0) -> None:
+    if not agree(result, expected, tolerance):
+        raise AssertionError(f"{name} gives a different result")
 
 
 def header(title: str, *columns: str) -> None:
