@@ -4,7 +4,6 @@ import argparse
 import csv
 import itertools
 import statistics
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -109,9 +108,8 @@ def _timings(call: Call, size: str, dtype: str, chosen: list[str]) -> Iterator[T
                 if found is not None:
                     print(f"{call.name} in {name} gives another result, and is left out.")
                 del runs[name]
-        start = time.perf_counter()
-        runs["jaxops"]()
-        is_quick = time.perf_counter() - start < 0.005
+        # The first calls also grow the heap.
+        is_quick = min(timing.seconds(runs["jaxops"]) for _ in range(4)) < 0.005
         yield Timing(
             call.name, size, dtype, backward, timing.race(runs, 2, 4 if is_quick else 1, timing.settle_briefly)
         )

@@ -24,7 +24,7 @@ _READING_NO_FLOATS = {*_READING_NO_VALUES, AlongAxis, FullPrecision, Image, Prod
 _SETTINGS = frozenset({int, bool, str, type(None)})
 _MOST_PROGRAMS = 256  # of one function, each for any number of shapes
 
-_is_array_type = functools.cache(lambda kind: issubclass(kind, Array | Tracer))
+_is_array_type: Callable[[type], bool] = functools.cache(lambda kind: issubclass(kind, Array | Tracer))
 
 
 def as_one_program(function: Callable[..., Any], general: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxops._base.sizes import is_static
@@ -129,7 +130,7 @@ def _by_xla(x: Array, window: Geometry, pads: Padding, filters: Array) -> Array:
 
 def _by_planes(x: Array, window: Geometry, pads: Padding, filters: Array) -> Array:
     """XLA has no fast code for volumes. So the taps along the depth become channels of a batch of images."""
-    depth, plane = (Geometry(*(sizes[part] for sizes in window[:3]), 1) for part in (slice(1), slice(1, 3)))
+    depth, plane = (Geometry(window.kernel[at], window.stride[at], window.dilation[at], 1) for at in np.s_[:1, 1:])
     stacked = jnp.concatenate(list(shifted(zero_padded(x, (1,), pads[:1]), (1,), *depth[:3])), -1)
     out = _dense(lax.collapse(stacked, 0, 2), plane, pads[1:], lax.collapse(jnp.moveaxis(filters, 0, 2), 2, 4))
     return out.reshape(*stacked.shape[:2], *out.shape[1:])

@@ -21,7 +21,7 @@ from jaxops._kernels.tuned import tuned
 _LEAST_ELEMENTS = 2048
 _LARGEST_ANGLE = 2.0**25  # whose multiple of `_HALF_PI[0]` is exact in float64
 _HALF_PI = (float.fromhex("0x1.921fb54p0"), float.fromhex("0x1.10b4611a62633p-30"))
-_HAS_FAST_ARCS = jax.__version_info__ >= (0, 12)
+_IS_NEW = jax.__version_info__ >= (0, 12)  # XLA then vectorises some of these itself
 
 _Function = Callable[..., Array]
 
@@ -124,9 +124,9 @@ def _other_leg(x: Array) -> Array:
 
 
 atan2 = _vectorised(jnp.arctan2, _angle_of)
-atan = _vectorised(jnp.arctan, None if _HAS_FAST_ARCS else lambda x: _angle_of(x, jnp.ones_like(x)))
-asin = _vectorised(jnp.arcsin, None if _HAS_FAST_ARCS else lambda x: _angle_of(x, _other_leg(x)))
-acos = _vectorised(jnp.arccos, None if _HAS_FAST_ARCS else lambda x: _angle_of(_other_leg(x), x))
+atan = _vectorised(jnp.arctan, None if _IS_NEW else lambda x: _angle_of(x, jnp.ones_like(x)))
+asin = _vectorised(jnp.arcsin, None if _IS_NEW else lambda x: _angle_of(x, _other_leg(x)))
+acos = _vectorised(jnp.arccos, None if _IS_NEW else lambda x: _angle_of(_other_leg(x), x))
 
 
 def _log_of_ratio(x: Array, end: float, degree: int) -> Array:
@@ -142,6 +142,36 @@ def _softplus(x: Array) -> Array:
 
 softplus = jax.custom_jvp(_vectorised(jax.nn.softplus, _softplus))
 softplus.defjvps(lambda change, _, x: change * lax.logistic(x))
+
+
+def _logaddexp(x: Array, y: Array) -> Array:
+    return jnp.where(jnp.isnan(x - y), x + y, jnp.maximum(x, y) + _softplus(-abs(x - y)))
+
+
+logaddexp = _vectorised(jnp.logaddexp, _logaddexp)
+rsqrt = jax.custom_jvp(_vectorised(lax.rsqrt, None if _IS_NEW else lambda x: 1 / lax.optimization_barrier(jnp.sqrt(x))))
+rsqrt.defjvps(lambda change, out, x: change * (-0.5 * out / x))
+
+
+def _floored_remainder(x: Array, y: Array) -> Array:
+    """In float64 it is exact, for quotients that leave room for the digits of `y`."""
+    rest = in_float64(lambda x, y: x - jnp.trunc(x / y) * y, x, y)
+    return jnp.where((rest != 0) & ((rest < 0) != (y < 0)), rest + y, jnp.where(rest == 0, 0 * x, rest))
+
+
+def _floored_quotient(x: Array, y: Array) -> Array:
+    return in_float64(lambda x, y: jnp.floor(x / y), x, y)
+
+
+def _if_quotients_are_small(plain: _Function, fast: _Function) -> _Function:
+    def is_small(x: Array, y: Array) -> Array:
+        return jnp.where(abs(y) < np.inf, abs(x) / abs(y), np.inf).max() < 2**22
+
+    return _vectorised(plain, lambda x, y: lax.cond(is_small(x, y), fast, plain, x, y))
+
+
+remainder = _if_quotients_are_small(jnp.remainder, _floored_remainder)
+floor_divide = _if_quotients_are_small(jnp.floor_divide, _floored_quotient)
 
 
 def _wide_log(x: Array) -> Array:
@@ -176,6 +206,22 @@ power.defjvps(
 )
 
 
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+def power_by_roots(x: Array, exponent: float) -> Array:
+    """For an exponent that is a small multiple of a half."""
+    if exponent % 1:
+        x = jnp.sqrt(jnp.where((x == 0) | (x == -np.inf), abs(x), x))
+    return (x if exponent >= 0 else 1 / x) ** int(abs(exponent) * (2 if exponent % 1 else 1))
+
+
+power_by_roots.defjvp(
+    lambda exponent, primals, tangents: (
+        power_by_roots(*primals, exponent),
+        tangents[0] * (exponent * power_by_roots(*primals, exponent - 1) if exponent else 0),
+    )
+)
+
+
 def _from_eight_on(x: Array) -> tuple[Array, Array, Array]:
     """`x` moved up to where Stirling's series holds, the product of the steps passed, and its derivative."""
     product, slope = x, jnp.ones_like(x)
@@ -184,10 +230,14 @@ def _from_eight_on(x: Array) -> tuple[Array, Array, Array]:
     return x + 8, product, slope
 
 
+def _is_positive(x: Array) -> Array:
+    return jnp.where(x > 0, x, np.inf).max() < 1e30
+
+
 def _if_positive(plain: _Function, of_positive: _Function) -> _Function:
     """Only an array of positive numbers takes the fast way."""
     by_series = functools.partial(in_float64, of_positive)
-    return _vectorised(plain, lambda x: lax.cond(jnp.where(x > 0, x, np.inf).max() < 1e30, by_series, plain, x))
+    return _vectorised(plain, lambda x: lax.cond(_is_positive(x), by_series, plain, x))
 
 
 def _log_gamma(x: Array) -> Array:
@@ -205,3 +255,21 @@ def _digamma(x: Array) -> Array:
 
 lgamma = _if_positive(lax.lgamma, _log_gamma)
 digamma = _if_positive(lax.digamma, _digamma)
+
+
+@functools.cache
+def polygamma(order: int, plain: _Function) -> _Function:
+    """Derivative `order + 1` of `lgamma`, by Euler and Maclaurin's sum from sixteen steps on."""
+    bernoulli = [1 / 6, -1 / 30, 1 / 42, -1 / 30]
+    series = [b * math.factorial(2 * k + order - 1) / math.factorial(2 * k) for k, b in enumerate(bernoulli, 1)]
+
+    def of_positive(x: Array) -> Array:
+        steps = sum((1 / (x + step)) ** (order + 1) for step in range(15, -1, -1))
+        inverse = 1 / (x + 16)
+        tail = _horner(inverse * inverse, [math.factorial(order - 1), *series]) + math.factorial(order) / 2 * inverse
+        return (-1) ** (order + 1) * (math.factorial(order) * steps + inverse**order * tail)
+
+    def on_cpu(x: Array) -> Array:
+        return lax.cond(_is_positive(x), of_positive, plain, x)
+
+    return _vectorised(plain, on_cpu if order <= 8 else None)

@@ -158,7 +158,7 @@ def _by_network(keys: Array) -> Array:
         others = columns.at[partners].get(mode="promise_in_bounds", wrap_negative_indices=False)
         return jnp.where((places < partners)[:, None], jnp.minimum(columns, others), jnp.maximum(columns, others))
 
-    def there_and_back(columns: Array, masks: Array) -> tuple[Array, None]:
+    def there_and_back(columns: Array, masks: Any) -> tuple[Array, None]:
         return in_own_call(exchange, in_own_call(exchange, columns, masks[0]), masks[1]), None
 
     def sort(keys: Array) -> Array:

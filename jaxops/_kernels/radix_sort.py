@@ -22,7 +22,7 @@ def sorted_rows(load: Callable[..., Any], count: int, likely_size: int, like: An
     def all_rows(*arrays: Array) -> Array:
         def step(row: Array, state: Any) -> Any:
             orders, keys, places = state
-            side, keys, places = _radix_sort(*load(row, keys, places, *arrays), likely_size)
+            side, keys, places = _radix_sort(likely_size, *load(row, keys, places, *arrays))
             return write(orders, read_run(places, count, side, 0), row), keys, places
 
         scratch = (jnp.zeros((2, like.shape[1]), dtype) for dtype in (like.dtype, np.int32))
@@ -83,7 +83,7 @@ class _Digits:
         return loop(0, size, tally, jnp.zeros(2**self.bits, np.int32))
 
 
-def _radix_sort(size: Any, differing: Array, keys: Array, places: Array, likely_size: int) -> Any:
+def _radix_sort(likely_size: int, size: Any, differing: Array, keys: Array, places: Array) -> Any:
     """Sorts `keys[0, :size]` with their places. It gives the row that then holds them, and both arrays.
 
     It makes a stable pass for each digit, to the other row of both arrays and back. It skips a digit that all keys
@@ -125,7 +125,7 @@ def select_each(rows: Array, ranks: Array) -> Array:
     return loop(0, ranks.size, select, jnp.zeros_like(ranks))
 
 
-def _radix_select(keys: Array, rank: Array) -> Array:
+def _radix_select(keys: Array, rank: Any) -> Array:
     """From the highest digit down, it keeps the keys that share the wanted one's. Equal keys stay in order."""
     digits = _Digits(keys, keys.size)
 

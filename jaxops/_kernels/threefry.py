@@ -4,6 +4,7 @@ There JAX computes Threefry's twenty rounds in a loop that stores both words of 
 out, they fuse into one pass. The bits are the same.
 """
 
+import functools
 import math
 
 import jax
@@ -35,7 +36,7 @@ def _random_bits(key: Array, width: int, shape: tuple[int, ...]) -> Array:
             return None
         words = [lax.expand_dims(word, range(-len(shape), 0)) for word in jnp.unstack(key, axis=-1)]
         # In a call, or XLA would hash again for each use of the bits.
-        return in_own_call(lambda *words: _hashed(*words, lax.iota(np.uint32, math.prod(shape)).reshape(shape)), *words)
+        return in_own_call(functools.partial(_hashed, shape), *words)
 
     def plain(key: Array) -> Array:
         return threefry_prng_impl.random_bits(key, width, shape)
@@ -43,7 +44,8 @@ def _random_bits(key: Array, width: int, shape: tuple[int, ...]) -> Array:
     return tuned(plain, on_cpu, key) if all(type(size) is int for size in shape) else plain(key)
 
 
-def _hashed(first: Array, second: Array, counter: Array) -> Array:
+def _hashed(shape: tuple[int, ...], first: Array, second: Array) -> Array:
+    counter = lax.iota(np.uint32, math.prod(shape)).reshape(shape)
     schedule = first, second, first ^ second ^ np.uint32(0x1BD11BDA)
     left, right = first, counter + second
     for number in range(1, 6):

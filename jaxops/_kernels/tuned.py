@@ -76,7 +76,7 @@ def _lower(context: mlir.LoweringRuleContext, *operands: Any, plan: _Plan) -> An
     return x64.lower_in_mode(plan.has_int64, functools.partial(_evaluate, plan=plan), context, *operands)
 
 
-def _lower_for_cpu(context: mlir.LoweringRuleContext, *operands: Any, plan: _Plan) -> Any:
+def _lower_for_cpu(context: Any, *operands: Any, plan: _Plan) -> Any:
     if target_of("cpu", context).partitioned or not all(is_static(x.shape) and x.size for x in context.avals_in):
         return _lower(context, *operands, plan=plan)
     if plan.cpu is None:

@@ -16,7 +16,7 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.checks import message
 from jaxops._base.declare import NO_EFFECT, Before, Pir, Traced, op
-from jaxops._base.dtypes import widened
+from jaxops._base.dtypes import dtype_kind, widened
 from jaxops._base.numbers import Real
 from jaxops._base.plain import is_plain
 from jaxops._base.precision import gradient_in_float32, in_float32
@@ -101,7 +101,7 @@ def _whole_quotient(x: Array, y: Array, toward_zero: bool) -> Array:
     x, y = lax.stop_gradient((checks.not_complex("floor_divide", "x", x), y))
     if toward_zero:
         return jnp.trunc(exact_quotient(*jnp.broadcast_arrays(x, y)))
-    return jnp.where(y == 0, x / y, x // y)
+    return jnp.where(y == 0, x / y, elementary.floor_divide(x, y))
 
 
 def _quotient_on_host(x: np.ndarray, y: np.ndarray, toward_zero: bool = False) -> Any:
@@ -159,7 +159,7 @@ def _remainder_on_host(x: np.ndarray, y: np.ndarray) -> Any:
 
 @jax.custom_jvp
 def _float_remainder(x: Array, y: Array) -> Array:
-    return x % y
+    return elementary.remainder(x, y)
 
 
 @_float_remainder.defjvp
@@ -262,6 +262,9 @@ def _pow_on_host(x: np.ndarray, factor: Any) -> Any:
 def _pow_op(x: Array, factor: Annotated[float, Traced("FactorTensor")] = 1.0) -> Array:
     if isinstance(factor, int | float) and 0 <= factor <= 64 and (factor == int(factor) or not is_inexact(x)):
         return x ** int(factor)
+    has_roots = isinstance(factor, int | float) and abs(factor) <= 3 and 2 * factor % 1 == 0
+    if has_roots and dtype_kind(x.dtype) == "floating":
+        return in_float32(elementary.power_by_roots)(x, factor)
     exponent = lax.stop_gradient(checks.scalar("pow", "factor", factor, x.dtype))
     return elementary.power(x, exponent) if is_inexact(x) and isinstance(factor, int | float) else _power(x, exponent)
 

@@ -11,7 +11,9 @@ from jaxops._base import checks
 from jaxops._base.declare import In, has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.traits import Broadcasts, Elementwise, ReadsNoFloats
+from jaxops._kernels import elementary
 from jaxops._ops.shared.promotion import inexact, promoted
+from jaxops._ops.shared.tangents import with_tangent_of
 
 
 @op("complex", slots={"real": In("X"), "imag": In("Y")}, traits=[Broadcasts()])
@@ -25,7 +27,7 @@ def complex(real: ArrayLike, imag: ArrayLike) -> Array:
 def polar(abs: ArrayLike, angle: ArrayLike) -> Array:
     """The complex numbers of these magnitudes and angles."""
     abs, angle = map(widened, promoted("polar", abs, angle, ("abs", "angle")))
-    return complex(abs * jnp.cos(angle), abs * jnp.sin(angle))
+    return complex(abs * elementary.cos(angle), abs * elementary.sin(angle))
 
 
 @op("real", slots={"x": In(dtype="complex64")}, traits=[Elementwise()])
@@ -52,4 +54,5 @@ def angle(x: ArrayLike) -> Array:
     x = inexact("angle", x)
     if not jnp.iscomplexobj(x):
         return lax.stop_gradient(jnp.where(jnp.isnan(x), x, jnp.where(x < 0, np.pi, 0)))
-    return jnp.where(x == 0, jnp.angle(lax.stop_gradient(x)), jnp.angle(jnp.where(x == 0, 1, x)))
+    fixed, safe = lax.stop_gradient(x), jnp.where(x == 0, 1, x)
+    return with_tangent_of(jnp.arctan2(safe.imag, safe.real), elementary.atan2(fixed.imag, fixed.real), 1)

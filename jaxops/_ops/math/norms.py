@@ -17,7 +17,7 @@ from jaxops._base.declare import Added, Pir, has_traits, op
 from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.sharding import varying_like
-from jaxops._base.sizes import broadcast_shapes, require_equal
+from jaxops._base.sizes import broadcast_shapes, is_static, require_equal
 from jaxops._base.traits import AlongAxis, FullPrecision, RunsOps
 from jaxops._kernels.distances import pairwise_distances
 from jaxops._kernels.workarounds import extreme_of
@@ -179,7 +179,9 @@ def _euclidean(x: Array, y: Array) -> Array:
 def pdist(x: ArrayLike, p: Real = 2.0) -> Array:
     """The `p`-distance between each pair of rows, in the order of an upper triangle."""
     x = checks.floating("pdist", "x", x, 2)
-    first, second = jnp.triu_indices(x.shape[0], 1)
+    first, second = (np if is_static(x.shape[:1]) else jnp).triu_indices(x.shape[0], 1)
+    if numbers.is_surely(numbers.real("pdist", "p", p), 2):
+        return _euclidean(x, x)[first, second]
     return in_float32(lambda x: _distance("pdist", x[first], x[second], p=p, axis=-1))(x)
 
 

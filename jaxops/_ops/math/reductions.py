@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -18,9 +19,10 @@ from jaxops._base.checks import Ints, message
 from jaxops._base.declare import In, Pir, has_traits, op
 from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
-from jaxops._base.sizes import require_equal
+from jaxops._base.sizes import is_static, require_equal
 from jaxops._base.traits import AlongAxis, FullPrecision, IntegerBound
 from jaxops._base.x64 import checked_int64
+from jaxops._kernels import scans
 from jaxops._kernels.workarounds import extreme_of
 from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
 from jaxops._ops.shared.host import names_no_axis, numpy_function, on_sizes
@@ -150,7 +152,25 @@ def _mean_all_op(x: Array) -> Array:
 
 
 def _prod(x: Array, axes: Axes, keep: bool) -> Array:
-    return jnp.prod(x, axes, keepdims=keep).astype(x.dtype)
+    if not is_inexact(x) or not is_static(x.shape) or x.size == 0:
+        return jnp.prod(x, axes, keepdims=keep).astype(x.dtype)
+    out = _product_over(tuple(range(x.ndim)) if axes is None else axes, x)
+    return out if keep else out.squeeze(axes)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _product_over(axes: tuple[int, ...], x: Array) -> Array:
+    return jnp.prod(x, axes, keepdims=True)
+
+
+@_product_over.defjvp
+def _product_over_jvp(axes: tuple[int, ...], primals: Any, tangents: Any) -> tuple[Array, Array]:
+    """Each factor's derivative is the product of those before it and those after it, axis by axis."""
+    (x,), (change,) = primals, tangents
+    for axis in axes:
+        before, after = (scans.cumprod(scans.shifted(x, axis, way, 1), axis, way) for way in (False, True))
+        x, change = _product_over((axis,), x), (change * (before * after)).sum(axis, keepdims=True)
+    return x, change
 
 
 def _prod_on_host(x: np.ndarray, axes: Axes, keep: bool) -> Any:

@@ -290,13 +290,23 @@ def rad2deg(x: ArrayLike) -> Array:
 @has_traits(ReadsNoFloats())
 def logaddexp(x: ArrayLike, y: ArrayLike) -> Array:
     """`log(exp(x) + exp(y))`, without overflow."""
-    return in_float32(jnp.logaddexp)(*_reals("logaddexp", x, y))
+    return in_float32(elementary.logaddexp)(*_reals("logaddexp", x, y))
 
 
 @has_traits(ReadsNoFloats())
 def hypot(x: ArrayLike, y: ArrayLike) -> Array:
     """`sqrt(x**2 + y**2)`, without overflow."""
-    return in_float32(jnp.hypot)(*_reals("hypot", x, y))
+    return in_float32(_hypotenuse)(*_reals("hypot", x, y))
+
+
+_hypotenuse = jax.custom_jvp(jnp.hypot)  # JAX would differentiate each step that guards against overflow
+_hypotenuse.defjvps(
+    lambda change, out, x, _: change * _share(x, out), lambda change, out, _, y: change * _share(y, out)
+)
+
+
+def _share(leg: Array, hypotenuse: Array) -> Array:
+    return leg / jnp.where(hypotenuse == 0, 1, hypotenuse)
 
 
 @has_traits(ReadsNoFloats())

@@ -174,7 +174,7 @@ def rsqrt(x: ArrayLike) -> Array:
     >>> round(jaxops.rsqrt(jnp.array(4.0)).item(), 4)
     0.5
     """
-    return lax.rsqrt(inexact("rsqrt", x))
+    return elementary.rsqrt(inexact("rsqrt", x))
 
 
 @op("sqrt", traits=[Elementwise(), numpy_ufunc(np.sqrt)])

@@ -17,6 +17,7 @@ from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.numbers import Real
 from jaxops._base.sizes import Shape, divided, require_at_least, require_equal, require_shape
 from jaxops._base.traits import FullPrecision, KeepsDtype, Product, RunsOps
+from jaxops._kernels import elementary
 from jaxops._ops.nn.normalization import layer_norm_fully
 from jaxops._ops.nn.rescaling import rms_norm
 from jaxops._ops.tensor.indexing import at_indices, indices
@@ -66,7 +67,7 @@ def fused_rotary_position_embedding(
         positions = _positions(position_ids, 2**31, batch, length)
         base = numbers.positive(_ROTARY, "rotary_emb_base", rotary_emb_base)
         angles = _angles(positions.astype(wide_dtype(q.dtype)), features, base, are_neighbours)
-        tables = [jnp.sin(angles), jnp.cos(angles)]
+        tables = [elementary.sin(angles), elementary.cos(angles)]
     else:
         tables = [_rows_of(*table, position_ids, (batch, length, features)) for table in (("sin", sin), ("cos", cos))]
     tables = [table.swapaxes(0, 1)[:, :, None] if is_swapped else table[:, :, None] for table in tables]

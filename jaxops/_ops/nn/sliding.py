@@ -171,7 +171,7 @@ def located_maxima(x: Array, windows: Sequence[Span | Window]) -> tuple[Array, A
 
 
 def _best_tap(window: Window, x: Array, mask: Array) -> tuple[Array, Array]:
-    return _best(_taps(x, window, jnp.finfo(x.dtype).min), _taps(mask, window, -1))
+    return _best(_taps(x, window, float(jnp.finfo(x.dtype).min)), _taps(mask, window, -1))
 
 
 def _best_in_span(axis: int, longest: int, x: Array, mask: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
