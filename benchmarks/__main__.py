@@ -28,7 +28,7 @@ def main() -> None:
         "--only", default="", help="run the cases whose name contains this; for functions, any of several, with commas"
     )
     parser.add_argument("--batch", type=int, nargs="+", default=[1], help="sizes for the inference suite (default: 1)")
-    parser.add_argument("--default-allocator", action="store_true", help="let glibc give freed memory back")
+    parser.add_argument("--default-allocator", action="store_true", help="for the suites of ops, as the others have it")
     parser.add_argument(
         "--dtype", choices=("float32", "bfloat16", "float16", "uint8"), help="float32 by default; uint8 is for core"
     )
@@ -47,9 +47,10 @@ def main() -> None:
     if min(options.batch) < 1:
         parser.error(f"--batch must be at least 1, got {min(options.batch)}")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX would leave its peers little of a GPU
-    if not options.default_allocator and not ALLOCATOR.items() <= os.environ.items():
+    suites = options.suites or ["core"]
+    if not options.default_allocator and set(suites) <= set(OF_OPS) and not ALLOCATOR.items() <= os.environ.items():
         os.execve(sys.executable, sys.orig_argv, os.environ | ALLOCATOR)
-    for suite in options.suites or ["core"]:
+    for suite in suites:
         importlib.import_module(f"benchmarks.{suite}").main(options)
 
 

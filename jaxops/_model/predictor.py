@@ -106,7 +106,9 @@ class _SegmentedGraph:
 
     def __init__(self, graph: Graph, weights: Mapping[str, Array], reserved: int, sweeper: Sweeper) -> None:
         self._graph, self._weights, self._needing_values = mark_host_nodes(graph), weights, set[str]()
-        self._runner = SegmentRunner(split_into_segments(self._graph), reserved, sweeper)
+        devices = {device for x in weights.values() for device in x.devices()}
+        is_on_one_cpu = [device.platform for device in devices] == ["cpu"]
+        self._runner = SegmentRunner(split_into_segments(self._graph), reserved, sweeper, is_on_one_cpu)
         self._weight_ids = set(map(id, weights.values()))
         self.is_one_program = [node.op for node in self._runner.graph.body.nodes] == [Segment.op]
 
@@ -133,7 +135,7 @@ class _SegmentedGraph:
                     raise
                 self._needing_values.add(error.node_id)
                 graph = split_into_segments(self._graph, self._needing_values)
-                self._runner = SegmentRunner(graph, runner.reserved, runner.sweeper)
+                self._runner = SegmentRunner(graph, runner.reserved, runner.sweeper, runner.is_on_one_cpu)
 
 
 def _prepare_weights(graph: Graph, weights: Mapping[str, Array]) -> dict[str, Array]:

@@ -3,11 +3,13 @@
 import functools
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.extend.core import get_opaque_trace_state
 
 from jaxops._base import checks
 from jaxops._graph.graph import Branch, Loop, Node, Op, Segment
@@ -17,12 +19,14 @@ from jaxops._runtime.integers import with_large_as_pairs
 from jaxops._runtime.interpreter import Interpreter
 from jaxops._runtime.trace_caches import Sweeper
 from jaxops._runtime.values import Scope
+from jaxops._runtime.working_memory import CpuProgram, WorkingMemory
 
 MAX_PROGRAMS = 32  # for each segment; the one that was used longest ago goes first
 
 
 class _Program(NamedTuple):
-    jitted: Any
+    run: Callable[[list[Any]], list[Any]]
+    compile: Callable[[list[Any]], Any]
     known: dict[int, np.ndarray]  # results that follow from the shapes, and stay on the host
 
 
@@ -30,7 +34,9 @@ class _Program(NamedTuple):
 class SegmentRunner(Interpreter):
     reserved: int = 0  # more programs to keep, for the shapes that are compiled ahead
     sweeper: Sweeper = field(default_factory=Sweeper)
+    is_on_one_cpu: bool = False  # the weights are
     programs: dict[str, OrderedDict[Any, _Program]] = field(default_factory=dict)  # by a segment's id
+    memory: WorkingMemory = field(default_factory=WorkingMemory)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     @functools.cached_property
@@ -74,7 +80,7 @@ class SegmentRunner(Interpreter):
         for name in node.padded_axes if sizes else ():
             values[name] = padded_up(np.asarray(values[name]), sizes)
         program, leaves = self.program_for(node, values, static)
-        results = [program.known.get(n, y) for n, y in enumerate(program.jitted(leaves))]
+        results = [program.known.get(n, y) for n, y in enumerate(program.run(leaves))]
         return [np.asarray(y)[tuple(slice(sizes.get(a)) for a in range(y.ndim))] for y in results] if sizes else results
 
     def compile_first_segment(self, scope: Scope) -> None:
@@ -82,7 +88,7 @@ class SegmentRunner(Interpreter):
         for node in self.graph.body.nodes[:1]:
             if isinstance(node, Segment) and not node.static and not node.padded_axes:
                 program, leaves = self.program_for(node, {name: scope[name] for name in node.inputs}, {})
-                program.jitted.lower(leaves).compile()
+                program.compile(leaves)
 
     def program_for(self, node: Segment, values: dict[str, Any], static: dict[str, Any]) -> tuple[_Program, list[Any]]:
         """With its arguments."""
@@ -92,10 +98,11 @@ class SegmentRunner(Interpreter):
         leaves = [in_jax_dtype(x) if isinstance(x, np.ndarray) else x for x in leaves]
         varying = jax.tree.leaves([x for name, x in values.items() if name not in self.weight_names])
         constants = tuple((x.shape, x.dtype, x.tobytes()) for x in jax.tree.leaves(static))
-        key = tree, tuple((x.shape, jax.dtypes.canonicalize_dtype(x.dtype, True)) for x in varying), constants
+        is_alone = self.is_on_one_cpu and _is_outside_traces() and all(map(_is_on_one_device, varying))
+        key = tree, tuple((x.shape, jax.dtypes.canonicalize_dtype(x.dtype, True)) for x in varying), constants, is_alone
         with self.lock:
             programs = self.programs.setdefault(node.id, OrderedDict())
-            program = programs.pop(key) if key in programs else self.program(node, list(values), tree, static)
+            program = programs.pop(key, None) or self.program(node, list(values), tree, static, is_alone)
             programs[key] = program
             if len(programs) > MAX_PROGRAMS + self.reserved:
                 programs.popitem(last=False)
@@ -106,7 +113,7 @@ class SegmentRunner(Interpreter):
         """The declared shapes decided what may be padded, and inputs of other sizes void them."""
         return all(self.graph.type(name).admits(x.shape) for name, x in values.items() if getattr(x, "shape", None))
 
-    def program(self, node: Segment, names: list[str], tree: Any, static: dict[str, Any]) -> _Program:
+    def program(self, node: Segment, names: list[str], tree: Any, static: dict[str, Any], is_alone: bool) -> _Program:
         known: dict[int, np.ndarray] = {}
 
         @jax.jit
@@ -116,7 +123,21 @@ class SegmentRunner(Interpreter):
             known.update((n, y) for n, y in enumerate(results) if isinstance(y, np.ndarray))
             return [None if n in known else y for n, y in enumerate(results)]
 
-        return _Program(compiled, known)
+        if is_alone:
+            return _Program(program := CpuProgram(compiled, self.memory), program.compile, known)
+        return _Program(compiled, lambda leaves: compiled.lower(leaves).compile(), known)
+
+
+with jax.core.eval_context():
+    _NO_TRACE = get_opaque_trace_state()
+
+
+def _is_outside_traces() -> bool:
+    return bool(get_opaque_trace_state() == _NO_TRACE) and not jax.config.jax_disable_jit  # type: ignore[attr-defined]
+
+
+def _is_on_one_device(x: Any) -> bool:
+    return isinstance(x, np.ndarray) or x.sharding.num_devices == 1
 
 
 def in_jax_dtype(value: np.ndarray) -> np.ndarray:
