@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array
+from jax.core import Tracer
 
 from jaxops._graph.graph import Graph, Segment
 from jaxops._graph.hoist import hoist_weight_computation
@@ -17,7 +18,7 @@ from jaxops._graph.randomness import first_draw
 from jaxops._graph.segments import split_into_segments
 from jaxops._model import arguments, nesting, pipelines
 from jaxops._model.program import Program, Weights, as_wide_as_declared, half_dtype
-from jaxops._runtime import integers
+from jaxops._runtime import compiler_options, integers
 from jaxops._runtime.errors import NeedsValues, in_the_files_terms
 from jaxops._runtime.interpreter import interpret
 from jaxops._runtime.pieces import planner
@@ -81,13 +82,12 @@ class _Engine:
 
     def __init__(self, graph: Graph, weights: Mapping[str, Array], half: str | None, reserved: int) -> None:
         plain, sweeper = pipelines.prepare(graph), Sweeper(reserved)
-        devices = {device for x in weights.values() for device in x.devices()}
-        platform = next((device.platform for device in devices), None)
+        platform = next((device.platform for x in weights.values() for device in x.devices()), None)
         once, per_call = hoist_weight_computation(pipelines.optimise(plain, half, platform))
         prepared = _prepare_weights(mark_host_nodes(prune(once)), weights)
         self._optimised = _SegmentedGraph(prune(per_call), prepared, reserved, sweeper)
         self._unoptimised = functools.cache(lambda: _SegmentedGraph(plain, weights, 0, sweeper))
-        may_cut = platform == "cpu" and len(devices) == 1 and self._optimised.is_one_program and not first_draw(plain)
+        may_cut = _are_on_one_cpu(weights) and self._optimised.is_one_program and not first_draw(plain)
         self._plan = planner(mark_host_nodes(plain), weights, sweeper) if may_cut else lambda inputs: None
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
@@ -106,9 +106,7 @@ class _SegmentedGraph:
 
     def __init__(self, graph: Graph, weights: Mapping[str, Array], reserved: int, sweeper: Sweeper) -> None:
         self._graph, self._weights, self._needing_values = mark_host_nodes(graph), weights, set[str]()
-        devices = {device for x in weights.values() for device in x.devices()}
-        is_on_one_cpu = [device.platform for device in devices] == ["cpu"]
-        self._runner = SegmentRunner(split_into_segments(self._graph), reserved, sweeper, is_on_one_cpu)
+        self._runner = SegmentRunner(split_into_segments(self._graph), reserved, sweeper, _are_on_one_cpu(weights))
         self._weight_ids = set(map(id, weights.values()))
         self.is_one_program = [node.op for node in self._runner.graph.body.nodes] == [Segment.op]
 
@@ -138,10 +136,16 @@ class _SegmentedGraph:
                 self._runner = SegmentRunner(graph, runner.reserved, runner.sweeper, runner.is_on_one_cpu)
 
 
+def _are_on_one_cpu(weights: Mapping[str, Array]) -> bool:
+    devices = {device for x in weights.values() if not isinstance(x, Tracer) for device in x.devices()}
+    return [device.platform for device in devices] == ["cpu"]
+
+
 def _prepare_weights(graph: Graph, weights: Mapping[str, Array]) -> dict[str, Array]:
     """A weight that is used as it is stays the same array, with no copy."""
+    is_alone = _are_on_one_cpu(weights) and compiler_options.is_outermost()
 
-    @jax.jit
+    @functools.partial(jax.jit, compiler_options=compiler_options.to_run_once() if is_alone else None)
     def computed(weights: Mapping[str, Array]) -> dict[str, Array]:
         return {name: y for name, y in zip(graph.body.results, interpret(graph, weights, [])[0]) if name not in weights}
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.extend.core import get_opaque_trace_state
 
 from jaxops._base import checks
 from jaxops._graph.graph import Branch, Loop, Node, Op, Segment
 from jaxops._registry import call, host
 from jaxops._registry.records import RECORDS
+from jaxops._runtime.compiler_options import is_outermost
 from jaxops._runtime.integers import with_large_as_pairs
 from jaxops._runtime.interpreter import Interpreter
 from jaxops._runtime.trace_caches import Sweeper
@@ -98,7 +98,7 @@ class SegmentRunner(Interpreter):
         leaves = [in_jax_dtype(x) if isinstance(x, np.ndarray) else x for x in leaves]
         varying = jax.tree.leaves([x for name, x in values.items() if name not in self.weight_names])
         constants = tuple((x.shape, x.dtype, x.tobytes()) for x in jax.tree.leaves(static))
-        is_alone = self.is_on_one_cpu and _is_outside_traces() and all(map(_is_on_one_device, varying))
+        is_alone = self.is_on_one_cpu and is_outermost() and all(map(_is_on_one_device, varying))
         key = tree, tuple((x.shape, jax.dtypes.canonicalize_dtype(x.dtype, True)) for x in varying), constants, is_alone
         with self.lock:
             programs = self.programs.setdefault(node.id, OrderedDict())
@@ -126,14 +126,6 @@ class SegmentRunner(Interpreter):
         if is_alone:
             return _Program(program := CpuProgram(compiled, self.memory), program.compile, known)
         return _Program(compiled, lambda leaves: compiled.lower(leaves).compile(), known)
-
-
-with jax.core.eval_context():
-    _NO_TRACE = get_opaque_trace_state()
-
-
-def _is_outside_traces() -> bool:
-    return bool(get_opaque_trace_state() == _NO_TRACE) and not jax.config.jax_disable_jit  # type: ignore[attr-defined]
 
 
 def _is_on_one_device(x: Any) -> bool:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from jax.extend.core import Jaxpr, Var, primitives
 
 _SMALL_PEAK = 24 << 20  # bytes by this estimate, which leaves a margin to glibc's 32 MB
-_LEFT_OVER = 10 << 20  # of a larger peak; XLA's own placing may double it
-_MOST_SPARES = 16
+_LEFT_OVER = 5 << 20  # of a larger peak; XLA's own placing may double it
+_MOST_SPARES = 24
 
 # These read their operands from memory, and write their results to it. A division is how `materialize` stores.
 _UNFUSED = {primitives.dot_general_p, primitives.conv_general_dilated_p, primitives.scan_p, primitives.while_p}
@@ -74,11 +74,15 @@ def _lives(jaxpr: Jaxpr) -> list[_Life]:
                     if own and [lives[number].size for number in own] != [_bytes(atom)]:
                         sources[atom] = stored(atom, step)
             if equation.primitive in _STORED or equation.primitive.name == "optimization_barrier":
-                lives.update((number, lives[number]._replace(end=step)) for number in read)
                 sources.update((y, stored(y, step)) for y in equation.outvars)
+                if equation.primitive is primitives.scan_p:
+                    walk(equation.params["jaxpr"].jaxpr, [])
+                end = next(steps)
+                kept = read.union(*map(sources_of, (*equation.invars, *equation.outvars)))
+                lives.update((number, lives[number]._replace(end=end)) for number in kept)
             else:
                 sources.update(dict.fromkeys(equation.outvars, read))
         return list(map(sources_of, jaxpr.outvars))
 
-    walk(jaxpr, [frozenset()] * len(jaxpr.invars))
+    walk(jaxpr, [])
     return [life for life in lives.values() if life.size >= 2**18]

@@ -15,13 +15,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxops._runtime import compiler_options
 from jaxops._runtime.pieces import CORES
 from jaxops._runtime.temporaries import spare_sizes
 
 MOST_IDLE_BYTES = 256 << 20  # kept for other shapes than the last
-
-# XLA's loops keep to half of an AVX-512 register by default. A later release may not know the option.
-_OPTIONS = {"xla_cpu_prefer_vector_width": 512} if jax.__version_info__ < (0, 13) else None
 
 _Sizes = tuple[int, ...]
 
@@ -55,7 +53,8 @@ class CpuProgram:
     def __init__(self, jitted: Any, memory: WorkingMemory) -> None:
         self._inner, self._memory = jitted, memory
         self._sizes: _Sizes | None = None
-        self._jitted = jax.jit(_with_spares(jitted), donate_argnums=1, keep_unused=True, compiler_options=_OPTIONS)
+        options = compiler_options.to_run_often()
+        self._jitted = jax.jit(_with_spares(jitted), donate_argnums=1, keep_unused=True, compiler_options=options)
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
         if not (sizes := self._sizes_for(arguments)):
