@@ -4,14 +4,13 @@
 """
 
 from collections.abc import Callable
-from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxops._base.x64 import in_float64
+from jaxops._kernels.partials import with_partials
 from jaxops._kernels.tuned import OnCpu, tuned, tuned_linear
 
 _LEAST_TERMS = 2**16
@@ -19,8 +18,7 @@ _LEAST_FEATURES = 8
 _NOISE = 2.0**-48  # of the squared lengths, below which a squared distance is rounding
 
 
-@jax.custom_jvp
-def pairwise_distances(x: Array, y: Array) -> Array:
+def _distances(x: Array, y: Array) -> Array:
     """Of arrays of one rank, with the same leading axes. The gradient at a distance of 0 is 0."""
 
     def plain(x: Array, y: Array) -> Array:
@@ -34,11 +32,15 @@ def pairwise_distances(x: Array, y: Array) -> Array:
     return tuned(plain, _if_finite(plain, by_product), x, y)
 
 
-@pairwise_distances.defjvp
-def _pairwise_distances_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
-    (x, y), out = primals, pairwise_distances(*primals)
-    halved = _along_differences(tangents[0], x, y) + _along_differences(tangents[1], y, x).mT
-    return out, halved * jnp.where(out == 0, 0, 1 / jnp.where(out == 0, 1, out))
+def _inverse(distances: Array) -> Array:
+    return jnp.where(distances == 0, 0, 1 / jnp.where(distances == 0, 1, distances))
+
+
+pairwise_distances = with_partials(
+    _distances,
+    lambda change, out, x, y: _along_differences(change, x, y) * _inverse(out),
+    lambda change, out, x, y: _along_differences(change, y, x).mT * _inverse(out),
+)
 
 
 def _differences(x: Array, y: Array) -> Array:

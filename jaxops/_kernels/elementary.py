@@ -16,6 +16,7 @@ from jax import Array, lax
 from numpy.polynomial import Chebyshev, Polynomial
 
 from jaxops._base.x64 import call_in_x64, in_float64
+from jaxops._kernels.partials import with_partials
 from jaxops._kernels.tuned import tuned
 
 _LEAST_ELEMENTS = 2048
@@ -199,8 +200,8 @@ def _power(x: Array, y: Array) -> Array:
     return jnp.where(y == 0, 1, jnp.where((x < 0) & (size < np.inf) & ~is_whole, np.nan, out))
 
 
-power = jax.custom_jvp(_vectorised(lax.pow, _power))
-power.defjvps(
+power: _Function = with_partials(
+    _vectorised(lax.pow, _power),
     lambda change, _, x, y: change * (y * power(x, y - 1)),
     lambda change, out, x, _: change * (jnp.log(jnp.where(x == 0, 1, x)) * out),
 )

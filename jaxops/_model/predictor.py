@@ -87,7 +87,7 @@ class _Engine:
         prepared = _prepare_weights(mark_host_nodes(prune(once)), weights)
         self._optimised = _SegmentedGraph(prune(per_call), prepared, reserved, sweeper)
         self._unoptimised = functools.cache(lambda: _SegmentedGraph(plain, weights, 0, sweeper))
-        may_cut = _are_on_one_cpu(weights) and self._optimised.is_one_program and not first_draw(plain)
+        may_cut = _cpu_of(weights) is not None and self._optimised.is_one_program and not first_draw(plain)
         self._plan = planner(mark_host_nodes(plain), weights, sweeper) if may_cut else lambda inputs: None
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
@@ -106,7 +106,7 @@ class _SegmentedGraph:
 
     def __init__(self, graph: Graph, weights: Mapping[str, Array], reserved: int, sweeper: Sweeper) -> None:
         self._graph, self._weights, self._needing_values = mark_host_nodes(graph), weights, set[str]()
-        self._runner = SegmentRunner(split_into_segments(self._graph), reserved, sweeper, _are_on_one_cpu(weights))
+        self._runner = SegmentRunner(split_into_segments(self._graph), reserved, sweeper, _cpu_of(weights))
         self._weight_ids = set(map(id, weights.values()))
         self.is_one_program = [node.op for node in self._runner.graph.body.nodes] == [Segment.op]
 
@@ -133,17 +133,18 @@ class _SegmentedGraph:
                     raise
                 self._needing_values.add(error.node_id)
                 graph = split_into_segments(self._graph, self._needing_values)
-                self._runner = SegmentRunner(graph, runner.reserved, runner.sweeper, runner.is_on_one_cpu)
+                self._runner = SegmentRunner(graph, runner.reserved, runner.sweeper, runner.cpu)
 
 
-def _are_on_one_cpu(weights: Mapping[str, Array]) -> bool:
+def _cpu_of(weights: Mapping[str, Array]) -> Any:
+    """The device that holds them all, if that is a CPU."""
     devices = {device for x in weights.values() if not isinstance(x, Tracer) for device in x.devices()}
-    return [device.platform for device in devices] == ["cpu"]
+    return devices.pop() if [device.platform for device in devices] == ["cpu"] else None
 
 
 def _prepare_weights(graph: Graph, weights: Mapping[str, Array]) -> dict[str, Array]:
     """A weight that is used as it is stays the same array, with no copy."""
-    is_alone = _are_on_one_cpu(weights) and compiler_options.is_outermost()
+    is_alone = _cpu_of(weights) is not None and compiler_options.is_outermost()
 
     @functools.partial(jax.jit, compiler_options=compiler_options.to_run_once() if is_alone else None)
     def computed(weights: Mapping[str, Array]) -> dict[str, Array]:

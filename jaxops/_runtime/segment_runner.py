@@ -34,7 +34,7 @@ class _Program(NamedTuple):
 class SegmentRunner(Interpreter):
     reserved: int = 0  # more programs to keep, for the shapes that are compiled ahead
     sweeper: Sweeper = field(default_factory=Sweeper)
-    is_on_one_cpu: bool = False  # the weights are
+    cpu: Any = None  # the device that holds all the weights, if that is a CPU
     programs: dict[str, OrderedDict[Any, _Program]] = field(default_factory=dict)  # by a segment's id
     memory: WorkingMemory = field(default_factory=WorkingMemory)
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -98,7 +98,7 @@ class SegmentRunner(Interpreter):
         leaves = [in_jax_dtype(x) if isinstance(x, np.ndarray) else x for x in leaves]
         varying = jax.tree.leaves([x for name, x in values.items() if name not in self.weight_names])
         constants = tuple((x.shape, x.dtype, x.tobytes()) for x in jax.tree.leaves(static))
-        is_alone = self.is_on_one_cpu and is_outermost() and all(map(_is_on_one_device, varying))
+        is_alone = self.cpu is not None and is_outermost() and all(_is_on(self.cpu, x) for x in varying)
         key = tree, tuple((x.shape, jax.dtypes.canonicalize_dtype(x.dtype, True)) for x in varying), constants, is_alone
         with self.lock:
             programs = self.programs.setdefault(node.id, OrderedDict())
@@ -128,8 +128,8 @@ class SegmentRunner(Interpreter):
         return _Program(compiled, lambda leaves: compiled.lower(leaves).compile(), known)
 
 
-def _is_on_one_device(x: Any) -> bool:
-    return isinstance(x, np.ndarray) or x.sharding.num_devices == 1
+def _is_on(device: Any, x: Any) -> bool:
+    return isinstance(x, np.ndarray) or x.devices() == {device}
 
 
 def in_jax_dtype(value: np.ndarray) -> np.ndarray:

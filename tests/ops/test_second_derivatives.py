@@ -12,6 +12,7 @@ _ROWS = {
     for family in ("nn", "losses", "vision")
     for case in FAMILIES[family].values()
     if case.traceable and case.smooth and not case.description and any(name[0] == "g" for name in answer(case))
+    if "'float32'" not in repr(case)  # a cast to float32 would drown the finite differences
 }
 _STEP = 1e-6
 

@@ -8,7 +8,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
@@ -21,6 +20,7 @@ from jaxops._base.precision import gradient_in_float32, in_float32, product_prec
 from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import broadcast_shapes, is_static, require_equal, require_shape
 from jaxops._base.traits import IntegerBound, Product, ReadsNoFloats, Rows, RunsOps
+from jaxops._kernels.partials import with_partials
 from jaxops._kernels.tuned import never, tuned_linear
 from jaxops._ops.math.declaring import TERMS
 from jaxops._ops.math.reductions import chosen_axes
@@ -61,8 +61,7 @@ def _changed_by_matrix(change: Array, _: Array, row: Array, y: Array) -> Array:
     return tuned_linear(lambda y, row: _product(row, y), never, outer_product, change, row)
 
 
-_row_times = jax.custom_jvp(_product)
-_row_times.defjvps(lambda change, _, x, y: _product(change, y), _changed_by_matrix)
+_row_times = with_partials(_product, lambda change, _, x, y: _product(change, y), _changed_by_matrix)
 
 
 def matmul(x: ArrayLike, y: ArrayLike, transpose_x: bool = False, transpose_y: bool = False) -> Array:

@@ -20,6 +20,7 @@ from jaxops._base.precision import in_float32
 from jaxops._base.sharding import vary_alike
 from jaxops._base.traits import Broadcasts, Elementwise, FullPrecision, ReadsNoFloats
 from jaxops._kernels import elementary
+from jaxops._kernels.partials import with_partials
 from jaxops._ops.math import unary
 from jaxops._ops.math.declaring import LOWERCASE_SLOTS
 from jaxops._ops.math.gamma import log_gamma, psi
@@ -299,9 +300,9 @@ def hypot(x: ArrayLike, y: ArrayLike) -> Array:
     return in_float32(_hypotenuse)(*_reals("hypot", x, y))
 
 
-_hypotenuse = jax.custom_jvp(jnp.hypot)  # JAX would differentiate each step that guards against overflow
-_hypotenuse.defjvps(
-    lambda change, out, x, _: change * _share(x, out), lambda change, out, _, y: change * _share(y, out)
+# JAX would differentiate each step that guards against overflow.
+_hypotenuse = with_partials(
+    jnp.hypot, lambda change, out, x, _: change * _share(x, out), lambda change, out, _, y: change * _share(y, out)
 )
 
 

@@ -90,7 +90,7 @@ def _taken(op: str, x: Array, index: Any, axis: Any, least_rank: int) -> Array:
 
 @compiled
 def _rows_at(x: Array, index: Array, *, axis: int) -> Array:
-    if axis == 0 or 0 in x.shape:
+    if axis == 0 or 0 in x.shape or not isinstance(x.dtype, np.dtype):
         return jnp.take(x, index, axis, mode="fill")
     index, is_inside = _from_start(index, x.shape[axis])
     is_inside = is_inside.reshape(*[1] * axis, *index.shape, *[1] * (x.ndim - axis - 1))

@@ -77,6 +77,12 @@ def test_gradients_against_finite_differences(name):
         np.testing.assert_allclose(gradient, (exact(*ahead) - exact(*behind)) / 2e-6, 1e-4, 1e-6)
 
 
+def test_a_power_of_a_negative_number_in_forward_mode():
+    x = -RNG.uniform(1, 2, 3000).astype(np.float32)
+    for exponent in (-5.0, jnp.full(3000, -5.0)):
+        assert_close(jax.jvp(lambda x: jaxops.pow(x, exponent), [x], [np.ones_like(x)])[1], -5 * np.float64(x) ** -6)  # noqa: B023
+
+
 def test_half_precision_rounds_once():
     x = spread(-2, 3).astype(jnp.bfloat16)
     assert_close(jaxops.sin(x).astype(np.float32), np.sin(np.float64(x)), 2**-8)

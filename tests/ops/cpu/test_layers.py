@@ -188,3 +188,19 @@ def test_large_reductions_start_with_a_fused_pass(shape, axes):
     found = jax.jit(lambda x, y: (jaxops.sum(x * y, axes), jaxops.max(x * y, axes), jnp.min(x, axes)))(x, y)
     terms = np.float64(x) * y
     np.testing.assert_allclose(found, (terms.sum(axes), terms.max(axes), x.min(axes)), 1e-5, 1e-3)
+
+
+def test_a_large_reduction_in_shard_map_and_in_a_scope_of_x64():
+    x = normal(2, 600, 512)
+
+    def in_float64(x):
+        with jax.enable_x64(True):
+            return x.astype(np.float64).sum(1).astype(np.float32)
+
+    assert_close(jax.jit(in_float64)(x), x.sum(1, np.float64), 1e-7)
+    with jax.set_mesh(jax.make_mesh((2,), ("x",), devices=jax.devices("cpu")[:2])):
+        mapped = jax.shard_map(
+            lambda x: jaxops.nn.softmax(jaxops.cumsum(jaxops.sin(x), 2)).max(1), out_specs=jax.P("x")
+        )
+        expected = special.softmax(np.sin(np.float64(x)).cumsum(2), 2).max(1)
+        assert_close(jax.jit(mapped)(jax.device_put(x, jax.P("x"))), expected, 1e-4)
