@@ -11,7 +11,6 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -54,7 +53,7 @@ class CpuProgram:
         self._inner, self._memory = jitted, memory
         self._sizes: _Sizes | None = None
         options = compiler_options.to_run_often()
-        self._jitted = jax.jit(_with_spares(jitted), donate_argnums=1, keep_unused=True, compiler_options=options)
+        self._jitted = jax.jit(_with_spares(jitted), donate_argnums=1, compiler_options=options)
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
         if not (sizes := self._sizes_for(arguments)):
@@ -78,6 +77,7 @@ def _with_spares(function: Callable[[list[Any]], list[Any]]) -> Callable[..., An
         results = function(arguments)
         # Each is filled from the results, so that XLA does it last, and with a value of its own.
         last = sum((y.ravel()[0] == 0).astype(np.uint8) for y in jax.tree.leaves(results) if spares and y.size)
-        return results, [jnp.full_like(x, last + number) for number, x in enumerate(spares)]
+        # XLA drops `0 * x`. Without it JAX would drop the argument, and under `keep_unused` JAX 0.12 leaks the trace.
+        return results, [0 * x + (last + number) for number, x in enumerate(spares)]
 
     return compiled

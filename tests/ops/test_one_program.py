@@ -8,7 +8,7 @@ import pytest
 import jaxops
 from jaxops._base import one_program
 from tests.anywhere import ROWS, each
-from tests.helpers import assert_close, equations, function_of
+from tests.helpers import assert_close, function_of
 
 
 @each([rows[0] for rows in ROWS.values()], 20)
@@ -53,7 +53,7 @@ def test_integers_are_still_checked():
         jaxops.sum(jnp.full(3, 2.0**30), dtype="int64")
 
 
-def test_a_second_call_does_not_run_the_function_and_adds_no_call_to_a_trace():
+def test_a_second_call_does_not_run_the_function_and_adds_no_call_to_a_program():
     calls = []
 
     def general(x):
@@ -61,5 +61,5 @@ def test_a_second_call_does_not_run_the_function_and_adds_no_call_to_a_trace():
         return jax.lax.exp(x)
 
     exp = one_program.as_one_program(jaxops.exp.__wrapped__, general)
-    jaxpr = jax.make_jaxpr(lambda x: exp(exp(x)))(np.ones(3, np.float32))
-    assert len(calls) == 1 and [equation.primitive.name for equation in equations(jaxpr.jaxpr)] == ["exp", "exp"]
+    program = jax.jit(lambda x: exp(exp(x))).lower(np.ones(3, np.float32)).as_text()
+    assert len(calls) == 1 and program.count("stablehlo.exponential") == 2 and "call" not in program
