@@ -12,7 +12,7 @@ import pytest
 import jaxops
 from tests.cases import CASES
 from tests.cases.table import B, Batch, call, exactly, f, i
-from tests.helpers import answer, assert_close, function_of, numbered, of_floats, thinned, weighted_sum
+from tests.helpers import answer, assert_close, function_of, numbered, of_floats, quick_jit, thinned, weighted_sum
 
 KEY = exactly([0, 7], "uint32")
 _UNIT = {"low": 0.1, "high": 0.9}
@@ -136,11 +136,6 @@ def one_of_each(choose):
     """The chosen row of each function, under one of its names."""
     by_function = {operator.attrgetter(name)(jaxops): choose(rows) for name, rows in ROWS.items()}
     return list(by_function.values())
-
-
-def quick_jit(function):
-    """These sweeps are about tracing and partitioning, so LLVM's optimiser would only cost time."""
-    return jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})
 
 
 def each(cases, step):

@@ -14,6 +14,7 @@ from jax.extend.core import jaxprs_in_params
 
 import jaxops
 from jaxops import registry
+from jaxops._runtime import compiler_options
 from tests.cases import FAMILIES, UNCOMPARED
 from tests.cases.table import weights
 
@@ -35,6 +36,11 @@ def _answers():
 def answer(case):
     """Paddle's outputs `y0`, `y1`, ..., its gradients `g0`, `g1`, ..., and for some cases their PIR `program`."""
     return _answers()[case.key]
+
+
+def quick_jit(function):
+    """For sweeps of tracing, passes, partitioning and dtypes, where faster machine code would only cost time."""
+    return jax.jit(function, compiler_options=compiler_options.to_run_once())
 
 
 def thinned(rows, step, keep=lambda row: False):

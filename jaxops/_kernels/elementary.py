@@ -259,8 +259,9 @@ digamma = _if_positive(lax.digamma, _digamma)
 
 
 @functools.cache
-def polygamma(order: int, plain: _Function) -> _Function:
-    """Derivative `order + 1` of `lgamma`, by Euler and Maclaurin's sum from sixteen steps on."""
+def polygamma(order: int, general: Callable[[int, Array], Array]) -> _Function:
+    """`general(order, x)`, which is derivative `order + 1` of `lgamma`. This is Euler and Maclaurin's sum."""
+    plain = functools.partial(general, order)
     bernoulli = [1 / 6, -1 / 30, 1 / 42, -1 / 30]
     series = [b * math.factorial(2 * k + order - 1) / math.factorial(2 * k) for k, b in enumerate(bernoulli, 1)]
 

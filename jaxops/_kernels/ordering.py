@@ -82,6 +82,7 @@ def first_true(mask: Array, *, size: int) -> tuple[Array, Array]:
     """The first `size` places where a vector is true, then zeros; and how many such places it has."""
 
     def plain(mask: Array) -> tuple[Array, Array]:
+        # `jnp.nonzero` would alarm `checkify`.
         turns = jnp.where(mask, jnp.minimum(jnp.cumsum(mask) - 1, size), size)
         return jnp.zeros(size + 1, int).at[turns].set(jnp.arange(mask.size))[:size], mask.sum()
 

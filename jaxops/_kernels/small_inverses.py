@@ -45,11 +45,8 @@ def _by_elimination(x: Array) -> Array | None:
         return [pivot if n == column else row - row[column, None] * pivot for n, row in enumerate(rows)]
 
     matrices = x.reshape(-1, size, size)
-    rows = list(
-        jnp.concatenate([matrices, jnp.broadcast_to(jnp.eye(size, dtype=x.dtype), matrices.shape)], 2).transpose(
-            1, 2, 0
-        )
-    )
+    identities = jnp.broadcast_to(jnp.eye(size, dtype=x.dtype), matrices.shape)
+    rows = list(jnp.concatenate([matrices, identities], 2).transpose(1, 2, 0))
     for column in range(size):
         rows = in_own_call(lambda rows, column=column: eliminate(column, rows), rows)
     return jnp.stack(rows)[:, size:].transpose(2, 0, 1).reshape(x.shape)

@@ -12,10 +12,10 @@ from jax import P, lax
 from jax.sharding import AxisType, NamedSharding
 
 from tests import anywhere, replaying
-from tests.anywhere import ROWS, assert_agree, each, expected, has_batch, is_data, quick_jit, values_and_gradients
+from tests.anywhere import ROWS, assert_agree, each, expected, has_batch, is_data, values_and_gradients
 from tests.cases import CASES
 from tests.cases.table import Batch
-from tests.helpers import answer, assert_close, collectives, function_of, mesh_of, numbered
+from tests.helpers import answer, assert_close, collectives, function_of, mesh_of, numbered, quick_jit
 
 pytestmark = pytest.mark.cpu
 

@@ -13,7 +13,7 @@ from jax import lax
 import jaxops
 from tests.cases import CASES
 from tests.enlarging import enlargements
-from tests.helpers import MODELS, equations, of_floats, thinned
+from tests.helpers import MODELS, equations, of_floats, quick_jit, thinned
 
 HALF_ROUNDINGS = 4  # of the largest expected value
 SINGLE_ROUNDINGS = 64  # a float32 sum that runs term by term rounds thousands of times, to either side
@@ -48,7 +48,7 @@ def results_in(dtypes, case, arrays):
     def each(inputs):
         return [values_and_gradients(case, arrays) for arrays in inputs]
 
-    return (jax.jit(each) if case.traceable else each)([in_dtype(arrays, dtype) for dtype in dtypes])
+    return (quick_jit(each) if case.traceable else each)([in_dtype(arrays, dtype) for dtype in dtypes])
 
 
 def roundings(found, expected, dtype):

@@ -123,10 +123,7 @@ def test_forward_mode_works_and_custom_rules_match_finite_differences(case):
         function, positions = of_floats(case, arrays)
         floats = [arrays[n] for n in positions]
         traced = jax.jit(function).trace(*floats)
-        # Finite differences drown in a cast to float32, and miss that a returned softmax is detached.
-        is_detached = case.name == "nn.margin_cross_entropy" and len(jax.tree.leaves(traced.out_info)) > 1
-        is_measurable = not is_detached and not (case.name == "nn.softmax" and "'float32'" in repr(case))
-        if is_differentiable(case) and is_measurable and "custom_" in str(traced.jaxpr):
+        if is_differentiable(case) and "custom_" in str(traced.jaxpr):
             depth = {"order": 2} if is_core(case) else {"order": 1, "modes": ["fwd"]}
             check_grads(jax.jit(function), floats, eps=1e-6, atol=1e-5, rtol=1e-5, **depth)
         else:

@@ -14,8 +14,8 @@ from jax import lax
 import jaxops
 from jaxops import nn
 from tests import replaying
-from tests.anywhere import ROWS, assert_agree, each, expected, quick_jit, values_and_gradients
-from tests.helpers import assert_close, assert_equal, equations, function_of, thinned, weighted_sum
+from tests.anywhere import ROWS, assert_agree, each, expected, values_and_gradients
+from tests.helpers import assert_close, assert_equal, equations, function_of, quick_jit, thinned, weighted_sum
 
 # The floats that cannot be traced, by why not.
 STATIC = {

@@ -12,6 +12,7 @@ from jaxops._registry import call
 from jaxops._registry.records import RECORDS
 from tests.cases.dice import Dice
 from tests.cases.table import Case, Input
+from tests.helpers import quick_jit
 from tests.traits.rows import ROWS
 
 VARIATIONS, ATTEMPTS = 20, 200
@@ -122,7 +123,7 @@ def results_of(calls):
     if not all(each.case.traceable for each in calls):
         return [each.run() for each in calls]
     traced = [{slot: x for slot, x in each.operands.items() if slot not in each.record.static} for each in calls]
-    return jax.jit(lambda given: [each.run(each.operands | own) for each, own in zip(calls, given)])(traced)
+    return quick_jit(lambda given: [each.run(each.operands | own) for each, own in zip(calls, given)])(traced)
 
 
 def declaring(*kinds):

@@ -7,6 +7,7 @@ from jaxops._base.dtypes import CODES
 from jaxops._graph.graph import Block, Graph, Op, Origin, Tensor, Type
 from jaxops._graph.hosting import mark_host_nodes
 from jaxops._runtime.interpreter import interpret
+from tests.helpers import quick_jit
 
 
 class Builder:
@@ -66,7 +67,7 @@ class Builder:
     def run(self, *graphs):
         """The results of each graph, from one compilation."""
         marked = list(map(mark_host_nodes, graphs))
-        both = jax.jit(lambda inputs: [interpret(graph, self.known, inputs)[0] for graph in marked])
+        both = quick_jit(lambda inputs: [interpret(graph, self.known, inputs)[0] for graph in marked])
         return both(list(self.inputs.values()))
 
 

@@ -1,7 +1,6 @@
 """The gamma function's logarithm and its derivatives, with C's values at the poles, where XLA has NaN."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -23,12 +22,7 @@ def psi(n: int, x: Array) -> Array:
     """Derivative `n + 1` of `log_gamma`."""
     if not n:
         return jnp.where(x == 0, jnp.divide(-1, x), elementary.digamma(jnp.where(x == 0, 1, x)))
-    return elementary.polygamma(n, _plain_psi(n))(x)
-
-
-@functools.cache
-def _plain_psi(n: int) -> Callable[[Array], Array]:
-    return functools.partial(_by_zeta, n)
+    return elementary.polygamma(n, _by_zeta)(x)
 
 
 def _by_zeta(n: int, x: Array) -> Array:

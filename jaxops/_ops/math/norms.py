@@ -153,7 +153,11 @@ def _distance(op: str, x: Array, y: Array, *, p: Any, axis: int | None) -> Array
 def cdist(
     x: ArrayLike, y: ArrayLike, p: Real = 2.0, compute_mode: str = "use_mm_for_euclid_dist_if_necessary"
 ) -> Array:
-    """The `p`-distance from each row of `x` to each row of `y`. It is found from differences in any `compute_mode`."""
+    """The `p`-distance from each row of `x` to each row of `y`.
+
+    On CPU a Euclidean distance comes from a matrix product in float64, unless `compute_mode` forbids a product. It
+    does not cancel for close rows, as Paddle's float32 product does. Any other distance comes from differences.
+    """
     op = "cdist"
     modes = ("use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist")
     checks.choice(op, "compute_mode", compute_mode, modes)

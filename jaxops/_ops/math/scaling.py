@@ -20,6 +20,7 @@ from jaxops._base.numbers import Real
 from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.sizes import is_static
 from jaxops._base.traits import Elementwise, IntegerBound
+from jaxops._kernels.softmax import softmax
 from jaxops._ops.math.arithmetic import maximum_on_host, minimum_on_host
 from jaxops._ops.shared.broadcasting import with_bias
 from jaxops._ops.shared.host import is_known, numpy_function
@@ -58,7 +59,7 @@ def _affine(x: Array, factor: Array, offset: Array, offset_after: bool) -> Array
 def _activation(name: Any) -> Callable[..., Array]:
     """Paddle runs the op of that name, with its defaults."""
     if name == "softmax":
-        return in_float32(jax.nn.softmax)
+        return in_float32(lambda x: softmax(x, -1))
     if found := isinstance(name, str) and DECLARED.get(name):
         attributes = list(inspect.signature(found.function).parameters.values())[1:]
         elementwise = found.outputs == "Out" and any(isinstance(trait, Elementwise) for trait in found.traits)

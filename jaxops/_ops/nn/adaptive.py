@@ -51,10 +51,14 @@ def _pooled_shape(x: Array, axes: Sizes, counts: Sizes) -> Sizes:
     return tuple(dict(zip(axes, counts)).get(axis, size) for axis, size in enumerate(x.shape))
 
 
+def _edges(index: Any, size: Any, count: Any) -> tuple[Any, Any]:
+    """Where the window at `index` starts and ends."""
+    return index * size // count, -(-(index + 1) * size // count)
+
+
 def _span(axis: int, size: Any, count: Any) -> Span:
     with jax.enable_x64(True):  # the products pass 2**31 in a few seconds of audio
-        index = (np if is_static((size, count)) else jnp).arange(count, dtype=np.int64)
-        starts, ends = index * size // count, -(-(index + 1) * size // count)
+        starts, ends = _edges((np if is_static((size, count)) else jnp).arange(count, dtype=np.int64), size, count)
         return Span(axis, jnp.asarray(starts, np.int32), jnp.asarray(ends, np.int32), size // count + 2)
 
 
@@ -75,8 +79,8 @@ def _adaptive_avg_pool(x: Array, *, axes: Sizes, counts: Sizes) -> Array:
         if size % count == 0:
             out = out.reshape(*out.shape[:axis], count, size // count, *out.shape[axis + 1 :]).mean(axis + 1)
         elif is_static((size, count)) and count <= _MOST_SLICES:
-            edges = ((n * size // count, -(-(n + 1) * size // count)) for n in range(count))
-            out = jnp.stack([lax.slice_in_dim(out, *pair, axis=axis).mean(axis) for pair in edges], axis)
+            windows = (lax.slice_in_dim(out, *_edges(n, size, count), axis=axis) for n in range(count))
+            out = jnp.stack([window.mean(axis) for window in windows], axis)
         else:
             span = _span(axis, size, count)
             lengths = sliding.along((span.ends - span.starts).astype(out.dtype), axis, x.ndim)

@@ -262,14 +262,14 @@ def randperm(n: int, dtype: DTypeLike = "int64", *, key: Array) -> Array:
     """
     op = "randperm"
     (n,) = new_shape(op, checks.integer(op, "n", n, symbolic=True), "n")
-    key, order = _key(op, key), jnp.arange(n)
+    key, order, dtype = _key(op, key), jnp.arange(n), dtypes.from_argument(op, dtype)
     if not is_static([n]):
-        return jnp.argsort(jax.random.bits(key, (n,))).astype(dtypes.from_argument(op, dtype))
+        return jnp.argsort(jax.random.bits(key, (n,))).astype(dtype)
     # As `jax.random.permutation`, it sorts by random bits until ties are unlikely to have stayed.
     for _ in range(math.ceil(3 * math.log(max(n, 1)) / math.log(2**32 - 1))):
         key, own = jax.random.split(key)
         order = order[ordering.order(jax.random.bits(fast_key(own), (n,), np.uint32))]
-    return order.astype(dtypes.from_argument(op, dtype))
+    return order.astype(dtype)
 
 
 @op("randperm", pir=Pir(operands=""), traits=[Draws()])

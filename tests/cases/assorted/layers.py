@@ -1,5 +1,7 @@
 """Losses over very many classes, the transducer loss, and attention in the layouts of fused kernels."""
 
+import dataclasses
+
 from tests.cases.dice import drawn
 from tests.cases.table import B, call, exactly, f, i, op, refused
 
@@ -48,7 +50,8 @@ def angular_margins(d):
     margins = d.pick((), (1.35, 0.0, 0.0, 8.0), (1.0, 0.0, 0.35, 8.0), (0.9, 0.4, 0.15, 16.0))
     label = labels(3, *d.pick((), (1,)), below=5)
     options = {"return_softmax": d.flag(), "reduction": d.pick("mean", "sum", "none", None)}
-    return call("nn.margin_cross_entropy", cosines(3, 5), label, *margins, **options).unexported().within(5e-5)
+    case = call("nn.margin_cross_entropy", cosines(3, 5), label, *margins, **options).unexported().within(5e-5)
+    return dataclasses.replace(case, smooth=not options["return_softmax"])  # that softmax is detached
 
 
 @drawn

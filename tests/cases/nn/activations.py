@@ -1,5 +1,7 @@
 """Activations: each at its kinks, and draws over their arguments."""
 
+import dataclasses
+
 from tests.cases.dice import drawn
 from tests.cases.table import B, call, exactly, f, i, op, program, refused
 
@@ -79,7 +81,8 @@ def softplus(d):
 @drawn
 def softmax(d):
     x = f(B, *d.shape(0, 3), low=-8, high=8)
-    return call("nn.softmax", x, d.axis(len(x.shape)), d.pick(None, "float32")).full_width()
+    axis, dtype = d.axis(len(x.shape)), d.pick(None, "float32")
+    return dataclasses.replace(call("nn.softmax", x, axis, dtype).full_width(), smooth=not dtype)  # a cast rounds
 
 
 @drawn
