@@ -9,6 +9,7 @@ import jax.numpy as _jnp
 from jaxops import nn
 from jaxops._advice import missing_attribute as _missing_attribute
 from jaxops._base.plain import plain
+from jaxops._kernels.cpu_lapack import mend_cpu_lapack as _mend_cpu_lapack
 from jaxops._kernels.cpu_reductions import mend_cpu_reductions as _mend_cpu_reductions
 from jaxops._loading import from_layer, load, load_checkpoint, save_checkpoint
 from jaxops._mixed_precision import auto_cast
@@ -360,6 +361,7 @@ __all__ = [
 ]  # fmt: skip
 
 _publish(globals())
+_mend_cpu_lapack()
 _mend_cpu_reductions()
 
 if _typing.TYPE_CHECKING:

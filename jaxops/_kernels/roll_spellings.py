@@ -1,5 +1,6 @@
 """The ways to roll an array by offsets in [0, size), and the rules that choose one."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from jaxops._base.plain import is_plain
 from jaxops._base.sizes import is_static
 from jaxops._kernels.rearrange import rearrange
 from jaxops._kernels.target import Target
-from jaxops._kernels.workarounds import as_bits
+from jaxops._kernels.workarounds import as_bits, in_row_order
 
 Offset = Any  # an int, or a traced integer scalar
 _Attrs = tuple[tuple[int, ...], tuple[int, ...] | None]  # the axes, and the offsets unless they are traced
@@ -58,7 +59,9 @@ def _roll(target: Target, attrs: _Attrs, arrays: list[Array], *traced: Offset) -
     elif target.platform == "gpu" and target.batched_indices:
         x = _by_one_gather(x, moves)
     elif target.platform == "cpu" and moves and is_static(x.shape):
-        x = as_bits(target, lambda x: _on_cpu(x, moves, target.batched_indices), x).reshape(x.shape)
+        later = [(axis + 1, offset) for axis, offset in moves]
+        roll = functools.partial(as_bits, target, lambda x: _on_cpu(x, later, target.batched_indices))
+        x = in_row_order(roll, x).reshape(x.shape)
     else:
         x = _by_gathers(x, moves)
     return [x]

@@ -12,7 +12,7 @@ from jaxops._kernels.rearrange import rearrange
 from jaxops._kernels.taps import selected
 from jaxops._kernels.target import Target
 from jaxops._kernels.transposes import VECTOR, by_rows
-from jaxops._kernels.workarounds import as_bits, can_pin_layout, pin_layout
+from jaxops._kernels.workarounds import as_bits, can_pin_layout, in_row_order, pin_layout
 
 # With this many arrays this short, compiling takes far longer than running, so it decides the spelling.
 _MANY = 128
@@ -44,7 +44,8 @@ def _join(target: Target, axis: int, arrays: list[Array]) -> list[Array]:
     shape = (*first.shape[:axis], count, *first.shape[axis:])
     cpu, gpu = target.is_single("cpu"), target.is_single("gpu")
     if cpu and count <= VECTOR and _interleaves(shape, axis, VECTOR):
-        return [as_bits(target, lambda *arrays: jnp.moveaxis(jnp.stack(arrays), 0, axis), *arrays)]
+        interleave = functools.partial(as_bits, target, lambda *arrays: jnp.moveaxis(jnp.stack(arrays), 0, axis + 1))
+        return [in_row_order(interleave, *arrays)]
     if gpu and count <= VECTOR and _interleaves(shape, axis):
         return [selected(arrays, axis)]
     if (cpu or gpu) and _many_and_short(shape, axis):

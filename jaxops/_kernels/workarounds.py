@@ -86,6 +86,15 @@ def as_bits(target: Target, move: Callable[..., Array], *arrays: Array) -> Array
     return move(*(x.view(f"uint{8 * dtype.itemsize}") for x in arrays)).view(dtype)
 
 
+def in_row_order(move: Callable[..., Array], *arrays: Array) -> Array:
+    """`move(*arrays)`, which only rearranges them, and which finds a new first axis of size 1 on each.
+
+    In JAX 0.10 to 0.12, XLA's CPU compiler may store a gather or a transpose in another layout and then copy it, as it
+    does for one of several results. With an axis to drop afterwards, it writes the result once, in order.
+    """
+    return move(*(x[None] for x in arrays))[0]
+
+
 def can_pin_layout(target: Target, dtype: np.dtype) -> bool:
     """`jax.export` cannot serialise a layout."""
     is_plain_number = jnp.issubdtype(dtype, jnp.floating) or (isinstance(dtype, np.dtype) and dtype.kind in "iub")

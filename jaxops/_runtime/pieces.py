@@ -5,7 +5,6 @@ A piece stays in the cache, and a core that has a piece of its own does not wait
 
 import functools
 import math
-import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -17,12 +16,12 @@ from jaxlib import xla_client
 
 from jaxops._base.plain import plain
 from jaxops._graph.graph import Graph
+from jaxops._kernels.target import CORES
 from jaxops._runtime.errors import InputsRefused, NeedsValues
 from jaxops._runtime.interpreter import interpret
 from jaxops._runtime.row_axes import row_axes, work_of
 from jaxops._runtime.trace_caches import Sweeper
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 LEAST_WORK = 2**26  # a piece's multiplications, below which starting it costs too much
 LEAST_REUSE = 128  # the same for each weight, since every piece reads them all
 _CACHED = 2**21  # the elements of a piece's largest image

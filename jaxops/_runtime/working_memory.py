@@ -14,8 +14,8 @@ import jax
 import numpy as np
 from jax import Array
 
+from jaxops._kernels.target import CORES
 from jaxops._runtime import compiler_options
-from jaxops._runtime.pieces import CORES
 from jaxops._runtime.temporaries import spare_sizes
 
 MOST_IDLE_BYTES = 256 << 20  # kept for other shapes than the last

@@ -64,7 +64,7 @@ def _standardized_jvp(axes: Any, over: Any, primals: Any, tangents: Any) -> tupl
     centred, factor = x - results[1], lax.rsqrt(results[2] + epsilon)
     mean_dot, variance_dot = _mean(x_dot, axes, over), 2 * _mean(x_dot * centred, axes, over)
     factor_dot = -0.5 * factor**3 * (variance_dot + epsilon_dot)
-    if not weight.ndim or all(weight.shape[axis] == 1 for axis in axes):
+    if not weight.ndim or any(weight.shape[axis] == 1 != x.shape[axis] for axis in axes):  # `scale` is then small
         scale, scale_dot = factor * weight, factor_dot * weight + factor * weight_dot
         out_dot = x_dot * scale + centred * scale_dot + (bias_dot - mean_dot * scale)
     else:

@@ -18,7 +18,8 @@ from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import is_static, require_at_least
 from jaxops._base.traits import Image, OnHost, OutputShape, ReadsNoFloats, Rows
 from jaxops._base.windows import Padding, Sizes, image_axes, layout_of, spread
-from jaxops._kernels.tuned import never, tuned_linear
+from jaxops._kernels.tuned import tuned_linear
+from jaxops._kernels.workarounds import in_row_order, materialize
 from jaxops._ops.shared.host import is_known
 
 _MODES = ("constant", "reflect", "replicate", "circular")
@@ -79,20 +80,19 @@ def _extended(x: Array, *, pairs: Padding, mode: str) -> Array:
 
     if not is_static(sum(pairs, ())):
         return extend(x)
-    return tuned_linear(extend, never, add_margins, x)
+    return tuned_linear(extend, lambda x: in_row_order(extend, x), add_margins, x)
 
 
 def _with_margins_added(y: Array, axis: int, size: int, before: int, sources: np.ndarray, mode: str) -> Array:
-    """The gradient of `_extended` along one axis. Each margin is added in place to the run that it came from."""
+    """The gradient of `_extended` along one axis. Each margin is added to the run that it came from."""
     head, body, tail = jnp.split(y, [before, before + size], axis)
     for margin, places in ((head, sources[:before]), (tail, sources[before + size :])):
         if places.size:
             if mode != "circular":
                 margin = jnp.flip(margin, axis) if mode == "reflect" else margin.sum(axis, keepdims=True)
-            first = int(places.min())
-            run = lax.slice_in_dim(body, first, first + margin.shape[axis], axis=axis)
-            body = lax.dynamic_update_slice_in_dim(body, run + margin, first, axis)
-    return body
+            sides = (int(places.min()), size - 1 - int(places.max()))
+            body = body + jnp.pad(margin, spread([sides], (axis,), (0, 0), y.ndim))
+    return materialize(body)
 
 
 def _sources(xp: Any, size: int, before: int, after: int, mode: str) -> Any:

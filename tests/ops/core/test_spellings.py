@@ -181,3 +181,19 @@ def test_kernel_says_where_it_cannot_run(monkeypatch):
         op(jax.device_put(counting(4, 4), rows))
     blockwise = jax.shard_map(op, mesh=rows.mesh, in_specs=jax.P("x"), out_specs=jax.P(None, "x"))
     assert_equal(jax.jit(blockwise)(jax.device_put(counting(8, 4), rows)), counting(8, 4).T)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: jaxops.roll(x, (3, 5), (1, 2)),
+        lambda x: jaxops.roll(x, 3, 3),
+        lambda x: jaxops.stack([x, x + 1, x + 2], -1),
+        lambda x: jaxops.as_real(jax.lax.complex(x, x + 1)),
+        lambda x: jaxops.nn.pad(x, [1, 2, 3, 4], "reflect"),
+    ],
+)
+def test_one_of_several_results_is_written_once(call):
+    program = jax.jit(lambda x, other: (call(x), -other)).lower(jnp.ones((4, 12, 20, 24)), 1.0).compile()
+    assert program.memory_analysis().temp_size_in_bytes < 1024
