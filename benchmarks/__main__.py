@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 OF_OPS = ("core", "blocks", "costs", "scale", "sharding", "functions", "small_calls", "convolutions")
-SUITES = (*OF_OPS, "inference", "training", "detection")
+SUITES = (*OF_OPS, "inference", "first_answer", "training", "detection")
 SIZES, PEERS = ("large", "small"), ("PyTorch", "Paddle", "JAX")
 FOLDERS = {
-    "--ocr": "the PP-OCRv4 models, for the inference suite",
+    "--ocr": "the PP-OCRv4 models, for the inference and first_answer suites",
     "--clas": "PaddleClas exports, each in a folder of its name, for the inference suite",
     "--clas-pdmodel": "the same as .pdmodel files, which OpenVINO needs",
     "--detectors": "PaddleDetection exports, as NAME/legacy with their inputs in io.npz, for the detection suite",

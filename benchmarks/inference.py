@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,9 @@ import paddle
 
 import jaxops
 from benchmarks import networks, timing
+from benchmarks.engines import OCR, openvino_predictor
 from benchmarks.paddle_inference import predictor
 
-OCR = {
-    "PP-OCRv4 det, 640x640": ("ch_PP-OCRv4_det_infer", (3, 640, 640)),
-    "PP-OCRv4 rec, 48x320": ("ch_PP-OCRv4_rec_infer", (3, 48, 320)),
-}
 CLASSIFIERS = {
     "ResNet18_vd": "ResNet18_vd",
     "PPLCNetV2_small": "PPLCNetV2_small",
@@ -47,25 +44,6 @@ def _models(options: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, P
         yield UNET, scratch / "unet", scratch / "old", (3, 256, 256)
 
 
-def _openvino(folder: Path, x: np.ndarray) -> Callable[[], Any] | None:
-    openvino, graph = timing.installed("openvino"), folder / "inference.pdmodel"
-    if openvino is None or not graph.exists():
-        return None
-    core = openvino.Core()
-    try:
-        model = core.read_model(graph)
-        model.reshape(x.shape)
-        settings = {
-            "INFERENCE_PRECISION_HINT": "f32",
-            "INFERENCE_NUM_THREADS": timing.CORES,
-            "ENABLE_CPU_PINNING": False,
-        }
-        request = core.compile_model(model, "CPU", settings).create_infer_request()
-    except (RuntimeError, openvino.frontend.OpConversionFailure):
-        return None
-    return functools.partial(request.infer, [x])
-
-
 def _measure(name: str, folder: Path, old: Path, shape: tuple[int, ...], batch: int) -> tuple[_Ratios, _Ratios]:
     """Prints a row. It gives jaxops's speed-up on each peer, and each one's time alone over its time in the race."""
     x, start = np.asarray(timing.random((batch, *shape))), time.perf_counter()
@@ -75,7 +53,7 @@ def _measure(name: str, folder: Path, old: Path, shape: tuple[int, ...], batch: 
     for peer in PEERS[batch > 1 : 2]:  # plain Paddle would take minutes over the larger batches
         runs[peer] = functools.partial(predictor(folder, one_dnn=peer == "oneDNN"), x)
         timing.check(f"{name} in {peer}", result, runs[peer](), 1e-3)
-    if openvino := _openvino(old, x):
+    if openvino := openvino_predictor(old, x):
         runs["OpenVINO"] = openvino
     times = timing.race_of_engines(runs, calls=2 if batch == 1 else 1)
     gains = {peer: times[peer] / times["jaxops"] for peer in PEERS if peer in times}

@@ -15,7 +15,6 @@ The releases concerned no longer change, so it is safe to lean on the details of
 """
 
 import functools
-import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -99,16 +98,23 @@ def _fold_of(operand: Any, params: Mapping[str, Any]) -> tuple[int, int, int] | 
     is_large = is_static(operand.shape) and operand.size >= _LEAST_FOLDED and operand.dtype.itemsize >= 4
     if not is_large or operand.sharding.mesh.explicit_axes:
         return None
-    for parts, axis in itertools.product(range(8, 3, -1), sorted(params.get("axes", ()))):
-        size, inner = operand.shape[axis], math.prod(operand.shape[axis + 1 :])
-        if size % parts == 0 and size * inner >= 16 * parts:
-            lengths = range(-(-_LEAST_RUN // inner), min(size // parts, 8 * _LEAST_RUN))
-            return axis, parts, next((n for n in lengths if size // parts % n == 0), size // parts)
+    sizes = {axis: operand.shape[axis] for axis in sorted(params.get("axes", ()))}
+    whole = [(parts, axis) for parts in range(8, 3, -1) for axis, size in sizes.items() if size % parts == 0]
+    with_a_rest = [(8, axis) for axis, size in sizes.items() if size >= _LEAST_RUN]
+    for parts, axis in whole + with_a_rest:
+        share, inner = sizes[axis] // parts, math.prod(operand.shape[axis + 1 :])
+        if share * inner >= 16:
+            lengths = range(-(-_LEAST_RUN // inner), min(share, 8 * _LEAST_RUN))
+            return axis, parts, next((n for n in lengths if share % n == 0), share)
     return None
 
 
 def _folded(reduction: Primitive, params: Mapping[str, Any], axis: int, parts: int, length: int, x: Array) -> Array:
     """By slices, as LLVM does not always vectorise a short reduction."""
+    if rest := x.shape[axis] % parts:
+        most, last = lax.split(x, (x.shape[axis] - rest, rest), axis)
+        results = _folded(reduction, params, axis, parts, length, most), reduction.bind(last, **params)
+        return _COMBINED_BY[reduction](*results)
     runs = jnp.unstack(x.reshape(*x.shape[:axis], -1, parts, length, *x.shape[axis + 1 :]), axis=axis + 1)
     folded = functools.reduce(_COMBINED_BY[reduction], runs)
     return in_own_call(lambda x: reduction.bind(lax.collapse(x, axis, axis + 2), **params), folded)

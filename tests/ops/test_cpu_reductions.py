@@ -116,3 +116,13 @@ assert (np.asarray(gradient) == 8).all()
 
 def test_after_jax_has_run_and_at_a_rank_that_kills_the_process():
     subprocess.run([sys.executable, "-c", AFTER_JAX_HAS_RUN], check=True, cwd=ROOT)
+
+
+@pytest.mark.parametrize("name", ["max", "min", "sum"])
+@pytest.mark.parametrize("axes", [(0,), (2,), (0, 2), (0, 1, 2)], ids=str)
+def test_a_large_reduction_of_odd_sizes_reads_the_last_elements(name, axes):
+    x = RNG.standard_normal((67, 29, 197), np.float32)
+    x[-1, 0, -1], x[-1, 1, -1] = 50, -50
+    assert_close(jax.jit(lambda x: getattr(jaxops, name)(2 * x, axes))(x), getattr(np, name)(2.0 * x, axes), 1e-4)
+    x[-1, 2, -1] = np.nan
+    assert (np.isnan(getattr(jaxops, name)(x, axes)) == np.isnan(x).any(axes)).all()

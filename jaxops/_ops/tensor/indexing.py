@@ -84,7 +84,7 @@ def _taken(op: str, x: Array, index: Any, axis: Any, least_rank: int) -> Array:
         rule = f"be {'' if least_rank else '0-d, '}1-D or one column"
         raise ValueError(message(op, "index", rule, f"shape {index.shape}"))
     _require_entries(op, [x.shape[axis]], index)
-    index = index.reshape(index.shape[:1])
+    index = index[:, 0] if index.ndim == 2 else index
     return x[(*[slice(None)] * axis, index, ...)] if xp is np else _rows_at(x, index, axis=axis)
 
 
