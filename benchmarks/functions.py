@@ -56,8 +56,8 @@ def _jitted(function: Callable[..., Any], arrays: list[Any], cotangent: Any) -> 
     return timing.call(jax.jit(both), jax.random.key(0), arrays, cotangent)
 
 
-def _eager(peer: Any, function: Callable[..., Any], arrays: list[Any], cotangent: Any) -> _Run:
-    tensors = peers.tensors(peer, arrays)
+def _eager(peer: Any, function: Callable[..., Any], arrays: list[Any], cotangent: Any, widen: bool) -> _Run:
+    tensors = peers.tensors(peer, arrays, widen)
     if cotangent is None:
         return peers.call(peer, function, *tensors)
     floats = [tensor for tensor, x in zip(tensors, arrays) if jnp.issubdtype(x.dtype, jnp.inexact)]
@@ -78,7 +78,8 @@ def _contenders(call: Call, arrays: list[Any], cotangent: Any, chosen: list[str]
         yield "JAX", _jitted(lambda _, *arrays: plain(*arrays), arrays, cotangent)
     for name, module, spelled in (("PyTorch", "torch", call.in_torch), ("Paddle", "paddle", call.in_paddle)):
         if name in chosen and (peer := peers.on_our_device(module)) and (function := spelled(peer)):
-            yield name, _eager(peer, function, arrays, cotangent)
+            takes_int32 = call.path.startswith(("vision.", "nn.rnnt_loss"))
+            yield name, _eager(peer, function, arrays, cotangent, widen=not takes_int32)
 
 
 def _gives(run: _Run) -> Any:

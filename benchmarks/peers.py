@@ -20,12 +20,12 @@ def on_our_device(name: str) -> Any:
     return peer if peer.is_compiled_with_cuda() == timing.ON_GPU else None
 
 
-def tensors(peer: Any, arrays: Any) -> Any:
-    """Copies that the peer owns, with its 64-bit indices."""
+def tensors(peer: Any, arrays: Any, widen: bool = True) -> Any:
+    """Copies that the peer owns. With `widen`, they have its 64-bit indices."""
 
     def tensor(x: jax.Array) -> Any:
         own = peer.from_dlpack(x).clone()
-        return own.to(peer.int64) if x.dtype == jnp.int32 else own
+        return own.to(peer.int64) if widen and x.dtype == jnp.int32 else own
 
     return jax.tree.map(tensor, jax.block_until_ready(arrays))
 
@@ -33,7 +33,7 @@ def tensors(peer: Any, arrays: Any) -> Any:
 def arrays(tensors: Any) -> Any:
     def array(tensor: Any) -> Any:
         if type(tensor).__module__.startswith("paddle") and not timing.ON_GPU:  # its DLPack names no CPU device
-            return tensor.numpy()
+            return tensor.numpy().view(jnp.bfloat16) if "bfloat16" in str(tensor.dtype) else tensor.numpy()
         return jnp.from_dlpack(tensor.detach().contiguous().clone())
 
     return jax.tree.map(array, tensors)

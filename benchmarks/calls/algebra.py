@@ -60,11 +60,13 @@ def _factorisations(n: int, c: int, t: int) -> Iterator[Call]:
     for name in ("svdvals", "pinv", "matrix_rank"):
         yield Call(f"linalg.{name}", [tall], torch=SAME, plain=SAME)
     yield Call("linalg.svd", [tall], False, use=lambda f, x: f(x, False)[1], torch=SAME, plain=SAME)
-    yield Call("linalg.qr", [tall], use=lambda f, x: abs(f(x)[1]), torch=SAME, plain=SAME)
+    yield Call("linalg.qr", [tall], use=lambda f, x: abs(f(x)[1]), torch=SAME, plain=SAME, crashes_paddle=True)
     yield Call("linalg.solve", [square, tall], torch=SAME, plain=SAME)
     yield Call("linalg.lstsq", [tall, tall], torch=SAME)
     yield Call("linalg.triangular_solve", [lower, tall], upper=False, torch="solve_triangular")
     yield Call("linalg.cholesky_solve", [tall, lower], torch=SAME)
+    yield Call("linalg.cholesky_inverse", [lower], torch=SAME)
+    yield Call("linalg.svd_lowrank", [tall], c // 4, draws=True, torch=SAME, crashes_paddle=True)
     yield Call("linalg.householder_product", [mapped(lambda x: x / 9, tall), uniform(n, c)], torch=SAME)
 
 
@@ -75,6 +77,7 @@ def calls(n: int, c: int, s: int, t: int, d: int) -> Iterator[Call]:
     spectrum = mapped(lambda x: x + 1j * x[::-1], image)
     for name, x in {"rfft": image, "rfft2": image, "fft": spectrum, "fft2": spectrum, "ifft2": spectrum}.items():
         yield Call(f"fft.{name}", [x], torch=SAME, plain=SAME)
+    yield Call("fft.fftn", [spectrum], torch=SAME, plain=SAME)
     yield Call("fft.irfft2", [mapped(lambda x: np.fft.rfft2(x), image)], torch=SAME, plain=SAME)
     yield Call("fft.fftshift", [image], torch=SAME, plain=SAME)
     yield Call(

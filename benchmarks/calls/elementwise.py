@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import jax
+import numpy as np
 
 from benchmarks.calls.call import SAME, Call, below, flags, mapped, normal, uniform
 
@@ -72,5 +73,6 @@ def calls(n: int, c: int, s: int, t: int, d: int) -> Iterator[Call]:
         yield Call(name, [fractions], draws=True, torch=SAME)
     yield Call("randint_like", [below(2, n, t, d)], 0, 100, draws=True, torch=SAME)
     yield Call("standard_gamma", [uniform(n, t, c)], draws=True, torch="_standard_gamma")
+    yield Call("binomial", [mapped(np.float32, below(100, n, t, c)), uniform(n, t, c)], draws=True, torch=SAME)
     yield Call("multinomial", [uniform(n, 64 * t)], 4, draws=True, torch=SAME)
     yield Call("randperm", [], t * t, draws=True, torch=SAME)

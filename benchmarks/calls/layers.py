@@ -148,6 +148,12 @@ def calls(n: int, c: int, s: int, t: int, d: int) -> Iterator[Call]:
     yield Call(name, [normal(n, t // 2, 6, 64)] * 3, torch=_attention, plain=plain)
     causal = functools.partial(_attention, is_causal=True)
     yield Call(f"{name} causal", [normal(1, 4 * t, 8, 64)] * 3, is_causal=True, torch=causal, plain=plain)
+    heads = [normal(n, t // 2, 6, 64)] * 3
+    yield Call("nn.flash_attention", heads, causal=True, torch=causal)
+    yield Call("nn.flashmask_attention", heads, causal=True, window_size=t // 8)
+    affine = [normal(n * t, d), normal(d), normal(d)]
+    yield Call("nn.fused_rms_norm", affine, 1e-6, torch=lambda nn, x, w, b: nn.rms_norm(x, [d], w, 1e-6) + b)
+    yield Call("nn.fused_layer_norm", affine, 1e-5, torch=lambda nn, x, w, b: nn.layer_norm(x, [d], w, b))
     rotary = "nn.fused_rotary_position_embedding"
     yield Call(rotary, [normal(n, t, 12, 64)], use=lambda f, x: f(x)[0])
     yield Call("nn.embedding", [below(60 * t, n, t), normal(60 * t, d // 2)], torch=SAME, plain=lambda _, at, x: x[at])

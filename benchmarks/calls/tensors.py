@@ -111,6 +111,15 @@ def _indexing(n: int, c: int, t: int, d: int) -> Iterator[Call]:
         torch=lambda _, x, at, values: x.scatter(1, at, values),
         plain=lambda jnp, *xs: jnp.put_along_axis(*xs, 1, inplace=False),
     )
+    scattered = [narrow, columns, normal(count, c // 4)]
+    yield Call("scatter_add", scattered, use=lambda f, x, at, values: f(x, 1, at, values), torch=SAME)
+    yield Call("scatter_reduce", scattered, use=lambda f, x, at, values: f(x, 1, at, values, "amax"), torch=SAME)
+    yield Call(
+        "slice_scatter",
+        [wide, normal(count, d // 2)],
+        use=lambda f, x, values: f(x, values, [1], [0], [d // 2], [1]),
+        torch=lambda torch, x, values: torch.slice_scatter(x, values, 1, 0, d // 2),
+    )
     rows = [wide, distinct, normal(count // 4, d)]
     yield Call(
         "scatter", rows, torch=lambda _, x, at, y: x.index_copy(0, at, y), plain=lambda _, x, at, y: x.at[at].set(y)

@@ -28,6 +28,7 @@ def calls(n: int, c: int, s: int, t: int, d: int) -> Iterator[Call]:
     yield Call("vision.yolo_box", [head, fixed([[8 * s] * 2] * n)], _ANCHORS, 80, 0.01, 8)
     truths = [uniform(n, 20, 4, high=0.5), below(80, n, 20)]
     yield Call("vision.yolo_loss", [head, *truths], _ANCHORS, [0, 1, 2], 80, 0.7, 8)
+    yield Call("vision.nms", [_boxes(8 * s, 4 * t)], 0.5)
     candidates = [_boxes(8 * s, 2, 16 * t), mapped(lambda x: x**8, uniform(2, 80, 16 * t))]
     yield Call("vision.multiclass_nms", candidates, 0.3, 1000, 100)
     yield Call("vision.matrix_nms", candidates, 0.3, 0.1, 400, 100)
