@@ -60,13 +60,14 @@ def _factorisations(n: int, c: int, t: int) -> Iterator[Call]:
     for name in ("svdvals", "pinv", "matrix_rank"):
         yield Call(f"linalg.{name}", [tall], torch=SAME, plain=SAME)
     yield Call("linalg.svd", [tall], False, use=lambda f, x: f(x, False)[1], torch=SAME, plain=SAME)
-    yield Call("linalg.qr", [tall], use=lambda f, x: abs(f(x)[1]), torch=SAME, plain=SAME, crashes_paddle=True)
+    # Paddle crashes in the gradient of a QR factor, which `svd_lowrank` has too.
+    yield Call("linalg.qr", [tall], use=lambda f, x: abs(f(x)[1]), torch=SAME, plain=SAME, without_paddle=True)
     yield Call("linalg.solve", [square, tall], torch=SAME, plain=SAME)
     yield Call("linalg.lstsq", [tall, tall], torch=SAME)
     yield Call("linalg.triangular_solve", [lower, tall], upper=False, torch="solve_triangular")
     yield Call("linalg.cholesky_solve", [tall, lower], torch=SAME)
     yield Call("linalg.cholesky_inverse", [lower], torch=SAME)
-    yield Call("linalg.svd_lowrank", [tall], c // 4, draws=True, torch=SAME, crashes_paddle=True)
+    yield Call("linalg.svd_lowrank", [tall], c // 4, draws=True, torch=SAME, without_paddle=True)
     yield Call("linalg.householder_product", [mapped(lambda x: x / 9, tall), uniform(n, c)], torch=SAME)
 
 

@@ -59,7 +59,7 @@ class Call:
 
     The function takes the arrays, then `args` and `kwargs`. If it takes them otherwise, `use(function, *arrays)` calls
     it. `torch` and `plain` are PyTorch's call and plain JAX's: `SAME`, another name, or `spelling(module, *arrays)`.
-    With `draws`, it gets a random key, and results are not compared. `crashes_paddle` leaves that peer out.
+    With `draws`, it gets a random key, and results are not compared.
     """
 
     def __init__(
@@ -71,12 +71,12 @@ class Call:
         torch: Any = None,
         plain: Any = None,
         draws: bool = False,
-        crashes_paddle: bool = False,
+        without_paddle: bool = False,
         **kwargs: Any,
     ) -> None:
         self.name, self.path, self.inputs, self.draws = name, name.split()[0].rstrip(","), inputs, draws
         self._args, self._kwargs, self._use, self._torch, self._plain = args, kwargs, use, torch, plain
-        self._crashes_paddle = crashes_paddle
+        self._without_paddle = without_paddle
 
     def _calling(self, function: Any, **kwargs: Any) -> Callable[..., Any]:
         if self._use:
@@ -95,7 +95,7 @@ class Call:
         *modules, name = self.path.split(".")
         path = ".".join(_PADDLE_MODULES.get(module, module) for module in modules)
         function = getattr(functools.reduce(getattr, path.split("."), paddle) if path else paddle, name, None)
-        return self._calling(function, **self._peer_kwargs()) if function and not self._crashes_paddle else None
+        return self._calling(function, **self._peer_kwargs()) if function and not self._without_paddle else None
 
     def in_torch(self, torch: Any) -> Callable[..., Any] | None:
         module = {"nn": torch.nn.functional, "linalg": torch.linalg, "fft": torch.fft}.get(

@@ -15,7 +15,7 @@ _OF_REALS = """abs asinh atan ceil cos cosh erf exp expm1 floor isfinite isinf i
     nn.hardtanh:hardtanh:hard_tanh nn.log_sigmoid:logsigmoid:log_sigmoid nn.softsign:softsign:soft_sign
     nn.hardshrink:hardshrink:- nn.softshrink:softshrink:- nn.tanhshrink:tanhshrink:- nn.thresholded_relu:-:-"""
 _OF_FRACTIONS = """acos asin atanh log log1p log2 log10 reciprocal rsqrt sqrt logit erfinv lgamma gammaln digamma
-    audio.power_to_db:-:- audio.hz_to_mel:-:- audio.mel_to_hz:-:-"""
+    audio.hz_to_mel:-:- audio.mel_to_hz:-:-"""
 _OF_PAIRS = """add subtract multiply divide maximum minimum fmax fmin floor_divide remainder pow atan2 copysign hypot
     logaddexp heaviside nextafter ldexp:ldexp:- gammainc gammaincc equal:eq:equal not_equal less_equal greater_equal
     less_than:less:less greater_than:greater:greater isclose allclose:-:allclose equal_all:-:array_equal"""
@@ -32,6 +32,7 @@ def calls(n: int, c: int, s: int, t: int, d: int) -> Iterator[Call]:
     reals, fractions, image = normal(n, t, d), uniform(n, t, d), normal(n, c, s, s)
     yield from _each(_OF_REALS, reals)
     yield from _each(_OF_FRACTIONS, fractions)
+    yield Call("audio.power_to_db", [fractions], without_paddle=True)  # its gradient there takes over ten minutes
     yield from _each(_OF_PAIRS, fractions, fractions)
     yield from _each(_OF_INTEGERS, below(1000, n, t, d), below(16, n, t, d))
     yield from _each("logical_and logical_or logical_xor", flags(n, t, d), flags(n, t, d))

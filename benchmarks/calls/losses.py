@@ -51,7 +51,7 @@ def calls(n: int, c: int, s: int, t: int, d: int) -> Iterator[Call]:
     pairs = [normal(n * t, d), normal(n * t, d), mapped(lambda x: 2 * x - 1, below(2, n * t))]
     yield Call("nn.cosine_embedding_loss", pairs, torch=SAME)
     yield Call("nn.dice_loss", [uniform(n, 4 * s * s, 19), below(19, n, 4 * s * s, 1)])
-    yield Call("nn.npair_loss", [normal(t, d), normal(t, d), mapped(np.float32, below(10, t))])
+    yield Call("nn.npair_loss", [*[mapped(lambda x: x / 4, normal(t, d))] * 2, mapped(np.float32, below(10, t))])
     yield Call("nn.label_smooth", [shares])
     yield Call(
         "nn.hsigmoid_loss",
