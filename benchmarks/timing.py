@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops._kernels.target import CORES
+from jaxops._base.cores import CORES
 
 ON_GPU = jax.default_backend() == "gpu"
 PAUSE = 0.3  # seconds; oneDNN's idle threads spin for about 0.2

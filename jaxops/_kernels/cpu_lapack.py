@@ -20,8 +20,9 @@ from jax.extend.core import Primitive
 from jax.interpreters import mlir
 
 from jaxops._base import x64
+from jaxops._base.cores import CORES
 from jaxops._base.sizes import is_static
-from jaxops._kernels.target import CORES, target_of
+from jaxops._kernels.target import target_of
 
 _MOST_CORES = 8  # each compiles a loop of its own; no function of ours has so many calls under way at once
 _SMALL_BATCH = 200_000  # operations, by jaxlib's estimate

@@ -1,7 +1,6 @@
 """Where a program will run. This is the only code that reads JAX's lowering context."""
 
 import dataclasses
-import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,7 +10,6 @@ from jax.interpreters import mlir
 
 from jaxops._base.plain import is_plain
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 AMPERE = 8  # its major compute capability
 
 

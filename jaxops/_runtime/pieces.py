@@ -14,9 +14,9 @@ from jax import Array
 from jax.core import Tracer
 from jaxlib import xla_client
 
+from jaxops._base.cores import CORES
 from jaxops._base.plain import plain
 from jaxops._graph.graph import Graph
-from jaxops._kernels.target import CORES
 from jaxops._runtime.errors import InputsRefused, NeedsValues
 from jaxops._runtime.interpreter import interpret
 from jaxops._runtime.row_axes import row_axes, work_of

@@ -14,7 +14,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxops._kernels.target import CORES
+from jaxops._base.cores import CORES
 from jaxops._runtime import compiler_options
 from jaxops._runtime.temporaries import spare_sizes
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._kernels.target import CORES
+from jaxops._base.cores import CORES
 from jaxops._runtime import temporaries, working_memory
 from jaxops._runtime.working_memory import CpuProgram, WorkingMemory
 from tests.helpers import MODELS, assert_close, grouped, numbered
