@@ -15,14 +15,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.core import ShapedArray
 from jax.extend.core import Primitive
 from jax.interpreters import mlir
 
 from jaxops._base import x64
 from jaxops._base.cores import CORES
 from jaxops._base.sizes import is_static
-from jaxops._kernels.target import target_of
+from jaxops._kernels.target import target_of, with_plain_types
 
 _MOST_CORES = 8  # each compiles a loop of its own; no function of ours has so many calls under way at once
 _SMALL_BATCH = 200_000  # operations, by jaxlib's estimate
@@ -58,10 +57,8 @@ def _lower(primitive: Primitive, original: Callable[..., Any], context: Any, *op
     if math.prod(batch) <= most or 0 in sum(shapes, ()):
         return original(context, *operands, **params)
     run = functools.partial(_in_small_batches, lambda arrays: primitive.bind(*arrays, **params), batch, most)
-    # Without what `shard_map` adds to a type, as in `tuned.py`.
-    local = context.replace(avals_in=[ShapedArray(x.shape, x.dtype) for x in context.avals_in])
     is_wide = any(x.dtype.name in ("float64", "complex128") for x in context.avals_in)
-    return x64.lower_in_mode(is_wide, run, local, *operands)
+    return x64.lower_in_mode(is_wide, run, with_plain_types(context), *operands)
 
 
 def _in_small_batches(function: Callable[..., Any], batch: tuple[int, ...], most: int, *arrays: Array) -> list[Array]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 from jax import lax
+from jax.core import ShapedArray
 from jax.interpreters import mlir
 
 from jaxops._base.plain import is_plain
@@ -36,6 +37,11 @@ def target_of(platform: str, context: mlir.LoweringRuleContext) -> Target:
         partitioned = devices.num_devices > 1
     is_old_gpu = platform == "gpu" and 0 < cuda_generation(context) < AMPERE
     return Target(platform, partitioned, module.lowering_parameters.for_export, is_old_gpu=is_old_gpu)
+
+
+def with_plain_types(context: Any) -> Any:
+    """Without what `shard_map` adds to the operands' types, which each loop's carry would have to match."""
+    return context.replace(avals_in=[ShapedArray(x.shape, x.dtype) for x in context.avals_in])
 
 
 def cuda_generation(context: mlir.LoweringRuleContext) -> int:

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.core import ShapedArray
 from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
 
@@ -20,7 +19,7 @@ from jaxops._base import dtypes, sharding, x64
 from jaxops._base.plain import is_plain
 from jaxops._base.sizes import is_static
 from jaxops._kernels.own_call import emit_own_call
-from jaxops._kernels.target import target_of
+from jaxops._kernels.target import target_of, with_plain_types
 
 OnCpu = Callable[..., Any]
 """Gives what the plain function gives, or None where it would gain nothing.
@@ -81,8 +80,7 @@ def _lower_for_cpu(context: Any, *operands: Any, plan: _Plan) -> Any:
         return _lower(context, *operands, plan=plan)
     if plan.cpu is None:
         return emit_own_call(context, functools.partial(_lower, plan=plan), operands)
-    # Without what `shard_map` adds to a type, which each loop's carry would have to match.
-    local = context.replace(avals_in=[ShapedArray(x.shape, x.dtype) for x in context.avals_in])
+    local = with_plain_types(context)
     with jax.enable_x64(plan.has_int64), jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
         fast = jax.make_jaxpr(plan.cpu)(*local.avals_in)
     if not fast.out_avals:

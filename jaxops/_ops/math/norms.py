@@ -155,8 +155,8 @@ def cdist(
 ) -> Array:
     """The `p`-distance from each row of `x` to each row of `y`.
 
-    On CPU a Euclidean distance comes from a matrix product in float64, unless `compute_mode` forbids a product. It
-    does not cancel for close rows, as Paddle's float32 product does. Any other distance comes from differences.
+    On CPU a Euclidean distance comes from a matrix product in float64, unless `compute_mode` forbids a product.
+    Unlike Paddle's float32 product, it stays accurate for close rows. Any other distance comes from differences.
     """
     op = "cdist"
     modes = ("use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist")
