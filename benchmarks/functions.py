@@ -78,8 +78,7 @@ def _contenders(call: Call, arrays: list[Any], cotangent: Any, chosen: list[str]
         yield "JAX", _jitted(lambda _, *arrays: plain(*arrays), arrays, cotangent)
     for name, module, spelled in (("PyTorch", "torch", call.in_torch), ("Paddle", "paddle", call.in_paddle)):
         if name in chosen and (peer := peers.on_our_device(module)) and (function := spelled(peer)):
-            takes_int32 = call.path.startswith(("vision.", "nn.rnnt_loss"))
-            yield name, _eager(peer, function, arrays, cotangent, widen=not takes_int32)
+            yield name, _eager(peer, function, arrays, cotangent, widen=not call.takes_int32)
 
 
 def _gives(run: _Run) -> Any:

@@ -59,7 +59,8 @@ class Call:
 
     The function takes the arrays, then `args` and `kwargs`. If it takes them otherwise, `use(function, *arrays)` calls
     it. `torch` and `plain` are PyTorch's call and plain JAX's: `SAME`, another name, or `spelling(module, *arrays)`.
-    With `draws`, it gets a random key, and results are not compared.
+    With `draws`, it gets a random key, and results are not compared. Peers get their integers as int64, but for a call
+    that `takes_int32`.
     """
 
     def __init__(
@@ -72,11 +73,12 @@ class Call:
         plain: Any = None,
         draws: bool = False,
         without_paddle: bool = False,
+        takes_int32: bool = False,
         **kwargs: Any,
     ) -> None:
         self.name, self.path, self.inputs, self.draws = name, name.split()[0].rstrip(","), inputs, draws
         self._args, self._kwargs, self._use, self._torch, self._plain = args, kwargs, use, torch, plain
-        self._without_paddle = without_paddle
+        self._without_paddle, self.takes_int32 = without_paddle, takes_int32
 
     def _calling(self, function: Any, **kwargs: Any) -> Callable[..., Any]:
         if self._use:

@@ -66,7 +66,8 @@ def calls(n: int, c: int, s: int, t: int, d: int) -> Iterator[Call]:
         lengths = [fixed([steps] * batch), fixed([length] * batch)]
         yield Call(f"nn.ctc_loss {name}", [normal(steps, batch, classes), text, *lengths], torch=_ctc)
     text = mapped(lambda x: x + 1, below(c - 1, n, t // 16))
-    yield Call("nn.rnnt_loss", [normal(n, t // 4, t // 16 + 1, c), text, fixed([t // 4] * n), fixed([t // 16] * n)])
+    lattice = [normal(n, t // 4, t // 16 + 1, c), text, fixed([t // 4] * n), fixed([t // 16] * n)]
+    yield Call("nn.rnnt_loss", lattice, takes_int32=True)
     yield Call("nn.gather_tree", [below(d, t, 4 * n, 5), below(5, t, 4 * n, 5)])
     yield Call("viterbi_decode", [normal(4 * n, t // 4, 32), normal(32, 32), fixed([t // 4] * 4 * n)])
     likely = mapped(lambda x: x**8 / (x**8).sum(1, keepdims=True), uniform(n, 64 * t))
