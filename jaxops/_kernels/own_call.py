@@ -31,7 +31,9 @@ def emit_own_call(
     module.symbol_table.insert(function)
     with ir.InsertionPoint(function.add_entry_block()):
         arguments = tuple(function.arguments)
-        results = list(body(context.replace(dim_var_values=arguments[: len(sizes)]), *arguments[len(sizes) :]))
+        # The caller's values are out of reach here: its sizes come as arguments, and its constants are emitted again.
+        inner = context.replace(dim_var_values=arguments[: len(sizes)], const_lowering={})
+        results = list(body(inner, *arguments[len(sizes) :]))
         func.return_(results)
     function.function_type = ir.TypeAttr.get(ir.FunctionType.get(types, [y.type for y in results]))
     call = func.CallOp(function, [*sizes, *operands])

@@ -118,6 +118,16 @@ def test_bilinear_resizing_and_its_gradient():
     assert_close(found, (out, down @ cotangent_of(out) @ across.T))
 
 
+def test_a_call_of_its_own_may_hold_large_constants():
+    x = normal(1, 1, 2, 448)
+    places = np.linspace(0, 447, 896)
+    expected = [np.interp(places, np.arange(448), row) for row in x[0, 0]]
+    found = jax.jit(lambda x: nn.interpolate(x, [2, 896], mode="bilinear", align_corners=True))(
+        np.tile(x, (8, 8, 1, 1))
+    )
+    assert_close(found[7, 7], np.array(expected), 1e-3)
+
+
 @pytest.mark.parametrize(("size", "count"), thinned([(45, 7), (150, 4)], 2))
 def test_adaptive_pools_with_ties(size, count):
     x = normal(2, 5, size, size).round()
