@@ -171,7 +171,8 @@ def main(options: argparse.Namespace) -> None:
                 timing.row(each.name, each.seconds["jaxops"] * 1e3, *map(each.speed_over, PEERS))
                 timings.append(each)
         _summarise(timings)
-    if options.table:
-        _write(list(itertools.chain(*groups.values())), options.table)
-    if options.chart:
-        _draw(groups, options.chart)
+        # After each group, so that a run that is stopped keeps what it has measured.
+        if options.table:
+            _write(list(itertools.chain(*groups.values())), options.table)
+        if options.chart:
+            _draw(groups, options.chart)
