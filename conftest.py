@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._graph import passes
+from jaxops._graph import graph_pass
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers and their children share a GPU
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -26,7 +26,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if not config.getoption("--thorough"):  # the tests' arrays are tiny, so their time goes to LLVM's optimiser
         os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
-    passes.VERIFY = True
+    graph_pass.VERIFY = True
     if jax.default_backend() != "cpu":  # a GPU's default is not float32
         jax.config.update("jax_default_matmul_precision", "highest")
 

@@ -7,17 +7,149 @@ import typing as _typing
 import jax.numpy as _jnp
 
 from jaxops import nn
-from jaxops._advice import missing_attribute as _missing_attribute
+from jaxops._api.advice import missing_attribute as _missing_attribute
+from jaxops._api.mixed_precision import auto_cast
+from jaxops._api.models import from_layer, load, load_checkpoint, save_checkpoint
+from jaxops._api.publishing import publish as _publish
 from jaxops._base.plain import plain
 from jaxops._kernels.cpu_lapack import mend_cpu_lapack as _mend_cpu_lapack
 from jaxops._kernels.cpu_reductions import mend_cpu_reductions as _mend_cpu_reductions
-from jaxops._loading import from_layer, load, load_checkpoint, save_checkpoint
-from jaxops._mixed_precision import auto_cast
+from jaxops._ops.attribute import (
+    broadcast_shapes,
+    finfo,
+    get_default_dtype,
+    iinfo,
+    is_complex,
+    is_empty,
+    is_floating_point,
+    is_integer,
+    is_tensor,
+    numel,
+    rank,
+    shape,
+)
 from jaxops._ops.core.complex_views import as_complex, as_real
 from jaxops._ops.core.roll import roll, roll_grad
 from jaxops._ops.core.stack import stack, stack_grad
 from jaxops._ops.core.transpose_flatten_concat import fusion_transpose_flatten_concat
 from jaxops._ops.core.unsqueeze import unsqueeze, unsqueeze_grad
+from jaxops._ops.creation.conversion import assign, cast, clone, detach, detach_all, to_tensor, tolist
+from jaxops._ops.creation.filling import empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like
+from jaxops._ops.creation.inclusive_range import range as range
+from jaxops._ops.creation.matrices import (
+    block_diag,
+    cartesian_prod,
+    combinations,
+    diag,
+    diag_embed,
+    diagflat,
+    diagonal,
+    diagonal_scatter,
+    eye,
+    fill_diagonal_tensor,
+    tril,
+    tril_indices,
+    triu,
+    triu_indices,
+    vander,
+)
+from jaxops._ops.creation.ranges import arange, linspace, logspace
+from jaxops._ops.linalg.decompositions import cholesky, eigvalsh
+from jaxops._ops.linalg.norms import cdist, dist, norm, pdist, renorm
+from jaxops._ops.linalg.products import (
+    addmm,
+    baddbmm,
+    bmm,
+    cross,
+    dot,
+    einsum,
+    inner,
+    kron,
+    matmul,
+    mm,
+    mv,
+    outer,
+    tensordot,
+    trace,
+    vecdot,
+)
+from jaxops._ops.linalg.solvers import inverse
+from jaxops._ops.logic import (
+    allclose,
+    bitwise_and,
+    bitwise_left_shift,
+    bitwise_not,
+    bitwise_not as bitwise_invert,
+    bitwise_or,
+    bitwise_right_shift,
+    bitwise_xor,
+    equal,
+    equal_all,
+    greater_equal,
+    greater_than,
+    isclose,
+    less_equal,
+    less_than,
+    less_than as less,
+    logical_and,
+    logical_not,
+    logical_or,
+    logical_xor,
+    not_equal,
+)
+from jaxops._ops.manipulation.gathering import (
+    gather,
+    gather_nd,
+    index_sample,
+    index_select,
+    multiplex,
+    take,
+    take_along_axis,
+)
+from jaxops._ops.manipulation.item_access import at
+from jaxops._ops.manipulation.joining import cat, column_stack, concat, dstack, hstack, vstack, vstack as row_stack
+from jaxops._ops.manipulation.repeating import (
+    broadcast_shape,
+    broadcast_tensors,
+    broadcast_to,
+    expand,
+    expand_as,
+    meshgrid,
+    repeat_interleave,
+    tile,
+)
+from jaxops._ops.manipulation.scattering import (
+    index_add,
+    index_fill,
+    index_put,
+    put_along_axis,
+    scatter,
+    scatter_add,
+    scatter_nd,
+    scatter_nd_add,
+    scatter_reduce,
+)
+from jaxops._ops.manipulation.shapes import (
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    flatten,
+    flip,
+    flip as reverse,
+    matrix_transpose,
+    moveaxis,
+    ravel,
+    reshape,
+    rot90,
+    squeeze,
+    t,
+    transpose,
+    unflatten,
+)
+from jaxops._ops.manipulation.slicing import crop, narrow, select_scatter, slice, slice_scatter, strided_slice
+from jaxops._ops.manipulation.splitting import chunk, dsplit, hsplit, split, tensor_split, unbind, unstack, vsplit
+from jaxops._ops.manipulation.unique import unique, unique_consecutive
+from jaxops._ops.manipulation.views import as_strided, unfold, view, view_as
 from jaxops._ops.math.arithmetic import (
     add,
     add_n,
@@ -43,48 +175,6 @@ from jaxops._ops.math.cumulative import (
     logcumsumexp,
     trapezoid,
 )
-from jaxops._ops.math.factors import cholesky, eigvalsh
-from jaxops._ops.math.logic import (
-    allclose,
-    bitwise_and,
-    bitwise_left_shift,
-    bitwise_not,
-    bitwise_not as bitwise_invert,
-    bitwise_or,
-    bitwise_right_shift,
-    bitwise_xor,
-    equal,
-    equal_all,
-    greater_equal,
-    greater_than,
-    isclose,
-    less_equal,
-    less_than,
-    less_than as less,
-    logical_and,
-    logical_not,
-    logical_or,
-    logical_xor,
-    not_equal,
-)
-from jaxops._ops.math.norms import cdist, dist, norm, pdist, renorm
-from jaxops._ops.math.products import (
-    addmm,
-    baddbmm,
-    bmm,
-    cross,
-    dot,
-    einsum,
-    inner,
-    kron,
-    matmul,
-    mm,
-    mv,
-    outer,
-    tensordot,
-    trace,
-    vecdot,
-)
 from jaxops._ops.math.reductions import (
     all as all,
     any as any,
@@ -104,7 +194,6 @@ from jaxops._ops.math.reductions import (
     var,
 )
 from jaxops._ops.math.scaling import clip, increment, scale
-from jaxops._ops.math.solvers import inverse
 from jaxops._ops.math.special import (
     atan2,
     copysign,
@@ -167,6 +256,7 @@ from jaxops._ops.math.unary import (
     log1p,
     log2,
     log10,
+    positive,
     reciprocal,
     round as round,
     rsqrt,
@@ -179,61 +269,12 @@ from jaxops._ops.math.unary import (
     tanh,
     trunc,
 )
-from jaxops._ops.nn.activations import sigmoid, stanh
+from jaxops._ops.nn.activation import sigmoid, stanh
 from jaxops._ops.nn.sequences import viterbi_decode
-from jaxops._ops.tensor.arrangements import block_diag, cartesian_prod, combinations, vander
-from jaxops._ops.tensor.conversion import assign, cast, clone, detach, is_empty, numel, rank, shape, to_tensor
-from jaxops._ops.tensor.counting import bincount, histogram, unique, unique_consecutive
-from jaxops._ops.tensor.creation import empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like
-from jaxops._ops.tensor.distributions import binomial, log_normal, standard_gamma
-from jaxops._ops.tensor.dtype_queries import (
-    finfo,
-    get_default_dtype,
-    iinfo,
-    is_complex,
-    is_floating_point,
-    is_integer,
-    is_tensor,
-)
-from jaxops._ops.tensor.histograms import histogram_bin_edges, histogramdd
-from jaxops._ops.tensor.inclusive_range import range as range
-from jaxops._ops.tensor.indexing import gather, gather_nd, index_sample, index_select, multiplex, take, take_along_axis
-from jaxops._ops.tensor.joining import cat, chunk, concat, split, unbind, unstack
-from jaxops._ops.tensor.matrices import (
-    diag,
-    diag_embed,
-    diagflat,
-    diagonal,
-    diagonal_scatter,
-    eye,
-    fill_diagonal_tensor,
-    tril,
-    tril_indices,
-    triu,
-    triu_indices,
-)
-from jaxops._ops.tensor.membership import isin, shard_index
-from jaxops._ops.tensor.nucleus import top_p_sampling
-from jaxops._ops.tensor.pieces import (
-    as_strided,
-    atleast_1d,
-    atleast_2d,
-    atleast_3d,
-    column_stack,
-    dstack,
-    hstack,
-    narrow,
-    select_scatter,
-    slice_scatter,
-    tensor_split,
-    unfold,
-    view,
-    view_as,
-    vstack,
-    vstack as row_stack,
-)
-from jaxops._ops.tensor.random import (
+from jaxops._ops.random import (
     bernoulli,
+    binomial,
+    log_normal,
     multinomial,
     normal,
     poisson,
@@ -244,60 +285,17 @@ from jaxops._ops.tensor.random import (
     randn,
     randn_like,
     randperm,
+    standard_gamma,
     standard_normal,
     uniform,
 )
-from jaxops._ops.tensor.ranges import arange, linspace, logspace
-from jaxops._ops.tensor.ranking import bucketize, kthvalue, median, mode, nanmedian, nanquantile, quantile, searchsorted
-from jaxops._ops.tensor.repeating import (
-    broadcast_shape,
-    broadcast_tensors,
-    broadcast_to,
-    expand,
-    expand_as,
-    meshgrid,
-    repeat_interleave,
-    tile,
-)
-from jaxops._ops.tensor.scattering import (
-    index_add,
-    index_fill,
-    index_put,
-    put_along_axis,
-    scatter,
-    scatter_nd,
-    scatter_nd_add,
-)
-from jaxops._ops.tensor.selecting import argwhere, masked_fill, masked_scatter, masked_select, nonzero, where
-from jaxops._ops.tensor.shapes import (
-    flatten,
-    flip,
-    flip as reverse,
-    moveaxis,
-    reshape,
-    rot90,
-    squeeze,
-    t,
-    transpose,
-    unflatten,
-)
-from jaxops._ops.tensor.shorthands import (
-    broadcast_shapes,
-    dsplit,
-    hsplit,
-    matrix_transpose,
-    msort,
-    positive,
-    ravel,
-    scatter_add,
-    scatter_reduce,
-    tolist,
-    vsplit,
-)
-from jaxops._ops.tensor.slicing import crop, slice, strided_slice
-from jaxops._ops.tensor.sorting import argmax, argmin, argsort, sort, topk
-from jaxops._porting import at, detach_all
-from jaxops._publishing import publish as _publish
+from jaxops._ops.search.bisection import bucketize, searchsorted
+from jaxops._ops.search.membership import isin, shard_index
+from jaxops._ops.search.selecting import argwhere, masked_fill, masked_scatter, masked_select, nonzero, where
+from jaxops._ops.search.sorting import argmax, argmin, argsort, msort, sort, topk
+from jaxops._ops.search.top_p_sampling import top_p_sampling
+from jaxops._ops.stat.histograms import bincount, histogram, histogram_bin_edges, histogramdd
+from jaxops._ops.stat.quantiles import kthvalue, median, mode, nanmedian, nanquantile, quantile
 from jaxops._version import __version__ as __version__
 
 bool = _jnp.dtype("bool")

@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
     command = options.pop("command")
     try:
-        module = importlib.import_module("jaxops._port.command" if command == "port" else "jaxops._model.commands")
+        module = importlib.import_module("jaxops._cli.port" if command == "port" else "jaxops._cli.models")
         return getattr(module, command)(**options)
     except (ValueError, TypeError, OSError, ImportError) as error:
         print(f"jaxops: {error}", file=sys.stderr)

@@ -1,5 +1,6 @@
 """Windows, mel filters and decibels, as in `paddle.audio.functional`."""
 
+from jaxops._api.publishing import publish as _publish
 from jaxops._ops.audio.features import (
     compute_fbank_matrix,
     create_dct,
@@ -10,7 +11,6 @@ from jaxops._ops.audio.features import (
     power_to_db,
 )
 from jaxops._ops.audio.windows import get_window
-from jaxops._publishing import publish as _publish
 
 __all__ = [
     "compute_fbank_matrix",

@@ -1,6 +1,7 @@
 """Discrete Fourier transforms, as in `paddle.fft`."""
 
-from jaxops._ops.math.fourier import (
+from jaxops._api.publishing import publish as _publish
+from jaxops._ops.fft import (
     fft,
     fft2,
     fftfreq,
@@ -24,7 +25,6 @@ from jaxops._ops.math.fourier import (
     rfftfreq,
     rfftn,
 )
-from jaxops._publishing import publish as _publish
 
 __all__ = [
     "fft",

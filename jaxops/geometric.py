@@ -1,6 +1,7 @@
 """Segment reductions and message passing, as in `paddle.geometric`."""
 
-from jaxops._ops.tensor.segments import (
+from jaxops._api.publishing import publish as _publish
+from jaxops._ops.geometric import (
     segment_max,
     segment_mean,
     segment_min,
@@ -9,7 +10,6 @@ from jaxops._ops.tensor.segments import (
     send_ue_recv,
     send_uv,
 )
-from jaxops._publishing import publish as _publish
 
 __all__ = ["segment_max", "segment_mean", "segment_min", "segment_sum", "send_u_recv", "send_ue_recv", "send_uv"]
 

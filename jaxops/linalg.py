@@ -1,6 +1,8 @@
 """Linear algebra, as in `paddle.linalg`."""
 
-from jaxops._ops.math.factors import (
+from jaxops._api.publishing import publish as _publish
+from jaxops._ops.creation.matrices import diagonal
+from jaxops._ops.linalg.decompositions import (
     cholesky,
     det,
     eig,
@@ -11,15 +13,17 @@ from jaxops._ops.math.factors import (
     lu,
     lu_unpack,
     matrix_rank,
+    ormqr,
+    pca_lowrank,
     qr,
     slogdet,
     svd,
+    svd_lowrank,
     svdvals,
 )
-from jaxops._ops.math.norms import matrix_norm, norm, vector_norm
-from jaxops._ops.math.products import cross, matmul, multi_dot, vecdot
-from jaxops._ops.math.projections import ormqr, pca_lowrank, svd_lowrank
-from jaxops._ops.math.solvers import (
+from jaxops._ops.linalg.norms import matrix_norm, norm, vector_norm
+from jaxops._ops.linalg.products import cross, matmul, multi_dot, vecdot
+from jaxops._ops.linalg.solvers import (
     cholesky_inverse,
     cholesky_solve,
     cond,
@@ -34,9 +38,7 @@ from jaxops._ops.math.solvers import (
     solve,
     triangular_solve,
 )
-from jaxops._ops.tensor.matrices import diagonal
-from jaxops._ops.tensor.shorthands import matrix_transpose
-from jaxops._publishing import publish as _publish
+from jaxops._ops.manipulation.shapes import matrix_transpose
 
 __all__ = [
     "cholesky",

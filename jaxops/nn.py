@@ -1,8 +1,10 @@
 """Layers and losses, with the names, arguments and defaults of `paddle.nn.functional`."""
 
-from jaxops._ops.math.norms import pdist
+from jaxops._api.publishing import publish as _publish
+from jaxops._ops.creation.matrices import diag_embed
+from jaxops._ops.linalg.norms import pdist
 from jaxops._ops.math.unary import tanh
-from jaxops._ops.nn.activations import (
+from jaxops._ops.nn.activation import (
     celu,
     elu,
     gelu,
@@ -27,24 +29,26 @@ from jaxops._ops.nn.activations import (
     tanhshrink,
     thresholded_relu,
 )
-from jaxops._ops.nn.adaptive import (
-    adaptive_avg_pool1d,
-    adaptive_avg_pool2d,
-    adaptive_avg_pool3d,
-    adaptive_max_pool1d,
-    adaptive_max_pool2d,
-    adaptive_max_pool3d,
-    fractional_max_pool2d,
-    fractional_max_pool3d,
-)
-from jaxops._ops.nn.attention import scaled_dot_product_attention
-from jaxops._ops.nn.convolution import conv1d, conv1d_transpose, conv2d, conv2d_transpose, conv3d, conv3d_transpose
-from jaxops._ops.nn.ctc import ctc_loss
+from jaxops._ops.nn.attention.dot_product import scaled_dot_product_attention
+from jaxops._ops.nn.attention.flash import flash_attention
+from jaxops._ops.nn.attention.masked import flash_attn_qkvpacked, flashmask_attention, sparse_attention
+from jaxops._ops.nn.conv import conv1d, conv1d_transpose, conv2d, conv2d_transpose, conv3d, conv3d_transpose
+from jaxops._ops.nn.distance import cosine_similarity, pairwise_distance
 from jaxops._ops.nn.dropout import alpha_dropout, dropout, dropout1d, dropout2d, dropout3d, feature_alpha_dropout, rrelu
-from jaxops._ops.nn.flash_attention import flash_attention
+from jaxops._ops.nn.embedding import embedding, one_hot
 from jaxops._ops.nn.fused import fused_layer_norm, fused_rms_norm, fused_rotary_position_embedding
+from jaxops._ops.nn.interpolation import interpolate, upsample
 from jaxops._ops.nn.linear import bilinear, linear
-from jaxops._ops.nn.losses import (
+from jaxops._ops.nn.loss.classification import (
+    cross_entropy,
+    dice_loss,
+    label_smooth,
+    nll_loss,
+    npair_loss,
+    softmax_with_cross_entropy,
+)
+from jaxops._ops.nn.loss.ctc import ctc_loss
+from jaxops._ops.nn.loss.elementwise import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
     gaussian_nll_loss,
@@ -57,15 +61,13 @@ from jaxops._ops.nn.losses import (
     smooth_l1_loss,
     square_error_cost,
 )
-from jaxops._ops.nn.losses_classes import (
-    cross_entropy,
-    dice_loss,
-    label_smooth,
-    nll_loss,
-    npair_loss,
-    softmax_with_cross_entropy,
+from jaxops._ops.nn.loss.many_classes import (
+    adaptive_log_softmax_with_loss,
+    class_center_sample,
+    hsigmoid_loss,
+    margin_cross_entropy,
 )
-from jaxops._ops.nn.losses_margin import (
+from jaxops._ops.nn.loss.margin import (
     cosine_embedding_loss,
     hinge_embedding_loss,
     margin_ranking_loss,
@@ -76,17 +78,28 @@ from jaxops._ops.nn.losses_margin import (
     triplet_margin_loss,
     triplet_margin_with_distance_loss,
 )
-from jaxops._ops.nn.many_classes import (
-    adaptive_log_softmax_with_loss,
-    class_center_sample,
-    hsigmoid_loss,
-    margin_cross_entropy,
+from jaxops._ops.nn.loss.transducer import rnnt_loss
+from jaxops._ops.nn.norm import (
+    batch_norm,
+    group_norm,
+    instance_norm,
+    layer_norm,
+    local_response_norm,
+    normalize,
+    rms_norm,
 )
-from jaxops._ops.nn.masked_attention import flash_attn_qkvpacked, flashmask_attention, sparse_attention
-from jaxops._ops.nn.normalization import batch_norm, group_norm, instance_norm, layer_norm
 from jaxops._ops.nn.padding import pad, zeropad2d
-from jaxops._ops.nn.patches import fold, unfold
-from jaxops._ops.nn.pooling import (
+from jaxops._ops.nn.pooling.adaptive import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
+    fractional_max_pool2d,
+    fractional_max_pool3d,
+)
+from jaxops._ops.nn.pooling.sliding import (
     avg_pool1d,
     avg_pool2d,
     avg_pool3d,
@@ -96,18 +109,12 @@ from jaxops._ops.nn.pooling import (
     max_pool2d,
     max_pool3d,
 )
-from jaxops._ops.nn.rescaling import cosine_similarity, local_response_norm, normalize, pairwise_distance, rms_norm
-from jaxops._ops.nn.resizing import interpolate, upsample
-from jaxops._ops.nn.sequences import sequence_mask
+from jaxops._ops.nn.pooling.unpooling import max_unpool1d, max_unpool2d, max_unpool3d
+from jaxops._ops.nn.sequences import gather_tree, sequence_mask
 from jaxops._ops.nn.shuffles import channel_shuffle, pixel_shuffle, pixel_unshuffle, temporal_shift
 from jaxops._ops.nn.softmax import glu, gumbel_softmax, log_softmax, maxout, softmax, swiglu
-from jaxops._ops.nn.transducer import rnnt_loss
-from jaxops._ops.nn.unpooling import max_unpool1d, max_unpool2d, max_unpool3d
-from jaxops._ops.tensor.indexing import embedding, one_hot
-from jaxops._ops.tensor.matrices import diag_embed
-from jaxops._ops.tensor.ranking import gather_tree
+from jaxops._ops.nn.unfold import fold, unfold
 from jaxops._ops.vision.sampling import affine_grid, grid_sample
-from jaxops._publishing import publish as _publish
 
 __all__ = [
     "adaptive_avg_pool1d",

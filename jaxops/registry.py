@@ -5,10 +5,10 @@ from typing import Any as _Any
 
 import jax as _jax
 
+from jaxops._api.publishing import publish as _publish
 from jaxops._base import auto_cast as _auto_cast
 from jaxops._base.any_mesh import on_any_mesh as _on_any_mesh
 from jaxops._base.schema import Schema
-from jaxops._publishing import publish as _publish
 from jaxops._registry import call as _call, infer as _infer, records as _records
 
 __all__ = ["names", "schema", "run", "infer_shape", "Schema"]

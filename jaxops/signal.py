@@ -1,7 +1,7 @@
 """Frames and short-time Fourier transforms, as in `paddle.signal`."""
 
-from jaxops._ops.math.signals import frame, istft, overlap_add, stft
-from jaxops._publishing import publish as _publish
+from jaxops._api.publishing import publish as _publish
+from jaxops._ops.signal import frame, istft, overlap_add, stft
 
 __all__ = ["frame", "istft", "overlap_add", "stft"]
 

@@ -14,7 +14,7 @@ from jax.extend.core import jaxprs_in_params
 
 import jaxops
 from jaxops import registry
-from jaxops._runtime import compiler_options
+from jaxops._runtime.predictor import compiler_options
 from tests.cases import FAMILIES, UNCOMPARED
 from tests.cases.table import weights
 

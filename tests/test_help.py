@@ -8,7 +8,7 @@ import re
 import pytest
 
 import jaxops
-from tests import replaying
+from tests.tools import replaying
 
 FUNCTIONS = {name: operator.attrgetter(name)(jaxops) for name in replaying.public_functions()}
 

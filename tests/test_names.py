@@ -16,7 +16,9 @@ import pytest
 import jaxops
 from tests.helpers import RECORDED, ROOT
 
-PADDLE = json.loads((RECORDED / "paddle_names.json").read_text(encoding="utf-8"))  # by `python -m tests.oracle.names`
+PADDLE = json.loads(
+    (RECORDED / "paddle_names.json").read_text(encoding="utf-8")
+)  # by `python -m tests.tools.oracle.names`
 DTYPES = {name: dtype for name, dtype in PADDLE["dtypes"].items() if name not in ("pstring", "raw")}
 
 

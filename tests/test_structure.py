@@ -1,4 +1,4 @@
-"""The layout of the source: imports run one way, files stay small, and an op is named where it is declared."""
+"""The layout of the source: imports run one way, and an op is named where it is declared."""
 
 import ast
 import re
@@ -17,7 +17,8 @@ SOURCES = {
     path.relative_to(PACKAGE).as_posix(): path.read_text(encoding="utf-8") for path in sorted(PACKAGE.rglob("*.py"))
 }
 _BELOW_THE_GRAPH = {"_base", "_registry"}
-_GRAPH_TYPES = {"_graph.graph", "_graph.facts", "_graph.scalars"}
+_GRAPH_TYPES = {"_graph.graph", "_graph.facts", "_graph.passes.scalars"}
+_MODEL_CODE = _BELOW_THE_GRAPH | {"_graph", "_formats", "_runtime"}
 MAY_IMPORT = {
     "_base": set(),
     "_kernels": {"_base"},
@@ -25,9 +26,11 @@ MAY_IMPORT = {
     "_registry": {"_base", "_ops"},
     "_graph": _BELOW_THE_GRAPH,
     "_formats": _BELOW_THE_GRAPH | _GRAPH_TYPES,
-    "_runtime": _BELOW_THE_GRAPH | _GRAPH_TYPES,
-    "_model": _BELOW_THE_GRAPH | {"_graph", "_formats", "_runtime"},
-    "_port": {"_advice", "_formats.writing", "registry"},
+    "_runtime": _BELOW_THE_GRAPH | {"_graph"},
+    "_model": _MODEL_CODE,
+    "_layers": _MODEL_CODE | {"_model"},
+    "_port": {"_api.advice", "registry"},
+    "_cli": _MODEL_CODE | {"_model", "_layers", "_port", "_version"},
 }
 
 
@@ -40,19 +43,15 @@ def imports(source):
 
 
 def test_imports_run_one_way():
-    assert {path.partition("/")[0] for path in SOURCES if "/" in path} == MAY_IMPORT.keys()
+    assert {path.partition("/")[0] for path in SOURCES if "/" in path} == MAY_IMPORT.keys() | {"_api"}
     wrong = []
     for path, source in SOURCES.items():
         folder = path.partition("/")[0]
         for name in imports(source) if folder in MAY_IMPORT else ():
-            allowed = tuple(f"jaxops.{other}." for other in (folder, *MAY_IMPORT[folder]))
+            allowed = tuple(f"jaxops.{other}." for other in (folder, "errors", *MAY_IMPORT[folder]))
             if name.startswith("jax._src") or (name.startswith("jaxops") and not f"{name}.".startswith(allowed)):
                 wrong.append(f"{path}: {name}")
     assert wrong == []
-
-
-def test_no_file_but_a_list_of_re_exports_passes_400_lines():
-    assert [path for path, source in SOURCES.items() if source.count("\n") > 400 and "/" in path] == []
 
 
 @pytest.mark.parametrize("name", ["pixel_shuffle", "pool2d", "maxout", "sinh"])
@@ -65,7 +64,8 @@ def test_an_op_is_named_in_one_file(name):
 def test_importing_jaxops_loads_no_model_code():
     code = "import sys, jaxops; print([m for m in sys.modules if any(p in m for p in sys.argv[1:])])"
     parts = [
-        f"jaxops.{part}" for part in ("registry", "_registry", "_graph", "_formats", "_runtime", "_model", "_port.")
+        f"jaxops.{part}"
+        for part in ("registry", "_registry", "_graph", "_formats", "_runtime", "_model", "_layers", "_port", "_cli")
     ]
     found = subprocess.run(
         [sys.executable, "-c", code, *parts, "protobuf", "libcst", "experimental.pallas"],

@@ -163,10 +163,14 @@ def has_traits(*traits: Any) -> Callable[[_F], _F]:
     return declare
 
 
+def function_traits(function: Callable[..., Any]) -> tuple[Any, ...]:
+    return _FUNCTION_TRAITS.get(function, ())
+
+
 @functools.cache
 def profile(function: Callable[..., Any]) -> Profile:
     """A function stands for the ops that it is declared as, that have its name, or that its `RunsOps` lists."""
-    traits = _FUNCTION_TRAITS.get(function, ())
+    traits = function_traits(function)
     listed = {name for trait in traits if hasattr(trait, "ops") for name in trait.ops}
     ops = [op for op in DECLARED.values() if op.function is function or {function.__name__, *listed} & op.names]
     names = {function.__name__, *listed}.union(*(op.names for op in ops))

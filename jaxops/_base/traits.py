@@ -143,6 +143,10 @@ class RunsPerShard:
     """XLA would gather its first argument, so on an Explicit mesh it runs on each shard, where that gives the same."""
 
 
+class TakesAnyValue:
+    """A public function passes on what is no array, so no mesh, policy or cached program stands before it."""
+
+
 class ShardsItself:
     """On an Explicit mesh it states its results' shardings, and chooses its own collectives."""
 

@@ -10,7 +10,8 @@ from json import JSONDecodeError
 from pathlib import Path
 from typing import IO
 
-from jaxops._formats import archives, damage, pickles
+from jaxops._formats import archives, damage
+from jaxops._formats.checkpoint import pickles
 from jaxops._formats.proto import DecodeError
 from jaxops._graph.graph import printable
 

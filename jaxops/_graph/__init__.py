@@ -1,1 +1,1 @@
-"""The typed graph of a loaded model, and a file for each pass over it."""
+"""The typed graph of a loaded model, and the passes over it."""

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxops._graph.aliases import propagate_aliased_writes
 from jaxops._graph.facts import in_place_variables
 from jaxops._graph.graph import UNSET, Branch, Fetch, Graph, Node, Tensor, printable
-from jaxops._graph.single_assignment import to_single_assignment
+from jaxops._graph.passes.aliases import propagate_aliased_writes
+from jaxops._graph.passes.single_assignment import to_single_assignment
 
 
 class TensorInfo(NamedTuple):

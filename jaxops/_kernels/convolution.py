@@ -16,8 +16,8 @@ from jaxops._base.precision import product_precision
 from jaxops._base.sizes import is_static
 from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
 from jaxops._kernels.bilinear import Form, bilinear_form, bilinear_transposed
-from jaxops._kernels.convolution_cpu import VIEWS, Layer, forward, spelling_for
-from jaxops._kernels.convolution_spellings import Geometry, output_sizes
+from jaxops._kernels.convolution_choice import VIEWS, Layer, forward, spelling_for
+from jaxops._kernels.convolution_cpu import Geometry, output_sizes
 
 
 def _layouts(rank: int, channels_last: bool) -> lax.ConvDimensionNumbers:

@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from jaxops._base.sizes import is_static
 from jaxops._base.windows import Padding, Sizes, spread
-from jaxops._kernels.convolution_spellings import (
+from jaxops._kernels.convolution_cpu import (
     ConvolutionSpelling,
     Geometry,
     batched_product,

@@ -15,7 +15,7 @@ from jax.experimental import pallas as pl
 
 from jaxops._base.checks import message
 from jaxops._base.sizes import Shape, is_static
-from jaxops._kernels import fusion_spellings
+from jaxops._kernels import fusion_xla
 from jaxops._kernels.fusion import Fusion
 from jaxops._kernels.target import Target
 
@@ -49,13 +49,13 @@ def check(fusion: Fusion, dtype: np.dtype) -> None:
 
 def merge(target: Target, fusion: Fusion, arrays: list[Array]) -> list[Array]:
     if not _runs(target, fusion):
-        return fusion_spellings.merge(target, fusion, arrays)
+        return fusion_xla.merge(target, fusion, arrays)
     return _launch(target, fusion, arrays, backward=False)
 
 
 def split(target: Target, fusion: Fusion, arrays: list[Array]) -> list[Array]:
     if not _runs(target, fusion):
-        return fusion_spellings.split(target, fusion, arrays)
+        return fusion_xla.split(target, fusion, arrays)
     return _launch(target, fusion, arrays, backward=True)
 
 

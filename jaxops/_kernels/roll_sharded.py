@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
 
 from jaxops._base import sharding
-from jaxops._kernels.roll_spellings import Offset, roll_by
+from jaxops._kernels.rolling import Offset, roll_by
 
 
 def roll_across_devices(mesh: AbstractMesh, x: Array, axes: tuple[int, ...] | None, offsets: Sequence[Offset]) -> Array:

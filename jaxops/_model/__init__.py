@@ -1,1 +1,1 @@
-"""Loaded models: the pipelines from a file to a running function, and the class that users hold."""
+"""The `Model` that users hold: its program, its arguments, and how it is loaded, pickled and saved."""

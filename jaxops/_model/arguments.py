@@ -17,7 +17,7 @@ from jaxops._base.dtypes import dtype_kind
 from jaxops._base.sizes import MOST_ELEMENTS, require_shape
 from jaxops._graph import cut
 from jaxops._graph.graph import Graph, Op, Tensor, Type, printable
-from jaxops._model import layer_guards, nesting
+from jaxops._model import nesting, size_guards
 from jaxops._model.program import LayerNotes
 from jaxops._runtime.errors import NeedsValues
 
@@ -50,7 +50,7 @@ def in_order(op: str, given: Sequence[Any], declared: Sequence[Tensor], notes: L
         shapes = {tensor.name: np.shape(x) for tensor, x in zip(declared, inputs)}
         if all(len(shapes[tensor.name]) == len(tensor.shape) for tensor in declared):  # or `checking_inputs` objects
             shapes |= {name: np.shape(x) for name, x in unread.items()}
-            layer_guards.require(op, notes.guards, notes.measured, tuple(shapes.items()), notes.reshaped)
+            size_guards.require(op, notes.guards, notes.measured, tuple(shapes.items()), notes.reshaped)
     return inputs
 
 

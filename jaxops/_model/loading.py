@@ -10,11 +10,14 @@ import numpy as np
 
 from jaxops._base.checks import describe, message
 from jaxops._formats import files, weights
-from jaxops._graph import support, training
+from jaxops._formats.checkpoint import entries, matching
+from jaxops._formats.export import Export
+from jaxops._graph import pipelines
 from jaxops._graph.graph import Graph
-from jaxops._model import arguments, entries, matching, pipelines
+from jaxops._graph.passes import support, training
+from jaxops._model import arguments
 from jaxops._model.model import Model, assembled
-from jaxops._model.program import Export, Program, state_names
+from jaxops._model.program import Program, state_names
 
 
 class Opened(NamedTuple):

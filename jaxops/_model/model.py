@@ -19,12 +19,14 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._formats import weights
+from jaxops._formats.export import Export
 from jaxops._graph.cut import TensorInfo
 from jaxops._graph.graph import Graph, printable
 from jaxops._model import arguments, saving, state_dicts
-from jaxops._model.predictor import Predictor, copied, nested
-from jaxops._model.program import Export, LayerNotes, Program, Weights
+from jaxops._model.predictor import Predictor, nested
+from jaxops._model.program import LayerNotes, Program, Weights
 from jaxops._runtime import integers
+from jaxops._runtime.predictor.engine import copied
 
 Arrays = Mapping[str, ArrayLike]
 PICKLE_VERSION = 3  # the first version had no number, and the second no checks of a layer's sizes

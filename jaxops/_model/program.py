@@ -4,7 +4,6 @@ import functools
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -15,65 +14,14 @@ from jax import Array
 from jaxops._base.any_mesh import on_any_mesh
 from jaxops._base.auto_cast import current_policy
 from jaxops._base.sizes import Shape
-from jaxops._formats import damage, files, legacy, legacy_edits, pir, pir_edits
-from jaxops._graph import cut, likeness, overflow, randomness, support, training
+from jaxops._formats.export import Export
+from jaxops._graph import cut, overflow, pipelines
 from jaxops._graph.graph import Graph, Op, Tensor
-from jaxops._model import layer_guards, nesting, pipelines, shapes
+from jaxops._graph.passes import randomness, support, training
+from jaxops._model import dropout_names, nesting, size_guards
+from jaxops._runtime import one_program
 
 Weights = dict[str, Array]
-
-
-@dataclass(frozen=True)
-class Export:
-    """A graph file and the settings beside it. A change edits the file, so that `save` writes just what runs."""
-
-    name: str
-    data: bytes = field(repr=False)
-    settings: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
-    folder: str | None = field(default=None, compare=False)  # where it was found, unless in an archive
-    # These two do not change what runs, but they count in `==`, or `jit` could return a model with another's names.
-    info: bytes | None = field(default=None, repr=False)  # its `.pdiparams.info`
-    keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False, repr=False)  # in a `state_dict`
-    # By folder, the time of the weights file that `save` last wrote there. Cuts and replacements share this dict.
-    saves: dict[str, int] = field(default_factory=dict, compare=False, repr=False)
-
-    @property
-    def is_pir(self) -> bool:
-        return Path(self.name).suffix == ".json"
-
-    @property
-    def edits(self) -> Any:
-        return pir_edits if self.is_pir else legacy_edits
-
-    @functools.cached_property
-    def structured_names(self) -> tuple[dict[str, str], str]:
-        """Each weight's key by the `.pdiparams.info`, and what is wrong with that file, which no model needs to run."""
-        try:
-            title = Path(self.name).stem + files.INFO_SUFFIX
-            return {} if self.info is None else files.structured_names(self.info, title), ""
-        except damage.Unreadable as error:
-            return {}, str(error)
-
-    def with_keys(self, keys: Mapping[str, tuple[str, ...]]) -> "Export":
-        """Keeps only those that add to the `.pdiparams.info`, so that exports with the same names are equal."""
-        added = {name: own for name, own in keys.items() if own and own != (self.structured_names[0].get(name),)}
-        return replace(self, keys=added)
-
-    def read(self) -> Graph:
-        return (pir if self.is_pir else legacy).read(self.data)
-
-    def cut(self, read: Graph, values: dict[str, str]) -> "Export":
-        return replace(self, data=self.edits.cut(self.data, *cut.plan(read, values)))
-
-    def reshaped(self, graph: Graph, weights: Mapping[str, Shape]) -> "Export":
-        read, merged = self.read(), dict[str, Shape]()
-        for value, shape in shapes.changed_shapes(graph, weights).items():
-            other = merged.get(variable := cut.variable_of(read, value), shape)  # a variable may hold several values
-            merged[variable] = tuple(a if a == b else -1 for a, b in zip(shape, other))
-        return replace(self, data=self.edits.reshaped(self.data, merged))
-
-    def renamed(self, weights: Mapping[str, str]) -> "Export":
-        return replace(self, data=self.edits.renamed(self.data, weights), info=None, keys={})
 
 
 def state_names(graph: Graph) -> set[str]:
@@ -90,9 +38,9 @@ class LayerNotes(NamedTuple):
     states_modes: bool = False  # see `Graph`
     frozen: frozenset[str] = frozenset()  # statistics that the layer keeps fixed in training
     warning: str = ""  # why `apply_train` may not train what Paddle does
-    guards: tuple[layer_guards.Guard, ...] = ()  # what must be true of sizes, for the export to hold
-    measured: layer_guards.Measured | None = None  # the tensors, other than inputs, whose sizes the guards read
-    reshaped: layer_guards.Shapes = ()  # the weights whose shapes have changed since those were exported
+    guards: tuple[size_guards.Guard, ...] = ()  # what must be true of sizes, for the export to hold
+    measured: size_guards.Measured | None = None  # the tensors, other than inputs, whose sizes the guards read
+    reshaped: size_guards.Shapes = ()  # the weights whose shapes have changed since those were exported
 
 
 _NO_NOTES = LayerNotes()
@@ -122,7 +70,7 @@ class Program:
         program, problems = cls.with_problems(export, notes)
         support.require_none(problems, export.name)
         if guards := notes.guards:
-            notes = notes._replace(guards=layer_guards.for_part(guards, notes.measured, program.graph))
+            notes = notes._replace(guards=size_guards.for_part(guards, notes.measured, program.graph))
         names = program.graph.weight_names
         kept = {name: values for name, values in unnarrowed.items() if name in names}
         return replace(program, state=program.state | names.intersection(state), unnarrowed=kept, notes=notes)
@@ -153,7 +101,7 @@ class Program:
     def freezable(self) -> dict[str, str]:
         """What a user may name in `frozen`, each with the graph's name for it."""
         if self.training:  # users know only the other graph's names
-            handles, inner = likeness.same_dropouts(self.graph, self.training.graph), set[str]()
+            handles, inner = dropout_names.same_dropouts(self.graph, self.training.graph), set[str]()
         else:
             inner = training.freezable(self.graph)
             handles = {name: name for name in inner}
@@ -180,7 +128,7 @@ def _run(graph: Graph, values: Weights, inputs: list[Array], key: Array | None, 
         values = {weight.name: as_wide_as_declared(values[weight.name], weight, None) for weight in graph.weights}
     half = half_dtype(graph, values)
     arguments = [as_wide_as_declared(x, tensor, half) for x, tensor in zip(inputs, graph.inputs)]
-    run = pipelines.as_function(graph, frozen, half, policy)
+    run = one_program.as_function(graph, frozen, half, policy)
     return on_any_mesh(run, (values, arguments if key is None else [*arguments, key]))
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from jaxops._formats import damage, files, writing
+from jaxops._formats.export import Export
 from jaxops._graph.graph import Graph
-from jaxops._model.program import Export
 
 
 def save(export: Export, weights: Sequence[Any], folder: Path, overwrite: bool) -> None:

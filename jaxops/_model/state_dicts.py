@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from jaxops._base.checks import describe
-from jaxops._formats import names, weights
-from jaxops._graph import training
+from jaxops._formats import weights
+from jaxops._formats.checkpoint import names
 from jaxops._graph.graph import Tensor, printable
+from jaxops._graph.passes import training
 from jaxops._model.program import Program
 
 _HOW_TO_GET_KEYS = (

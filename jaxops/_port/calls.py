@@ -6,7 +6,8 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds, library, syntax
+from jaxops._port import library, syntax
+from jaxops._port.analysis import kinds
 from jaxops._port.context import Context
 
 

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import libcst as cst
 
-from jaxops._port import kinds, library, syntax
-from jaxops._port.bindings import Binding, Bindings, Scope
-from jaxops._port.classes import Classes
-from jaxops._port.inference import Inference
-from jaxops._port.sharing import Sharing
+from jaxops._port import library, syntax
+from jaxops._port.analysis import kinds
+from jaxops._port.analysis.bindings import Binding, Bindings, Scope
+from jaxops._port.analysis.classes import Classes
+from jaxops._port.analysis.inference import Inference
+from jaxops._port.analysis.sharing import Sharing
 
 _USUAL_NAMES = {"numpy": "np", "jax.numpy": "jnp"}
 

@@ -6,7 +6,7 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import library, syntax
-from jaxops._port.bindings import imported_by, source_of
+from jaxops._port.analysis.bindings import imported_by, source_of
 from jaxops._port.context import Context
 
 _STILL_NEEDED = "remove this with the last use of Paddle"

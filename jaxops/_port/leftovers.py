@@ -4,7 +4,7 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._advice import advice
+from jaxops._api.advice import advice
 from jaxops._port import library, syntax
 from jaxops._port.context import Context
 

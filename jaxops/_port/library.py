@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import libcst as cst
 
-from jaxops._advice import PYTORCH_NAMES as PYTORCH_NAMES
+from jaxops._api.advice import PYTORCH_NAMES as PYTORCH_NAMES
 
 MODULES = {
     "paddle.nn.functional": "jaxops.nn",

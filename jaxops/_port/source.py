@@ -11,7 +11,7 @@ import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from jaxops._port import imports, leftovers, library, syntax
-from jaxops._port.bindings import Bindings
+from jaxops._port.analysis.bindings import Bindings
 from jaxops._port.context import Context, Note
 from jaxops._port.notes import MARK, Finding, Text
 from jaxops._port.rewriting import Rewriter

@@ -4,9 +4,10 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds, syntax
+from jaxops._port import syntax
+from jaxops._port.analysis import kinds
+from jaxops._port.analysis.sharing import Sharing
 from jaxops._port.context import Context
-from jaxops._port.sharing import Sharing
 
 _STORABLE = kinds.ARRAYS | kinds.NUMBER | kinds.SEQUENCES
 

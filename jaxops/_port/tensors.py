@@ -5,7 +5,8 @@ import re
 
 import numpy as np
 
-from jaxops._port import kinds, library
+from jaxops._port import library
+from jaxops._port.analysis import kinds
 
 CLASSES = re.compile(
     r"paddle\.((tensor\.)?Tensor|(static|common_ops_import|(base|fluid)\.framework)\.Variable|pir\.Value)"

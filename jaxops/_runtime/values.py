@@ -16,7 +16,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxops._graph.graph import Type
-from jaxops._graph.scalars import is_same_shape
+from jaxops._graph.passes.scalars import is_same_shape
 from jaxops._registry import call
 from jaxops._runtime.integers import Int64, is_pair, with_large_as_pairs
 

@@ -15,7 +15,7 @@ import pytest
 import safetensors.numpy
 
 import jaxops
-from jaxops._formats import pickles, safe_tensors
+from jaxops._formats.checkpoint import pickles, safe_tensors
 from tests.helpers import RECORDED, assert_close, assert_equal, grouped
 
 FOLDER = RECORDED / "checkpoints"

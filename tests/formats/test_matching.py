@@ -1,4 +1,4 @@
-"""Which weights of a checkpoint go into an export. See `tests/oracle/parts.py`."""
+"""Which weights of a checkpoint go into an export. See `tests/tools/oracle/parts.py`."""
 
 import copy
 import os

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._formats import pickles
+from jaxops._formats.checkpoint import pickles
 from tests.formats.test_files import GRAPHS, WEIGHTS, contents, copied, needs_posix
 from tests.helpers import MODELS
 

@@ -8,13 +8,13 @@ import jax
 import numpy as np
 import pytest
 
-from jaxops._graph.fold import fold_into_convolutions
+from jaxops._graph import pipelines
 from jaxops._graph.graph import Block, Branch, Graph, Op, Origin, Tensor, Type
-from jaxops._graph.hoist import hoist_weight_computation
-from jaxops._graph.prune import prune
-from jaxops._graph.stores import store_shared_images
+from jaxops._graph.passes.fold import fold_into_convolutions
+from jaxops._graph.passes.hoist import hoist_weight_computation
+from jaxops._graph.passes.prune import prune
+from jaxops._graph.passes.shared_images import store_shared_images
 from jaxops._kernels import workarounds
-from jaxops._model import pipelines
 from jaxops._model.predictor import _Engine
 from jaxops._runtime.interpreter import interpret
 from tests.helpers import thinned

@@ -11,16 +11,17 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._graph import facts, layout, padding, precision, scalars, stops, support, training
+from jaxops._formats.export import Export
+from jaxops._graph import facts, pipelines
 from jaxops._graph.graph import UNSET, Block, Branch, Graph, Loop, Op, Origin, Tensor, Type, unary
-from jaxops._graph.hoist import hoist_weight_computation
-from jaxops._graph.hosting import mark_host_nodes
-from jaxops._graph.prune import prune
-from jaxops._graph.segments import split_into_segments
-from jaxops._graph.simplify import simplify
-from jaxops._graph.single_assignment import to_single_assignment
-from jaxops._model import pipelines
-from jaxops._model.program import Export, Program
+from jaxops._graph.passes import layout, padding, precision, scalars, stop_gradients, support, training
+from jaxops._graph.passes.hoist import hoist_weight_computation
+from jaxops._graph.passes.host_nodes import mark_host_nodes
+from jaxops._graph.passes.prune import prune
+from jaxops._graph.passes.segments import split_into_segments
+from jaxops._graph.passes.simplify import simplify
+from jaxops._graph.passes.single_assignment import to_single_assignment
+from jaxops._model.program import Program
 from jaxops._runtime.interpreter import interpret
 from tests.helpers import MODELS, assert_close, assert_equal, grouped, numbered, recorded
 from tests.programs import comparing
@@ -156,8 +157,8 @@ def test_dropout_in_a_loop_draws_anew_at_each_step():
 
 
 def test_stops_are_where_the_code_stopped(tmp_path):
-    assert ops(stops.insert_stop_gradients(program("pir", "stop_gradient", tmp_path)))["_stop_gradient"] == 1
-    assert "_stop_gradient" not in ops(stops.insert_stop_gradients(fixture("transformer/pir")[0]))
+    assert ops(stop_gradients.insert_stop_gradients(program("pir", "stop_gradient", tmp_path)))["_stop_gradient"] == 1
+    assert "_stop_gradient" not in ops(stop_gradients.insert_stop_gradients(fixture("transformer/pir")[0]))
 
 
 @every_format

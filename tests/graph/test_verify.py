@@ -8,8 +8,8 @@ import pytest
 
 import jaxops
 from jaxops._graph.graph import Block, Branch, Graph, Op, Origin, Tensor, Type, unary
-from jaxops._graph.passes import graph_pass
-from jaxops._graph.prune import prune
+from jaxops._graph.graph_pass import graph_pass
+from jaxops._graph.passes.prune import prune
 from jaxops._graph.verify import InvalidGraph
 from tests.helpers import MODELS
 

@@ -10,7 +10,7 @@ import jaxops
 from tests.cases import CASES, EDGE_CASES
 from tests.cases.table import call, f
 from tests.helpers import counting, equations, function_of, thinned, weighted_sum
-from tests.replaying import replayed
+from tests.tools.replaying import replayed
 
 _PLAIN_PRODUCTS = ("linalg.matmul", "linalg.multi_dot")  # these follow JAX's setting, as `@` does
 # JAX has no second derivative of eigenvalues, and takes that of a loop without our rule for `qr`.

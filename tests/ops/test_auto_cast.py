@@ -16,8 +16,8 @@ from jaxops import auto_cast, nn
 from jaxops._base import declare
 from jaxops._base.traits import FullPrecision, Product
 from jaxops._registry.records import RECORDS
-from tests.anywhere import ROWS, each, values_and_gradients
 from tests.helpers import MODELS, assert_close, equations, function_of, grouped, numbered, thinned, weighted_sum
+from tests.ops.jittable_calls import ROWS, each, values_and_gradients
 from tests.traits.rows import ROWS as OP_ROWS
 
 BF16, F32 = jnp.dtype(jnp.bfloat16), jnp.dtype(np.float32)

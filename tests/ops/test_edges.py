@@ -1,12 +1,12 @@
-"""Empty and 0-d inputs, by the rules of `tests.check_edges`. Select a family with `-k "family:math"`."""
+"""Empty and 0-d inputs, by the rules of `tests.tools.check_edges`. Select a family with `-k "family:math"`."""
 
 import collections
 
 import pytest
 
-from tests import check_edges, replaying
 from tests.cases import DOCSTRING_DIFFERENCES, EDGE_DIFFERENCES, FAMILIES, edges
 from tests.helpers import thinned
+from tests.tools import check_edges, replaying
 
 KEYS = collections.defaultdict(list)
 for _family in FAMILIES:

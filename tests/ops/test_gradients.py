@@ -12,10 +12,10 @@ import pytest
 from jax.test_util import check_grads
 
 import jaxops
-from tests import replaying
 from tests.cases import CASES, EDGE_CASES
 from tests.cases.table import call, exactly, f, i
 from tests.helpers import answer, thinned
+from tests.tools import replaying
 
 # Their floating results are cut off from their inputs on purpose, as in Paddle.
 STOPPED = {"detach", "to_tensor", "nextafter", "unique", "unique_consecutive", "histogram", "histogramdd"}

@@ -11,11 +11,12 @@ import pytest
 from jax import P, lax
 from jax.sharding import AxisType, NamedSharding
 
-from tests import anywhere, replaying
-from tests.anywhere import ROWS, assert_agree, each, expected, has_batch, is_data, values_and_gradients
 from tests.cases import CASES
 from tests.cases.table import Batch
 from tests.helpers import answer, assert_close, collectives, function_of, mesh_of, numbered, quick_jit
+from tests.ops import jittable_calls
+from tests.ops.jittable_calls import ROWS, assert_agree, each, expected, has_batch, is_data, values_and_gradients
+from tests.tools import replaying
 
 pytestmark = pytest.mark.cpu
 
@@ -57,15 +58,22 @@ def devices_for(case):
 
 
 def richness(case):
-    return devices_for(case) > 0, any(spec is anywhere.KEY for spec in case.specs), has_batch(case), len(case.specs)
+    return (
+        devices_for(case) > 0,
+        any(spec is jittable_calls.KEY for spec in case.specs),
+        has_batch(case),
+        len(case.specs),
+    )
 
 
-SAMPLE = anywhere.one_of_each(lambda rows: max(rows, key=richness))
+SAMPLE = jittable_calls.one_of_each(lambda rows: max(rows, key=richness))
 BATCHED = [case for case in SAMPLE if devices_for(case)]
 
 
 def test_every_function_is_swept():
-    assert set(replaying.public_functions()) - ROWS.keys() == anywhere.NO_ARRAY_COMES_OUT | anywhere.ONLY_EAGER
+    assert (
+        set(replaying.public_functions()) - ROWS.keys() == jittable_calls.NO_ARRAY_COMES_OUT | jittable_calls.ONLY_EAGER
+    )
     assert {case.name.rpartition(".")[2] for case in SAMPLE if case not in BATCHED} == NO_ARRAY_GOES_IN
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import jaxops
 from jaxops._base import one_program
-from tests.anywhere import ROWS, each
 from tests.helpers import assert_close, function_of
+from tests.ops.jittable_calls import ROWS, each
 
 
 @each([rows[0] for rows in ROWS.values()], 20)

@@ -12,8 +12,8 @@ from jax import lax
 
 import jaxops
 from tests.cases import CASES
-from tests.enlarging import enlargements
 from tests.helpers import MODELS, equations, of_floats, quick_jit, thinned
+from tests.ops.enlarging import enlargements
 
 HALF_ROUNDINGS = 4  # of the largest expected value
 SINGLE_ROUNDINGS = 64  # a float32 sum that runs term by term rounds thousands of times, to either side

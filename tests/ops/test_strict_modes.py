@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import jaxops
-from tests import anywhere
-from tests.anywhere import ROWS, assert_agree, each, expected, values_and_gradients
 from tests.cases import CASES
 from tests.helpers import MODELS, assert_close, function_of, grouped, numbered, thinned
+from tests.ops import jittable_calls
+from tests.ops.jittable_calls import ROWS, assert_agree, each, expected, values_and_gradients
 
 
 @each([*(case for rows in ROWS.values() for case in rows), *(c for c in CASES if c.description and c.traceable)], 50)
@@ -29,7 +29,7 @@ def at_edges(rows):
     return next((case for case in chosen if all(np.isfinite(x).all() for x in case.arrays())), rows[0])
 
 
-@each(anywhere.one_of_each(at_edges), 40)
+@each(jittable_calls.one_of_each(at_edges), 40)
 def test_an_eager_call_passes_strict_promotion_and_debug_nans(case):
     """Eagerly, `debug_nans` sees each step."""
     wanted = expected(case, jitted=False)

@@ -13,9 +13,9 @@ from jax import lax
 
 import jaxops
 from jaxops import nn
-from tests import replaying
-from tests.anywhere import ROWS, assert_agree, each, expected, values_and_gradients
 from tests.helpers import assert_close, assert_equal, equations, function_of, quick_jit, thinned, weighted_sum
+from tests.ops.jittable_calls import ROWS, assert_agree, each, expected, values_and_gradients
+from tests.tools import replaying
 
 # The floats that cannot be traced, by why not.
 STATIC = {

@@ -1,4 +1,4 @@
-"""The inputs of the functions in tests/oracle/paddle_code.py, by parameter name. Paddle's environment reads it too."""
+"""The inputs of the functions in `paddle_code.py`, by parameter name. Paddle's environment reads it too."""
 
 import inspect
 

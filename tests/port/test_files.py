@@ -7,8 +7,8 @@ import pytest
 
 from jaxops._port import source
 from jaxops._port.source import Unportable, port
-from tests.check_port import faults
 from tests.port.test_rules import CASES, HEADER
+from tests.tools.check_port import faults
 
 BEFORE = """\
 import paddle

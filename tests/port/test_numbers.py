@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import pytest
 
 from jaxops._port.source import port
-from tests.check_port import faults
 from tests.helpers import ROOT, assert_close, numbered, recorded, thinned, weighted_sum
 from tests.port.inputs import INPUTS, examples, names_for
+from tests.tools.check_port import faults
 
-SOURCE = (ROOT / "tests/oracle/paddle_code.py").read_bytes()
+SOURCE = (ROOT / "tests/tools/oracle/paddle_code.py").read_bytes()
 RECORDINGS = recorded("ported_paddle2"), recorded("ported_paddle3")
 NAMES = sorted({name for recording in RECORDINGS for name in recording})
 

@@ -6,8 +6,8 @@ import textwrap
 import pytest
 
 from jaxops._port.source import port
-from tests.check_port import faults
 from tests.helpers import ROOT
+from tests.tools.check_port import faults
 
 HEADER = """\
 import copy

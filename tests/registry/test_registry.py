@@ -13,9 +13,10 @@ from jaxops import registry
 from jaxops._registry import attributes
 from jaxops._registry.records import RECORDS
 from jaxops.registry import infer_shape, run, schema
-from tests import cases, replaying
+from tests import cases
 from tests.cases import CASES, FAMILIES, UNCOMPARED, UNRECORDED
 from tests.helpers import RECORDED, answer, assert_close, assert_equal, compared_outputs, counting, numbered, thinned
+from tests.tools import replaying
 
 X = counting(2, 3)
 REPORTED = {

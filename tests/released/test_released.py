@@ -13,8 +13,8 @@ import safetensors.numpy
 
 import jaxops
 from tests.formats.test_checkpoints import described
-from tests.formats.test_state_dict import assert_same, student
 from tests.helpers import MODELS, assert_close, assert_equal, grouped, numbered, recorded, thinned
+from tests.model.test_state_dict import assert_same, student
 from tests.released import snapshot
 
 PUBLIC = {

@@ -5,7 +5,7 @@ import numpy as np
 
 from jaxops._base.dtypes import CODES
 from jaxops._graph.graph import Block, Graph, Op, Origin, Tensor, Type
-from jaxops._graph.hosting import mark_host_nodes
+from jaxops._graph.passes.host_nodes import mark_host_nodes
 from jaxops._runtime.interpreter import interpret
 from tests.helpers import quick_jit
 

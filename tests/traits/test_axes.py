@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from jaxops._base.traits import AlongAxis, Broadcasts, Elementwise, Image, Rows
-from jaxops._graph import facts, segments
-from jaxops._graph.layout import to_channels_last
-from jaxops._graph.padding import pad_to_fixed_shapes
-from jaxops._graph.prune import prune
-from jaxops._runtime import segment_runner
+from jaxops._graph import facts
+from jaxops._graph.passes import segments
+from jaxops._graph.passes.layout import to_channels_last
+from jaxops._graph.passes.padding import pad_to_fixed_shapes
+from jaxops._graph.passes.prune import prune
 from jaxops._runtime.integers import as_output
+from jaxops._runtime.predictor import segment_runner
 from tests.helpers import thinned
 from tests.traits.calls import assert_same, calls_of, declaring, results_of
 from tests.traits.graphs import Builder, by_node, uses

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from jaxops._base.traits import Aliases, Copies, Draws, IntegerBound, Product, Quantises, SizedByValues, Trains
-from jaxops._graph import facts, training
+from jaxops._graph import facts, pipelines
 from jaxops._graph.graph import UNSET, Tensor
-from jaxops._graph.padding import pad_to_fixed_shapes
-from jaxops._graph.precision import cast_products
-from jaxops._graph.randomness import thread_key
-from jaxops._model import pipelines
+from jaxops._graph.passes import training
+from jaxops._graph.passes.padding import pad_to_fixed_shapes
+from jaxops._graph.passes.precision import cast_products
+from jaxops._graph.passes.randomness import thread_key
 from jaxops._registry import call
 from jaxops._registry.records import RECORDS
 from jaxops._runtime.interpreter import Interpreter, interpret

@@ -16,10 +16,10 @@ from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.traits import FullPrecision
 from jaxops._ops.audio.windows import floating_dtype
+from jaxops._ops.creation.filling import new_shape
 from jaxops._ops.math.reductions import max as largest
-from jaxops._ops.nn.rescaling import normalize
+from jaxops._ops.nn.norm import normalize
 from jaxops._ops.shared.promotion import real_valued
-from jaxops._ops.tensor.creation import new_shape
 
 # Slaney's scale is linear up to a knee, and logarithmic above it.
 _HZ_PER_MEL, _KNEE_HZ, _KNEE_MEL, _LOG_STEP = 200 / 3, 1000.0, 15.0, math.log(6.4) / 27

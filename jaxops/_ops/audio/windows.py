@@ -15,7 +15,7 @@ from jax.typing import DTypeLike
 
 from jaxops._base import checks, dtypes, numbers
 from jaxops._base.checks import describe, message
-from jaxops._ops.tensor.creation import new_shape
+from jaxops._ops.creation.filling import new_shape
 
 
 def _centred(n: Array, size: int) -> Array:

@@ -18,7 +18,7 @@ from jaxops._base.sharding import sharded_as
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import Rows, ShardsItself
 from jaxops._kernels.grad_op import with_grad_op
-from jaxops._kernels.stack_spellings import join, separate
+from jaxops._kernels.stacking import join, separate
 
 
 @has_traits(ShardsItself())

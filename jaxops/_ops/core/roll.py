@@ -25,7 +25,7 @@ from jaxops._base.sizes import Shape, require_shape, surely_less
 from jaxops._base.traits import AlongAxis, ShardsItself
 from jaxops._kernels.grad_op import with_grad_op
 from jaxops._kernels.roll_sharded import roll_across_devices
-from jaxops._kernels.roll_spellings import Offset, roll_by, undo
+from jaxops._kernels.rolling import Offset, roll_by, undo
 
 _INT32_MAX = 2**31 - 1
 

@@ -19,7 +19,7 @@ from jaxops._base.sharding import sharded_as, vary_alike
 from jaxops._base.sizes import is_static, require_shape
 from jaxops._base.traits import OnHost, Rows, ShardsItself
 from jaxops._kernels.grad_op import with_grad_op
-from jaxops._kernels.stack_spellings import join, separate
+from jaxops._kernels.stacking import join, separate
 from jaxops._ops.shared.host import HostSizes, as_host_array, host_sizes, is_size
 
 

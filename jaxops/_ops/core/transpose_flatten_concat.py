@@ -16,7 +16,7 @@ from jaxops._base.declare import has_traits
 from jaxops._base.sharding import Spec, sharded_as, vary_alike
 from jaxops._base.sizes import require_equal
 from jaxops._base.traits import ShardsItself
-from jaxops._kernels import fusion_spellings
+from jaxops._kernels import fusion_xla
 from jaxops._kernels.fusion import Fusion
 from jaxops._kernels.grad_op import with_grad_op
 from jaxops._kernels.rearrange import rearrange
@@ -87,7 +87,7 @@ def _check(fusion: Fusion) -> None:
 @functools.partial(jax.jit, static_argnums=(1, 2))
 def _fuse(arrays: list[Array], fusion: Fusion, use_kernel: bool) -> Array:
     _check(fusion)  # here, so that a repeated eager call skips it
-    merge, split = fusion_spellings.merge, fusion_spellings.split
+    merge, split = fusion_xla.merge, fusion_xla.split
     if use_kernel:
         from jaxops._kernels import fusion_pallas  # Pallas is slow to import
 

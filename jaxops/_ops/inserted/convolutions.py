@@ -14,8 +14,8 @@ from jaxops._base.sizes import require_equal
 from jaxops._base.traits import Elementwise, OnHost, Product, Rows
 from jaxops._base.windows import Padding, Sizes, extents, padding_of, spread, window_counts
 from jaxops._kernels.convolution import convolve
-from jaxops._kernels.convolution_cpu import spelling_for, tile_count
-from jaxops._kernels.convolution_spellings import DENSE, FEW_PIXELS, WIDE, ConvolutionSpelling, Geometry
+from jaxops._kernels.convolution_choice import spelling_for, tile_count
+from jaxops._kernels.convolution_cpu import DENSE, FEW_PIXELS, WIDE, ConvolutionSpelling, Geometry
 from jaxops._kernels.workarounds import materialize, split_for_threads
 
 _CONVOLVES = [Rows(("Input",)), Product()]

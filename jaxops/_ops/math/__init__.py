@@ -1,1 +1,1 @@
-"""Arithmetic, logic, reductions, linear algebra and signals."""
+"""Arithmetic, elementwise functions and reductions, as in `paddle.tensor.math`."""

@@ -24,8 +24,8 @@ from jaxops._base.sizes import require_shape
 from jaxops._base.traits import Broadcasts, Elementwise, FullPrecision, IntegerBound
 from jaxops._kernels import elementary
 from jaxops._kernels.workarounds import exact_quotient
-from jaxops._ops.math.declaring import binary_op, power_bound
 from jaxops._ops.shared.broadcasting import aligned
+from jaxops._ops.shared.declaring import binary_op, power_bound
 from jaxops._ops.shared.host import numpy_function, on_sizes
 from jaxops._ops.shared.promotion import elementwise, inexact, is_inexact, of_one_kind, promoted
 

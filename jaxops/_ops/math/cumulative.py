@@ -20,11 +20,11 @@ from jaxops._base.precision import in_float32
 from jaxops._base.traits import AlongAxis, FullPrecision, IntegerBound, ReadsNoFloats
 from jaxops._base.x64 import checked_int64
 from jaxops._kernels import gathers, scans
-from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
+from jaxops._ops.manipulation.joining import concat
+from jaxops._ops.shared.declaring import TERMS, LowerX, power_bound
 from jaxops._ops.shared.host import as_count, numpy_function
 from jaxops._ops.shared.promotion import cast_dropping_imaginary, promoted, real_valued
 from jaxops._ops.shared.tangents import with_tangent_of
-from jaxops._ops.tensor.joining import concat
 
 _UNLESS_FLATTENED = AlongAxis(when=lambda attrs, _: not attrs["flatten"])
 

@@ -24,10 +24,10 @@ from jaxops._base.traits import AlongAxis, FullPrecision, IntegerBound
 from jaxops._base.x64 import checked_int64
 from jaxops._kernels import scans
 from jaxops._kernels.workarounds import extreme_of
-from jaxops._ops.math.declaring import TERMS, LowerX, power_bound
+from jaxops._ops.creation.conversion import converted
+from jaxops._ops.shared.declaring import TERMS, LowerX, power_bound
 from jaxops._ops.shared.host import names_no_axis, numpy_function, on_sizes
 from jaxops._ops.shared.promotion import cast_dropping_imaginary, inexact, is_inexact
-from jaxops._ops.tensor.conversion import converted
 
 Axes = tuple[int, ...] | None
 

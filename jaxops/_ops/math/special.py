@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +15,7 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
 from jaxops._base.declare import In, Pir, has_traits, op
-from jaxops._base.dtypes import wide_dtype
+from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.sharding import vary_alike
@@ -22,9 +23,8 @@ from jaxops._base.traits import Broadcasts, Elementwise, FullPrecision, ReadsNoF
 from jaxops._kernels import elementary
 from jaxops._kernels.partials import with_partials
 from jaxops._ops.math import unary
-from jaxops._ops.math.declaring import LOWERCASE_SLOTS
-from jaxops._ops.math.gamma import log_gamma, psi
 from jaxops._ops.shared.broadcasting import of_one_rank
+from jaxops._ops.shared.declaring import LOWERCASE_SLOTS
 from jaxops._ops.shared.host import as_count
 from jaxops._ops.shared.promotion import elementwise, inexact, integral, promoted, real_valued
 
@@ -335,3 +335,37 @@ def gcd(x: ArrayLike, y: ArrayLike) -> Array:
 def lcm(x: ArrayLike, y: ArrayLike) -> Array:
     """The least common multiple."""
     return jnp.lcm(*vary_alike([integral("lcm", item, "x and y") for item in promoted("lcm", x, y)]))
+
+
+@jax.custom_jvp
+def log_gamma(x: Array) -> Array:
+    return jnp.where((x == 1) | (x == 2), 0, elementary.lgamma(x))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def psi(n: int, x: Array) -> Array:
+    """Derivative `n + 1` of `log_gamma`."""
+    if not n:
+        return jnp.where(x == 0, jnp.divide(-1, x), elementary.digamma(jnp.where(x == 0, 1, x)))
+    return elementary.polygamma(n, _by_zeta)(x)
+
+
+def _by_zeta(n: int, x: Array) -> Array:
+    wide, sign = widened(x), (-1) ** (n + 1)
+
+    def series(at: Array) -> Array:
+        return lax.polygamma(jnp.full_like(at, n), at)
+
+    # XLA's series diverges below about -9. The terms from `x` on are those of all integer steps, less those below it.
+    reflected = series(wide - jnp.floor(wide)) + sign * series(jnp.ceil(wide) - wide) - sign * series(1 - wide)
+    negative = jnp.where(wide == jnp.floor(wide), sign * np.inf, reflected)
+    positive = jnp.where(wide == np.inf, np.nan, series(wide))  # as Paddle; JAX 0.12 gives the limit, 0
+    return jnp.where(wide <= 0, negative, positive).astype(x.dtype)
+
+
+@psi.defjvp
+def _psi_jvp(n: int, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    return psi(n, *primals), tangents[0] * psi(n + 1, *primals)
+
+
+log_gamma.defjvps(lambda tangent, out, x: tangent * psi(0, x))

@@ -8,12 +8,13 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
+from jaxops._base.checks import message
 from jaxops._base.declare import Added, Before, Pir, op
 from jaxops._base.dtypes import widened
 from jaxops._base.traits import Elementwise, FullPrecision, IntegerBound
 from jaxops._kernels import elementary
 from jaxops._kernels.workarounds import opaque_like, rounded_quotient
-from jaxops._ops.shared.host import numpy_function, numpy_ufunc
+from jaxops._ops.shared.host import numpy_function, numpy_ufunc, operand
 from jaxops._ops.shared.promotion import inexact, is_inexact, real_valued
 
 
@@ -313,3 +314,15 @@ def _round_op(x: Array, decimals: int = 0, half_away_from_zero: bool = False) ->
     if decimals > 0:
         return rounded_quotient(lax.round(wide * unit, method), unit).astype(x.dtype)
     return (lax.round(rounded_quotient(wide, unit), method) * unit).astype(x.dtype)
+
+
+def positive(x: ArrayLike) -> Array:
+    """`+x`, which booleans do not have.
+
+    >>> jaxops.positive(jnp.array([-1, 2])).tolist()
+    [-1, 2]
+    """
+    array = operand("positive", "x", x)
+    if array.dtype == bool:
+        raise TypeError(message("positive", "x", "hold numbers", array.dtype))
+    return array

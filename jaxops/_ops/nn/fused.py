@@ -18,9 +18,8 @@ from jaxops._base.numbers import Real
 from jaxops._base.sizes import Shape, divided, require_at_least, require_equal, require_shape
 from jaxops._base.traits import FullPrecision, KeepsDtype, Product, RunsOps
 from jaxops._kernels import elementary
-from jaxops._ops.nn.normalization import layer_norm_fully
-from jaxops._ops.nn.rescaling import rms_norm
-from jaxops._ops.tensor.indexing import at_indices, indices
+from jaxops._ops.manipulation.gathering import at_indices, indices
+from jaxops._ops.nn.norm import layer_norm_fully, rms_norm
 
 _ROTARY = "fused_rotary_position_embedding"
 _LARGEST_FLOAT8 = 448

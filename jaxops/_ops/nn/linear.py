@@ -13,7 +13,7 @@ from jaxops._base.declare import In, Pir, has_traits, op
 from jaxops._base.precision import product_precision
 from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
 from jaxops._base.traits import Product, Rows, RunsOps
-from jaxops._ops.math.products import matmul
+from jaxops._ops.linalg.products import matmul
 from jaxops._ops.shared.broadcasting import with_bias
 from jaxops._ops.shared.promotion import of_one_kind
 

@@ -13,13 +13,15 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import describe, message
 from jaxops._base.compiled import compiled
-from jaxops._base.declare import Integers, Pir, Static, has_traits, op
+from jaxops._base.declare import In, Integers, Pir, Static, has_traits, op
 from jaxops._base.precision import in_float32
 from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import is_static, require_at_least, require_shape, surely_less
 from jaxops._base.traits import FullPrecision, OnHost, OutputShape, SizedByValues
-from jaxops._ops.nn.losses_classes import class_labels
+from jaxops._ops.manipulation.gathering import indices
+from jaxops._ops.nn.loss.classification import class_labels
 from jaxops._ops.shared.host import as_count, is_known
+from jaxops._ops.stat.quantiles import values_at
 
 
 def _longest(name: str, argument: str, lengths: Any) -> int:
@@ -149,3 +151,15 @@ def viterbi_decode(
     counts = class_labels(name, "lengths", lengths, x.shape[1] + 1)
     scores, path = _decoded(x, transition, counts, checks.flag(name, "include_bos_eos_tag", include_bos_eos_tag))
     return scores, path[:, : _longest(name, "lengths", checks.unwrapped(lengths))] if is_known(lengths) else path
+
+
+@op("gather_tree", slots={"ids": In(dtype="int32"), "parents": In(dtype="int32")})
+def gather_tree(ids: ArrayLike, parents: ArrayLike) -> Array:
+    """The whole sequences of a beam search, traced back from its last step. Both are `(steps, batch, beams)`."""
+    op = "gather_tree"
+    ids, parents = checks.of_rank(op, "ids", ids, 3), indices(op, "parents", parents, np.shape(ids)[-1], negative=False)
+    require_shape(op, "parents", f"have the shape of ids, {ids.shape}", parents.shape, ids.shape)
+    last = varying_like(lax.broadcasted_iota(parents.dtype, ids.shape[1:], 1), parents)
+    return lax.scan(
+        lambda beams, step: (values_at(step[1], beams), values_at(step[0], beams)), last, (ids, parents), reverse=True
+    )[1]

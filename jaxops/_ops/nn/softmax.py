@@ -20,7 +20,7 @@ from jaxops._base.sizes import divided, require_shape
 from jaxops._base.traits import AlongAxis, Draws, FullPrecision, OnHost, ReadsNoFloats
 from jaxops._kernels import softmax as kernels
 from jaxops._kernels.threefry import fast_key
-from jaxops._ops.nn import sliding
+from jaxops._ops.nn.pooling import window_reductions
 from jaxops._ops.shared.arguments import required_key, required_seed
 
 
@@ -138,4 +138,4 @@ def maxout(x: ArrayLike, groups: int, axis: int = 1) -> Array:
     x, groups = checks.floating(name, "x", x, 4), checks.at_least(name, "groups", groups, 1)
     axis = checks.choice(name, "axis", checks.integer(name, "axis", axis), (1, 3, -1)) % 4
     count = divided(name, "groups", f"divide the {x.shape[axis]} channels", groups, x.shape[axis], groups)
-    return sliding.maxima(x, [sliding.Window(axis, groups, groups, 0, count)])
+    return window_reductions.maxima(x, [window_reductions.Window(axis, groups, groups, 0, count)])

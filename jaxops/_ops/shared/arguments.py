@@ -1,5 +1,7 @@
 """Checks of random keys and of counts."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import jax
@@ -37,3 +39,10 @@ def counts_of(op: str, name: str, value: Any) -> Array:
     if not jnp.issubdtype(counts.dtype, jnp.integer):
         raise TypeError(message(op, name, "hold integers", counts.dtype))
     return counts
+
+
+def of_rank_at_least(op: str, x: Any, least: int) -> Array:
+    array = checks.array(op, "x", x)
+    if array.ndim < least:
+        raise ValueError(message(op, "x", f"have a rank of at least {least}", f"shape {array.shape}"))
+    return array

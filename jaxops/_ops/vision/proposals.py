@@ -23,7 +23,7 @@ from jaxops._base.schema import Checkpoint
 from jaxops._base.sizes import require_equal, require_shape
 from jaxops._base.traits import OnHost, SizedByValues
 from jaxops._kernels import ordering
-from jaxops._ops.vision import suppress_device, suppress_host
+from jaxops._ops.vision import nms_on_device, nms_on_host
 from jaxops._ops.vision.arguments import eagerly, is_traced, packed, require_boxes, setting, without_gradient
 from jaxops._ops.vision.overlap import jaccard, within_class
 
@@ -75,10 +75,10 @@ def _nms_on_host(
 ) -> np.ndarray:
     require_shape("nms", "boxes", "hold 4 coordinates for each box", boxes.shape, (len(boxes), 4))
     labels = _labels(np, boxes, classes, listed)
-    order = np.arange(len(boxes)) if scores is None else suppress_host.best_first(widened(scores), len(boxes))
+    order = np.arange(len(boxes)) if scores is None else nms_on_host.best_first(widened(scores), len(boxes))
     order = order[labels[order] > 0]
-    blocks = suppress_host.in_order(widened(boxes)[order], labels[order])
-    return order[suppress_host.greedy(blocks, len(boxes) if most is None else most, threshold, 1, 0, within_class)]
+    blocks = nms_on_host.in_order(widened(boxes)[order], labels[order])
+    return order[nms_on_host.greedy(blocks, len(boxes) if most is None else most, threshold, 1, 0, within_class)]
 
 
 @compiled_if_known
@@ -91,7 +91,7 @@ def _nms(boxes: Array, scores: Any, classes: Any, *, threshold: float, most: Any
     values = jnp.zeros_like(boxes[:, 0]) if scores is None else jnp.nan_to_num(widened(scores), nan=-jnp.inf)
     columns = jnp.vstack([boxes.T, labels[None].astype(boxes.dtype)])[None]
     live = jnp.where(labels > 0, values, -jnp.inf)[None]
-    found, number = suppress_device.greedy(columns, live, -1, most, threshold, 1, 0, within_class)
+    found, number = nms_on_device.greedy(columns, live, -1, most, threshold, 1, 0, within_class)
     return jnp.where(jnp.arange(most) < number, found, -1).astype(int), number
 
 
@@ -167,14 +167,14 @@ def _propose_on_host(
     rows = [np.empty((0, 5), scores.dtype)]
     for own, deltas, size in zip(scores, bbox_deltas, image[:, : 3 - ("pixel_offset" in attrs)].astype(scores.dtype)):
         values = own.transpose(1, 2, 0).ravel()
-        chosen = suppress_host.best_first(values, rules.before if rules.before > 0 else len(values))
+        chosen = nms_on_host.best_first(values, rules.before if rules.before > 0 else len(values))
         if rules.threshold > 0:  # of equal scores, Paddle's suppression takes the later first
             chosen = chosen[np.lexsort((-chosen, -values[chosen]))]
         boxes, large = _decoded(np, *_by_anchor(own, deltas, anchors, variances, chosen), size, rules)
         found = np.column_stack([boxes, values[chosen]])[large].astype(scores.dtype)
         if rules.threshold > 0:
-            blocks, most = suppress_host.in_order(found[:, :4]), rules.after if rules.after > 0 else len(found)
-            found = found[suppress_host.greedy(blocks, most, rules.threshold, rules.eta, rules.pixel, jaccard)]
+            blocks, most = nms_on_host.in_order(found[:, :4]), rules.after if rules.after > 0 else len(found)
+            found = found[nms_on_host.greedy(blocks, most, rules.threshold, rules.eta, rules.pixel, jaccard)]
         rows.append(found if len(found) else np.zeros((1, 5), scores.dtype))
     found = np.concatenate(rows)
     return found[:, :4].copy(), found[:, 4:].copy(), np.array([len(x) for x in rows[1:]], np.int32)
@@ -199,14 +199,14 @@ def _propose(scores: Array, deltas: Array, sizes: Array, anchors: Array, varianc
         if suppresses:
             live = jnp.where(large, jnp.nan_to_num(values), -jnp.inf)[None]
             limits = rules.threshold, rules.eta, rules.pixel
-            found, number = suppress_device.greedy(boxes.T[None], live, -1, most, *limits, jaccard, together)
+            found, number = nms_on_device.greedy(boxes.T[None], live, -1, most, *limits, jaccard, together)
         else:
             found, number = jnp.argsort(~large), large.sum(dtype=jnp.int32)
         rows = jnp.where(number > 0, jnp.column_stack([boxes, values])[found], 0).astype(scores.dtype)
         rows = numbers.choose(suppresses and rules.threshold <= 0, jnp.nan, rows)
         return (rows[:, :4], rows[:, 4:]), jnp.maximum(number, 1)
 
-    columns, counts = suppress_device.over_images(image, (scores, deltas, sizes.astype(scores.dtype)))
+    columns, counts = nms_on_device.over_images(image, (scores, deltas, sizes.astype(scores.dtype)))
     return *packed(columns, counts), counts, counts.sum(dtype=jnp.int32)
 
 

@@ -17,7 +17,7 @@ from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
 from jaxops._base.sizes import require_shape
 from jaxops._base.traits import FullPrecision
-from jaxops._ops.nn.losses import magnitude, softplus_pair
+from jaxops._ops.nn.loss.elementwise import magnitude, softplus_pair
 from jaxops._ops.vision.arguments import without_gradient
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds, syntax, tensors
+from jaxops._port import syntax, tensors
+from jaxops._port.analysis import kinds
 from jaxops._port.context import Context, rule
 from jaxops._port.methods import for_tensors, tensor_method
 from jaxops._port.rules.arguments import wide_floats

@@ -4,7 +4,8 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds, syntax
+from jaxops._port import syntax
+from jaxops._port.analysis import kinds
 from jaxops._port.context import Context, rule
 from jaxops._port.methods import detached, for_tensors, tensor_method
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds, library, storing, syntax, tensors
+from jaxops._port import library, storing, syntax, tensors
+from jaxops._port.analysis import kinds
 from jaxops._port.calls import Argument, LibraryCall, arguments_of, with_receiver
 from jaxops._port.context import Context, rule
 from jaxops._port.methods import tensor_method

@@ -4,7 +4,8 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds, storing, syntax
+from jaxops._port import storing, syntax
+from jaxops._port.analysis import kinds
 from jaxops._port.context import Context, rule
 from jaxops._port.rules.host_values import as_number
 

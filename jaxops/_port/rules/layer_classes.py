@@ -6,7 +6,7 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import layers, library, syntax
-from jaxops._port.bindings import Scope
+from jaxops._port.analysis.bindings import Scope
 from jaxops._port.context import Context, rule
 
 _CALL = "def __call__(self, *args, **kwargs):\n    return self.forward(*args, **kwargs)\n"

@@ -4,7 +4,8 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds, layers, syntax
+from jaxops._port import layers, syntax
+from jaxops._port.analysis import kinds
 from jaxops._port.calls import Argument, LibraryCall, arguments_of
 from jaxops._port.context import Context, rule
 from jaxops._port.rules import arguments

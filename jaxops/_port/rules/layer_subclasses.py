@@ -6,7 +6,7 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import syntax
-from jaxops._port.bindings import Scope
+from jaxops._port.analysis.bindings import Scope
 from jaxops._port.calls import LibraryCall
 from jaxops._port.context import Context, rule
 from jaxops._port.rules import layer_objects

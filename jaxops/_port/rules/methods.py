@@ -4,7 +4,8 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds, library, syntax, tensors
+from jaxops._port import library, syntax, tensors
+from jaxops._port.analysis import kinds
 from jaxops._port.calls import LibraryCall, with_receiver
 from jaxops._port.context import Context, rule
 from jaxops._port.methods import for_tensors, for_tensors_by_name, tensor_method

@@ -4,7 +4,8 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds, syntax, widths
+from jaxops._port import syntax
+from jaxops._port.analysis import kinds, widths
 from jaxops._port.context import Context, rule
 
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import blocks, kinds, syntax
-from jaxops._port.bindings import Binding
+from jaxops._port import blocks, syntax
+from jaxops._port.analysis import kinds
+from jaxops._port.analysis.bindings import Binding
+from jaxops._port.analysis.reaching import reached
 from jaxops._port.context import Context, rule
 from jaxops._port.methods import detached
-from jaxops._port.reaching import reached
 
 _INSIDE, _OUTSIDE = 1, 2
 _CONSTANT = re.compile(r"paddle\.((zeros|ones|full|empty)(_like)?|to_tensor|eye|arange)")

@@ -4,10 +4,11 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds, syntax, tensors
-from jaxops._port.bindings import Binding
+from jaxops._port import syntax, tensors
+from jaxops._port.analysis import kinds
+from jaxops._port.analysis.bindings import Binding
+from jaxops._port.analysis.reaching import reached
 from jaxops._port.context import Context, rule
-from jaxops._port.reaching import reached
 
 _EITHER, _UNKNOWN, _LIST = 0b00, 0b01, 0b11  # what a use needs
 _TAKE_EITHER = (cst.For, cst.CompFor, cst.StarredElement, cst.FormattedStringExpression, cst.Assert, cst.Expr, cst.If)

@@ -5,7 +5,8 @@ from typing import Any
 
 import libcst as cst
 
-from jaxops._port import kinds, layers, library, syntax, tensors
+from jaxops._port import layers, library, syntax, tensors
+from jaxops._port.analysis import kinds
 from jaxops._port.context import Context, rule
 
 _IN_TEXT = re.compile(r"(?<![\w.])(?:\w+\.)*(?:Tensor|Variable)\b")

@@ -35,7 +35,7 @@ UNRECORDED = {case.name: "recorded from Paddle 2: test_vision.py" for case in ON
 def _answer(case):
     import paddle
 
-    from tests.oracle import programs
+    from tests.tools.oracle import programs
 
     feed = {f"x{n}": x for n, x in enumerate(case.arrays())}
     if case.description == "box_clip":

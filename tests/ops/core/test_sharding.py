@@ -183,7 +183,7 @@ def test_two_processes_roll_one_array():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
-    command = [sys.executable, "-m", "tests.distributed_worker", address]
+    command = [sys.executable, "-m", "tests.ops.core.distributed_worker", address]
     workers = [subprocess.Popen([*command, rank], cwd=ROOT) for rank in "01"]
     try:
         assert [worker.wait(timeout=180) for worker in workers] == [0, 0]

@@ -1,6 +1,6 @@
 """Paddle converts angles in their own dtype, unless that is int32 or int64. jaxops gives floats for all integers."""
 
-from jaxops._port import kinds, widths
+from jaxops._port.analysis import kinds, widths
 from jaxops._port.calls import LibraryCall
 
 

@@ -1,6 +1,7 @@
 """Calls that Paddle 3 reads in PyTorch's order, such as `x.gather(1, index)` and `x.sum(1, True)`."""
 
-from jaxops._port import kinds, syntax
+from jaxops._port import syntax
+from jaxops._port.analysis import kinds
 from jaxops._port.calls import LibraryCall
 
 # For a call whose second argument is the axis: PyTorch's parameters, and the function that has its meaning.

@@ -1,6 +1,7 @@
 """Calls whose meaning Paddle has changed. Source code does not say which release it is for, and jaxops follows 3.3."""
 
-from jaxops._port import kinds, syntax, widths
+from jaxops._port import syntax
+from jaxops._port.analysis import kinds, widths
 from jaxops._port.calls import LibraryCall
 
 

@@ -1,6 +1,7 @@
 """Paddle's `unsqueeze` inserts its axes one at a time, which jaxops' does with `sequential=True`."""
 
-from jaxops._port import kinds, syntax
+from jaxops._port import syntax
+from jaxops._port.analysis import kinds
 from jaxops._port.calls import LibraryCall
 
 

@@ -1,6 +1,7 @@
 """PyTorch's `zeros(2, 3)` and `x.permute(0, 2, 1)` get a list."""
 
-from jaxops._port import kinds, syntax
+from jaxops._port import syntax
+from jaxops._port.analysis import kinds
 from jaxops._port.calls import Argument, LibraryCall
 
 _LISTS = ("shape", "perm", "repeat_times", "shape_or_dtype")

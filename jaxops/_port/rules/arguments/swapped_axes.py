@@ -1,6 +1,7 @@
 """PyTorch's `x.transpose(1, 2)` becomes `x.swapaxes(1, 2)`."""
 
-from jaxops._port import kinds, syntax
+from jaxops._port import syntax
+from jaxops._port.analysis import kinds
 from jaxops._port.calls import LibraryCall
 
 

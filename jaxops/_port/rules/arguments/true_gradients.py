@@ -1,7 +1,7 @@
 """Where jaxops' gradient is the true one and Paddle's is not, as when one element is read or written twice."""
 
+from jaxops._port.analysis.kinds import TENSOR
 from jaxops._port.calls import LibraryCall
-from jaxops._port.kinds import TENSOR
 
 
 def apply(call: LibraryCall) -> None:

@@ -1,0 +1,1 @@
+"""Training checkpoints: reading, writing, and matching them to an export."""

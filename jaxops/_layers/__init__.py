@@ -1,0 +1,1 @@
+"""From a live Paddle layer to a `Model`. Only this package imports Paddle."""

@@ -1,0 +1,90 @@
+"""Whose code is running while Paddle traces or runs a layer."""
+
+import contextlib
+import dis
+import functools
+import linecache
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType
+
+from jaxops._layers.copies import imported_paddle
+
+_PACKAGE, _STANDARD_LIBRARY = Path(__file__).parents[1], Path(contextlib.__file__).parent
+
+
+@functools.cache
+def is_paddles(file: str) -> bool:
+    return Path(file).is_relative_to(Path(imported_paddle().__file__).parent)
+
+
+@functools.cache
+def _is_ours(file: str) -> bool:
+    return Path(file).is_relative_to(_PACKAGE)
+
+
+def is_users(file: str) -> bool:
+    return not (is_paddles(file) or _is_ours(file) or Path(file).parent == _STANDARD_LIBRARY)
+
+
+def callers() -> Iterator[FrameType]:
+    """From the innermost outward, without our own."""
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if not _is_ours(frame.f_code.co_filename):
+            yield frame
+        frame = frame.f_back
+
+
+def paddle_caller() -> str:
+    """The name of the function that called us, if it is Paddle's."""
+    code = next(callers()).f_code
+    return code.co_qualname.partition(".<locals>")[0] if is_paddles(code.co_filename) else ""
+
+
+def is_inside(name: str) -> bool:
+    """Whether Paddle's function of that name is running."""
+    return any(frame.f_code.co_name == name and is_paddles(frame.f_code.co_filename) for frame in callers())
+
+
+def is_called_by_user() -> bool:
+    return is_users(next(callers()).f_code.co_filename)
+
+
+def is_subscripting() -> bool:
+    """Whether our caller is at `x[i]`, and not iterating over `x`. From Python 3.14 that is a `BINARY_OP`."""
+    frame = next(callers())
+    return _instructions(frame.f_code.co_code[: frame.f_lasti + 2])[-1] in ("BINARY_SUBSCR", "BINARY_OP")
+
+
+def discards_result() -> bool:
+    """Whether our caller's call is a statement of its own."""
+    frame = next(callers())
+    return _instructions(frame.f_code.co_code[frame.f_lasti + 2 :])[0] == "POP_TOP"
+
+
+def _instructions(bytecode: bytes) -> list[str]:
+    return [dis.opname[code] for code in bytecode[::2] if dis.opname[code] != "CACHE"]
+
+
+def place() -> str:
+    file, line = _running_line()
+    return f"{Path(file).name}:{line}"
+
+
+def is_asserting() -> bool:
+    return re.match(r"\s*assert\b", linecache.getline(*_running_line())) is not None
+
+
+def _running_line() -> tuple[str, int]:
+    """In the layer's code. Paddle runs a rewritten copy of that, and keeps a table of its lines."""
+    origins = imported_paddle().jit.dy2static.origin_info.global_origin_info_map
+    for frame in callers():
+        file, line = frame.f_code.co_filename, frame.f_lineno
+        if origin := origins.get((file, line)):
+            file, line = origin.location.filepath, origin.location.lineno
+        if is_users(file) or frame.f_code.co_name == "forward":
+            break
+    return file, line

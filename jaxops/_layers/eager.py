@@ -1,0 +1,121 @@
+"""Runs a copy of a layer in eager Paddle."""
+
+import contextlib
+import math
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxops._layers import call_stack, copies, fixed_draws
+from jaxops._layers.copies import values_of
+from jaxops._model import nesting
+
+_JITTER = 1e-5
+
+
+class Results(NamedTuple):
+    outputs: dict[nesting.Path, Any]
+    weights: dict[str, Any] = {}  # after the call
+    gradients: dict[str, Any] = {}  # of the floating outputs, each summed with its `cotangent`
+    stops: bool = False  # whether the call used `no_grad`, `stop_gradient` or a hook on a gradient
+
+
+def cotangent(shape: Iterable[int]) -> np.ndarray:
+    return np.cos(np.arange(math.prod(shape))).astype(np.float32).reshape(tuple(shape))
+
+
+def run(layer: Any, examples: Any, paths: Iterable[nesting.Path], seed: int) -> Results:
+    """With a `seed` other than 0, on weights and inputs that are a little off. Only training gives gradients."""
+    paddle, clone = copies.imported_paddle(), copies.copied(layer)
+    if seed:
+        copies.perturb(clone, _JITTER, seed)
+    with repeatably(clone.training), paddle.set_grad_enabled(clone.training), _with_every_gradient():
+        inputs = tensors(examples, seed)
+        with _noting_stops() as stops:
+            found = clone(*inputs)
+        outputs = {path: nesting.at(found, path) for path in paths}
+        flowing = [y for _, y in nesting.leaves(outputs) if isinstance(y, paddle.Tensor) and not y.stop_gradient]
+        if clone.training and (floats := [y for y in flowing if y.is_floating_point()]):
+            terms = [(y.astype("float32") * paddle.to_tensor(cotangent(y.shape))).sum() for y in floats]
+            paddle.add_n(terms).backward()
+    weights = copies.weights_of(clone)
+    trained = (name for name in copies.first_names(clone).values() if not weights[name].stop_gradient)
+    gradients = {n: 0 if weights[n].grad is None else values_of(weights[n].grad) for n in trained if weights[n].is_leaf}
+    values = {path: jax.tree.map(values_of, y) for path, y in outputs.items()}
+    return Results(values, {name: values_of(x) for name, x in weights.items()}, gradients, bool(stops))
+
+
+@contextlib.contextmanager
+def repeatably(trains: bool) -> Iterator[None]:
+    with copies.generators_restored(), fixed_draws.fixed(trains), warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def _with_every_gradient() -> Any:
+    """A context in which gradients are dense, and a batch norm's weight and bias get one if the other is frozen."""
+    ops = copies.imported_paddle()._C_ops
+    usual_embedding, usual_norm = ops.embedding, ops.batch_norm
+
+    def embedding(ids: Any, table: Any, padding: int, sparse: bool) -> Any:
+        return usual_embedding(ids, table, padding, False)
+
+    def thawed(x: Any) -> Any:
+        if x is not None and x.stop_gradient:
+            x = x.detach()
+            x.stop_gradient = False
+        return x
+
+    def batch_norm(x: Any, mean: Any, variance: Any, weight: Any, bias: Any, *rest: Any) -> Any:
+        if any(part is not None and not part.stop_gradient for part in (weight, bias)):
+            weight, bias = thawed(weight), thawed(bias)
+        return usual_norm(x, mean, variance, weight, bias, *rest)
+
+    return mock.patch.multiple(ops, embedding=embedding, batch_norm=batch_norm)
+
+
+@contextlib.contextmanager
+def _noting_stops() -> Iterator[list[str]]:
+    paddle, stops = copies.imported_paddle(), list[str]()
+    flag = paddle.Tensor.stop_gradient
+
+    def set_flag(x: Any, value: bool) -> None:
+        if value and not x.stop_gradient and call_stack.is_called_by_user():
+            stops.append("stop_gradient")
+        flag.__set__(x, value)
+
+    def noted(owner: Any, name: str) -> Any:
+        usual = getattr(owner, name)
+
+        def method(*arguments: Any, **options: Any) -> Any:
+            stops.append(name)
+            return usual(*arguments, **options)
+
+        return mock.patch.object(owner, name, method)
+
+    with (
+        mock.patch.object(paddle.Tensor, "stop_gradient", property(flag.__get__, set_flag)),
+        noted(paddle.Tensor, "register_hook"),
+        noted(paddle.no_grad, "__enter__"),
+        noted(paddle.set_grad_enabled, "__init__"),
+    ):
+        yield stops
+
+
+def tensors(examples: Any, seed: int) -> list[Any]:
+    paddle, rng = copies.imported_paddle(), np.random.default_rng(seed)
+
+    def tensor(x: Any) -> Any:
+        if not copies.is_array(x):
+            return x
+        if (values := values_of(x)).dtype.kind == "f" and seed:
+            noise = rng.normal(0, _JITTER, values.shape) * np.maximum(abs(values), 1)
+            values = np.asarray(values + noise, values.dtype)
+        is_bfloat16 = values.dtype == jnp.bfloat16
+        return paddle.to_tensor(values.astype(np.float32), "bfloat16") if is_bfloat16 else paddle.to_tensor(values)
+
+    return paddle.utils.map_structure(tensor, list(examples))

@@ -1,0 +1,1 @@
+"""Ops that reshape, join, split, slice and index arrays, as in `paddle.tensor.manipulation`."""

@@ -1,0 +1,1 @@
+"""Ops that sort and select, as in `paddle.tensor.search`."""

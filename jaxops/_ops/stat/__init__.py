@@ -1,0 +1,1 @@
+"""Order statistics and histograms. Means and variances are in `math/reductions.py`."""

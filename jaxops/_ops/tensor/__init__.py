@@ -1,1 +1,0 @@
-"""Ops that make, reshape, index and search arrays."""
