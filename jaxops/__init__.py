@@ -6,7 +6,7 @@ import typing as _typing
 
 import jax.numpy as _jnp
 
-from jaxops import nn
+from jaxops import errors as errors, nn
 from jaxops._api.advice import missing_attribute as _missing_attribute
 from jaxops._api.mixed_precision import auto_cast
 from jaxops._api.models import from_layer, load, load_checkpoint, save_checkpoint

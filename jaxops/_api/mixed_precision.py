@@ -7,7 +7,7 @@ from jax.typing import DTypeLike
 
 from jaxops._base import declare
 from jaxops._base.auto_cast import with_policy
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, type_error, value_error
 from jaxops._base.entry import ENTRY_POINTS
 
 _P = ParamSpec("_P")
@@ -55,11 +55,11 @@ def _names(argument: str, given: Any) -> frozenset[str]:
         return frozenset()
     names: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [None]
     if not all(isinstance(name, str) for name in names):
-        raise TypeError(message("auto_cast", argument, "be a list or a set of op names", describe(given)))
+        raise type_error("auto_cast", argument, "be a list or a set of op names", describe(given))
     from jaxops import audio, fft, geometric, linalg, signal, vision  # noqa: F401  they add their functions
     from jaxops._registry.records import suggestion  # and this the ops that have none
 
     known = _ONLY_IN_PADDLE.union(*(op.names for op in declare.DECLARED.values()), (f.__name__ for f in ENTRY_POINTS))
     for name in sorted(set(names) - known):
-        raise ValueError(message("auto_cast", argument, "name ops or functions", f"{name!r}{suggestion(name, known)}"))
+        raise value_error("auto_cast", argument, "name ops or functions", f"{name!r}{suggestion(name, known)}")
     return frozenset(names)

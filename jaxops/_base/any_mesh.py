@@ -14,9 +14,9 @@ from jax.core import Tracer
 from jax.sharding import AbstractMesh, AxisType, NamedSharding
 
 from jaxops._base import arrays_in, sharding
-from jaxops._base.checks import NotKnown
 from jaxops._base.plain import plain
 from jaxops._base.sharding_flow import Spec, result_specs
+from jaxops.errors import TracedValueError
 
 
 def on_any_mesh(
@@ -97,6 +97,6 @@ def _specs_of_results(run: Callable[..., Any], arrays: list[Array], specs: list[
     try:
         with plain():
             jaxpr = jax.make_jaxpr(of_sharded)(*(arrays[position] for position in positions)).jaxpr
-    except NotKnown:
+    except TracedValueError:
         return []
     return result_specs(jaxpr, [specs[position] for position in positions], mesh.shape)

@@ -11,7 +11,7 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from jaxops._base import arrays_in, checks, dtypes
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, type_error, value_error
 from jaxops._base.traits import FullPrecision, Product
 
 _P = ParamSpec("_P")
@@ -46,10 +46,10 @@ def with_policy(
 ) -> Callable[_P, _T]:
     name = "auto_cast"
     if not callable(function):
-        raise TypeError(message(name, "f", "be a function, as this is no context manager", describe(function)))
+        raise type_error(name, "f", "be a function, as this is no context manager", describe(function))
     half = checks.choice(name, "dtype", dtypes.unnarrowed(name, dtype).name, ("bfloat16", "float16"))
     if both := sorted(white_list & black_list):
-        raise ValueError(message(name, "custom_white_list", "share no op with `custom_black_list`", both))
+        raise value_error(name, "custom_white_list", "share no op with `custom_black_list`", both)
     policy = Policy(half, white_list, black_list)
 
     @functools.wraps(function, updated=())  # the `lower` of a jitted function would skip the policy

@@ -1,4 +1,4 @@
-"""Argument checks. Every refusal reads "op: `argument` must <rule>, got <value>"."""
+"""Argument checks. Every error reads "op: `argument` must <rule>, got <value>"."""
 
 import reprlib
 from collections.abc import Sequence
@@ -10,6 +10,8 @@ import numpy as np
 from jax import Array
 from jax.core import Tracer
 from jax.export import is_symbolic_dim
+
+from jaxops.errors import ArgumentError, ArgumentIndexError, ArgumentTypeError, TracedValueError
 
 Ints = int | np.integer | Sequence[Any] | np.ndarray | Array
 """One integer or several: Python or NumPy ints, a list or tuple of them, or an integer array."""
@@ -26,20 +28,24 @@ def describe(value: Any) -> str:
     return reprlib.repr(value)
 
 
-class Refusal(str):
-    """The text of an error that blames the input. Any other error is taken for a fault of ours."""
+def _message(op: str, name: str, rule: str, got: object) -> str:
+    return f"{op}: `{name}` must {rule}, got {got}"
 
 
-class NotKnown(TypeError):
-    """A value that decides a shape is traced."""
+def value_error(op: str, name: str, rule: str, got: object) -> ArgumentError:
+    return ArgumentError(_message(op, name, rule, got))
 
 
-def message(op: str, name: str, rule: str, got: object) -> Refusal:
-    return Refusal(f"{op}: `{name}` must {rule}, got {got}")
+def type_error(op: str, name: str, rule: str, got: object) -> ArgumentTypeError:
+    return ArgumentTypeError(_message(op, name, rule, got))
 
 
-def is_refusal(error: Exception) -> bool:
-    return any(isinstance(text, Refusal) for text in error.args)
+def index_error(op: str, name: str, rule: str, got: object) -> ArgumentIndexError:
+    return ArgumentIndexError(_message(op, name, rule, got))
+
+
+def traced_error(op: str, name: str, rule: str, got: object) -> TracedValueError:
+    return TracedValueError(_message(op, name, rule, got))
 
 
 def _is_object_array(value: Any) -> bool:
@@ -63,10 +69,10 @@ def array(op: str, name: str, value: Any) -> Array:
     elif not isinstance(value, np.ndarray) and hasattr(value, "__jax_array__"):
         return array(op, name, value.__jax_array__())
     if not isinstance(value, np.ndarray | np.generic | bool | int | float | complex):
-        raise TypeError(message(op, name, "be a JAX or NumPy array", describe(value)))
+        raise type_error(op, name, "be a JAX or NumPy array", describe(value))
     host = np.asarray(value)
     if not (jnp.issubdtype(host.dtype, jnp.number) or host.dtype == bool):
-        raise TypeError(message(op, name, "hold numbers or booleans", describe(value)))
+        raise type_error(op, name, "hold numbers or booleans", describe(value))
     require_fit(op, name, host, jax.dtypes.canonicalize_dtype(host.dtype))
     if isinstance(value, np.ndarray):
         # JAX may read the memory after we return, and remembers by identity the dtype that it gave an array.
@@ -74,7 +80,7 @@ def array(op: str, name: str, value: Any) -> Array:
     try:
         return jnp.asarray(value)
     except TypeError:
-        raise TypeError(message(op, name, "have a dtype of JAX's, in native byte order", host.dtype)) from None
+        raise type_error(op, name, "have a dtype of JAX's, in native byte order", host.dtype) from None
 
 
 def require_fit(op: str, name: str, values: np.ndarray, dtype: np.dtype) -> None:
@@ -85,15 +91,15 @@ def require_fit(op: str, name: str, values: np.ndarray, dtype: np.dtype) -> None
     for extreme in (int(values.min()), int(values.max())):
         if not limits.min <= extreme <= limits.max:
             hint = "; 64-bit integers need jax_enable_x64" if limits.bits == 32 else ""
-            raise ValueError(message(op, name, f"fit in {dtype}", f"{extreme}{hint}"))
+            raise value_error(op, name, f"fit in {dtype}", f"{extreme}{hint}")
 
 
 def arrays(op: str, name: str, values: Any) -> list[Array]:
     """A non-empty list or tuple of arrays, all of one dtype. Weak types take the others' dtype."""
     if not isinstance(values, list | tuple):
-        raise TypeError(message(op, name, "be a list or tuple of arrays", describe(values)))
+        raise type_error(op, name, "be a list or tuple of arrays", describe(values))
     if not values:
-        raise ValueError(message(op, name, "hold at least one array", values))
+        raise value_error(op, name, "hold at least one array", values)
     items = [v if isinstance(v, Array) else array(op, f"{name}[{i}]", v) for i, v in enumerate(values)]
     if len({item.dtype for item in items}) == 1:
         return items
@@ -105,7 +111,7 @@ def arrays(op: str, name: str, values: Any) -> list[Array]:
             if item.dtype == dtype:
                 continue
             if not (weak[i] and jnp.issubdtype(dtype, jnp.number) and jnp.result_type(dtype, item) == dtype):
-                raise TypeError(message(op, name, "have one dtype", f"{dtype}, but {item.dtype} at index {i}"))
+                raise type_error(op, name, "have one dtype", f"{dtype}, but {item.dtype} at index {i}")
             if not isinstance(values[i], Tracer):
                 require_fit(op, f"{name}[{i}]", np.asarray(values[i]), dtype)
     return [item.astype(dtype) for item in items]
@@ -123,7 +129,7 @@ def integers(op: str, name: str, value: Any, *, symbolic: bool = False) -> tuple
             result.extend(integers(op, name, item.ravel().tolist(), symbolic=symbolic))
         elif isinstance(item, Tracer) or is_symbolic_dim(item):
             rule = "be known while tracing (under jit, make it a static argument)"
-            raise NotKnown(message(op, name, rule, describe(item)))
+            raise traced_error(op, name, rule, describe(item))
         elif isinstance(item, int) and not isinstance(item, bool):
             result.append(int(item))
         else:
@@ -136,9 +142,9 @@ def integer_array(op: str, name: str, value: Any) -> Any:
     value = unwrapped(value)
     is_array = isinstance(value, np.ndarray | np.generic | Array)
     if not (is_array and (jnp.issubdtype(value.dtype, jnp.integer) or value.shape == (0,))):
-        raise TypeError(message(op, name, "hold integers", describe(value)))
+        raise type_error(op, name, "hold integers", describe(value))
     if value.ndim > 1:
-        raise ValueError(message(op, name, "be 0-d or 1-D", describe(value)))
+        raise value_error(op, name, "be 0-d or 1-D", describe(value))
     return value
 
 
@@ -147,7 +153,7 @@ def integer(op: str, name: str, value: Any, *, symbolic: bool = False) -> int:
         return value
     values = integers(op, name, value, symbolic=symbolic)
     if len(values) != 1:
-        raise TypeError(message(op, name, "be one integer", describe(value)))
+        raise type_error(op, name, "be one integer", describe(value))
     return values[0]
 
 
@@ -156,19 +162,19 @@ def axis(op: str, name: str, value: Any, rank: int) -> int:
     index = integer(op, name, value)
     if not -rank <= index < rank:
         rule = f"lie in [{-rank}, {rank - 1}]" if rank else "name an axis, and a 0-d array has none"
-        raise ValueError(message(op, name, rule, index))
+        raise value_error(op, name, rule, index)
     return index % rank
 
 
 def flag(op: str, name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise TypeError(message(op, name, "be True or False", describe(value)))
+        raise type_error(op, name, "be True or False", describe(value))
     return bool(value)
 
 
 def choice(op: str, name: str, value: _T, options: Sequence[_T]) -> _T:
     if isinstance(value, np.ndarray | Array) or value not in options:
-        raise ValueError(message(op, name, f"be one of {', '.join(map(repr, options))}", describe(value)))
+        raise value_error(op, name, f"be one of {', '.join(map(repr, options))}", describe(value))
     return value
 
 
@@ -176,14 +182,14 @@ def axes(op: str, name: str, value: Any, rank: int) -> tuple[int, ...]:
     """Distinct axes, as non-negative indices."""
     result = tuple(axis(op, name, item, rank) for item in integers(op, name, value))
     if len(set(result)) < len(result):
-        raise ValueError(message(op, name, "name each axis once", describe(value)))
+        raise value_error(op, name, "name each axis once", describe(value))
     return result
 
 
 def at_least(op: str, name: str, value: Any, least: int) -> int:
     result = integer(op, name, value)
     if result < least:
-        raise ValueError(message(op, name, f"be at least {least}", result))
+        raise value_error(op, name, f"be at least {least}", result)
     return result
 
 
@@ -191,7 +197,7 @@ def pair(op: str, name: str, value: Any, least: int = 1) -> tuple[int, int]:
     """A height and a width, or one integer for both."""
     values = integers(op, name, value)
     if len(values) not in (1, 2):
-        raise ValueError(message(op, name, "be one integer or two", values))
+        raise value_error(op, name, "be one integer or two", values)
     return at_least(op, name, values[0], least), at_least(op, name, values[-1], least)
 
 
@@ -205,8 +211,8 @@ def number(op: str, name: str, value: Any) -> Any:
         if isinstance(item, int | float):
             return item
     if isinstance(value, Tracer):
-        raise NotKnown(message(op, name, "be a real number known while tracing", describe(value)))
-    raise TypeError(message(op, name, "be a real number", describe(value)))
+        raise traced_error(op, name, "be a real number known while tracing", describe(value))
+    raise type_error(op, name, "be a real number", describe(value))
 
 
 def scalar(op: str, name: str, value: Any, dtype: np.dtype) -> Array:
@@ -225,7 +231,7 @@ def scalar(op: str, name: str, value: Any, dtype: np.dtype) -> Array:
         value = value.real
     if jnp.issubdtype(dtype, jnp.integer):
         if not abs(value) < 2**63:
-            raise ValueError(message(op, name, f"fit in {dtype}", value))
+            raise value_error(op, name, f"fit in {dtype}", value)
         require_fit(op, name, np.asarray(int(value)), dtype)
     with np.errstate(over="ignore"):
         return jnp.asarray(np.asarray(value).astype(dtype))
@@ -234,26 +240,26 @@ def scalar(op: str, name: str, value: Any, dtype: np.dtype) -> Array:
 def floating(op: str, name: str, value: Any, rank: int | None = None) -> Array:
     result = array(op, name, value)
     if not jnp.issubdtype(result.dtype, jnp.floating):
-        raise TypeError(message(op, name, "have a floating dtype", result.dtype))
+        raise type_error(op, name, "have a floating dtype", result.dtype)
     return result if rank is None else of_rank(op, name, result, rank)
 
 
 def numeric(op: str, name: str, value: Any) -> Array:
     result = array(op, name, value)
     if result.dtype == bool:
-        raise TypeError(message(op, name, "hold numbers", result.dtype))
+        raise type_error(op, name, "hold numbers", result.dtype)
     return result
 
 
 def not_complex(op: str, name: str, value: Any) -> Array:
     result = array(op, name, value)
     if result.dtype.kind == "c":
-        raise TypeError(message(op, name, "not be complex", result.dtype))
+        raise type_error(op, name, "not be complex", result.dtype)
     return result
 
 
 def of_rank(op: str, name: str, value: Any, rank: int) -> Array:
     result = array(op, name, value)
     if result.ndim != rank:
-        raise ValueError(message(op, name, f"have {rank} dimensions", f"shape {result.shape}"))
+        raise value_error(op, name, f"have {rank} dimensions", f"shape {result.shape}")
     return result

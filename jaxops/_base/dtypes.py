@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, type_error, value_error
+from jaxops.errors import ArgumentTypeError
 
 _NAMES = {0: "bool", 1: "int16", 2: "int32", 3: "int64", 4: "float16", 5: "float32", 6: "float64"}
 _NAMES |= {20: "uint8", 21: "int8", 22: "bfloat16", 23: "complex64", 24: "complex128"}
@@ -41,7 +42,7 @@ def dtype_of(op: str, code: int, otherwise: Any = None) -> np.dtype:
     if code == -1 and otherwise is not None:
         return otherwise
     if code not in DTYPES:
-        raise ValueError(message(op, "dtype", f"be one of Paddle's codes {_NAMES}", code))
+        raise value_error(op, "dtype", f"be one of Paddle's codes {_NAMES}", code)
     return jax.dtypes.canonicalize_dtype(DTYPES[code])
 
 
@@ -64,8 +65,8 @@ def unnarrowed(op: str, dtype: Any) -> np.dtype:
     return jnp.dtype(dtype)
 
 
-def _no_dtype(op: str, given: Any) -> TypeError:
-    return TypeError(message(op, "dtype", f"be a dtype or one of {', '.join(CODES)}", describe(given)))
+def _no_dtype(op: str, given: Any) -> ArgumentTypeError:
+    return type_error(op, "dtype", f"be a dtype or one of {', '.join(CODES)}", describe(given))
 
 
 def host_dtype_of(op: str, code: int, otherwise: Any = None) -> np.dtype:

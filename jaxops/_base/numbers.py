@@ -14,7 +14,7 @@ from jax import Array, lax
 from jax.core import Tracer
 
 from jaxops._base import checks
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, type_error, value_error
 from jaxops._base.precision import is_half
 
 Real = float | Array
@@ -39,11 +39,11 @@ def real(op: str, name: str, value: Any, rule: str = "", holds: Callable[[Any], 
     if not is_traced(value):
         number = checks.number(op, name, value)
         if holds and not holds(number):
-            raise ValueError(message(op, name, rule, number))
+            raise value_error(op, name, rule, number)
         return number
     value = checks.unwrapped(value)
     if value.size != 1 or not any(jnp.issubdtype(value.dtype, kind) for kind in (jnp.floating, jnp.integer)):
-        raise TypeError(message(op, name, "be one real number", describe(value)))
+        raise type_error(op, name, "be one real number", describe(value))
     number = lax.full_like(0.0, value.reshape(()))
     return number if holds is None else number * jnp.where(holds(number), 1.0, np.nan)
 
@@ -69,7 +69,7 @@ def integer(op: str, name: str, value: Any, *, symbolic: bool = False) -> Any:
     if not is_traced(value):
         return checks.integer(op, name, value, symbolic=symbolic)
     if (value := checks.integer_array(op, name, value)).size != 1:
-        raise TypeError(message(op, name, "be one integer", describe(value)))
+        raise type_error(op, name, "be one integer", describe(value))
     return lax.full_like(0, value.reshape(()))
 
 

@@ -8,20 +8,13 @@ from typing import Any
 from jax.export import is_symbolic_dim
 from jax.extend.core import InconclusiveDimensionOperation
 
-from jaxops._base.checks import Refusal, message
+from jaxops._base.checks import value_error
+from jaxops.errors import SymbolicSizeError
 
 Shape = tuple[int, ...]
 
 MOST_ELEMENTS = 2**32
 MOST_SIZES = 64  # more elements than any shape has
-
-
-class SymbolicMismatch(ValueError):
-    """A check that symbolic sizes did not pass. Shape inference goes on by assuming `constraint`."""
-
-    def __init__(self, text: str, constraint: tuple[Any, str, Any]) -> None:
-        super().__init__(text)
-        self.constraint = constraint
 
 
 def is_static(sizes: Sequence[Any]) -> bool:
@@ -39,12 +32,12 @@ def surely_less(left: Any, right: Any) -> bool:
 def require_equal(op: str, name: str, rule: str, got: object, left: Any, right: Any) -> None:
     if left == right:
         return
-    text = message(op, name, rule, got)
+    error = value_error(op, name, rule, got)
     if is_static((left, right)):
-        raise ValueError(text)
-    if not (surely_less(left, right) or surely_less(right, left)):
-        text = Refusal(f"{text}; cannot decide whether the symbolic size {left} equals {right}")
-    raise SymbolicMismatch(text, (left, "==", right))
+        raise error
+    is_certain = surely_less(left, right) or surely_less(right, left)
+    doubt = "" if is_certain else f"; cannot decide whether the symbolic size {left} equals {right}"
+    raise SymbolicSizeError(f"{error}{doubt}", (left, "==", right))
 
 
 def require_shape(op: str, name: str, rule: str, shape: Shape, expected: Shape) -> None:
@@ -52,7 +45,7 @@ def require_shape(op: str, name: str, rule: str, shape: Shape, expected: Shape) 
         return
     got = f"shape {shape}"
     if len(shape) != len(expected):
-        raise ValueError(message(op, name, rule, got))
+        raise value_error(op, name, rule, got)
     # A certain mismatch is reported before one that cannot be decided.
     for pair in sorted(zip(shape, expected), key=is_static, reverse=True):
         require_equal(op, name, rule, got, *pair)
@@ -62,13 +55,13 @@ def is_less(op: str, name: str, left: Any, right: Any) -> bool:
     try:
         return bool(left < right)
     except InconclusiveDimensionOperation:
-        text = Refusal(f"{op}: cannot decide whether {left} < {right} for `{name}`; constrain the symbolic size")
-        raise SymbolicMismatch(text, (left, ">=", right)) from None
+        text = f"{op}: cannot decide whether {left} < {right} for `{name}`; constrain the symbolic size"
+        raise SymbolicSizeError(text, (left, ">=", right)) from None
 
 
 def require_at_least(op: str, name: str, rule: str, got: object, size: Any, least: Any) -> None:
     if is_less(op, name, size, least):
-        raise ValueError(message(op, name, rule, got))
+        raise value_error(op, name, rule, got)
 
 
 def divided(op: str, name: str, rule: str, got: object, size: Any, divisor: Any) -> Any:
@@ -93,4 +86,4 @@ def broadcast_shapes(op: str, name: str, *shapes: Shape) -> Shape:
 def require_within_limit(op: str, name: str, shape: Sequence[Any]) -> None:
     """Refuse a shape of more than `MOST_ELEMENTS` elements, which XLA would abort on. A symbolic size counts as 1."""
     if math.prod(max(int(size), 1) for size in shape if not is_symbolic_dim(size)) > MOST_ELEMENTS:
-        raise ValueError(message(op, name, "give a tensor of at most 2**32 elements", f"shape {tuple(shape)}"))
+        raise value_error(op, name, "give a tensor of at most 2**32 elements", f"shape {tuple(shape)}")

@@ -7,7 +7,7 @@ from jax import Array
 from jax.core import max_dim
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.sizes import require_at_least, require_shape, surely_less
 
 Pair = tuple[int, int]
@@ -21,7 +21,7 @@ _ANY_FORMAT = ("NC", "NCL", "NCW", "NCHW", "NCDHW", "NLC", "NWC", "NHWC", "NDHWC
 def channel_axis(op: str, x: Array, data_format: str) -> int:
     """For an op that takes any rank, where the format says only which end the channels are at."""
     if x.ndim < 2:
-        raise ValueError(message(op, "x", "have a batch and a channel dimension", f"shape {x.shape}"))
+        raise value_error(op, "x", "have a batch and a channel dimension", f"shape {x.shape}")
     return 1 if checks.choice(op, "data_format", data_format, _ANY_FORMAT)[1] == "C" else x.ndim - 1
 
 
@@ -56,7 +56,7 @@ def per_axis(op: str, name: str, value: Any, rank: int, least: int = 1) -> Sizes
     """An integer for each spatial axis, or one for all."""
     values = checks.integers(op, name, value)
     if len(values) not in (1, rank):
-        raise ValueError(message(op, name, f"be one integer, or one for each of {rank} axes", values))
+        raise value_error(op, name, f"be one integer, or one for each of {rank} axes", values)
     return tuple(checks.at_least(op, name, item, least) for item in values) * (rank // len(values))
 
 
@@ -85,12 +85,12 @@ def stated_padding(op: str, padding: Any, x: Array, axes: Sizes, kernel: Sizes, 
     if isinstance(padding, list | tuple) and len(padding) == rank + 2 and isinstance(padding[0], list | tuple):
         pairs = [checks.pair(op, "padding", pair, 0) for pair in padding]
         if any(any(pair) for axis, pair in enumerate(pairs) if axis not in axes):
-            raise ValueError(message(op, "padding", "be 0 on the batch and channel axes", padding))
+            raise value_error(op, "padding", "be 0 on the batch and channel axes", padding)
         return tuple(pairs[axis] for axis in axes)
     values = checks.integers(op, "padding", padding)
     if len(values) not in (1, rank, 2 * rank):
         rule = f"hold one integer, one or two for each of {rank} axes, or {rank + 2} pairs"
-        raise ValueError(message(op, "padding", rule, values))
+        raise value_error(op, "padding", rule, values)
     sides = [checks.at_least(op, "padding", value, 0) for value in values for _ in range(2 * rank // len(values))]
     return tuple(zip(sides[::2], sides[1::2]))
 
@@ -107,8 +107,9 @@ def window_counts(
         elif x.shape[axis] == 0 and surely_less(room, extent):
             counts.append(0)
         else:
-            rule = f"fall short of the window of {extent} by less than the stride of {step}"
-            require_at_least(op, "x", rule, f"size {x.shape[axis]} with padding {padding}", room, extent)
+            rule = f"be at least as large as the {'x'.join(map(str, kernel))} window"
+            got = f"spatial size {'x'.join(str(x.shape[a]) for a in axes)} with padding {pads}"
+            require_at_least(op, "x", rule, got, room, extent)
             counts.append((room - extent) // step + 1)
     return tuple(counts)
 
@@ -120,7 +121,7 @@ def extents(kernel: Any, dilation: Sizes) -> Sizes:
 def layout_of(op: str, x: Array, data_format: str | None, ranks: Sequence[int] = (3, 4, 5)) -> str:
     """For an op whose format defaults to channels first, and may be in lower case or call a length W."""
     if x.ndim not in ranks:
-        raise ValueError(message(op, "x", f"have {' or '.join(map(str, ranks))} dimensions", f"shape {x.shape}"))
+        raise value_error(op, "x", f"have {' or '.join(map(str, ranks))} dimensions", f"shape {x.shape}")
     formats = FORMATS[x.ndim - 2]
     if data_format is None:
         return formats[0]

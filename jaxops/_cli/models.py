@@ -18,7 +18,7 @@ from jaxops._graph.passes import support
 from jaxops._model import loading, shape_inference
 from jaxops._model.model import summary
 from jaxops._runtime import one_program
-from jaxops._runtime.errors import InputsRefused, NeedsValues
+from jaxops.errors import DynamicShapeError, NodeInputError
 
 
 def inspect(model: Path, tensors: bool) -> int:
@@ -47,7 +47,7 @@ def _line(tensor: TensorInfo) -> str:
     return f"{tensor!s:48}  {printable(tensor.op):24}  {printable(tensor.layer)}".rstrip()
 
 
-def _met_while_tracing(graph: Graph) -> list[NeedsValues]:
+def _met_while_tracing(graph: Graph) -> list[DynamicShapeError]:
     """Whether a branch or a loop keeps its shapes shows only for given sizes."""
     if not any(node.blocks for node in graph.body.nodes):
         return []
@@ -55,9 +55,9 @@ def _met_while_tracing(graph: Graph) -> list[NeedsValues]:
     for inputs in shape_inference.trial_inputs(graph.inputs):
         try:
             jax.eval_shape(one_program.as_function(graph, None, None), values, shape_inference.with_key(inputs))
-        except NeedsValues as error:
+        except DynamicShapeError as error:
             return [error]
-        except InputsRefused:
+        except NodeInputError:
             continue  # these sizes do not suit the model
         break
     return []

@@ -8,7 +8,8 @@ from typing import TextIO
 
 from jaxops._formats import writing
 from jaxops._port import notebooks
-from jaxops._port.source import Ported, Unportable, port as port_source
+from jaxops._port.source import Ported, port as port_source
+from jaxops.errors import PortError
 
 _PYTHON = (".py", ".pyi", ".pyw")
 
@@ -23,7 +24,7 @@ def port(source: Path, output: Path | None, force: bool, strict: bool) -> int:
     for path, target in targets.items():
         try:
             result = _ported(data := path.read_bytes(), path, None if output is None else target)
-        except (Unportable, OSError) as error:
+        except (PortError, OSError) as error:
             print(f"jaxops: {error}", file=sys.stderr)
             failed += 1
             continue
@@ -41,12 +42,12 @@ def port(source: Path, output: Path | None, force: bool, strict: bool) -> int:
 def _ported(data: bytes, path: Path, target: Path | None) -> Ported:
     is_notebook = notebooks.is_notebook(data, str(path))
     if target and target.suffix.lower() in (_PYTHON if is_notebook else (".ipynb",)):
-        raise Unportable(f"{path} is {'a' if is_notebook else 'no'} notebook, so it cannot be written as {target}")
+        raise PortError(f"{path} is {'a' if is_notebook else 'no'} notebook, so it cannot be written as {target}")
     if is_notebook:
         return notebooks.port(data, str(path), lines_of_input=target is None)
     result = port_source(data, str(path), lines_of_input=target is None)
     if path.suffix.lower() not in _PYTHON and result.data == data and not result.notes:  # JSON parses as Python too
-        raise Unportable(f"{path} is neither a .py file nor a notebook, and no Paddle code was found in it")
+        raise PortError(f"{path} is neither a .py file nor a notebook, and no Paddle code was found in it")
     return result
 
 

@@ -4,13 +4,11 @@ import contextlib
 import re
 from collections.abc import Iterator
 
+from jaxops.errors import UnreadableFileError
+
 START = 1024  # enough bytes to tell what a file is
 
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<[a-zA-Z!?][^\0]*")
-
-
-class Unreadable(ValueError):
-    """A file's contents are at fault, and the message names the file."""
 
 
 @contextlib.contextmanager
@@ -19,7 +17,7 @@ def naming_the_file(path: object) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise Unreadable(f"cannot read {path}: {error}") from error
+        raise UnreadableFileError(f"cannot read {path}: {error}") from error
 
 
 def refuse_failed_download(start: bytes) -> None:

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from jaxops._base.sizes import Shape
-from jaxops._formats import damage, files, legacy, legacy_edits, pir, pir_edits
+from jaxops._formats import files, legacy, legacy_edits, pir, pir_edits
 from jaxops._graph import cut
 from jaxops._graph.graph import Graph
 from jaxops._model import shape_inference
+from jaxops.errors import UnreadableFileError
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Export:
         try:
             title = Path(self.name).stem + files.INFO_SUFFIX
             return {} if self.info is None else files.structured_names(self.info, title), ""
-        except damage.Unreadable as error:
+        except UnreadableFileError as error:
             return {}, str(error)
 
     def with_keys(self, keys: Mapping[str, tuple[str, ...]]) -> "Export":

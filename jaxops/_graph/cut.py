@@ -11,6 +11,7 @@ from jaxops._graph.facts import in_place_variables
 from jaxops._graph.graph import UNSET, Branch, Fetch, Graph, Node, Tensor, printable
 from jaxops._graph.passes.aliases import propagate_aliased_writes
 from jaxops._graph.passes.single_assignment import to_single_assignment
+from jaxops.errors import ArgumentError
 
 
 class TensorInfo(NamedTuple):
@@ -65,7 +66,7 @@ def describe_tensors(graph: Graph) -> tuple[list[TensorInfo], list[TensorInfo], 
 def unknown_names(op: str, names: Iterable[str], known: Iterable[str], kind: str) -> ValueError:
     known = sorted(known)
     nearest = (f"{name!r} (nearest: {difflib.get_close_matches(name, known, 3, 0)})" for name in list(names)[:5])
-    return ValueError(f"{op}: the model has no {kind} {', '.join(map(printable, nearest))}")
+    return ArgumentError(f"{op}: the model has no {kind} {', '.join(map(printable, nearest))}")
 
 
 def variable_of(read: Graph, value: str) -> str:

@@ -10,13 +10,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxops._base.checks import is_refusal
 from jaxops._base.dtypes import dtype_kind
 from jaxops._base.traits import SizedByValues
 from jaxops._graph.facts import has_trait, static_reads
 from jaxops._graph.graph import UNSET, Block, Branch, Graph, Loop, Op, Segment, Type
 from jaxops._registry import call
 from jaxops._registry.records import RECORDS
+from jaxops.errors import InputError
 
 _TRIAL_SIZE = 32  # stands for each open size
 
@@ -109,10 +109,8 @@ def _contradictions(graph: Graph, node: Op) -> list[str] | None:
 
     try:
         results = jax.eval_shape(run, {name: _trial(declared) for name, declared in types.items()})
-    except (ValueError, TypeError) as error:
-        if is_refusal(error):
-            return None  # the trial sizes do not suit it
-        raise
+    except InputError:
+        return None  # the trial sizes do not suit it
     pairs = (pair for slot, names in node.outputs.items() for pair in zip(names, jax.tree.leaves(results[slot])))
     return [
         f"{node.op} gives {Type(value.shape, value.dtype)} for {name!r}, which is declared {graph.type(name)}"

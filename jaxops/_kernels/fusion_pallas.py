@@ -4,7 +4,6 @@ import functools
 import importlib
 import importlib.util
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import jax
@@ -13,8 +12,9 @@ import numpy as np
 from jax import Array, lax
 from jax.experimental import pallas as pl
 
-from jaxops._base.checks import message
+from jaxops._base.checks import type_error, value_error
 from jaxops._base.sizes import Shape, is_static
+from jaxops._base.warning import warn
 from jaxops._kernels import fusion_xla
 from jaxops._kernels.fusion import Fusion
 from jaxops._kernels.target import Target
@@ -39,12 +39,12 @@ class _Axis(NamedTuple):
 
 def check(fusion: Fusion, dtype: np.dtype) -> None:
     if str(dtype) not in _DTYPES:
-        raise TypeError(message(_NAME, "x", f"be one of {', '.join(_DTYPES)} for implementation='pallas'", dtype))
+        raise type_error(_NAME, "x", f"be one of {', '.join(_DTYPES)} for implementation='pallas'", dtype)
     if not all(map(is_static, fusion.shapes)):
-        raise ValueError(message(_NAME, "x", "have no symbolic size for implementation='pallas'", fusion.shapes))
+        raise value_error(_NAME, "x", "have no symbolic size for implementation='pallas'", fusion.shapes)
     if (size := math.prod(fusion.out_shape())) > _MAX_ELEMENTS:
         rule = f"hold at most {_MAX_ELEMENTS} elements for implementation='pallas'"
-        raise ValueError(message(_NAME, "x", rule, size))
+        raise value_error(_NAME, "x", rule, size)
 
 
 def merge(target: Target, fusion: Fusion, arrays: list[Array]) -> list[Array]:
@@ -79,7 +79,7 @@ def _runs(target: Target, fusion: Fusion) -> bool:
         raise ValueError(f"{_NAME}: implementation='pallas' cannot run here: {obstacle}; use 'xla'")
     if target.platform == "gpu" and _triton() is None:
         reason = f"needs Pallas's Triton backend, which JAX {jax.__version__} lacks"
-        warnings.warn(f"{_NAME}: implementation='pallas' {reason}; using 'xla'", stacklevel=1)
+        warn(f"{_NAME}: implementation='pallas' {reason}; using 'xla'")
         return False
     return True
 

@@ -5,7 +5,6 @@ a difference counts only if it is far beyond what the layer itself shows when it
 """
 
 import functools
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxops._base.plain import plain
+from jaxops._base.warning import warn
 from jaxops._graph import pipelines
 from jaxops._graph.facts import downstream
 from jaxops._layers import copies, differences, eager, example_inputs, python_state
@@ -23,7 +23,7 @@ from jaxops._layers.exporting import PORTING, writes_pir
 from jaxops._model import nesting
 from jaxops._model.model import Model
 from jaxops._model.program import Program
-from jaxops._runtime.errors import NeedsValues
+from jaxops.errors import DynamicShapeError
 
 _TOLERANCE, _NARROW_TOLERANCE = 1e-3, 3e-2  # of the largest value; the second is for half precision and a GPU's TF32
 _GRADIENT_TOLERANCE = 0.1  # rounding moves kinks, such as relu's, and a wrong path changes far more
@@ -76,7 +76,7 @@ def check_training(model: Model, layer: Any, examples: Any, paths: _Paths) -> No
                 f"from_layer: {text}. An export can lose a `no_grad`, a `stop_gradient` or a hook on a gradient. "
                 f"Stop gradients with `detach()`, {_UNCHECKED}"
             )
-        _warn(f"{text}; docs/differences.md lists where Paddle's own is wrong")
+        warn(f"from_layer: {text}; docs/differences.md lists where Paddle's own is wrong")
 
 
 def _trained(model: Model, inputs: dict[str, np.ndarray], paths: _Paths) -> Any:
@@ -92,14 +92,10 @@ def _trained(model: Model, inputs: dict[str, np.ndarray], paths: _Paths) -> Any:
     try:
         with plain(), jax.default_matmul_precision("highest"):
             gradients, (outputs, state) = step(model.params, model.state, inputs)
-    except NeedsValues as error:
+    except DynamicShapeError as error:
         text = f"from_layer: training needs fixed shapes, and cannot run {error.explanation}. {PORTING}"
         raise ValueError(text) from error
     return dict(zip(paths, outputs)), state, gradients
-
-
-def _warn(text: str, depth: int = 0) -> None:
-    warnings.warn(f"from_layer: {text}", stacklevel=5 + depth)
 
 
 def _live(layer: Any, examples: Any, paths: _Paths, mode: str) -> tuple[Callable[[int], Results] | None, Any]:
@@ -112,7 +108,7 @@ def _live(layer: Any, examples: Any, paths: _Paths, mode: str) -> tuple[Callable
             reason = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
         else:
             return live, arrays
-    _warn(f"the layer fails on the examples in {mode} mode, so the model is not checked ({reason})", 1)
+    warn(f"from_layer: the layer fails on the examples in {mode} mode, so the model is not checked ({reason})")
     return None, examples
 
 

@@ -9,16 +9,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxops._base import checks
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, type_error, value_error
 from jaxops._formats import weights
 from jaxops._graph import pipelines
 from jaxops._graph.facts import draws
 from jaxops._graph.passes import support
 from jaxops._layers import check as layer_check, copies, example_inputs, exporting, fixed_draws, same_graph
-from jaxops._layers.exporting import PORTING, NotExportable
+from jaxops._layers.exporting import PORTING
 from jaxops._model import nesting, size_guards, state_dicts
 from jaxops._model.model import Model, assembled
 from jaxops._model.program import Program
+from jaxops.errors import LayerExportError, UnsupportedModelError
 
 _DIFFERS = (
     "the model has the layer's eval() graph, and the layer computes something else in training, so this trains another "
@@ -41,13 +42,11 @@ class _Converted(NamedTuple):
 def from_layer(layer: Any, examples: tuple[Any, ...], training: bool, check: bool) -> Model:
     op, paddle = "from_layer", copies.imported_paddle()
     if not isinstance(layer, paddle.nn.Layer):
-        raise TypeError(message(op, "layer", "be a paddle.nn.Layer", describe(layer)))
+        raise type_error(op, "layer", "be a paddle.nn.Layer", describe(layer))
     training, check = checks.flag(op, "training", training), checks.flag(op, "check", check)
     if training and not exporting.writes_pir():
         rule = "come with Paddle 3 and its PIR format, as a .pdmodel does not say where gradients stop"
-        raise ValueError(
-            message(op, "training=True", rule, f"Paddle {paddle.__version__}, which writes a .pdmodel here")
-        )
+        raise value_error(op, "training=True", rule, f"Paddle {paddle.__version__}, which writes a .pdmodel here")
     layer = layer._layers if isinstance(layer, paddle.DataParallel) else layer
     convert = functools.partial(_converted, layer, examples, nested=training)
     with copies.generators_restored():
@@ -104,7 +103,7 @@ def _supported(exported: exporting.Exported, mode: str) -> Program:
     program, problems = Program.with_problems(exported.export, notes=exported.notes)
     if problems:
         text = f"from_layer: in {mode} mode, the layer uses what jaxops does not support:"
-        raise ValueError("\n".join([text, support.listing(problems), PORTING]))
+        raise UnsupportedModelError("\n".join([text, support.listing(problems), PORTING]))
     return program
 
 
@@ -121,7 +120,7 @@ def _with_training_notes(program: Program, layer: Any, examples: tuple[Any, ...]
     try:
         with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as scratch:
             trained = exporting.export(copy, examples, Path(scratch), trains=True, nested=False)
-    except NotExportable:
+    except LayerExportError:
         return replace(program, notes=program.notes._replace(frozen=frozen, warning=_UNKNOWN))
     second, problems = Program.with_problems(trained.export, notes=trained.notes)
     # Sizes that only training reads may lead it to another graph.

@@ -21,13 +21,10 @@ from jaxops._layers.size_watching import SizeWatcher
 from jaxops._layers.watched_numbers import revealed
 from jaxops._model import nesting
 from jaxops._model.program import LayerNotes, Program
+from jaxops.errors import LayerExportError
 
 PORTING = "Leave that part out of the layer, and port it to jaxops' functions, as docs/porting.md shows"
 _FRAME = re.compile(r'File "([^"]+)", line (\d+), in ')
-
-
-class NotExportable(ValueError):
-    """Paddle cannot export the layer."""
 
 
 class Exported(NamedTuple):
@@ -53,7 +50,7 @@ def export(copy: Callable[[], Any], examples: tuple[Any, ...], folder: Path, *, 
     # Code may take nothing but a true `int` for a size, and then fail, or go another way.
     try:
         watched = attempt("watched", sizes := SizeWatcher(follows_fixed=True))
-    except NotExportable:
+    except LayerExportError:
         watched = None
     if watched and not sizes.was_read_by_layer:
         return watched
@@ -223,7 +220,7 @@ def _explained(mode: str) -> Iterator[None]:
         frames = _FRAME.findall(str(error).partition("<--- HERE")[0]) or frames
         own = (f" at {file}:{line}" for file, line in reversed(frames) if _is_users(file))
         place, reason = next(own, ""), _reason(error)
-        raise NotExportable(
+        raise LayerExportError(
             f"from_layer: Paddle cannot export the layer in {mode} mode{place}: {reason}. {PORTING}"
         ) from error
 

@@ -12,14 +12,14 @@ import numpy as np
 from jax import Array
 
 from jaxops._base import checks
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, type_error, value_error
 from jaxops._base.dtypes import dtype_kind
 from jaxops._base.sizes import MOST_ELEMENTS, require_shape
 from jaxops._graph import cut
 from jaxops._graph.graph import Graph, Op, Tensor, Type, printable
 from jaxops._model import nesting, size_guards
 from jaxops._model.program import LayerNotes
-from jaxops._runtime.errors import NeedsValues
+from jaxops.errors import ArgumentTypeError, DynamicShapeError
 
 
 def weights(op: str, title: str, given: Any, declared: Mapping[str, Tensor]) -> dict[str, Any]:
@@ -28,7 +28,7 @@ def weights(op: str, title: str, given: Any, declared: Mapping[str, Tensor]) -> 
     if given.keys() != declared.keys():
         missing, extra = sorted(declared.keys() - given.keys()), [name for name in given if name not in declared]
         got = f"{describe(missing)} missing and {describe(extra)} extra"
-        raise ValueError(message(op, title, f"have the names of model.{title}", got))
+        raise value_error(op, title, f"have the names of model.{title}", got)
     return {name: _as_declared(op, label, given[name], declared[name]) for name, label in labels.items()}
 
 
@@ -76,7 +76,7 @@ def _arranged(
     _require_exactly(op, [spelled(paths[name]) for name in names], list(map(spelled, found)), known)
     for path in (path for path in found if path in constants and repr(found[path]) != constants[path]):
         rule = f"be left out or be {printable(constants[path])}, as the export holds the example's value"
-        raise ValueError(message(op, spelled(path), rule, describe(found[path])))
+        raise value_error(op, spelled(path), rule, describe(found[path]))
     unread = {name: found[path] for name, path in paths.items() if name not in names and found.get(path) is not None}
     return [found[paths[name]] for name in names], unread
 
@@ -87,13 +87,13 @@ def _require_exactly(op: str, needed: list[str], given: list[str], allowed: Iter
     if missing or unknown:
         wrong = (("missing", missing), ("unknown", unknown))
         got = " and ".join(f"{printable(', '.join(names))} {word}" for word, names in wrong if names)
-        raise ValueError(message(op, "inputs", f"be {', '.join(map(printable, needed))}", got))
+        raise value_error(op, "inputs", f"be {', '.join(map(printable, needed))}", got)
 
 
 def random_key(op: str, given: Any) -> Array:
     shape = () if isinstance(given, Array) and jnp.issubdtype(given.dtype, jax.dtypes.prng_key) else (2,)
     if getattr(given, "shape", None) != shape:
-        raise TypeError(message(op, "key", "be one jax.random key", describe(given)))
+        raise type_error(op, "key", "be one jax.random key", describe(given))
     return given
 
 
@@ -114,14 +114,14 @@ def checking_inputs(
     With `images_stay`, a NumPy array of float32 is only copied, as a compiled program takes that more quickly.
     """
     if len(given) != len(declared):
-        rule = f"be the model's {len(declared)} ({', '.join(map(str, declared))})"
-        raise TypeError(message(op, "inputs", rule, len(given)))
+        takes = f"{len(declared)} input{'s' * (len(declared) != 1)} ({', '.join(map(str, declared))})"
+        raise ArgumentTypeError(f"{op}: the model takes {takes}, but got {len(given)}")
     arrays = [_input(op, printable(tensor.name), x, tensor, images_stay) for x, tensor in zip(given, declared)]
     try:
         yield arrays
     except (ValueError, TypeError) as error:
         for x, tensor in zip(arrays, declared):
-            if not (Type(tensor.shape).admits(x.shape) or isinstance(error, NeedsValues)):
+            if not (Type(tensor.shape).admits(x.shape) or isinstance(error, DynamicShapeError)):
                 rule = f"must match the export's {tensor}, got shape {x.shape}"
                 error.args = (f"{error}. Perhaps `{printable(tensor.name)}` {rule}",)
         raise
@@ -132,7 +132,7 @@ def _input(op: str, name: str, given: Any, tensor: Tensor, images_stay: bool) ->
     stays = images_stay and type(given) is np.ndarray and given.dtype == np.float32
     x = _of_kind(op, name, given.copy() if stays else checks.array(op, name, given), tensor)
     if x.ndim != len(tensor.shape):
-        raise ValueError(message(op, name, f"match {tensor}", f"shape {x.shape}"))
+        raise value_error(op, name, f"match {tensor}", f"shape {x.shape}")
     return x
 
 
@@ -146,12 +146,12 @@ def input_shapes(op: str, given: Any, declared: Sequence[Tensor]) -> list[list[t
         return is_shape and len(shape) == len(tensor.shape) and math.prod(map(int, shape)) <= MOST_ELEMENTS
 
     if not isinstance(given, Iterable):
-        raise TypeError(message(op, "shapes", rule, describe(given)))
+        raise type_error(op, "shapes", rule, describe(given))
     found = []
     for entry in given:
         shapes = [entry] if len(declared) == 1 and fits(entry, declared[0]) else entry
         if not isinstance(shapes, list | tuple) or len(shapes) != len(declared) or not all(map(fits, shapes, declared)):
-            raise ValueError(message(op, "shapes", rule, f"the entry {describe(entry)}"))
+            raise value_error(op, "shapes", rule, f"the entry {describe(entry)}")
         found.append([tuple(shape) for shape in shapes])
     return found
 
@@ -160,7 +160,7 @@ def outputs(op: str, given: Any, graph: Graph) -> dict[str, str]:
     """Each name, with the graph's value for it."""
     names, known = _names(op, "outputs", given), cut.values_by_name(graph)
     if not names or len(set(names)) < len(names):
-        raise ValueError(message(op, "outputs", "name at least one tensor, and each once", describe(names)))
+        raise value_error(op, "outputs", "name at least one tensor, and each once", describe(names))
     if missing := [name for name in names if name not in known]:
         raise cut.unknown_names(op, missing, known, "tensor")
     return {name: known[name] for name in names}
@@ -171,7 +171,7 @@ def frozen(given: Any, freezable: Mapping[str, str], params: Mapping[str, Tensor
     names = _names(op := "apply_train", "frozen", given)
     if weights := [name for name in names if name in params]:
         rule = "name statistics or dropout outputs (to freeze params, keep them from the optimiser)"
-        raise ValueError(message(op, "frozen", rule, describe(weights)))
+        raise value_error(op, "frozen", rule, describe(weights))
     if missing := [name for name in names if name not in freezable]:
         raise cut.unknown_names(op, missing, freezable, "statistic or dropout output")
     return frozenset(freezable[name] for name in names)
@@ -180,23 +180,23 @@ def frozen(given: Any, freezable: Mapping[str, str], params: Mapping[str, Tensor
 def _names(op: str, title: str, given: Any) -> list[str]:
     names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not all(isinstance(name, str) for name in names):
-        raise TypeError(message(op, title, "hold names", describe(given)))
+        raise type_error(op, title, "hold names", describe(given))
     return names
 
 
 def _labels(op: str, title: str, given: Any) -> dict[str, str]:
     """What a message calls each entry of a dict of weights."""
     if not isinstance(given, Mapping):
-        raise TypeError(message(op, title, f"be a dict like model.{title}", describe(given)))
+        raise type_error(op, title, f"be a dict like model.{title}", describe(given))
     return {name: f"{title}[{printable(name)!r}]" for name in given}
 
 
 def _of_kind(op: str, name: str, given: Any, tensor: Tensor) -> Any:
     value = checks.unwrapped(given)
     if not isinstance(value, Array | np.ndarray | np.generic):
-        raise TypeError(message(op, name, "be a JAX or NumPy array", describe(value)))
+        raise type_error(op, name, "be a JAX or NumPy array", describe(value))
     if dtype_kind(value.dtype) != dtype_kind(tensor.dtype):
-        raise TypeError(message(op, name, f"be {dtype_kind(tensor.dtype)}, as in {tensor}", value.dtype))
+        raise type_error(op, name, f"be {dtype_kind(tensor.dtype)}, as in {tensor}", value.dtype)
     return value
 
 

@@ -1,14 +1,14 @@
 """From a path to a `Model`."""
 
 import os
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, type_error, value_error
+from jaxops._base.warning import warn
 from jaxops._formats import files, weights
 from jaxops._formats.checkpoint import entries, matching
 from jaxops._formats.export import Export
@@ -31,9 +31,9 @@ class Opened(NamedTuple):
 
 def load_model(path: Path, outputs: Any = None, checkpoint: Any = None, prefix: str | None = None) -> Model:
     if not isinstance(prefix, str | None):
-        raise TypeError(message("load", "prefix", "be a string", describe(prefix)))
+        raise type_error("load", "prefix", "be a string", describe(prefix))
     if prefix is not None and checkpoint is None:
-        raise ValueError(message("load", "prefix", "come with a `checkpoint`", describe(prefix)))
+        raise value_error("load", "prefix", "come with a `checkpoint`", describe(prefix))
     return read_weights(read_graph(path, outputs), checkpoint, prefix)
 
 
@@ -75,7 +75,7 @@ def _matched(found: Opened, checkpoint: Any, prefix: str | None) -> matching.Mat
     listed = entries.listed(checkpoint, names := whole.weight_names)
     keys, damage = program.export.structured_names
     if damage and not names.issuperset(entry.key for entry in listed):
-        warnings.warn(f"load: {damage}; only automatic names can pair the checkpoint", stacklevel=5)
+        warn(f"load: {damage}; only automatic names can pair the checkpoint")
     kept, optional = program.graph.weight_names, program.state - training.statistics(whole)
     wanted = [weight for weight in whole.weights if weight.name in kept]
     return matching.Matcher(whole.weights, wanted, optional, keys).matched(listed, prefix)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import math
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from jax.tree_util import GetAttrKey
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
+from jaxops._base.warning import warn
 from jaxops._formats import weights
 from jaxops._formats.export import Export
 from jaxops._graph.cut import TensorInfo
@@ -97,7 +97,7 @@ class Model:
         still = arguments.frozen(frozen, self._program.freezable, self._program.declared["params"])
         still |= program.notes.frozen
         if program.notes.warning:
-            warnings.warn(f"{op}: {program.notes.warning}", stacklevel=2)
+            warn(f"{op}: {program.notes.warning}")
         skipped = program.graph.skipped_updates - still  # only those matter that the model reads too
         if skipped and (stale := sorted(skipped.intersection(program.graph.body.needs()))):
             raise ValueError(

@@ -2,15 +2,16 @@
 
 import itertools
 import os
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxops._formats import damage, files, writing
+from jaxops._base.warning import warn
+from jaxops._formats import files, writing
 from jaxops._formats.export import Export
 from jaxops._graph.graph import Graph
+from jaxops.errors import UnreadableFileError
 
 
 def save(export: Export, weights: Sequence[Any], folder: Path, overwrite: bool) -> None:
@@ -44,7 +45,7 @@ def save(export: Export, weights: Sequence[Any], folder: Path, overwrite: bool) 
     if weights:
         export.saves[place] = stored.stat().st_mtime_ns
     if notes:
-        warnings.warn("\n  ".join([f"save: check the settings in {folder}:", *notes]), stacklevel=3)
+        warn("\n  ".join([f"save: check the settings in {folder}:", *notes]))
 
 
 def _in_any_case(folder: Path, stem: str, suffix: str) -> list[Path]:
@@ -90,7 +91,7 @@ def _is_kin(export: Export, path: Path) -> bool:
     try:
         with files.reading(path) as file:
             other = Export(path.stem + files.suffix(path), file.read()).read()
-    except damage.Unreadable:
+    except UnreadableFileError:
         return False
     ours, theirs = _makers(export.read()), _makers(other)
     shared = ours.keys() & theirs.keys()

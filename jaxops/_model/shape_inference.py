@@ -24,9 +24,9 @@ from jaxops._graph.facts import downstream, has_trait
 from jaxops._graph.graph import Block, Graph, Tensor
 from jaxops._graph.passes.host_nodes import mark_host_nodes
 from jaxops._graph.passes.scalars import OLD_SCALAR, restore_scalar_axes
-from jaxops._runtime.errors import Declined, NeedsValues
 from jaxops._runtime.interpreter import Interpreter
 from jaxops._runtime.values import SKIPPED, Scope
+from jaxops.errors import DynamicShapeError, NodeError
 
 _TRIALS = ((2, 64), (1, 224), (1, 32), (1, 48), (1, 640), (2, 2))  # an open batch size, and any other open size
 
@@ -67,7 +67,7 @@ def changed_shapes(checked: Graph, weights: Mapping[str, Shape]) -> dict[str, Sh
             shapes[name] = tuple(-1 if size in stale_sizes else size for size in shape)
     for node in graph.body.nodes:
         if (error := new.failures.get(node.id)) and node.id not in old.failures and doubtful.isdisjoint(node.needs()):
-            reason = error.explanation if isinstance(error, NeedsValues) else error
+            reason = error.explanation if isinstance(error, DynamicShapeError) else error
             raise ValueError(f"replace: the new shapes do not fit {reason}") from error
     return {name: shape for name, shape in shapes.items() if checked.type(name).shape is not None} | dict(weights)
 
@@ -92,12 +92,14 @@ class _ShapeTracer(Interpreter):
     """Notes each value's shape. Where a node fails, it goes on with the shapes that the file declares."""
 
     shapes: dict[str, Shape] = field(default_factory=dict)
-    failures: dict[str, Declined] = field(default_factory=dict)  # by a node's id
+    failures: dict[str, NodeError] = field(default_factory=dict)  # by a node's id
 
     def curable_failures(self) -> int:
         """How many there are that other sizes might cure."""
         nodes = (node for node in self.graph.body.nodes if not has_trait(node, SizedByValues))
-        return sum(not isinstance(self.failures[node.id], NeedsValues) for node in nodes if node.id in self.failures)
+        return sum(
+            not isinstance(self.failures[node.id], DynamicShapeError) for node in nodes if node.id in self.failures
+        )
 
     def block(self, block: Block, arguments: list[Any], scope: Scope) -> list[Any]:
         results = super().block(block, arguments, scope)
@@ -117,7 +119,7 @@ class _ShapeTracer(Interpreter):
         for node in self.graph.body.nodes:
             try:
                 self.block(Block([], [node], []), [], scope)
-            except Declined as error:
+            except NodeError as error:
                 self.failures[node.id] = error
                 for name in node.writes():
                     shape, dtype, *_ = self.graph.type(name)

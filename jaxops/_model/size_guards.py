@@ -20,9 +20,9 @@ from jaxops._graph.passes.scalars import restore_scalar_axes
 from jaxops._model import size_expressions
 from jaxops._model.shape_inference import abstract, with_key
 from jaxops._model.size_expressions import Expression
-from jaxops._runtime.errors import Declined, NeedsValues
 from jaxops._runtime.interpreter import Interpreter
 from jaxops._runtime.values import Scope
+from jaxops.errors import DynamicShapeError, NodeError
 
 # An expression, its result in the export, and the line that asked. A leaf is ("size", source, axis, exported size),
 # where the source is an input's name, or the position of a tensor among the measured ones.
@@ -119,7 +119,7 @@ class _Measurement:
         checked, problems = pipelines.check(needed)
         self.results, self.shapes = body.results, dict[str, Shape]()
         self.counted: list[str] = []  # tensors whose open sizes depend on values, and are made up here
-        self.refusal: Declined | None = None
+        self.refusal: NodeError | None = None
         if problems:
             return
         self.graph = graph = mark_host_nodes(restore_scalar_axes(pipelines.in_mode(checked)))
@@ -144,8 +144,8 @@ class _Measurement:
         for node in (node for node in self.graph.body.nodes if scope.keys() >= set(node.needs())):
             try:
                 Interpreter(self.graph).block(Block([], [node], []), [], scope)
-            except Declined as error:
-                if isinstance(error, NeedsValues) or any(has_trait(each, SizedByValues) for each in node.walk()):
+            except NodeError as error:
+                if isinstance(error, DynamicShapeError) or any(has_trait(each, SizedByValues) for each in node.walk()):
                     self._make_up(node, scope)
                 else:
                     self.refusal = self.refusal or error

@@ -13,7 +13,7 @@ from jax.export import is_symbolic_dim
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes, sizes
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.declare import Pir, op
 from jaxops._base.traits import OnHost, ReadsShape
 from jaxops._ops.creation.filling import new_shape
@@ -43,7 +43,7 @@ class IntegerLimits:
 def _of_kind(op: str, dtype: Any, kind: type, rule: str) -> np.dtype:
     """As wide as it is named, whatever x64 says."""
     if not jnp.issubdtype(dtypes.from_argument(op, dtype), kind):
-        raise ValueError(message(op, "dtype", rule, jnp.dtype(dtype)))
+        raise value_error(op, "dtype", rule, jnp.dtype(dtype))
     return jnp.dtype(dtype)
 
 

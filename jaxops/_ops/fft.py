@@ -15,7 +15,7 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes, numbers
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.declare import Complexes, has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
@@ -32,7 +32,7 @@ def _arguments(op: str, x: Array, s: Any, axes: Any, norm: str, reverse: bool = 
     sizes = None if s is None else checks.integers(op, "n or s", s, symbolic=True)
     axes = checks.axes(op, "axes", range(-len(sizes or x.shape), 0) if axes is None else axes, x.ndim)
     if not axes or (sizes is not None and len(sizes) != len(axes)):
-        raise ValueError(message(op, "axes", f"name at least one axis, and one for each size in s={s}", axes))
+        raise value_error(op, "axes", f"name at least one axis, and one for each size in s={s}", axes)
     for size in sizes or ():
         require_at_least(op, "n or s", "be positive", sizes, size, 1)
     norm = checks.choice(op, "norm", norm, tuple(_OPPOSITE))

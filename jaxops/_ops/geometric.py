@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import has_traits
 from jaxops._base.precision import in_float32
@@ -60,7 +60,7 @@ def _ids(op: str, name: str, value: Any, count: Any) -> Array:
     """One integer below `count` for each row, as a vector or a column."""
     ids = indices(op, name, value, count, negative=False)
     if not ids.ndim or ids.shape[1:] not in ((), (1,)):
-        raise ValueError(message(op, name, "be 1-D or one column", f"shape {ids.shape}"))
+        raise value_error(op, name, "be 1-D or one column", f"shape {ids.shape}")
     return ids.reshape(ids.shape[:1])
 
 

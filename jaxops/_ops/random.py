@@ -13,7 +13,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
-from jaxops._base.checks import Ints, describe, message
+from jaxops._base.checks import Ints, describe, type_error, value_error
 from jaxops._base.declare import In, Pir, Seed, Traced, op
 from jaxops._base.dtypes import dtype_of, wide_dtype, widened
 from jaxops._base.numbers import Integer, Real
@@ -31,14 +31,14 @@ def _key(op: str, key: Any) -> Array:
     key = checks.unwrapped(key)
     is_array = isinstance(key, Array | np.ndarray)
     if not is_array or not (key.dtype == np.uint32 or jnp.issubdtype(key.dtype, jax.dtypes.prng_key)):
-        raise TypeError(message(op, "key", "come from jax.random.key", describe(key)))
+        raise type_error(op, "key", "come from jax.random.key", describe(key))
     return key
 
 
 def _float_dtype(op: str, dtype: Any, otherwise: Any = "float32") -> np.dtype:
     result = dtypes.from_argument(op, dtype, otherwise)
     if not jnp.issubdtype(result, jnp.inexact):
-        raise TypeError(message(op, "dtype", "be a floating or complex dtype", result))
+        raise type_error(op, "dtype", "be a floating or complex dtype", result)
     return result
 
 
@@ -80,7 +80,7 @@ def uniform(
     key = jax.random.key(seed) if seed else key
     dtype = _float_dtype(op, dtype)
     if is_known(min) and is_known(max) and checks.number(op, "min", min) > checks.number(op, "max", max):
-        raise ValueError(message(op, "min", f"not exceed max={max}", min))
+        raise value_error(op, "min", f"not exceed max={max}", min)
     real = jnp.finfo(dtype).dtype
     low, high = checks.scalar(op, "min", min, real), checks.scalar(op, "max", max, real)
     return _uniform(_key(op, key), new_shape(op, shape), dtype, low, high)
@@ -309,13 +309,11 @@ def multinomial(x: ArrayLike, num_samples: int = 1, replacement: bool = False, *
     op, given = "multinomial", checks.unwrapped(x)
     x, count = checks.floating(op, "x", x), checks.at_least(op, "num_samples", as_count(num_samples, truncate=True), 1)
     if x.ndim not in (1, 2):
-        raise ValueError(message(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}"))
+        raise value_error(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}")
     needed = 1 if checks.flag(op, "replacement", replacement) else count
     require_at_least(op, "num_samples", f"not exceed the {x.shape[-1]} categories", count, x.shape[-1], needed)
     if is_known(given) and ((np.asarray(given) < 0).any() or ((np.asarray(given) > 0).sum(-1) < needed).any()):
-        raise ValueError(
-            message(op, "x", f"hold no negative weight, and {needed} above zero in each row", describe(given))
-        )
+        raise value_error(op, "x", f"hold no negative weight, and {needed} above zero in each row", describe(given))
     logits = jnp.log(widened(lax.stop_gradient(x)))
     if replacement:
         shape = new_shape(op, (*x.shape[:-1], count), "num_samples")
@@ -344,7 +342,7 @@ def binomial(count: ArrayLike, prob: ArrayLike, *, key: Array) -> Array:
     trials = jnp.maximum(jnp.floor(count), 0)
     if any(jax.typeof(x).manual_axis_type.varying for x in (required_key(op, key), trials, prob)):
         rule = "not vary over a mesh, which JAX's sampler cannot follow; give shard_map `check_vma=False`"
-        raise TypeError(checks.message(op, "count, prob and key", rule, "one that does"))
+        raise checks.type_error(op, "count, prob and key", rule, "one that does")
     return jax.random.binomial(key, trials, jnp.clip(prob, 0, 1), dtype=dtype).astype(int)
 
 
@@ -390,7 +388,7 @@ def _exponential(x: Array, key: Seed | None = None, lambda_: float = 1.0) -> Arr
     op = "exponential"
     x = checks.floating(op, "X", x)
     if not lambda_ > 0:
-        raise ValueError(checks.message(op, "lambda", "be positive", lambda_))
+        raise checks.value_error(op, "lambda", "be positive", lambda_)
     return (jax.random.exponential(required_seed(op, key), x.shape, wide_dtype(x.dtype)) / lambda_).astype(x.dtype)
 
 

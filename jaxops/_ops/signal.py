@@ -9,7 +9,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.declare import has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.precision import gradient_in_float32, in_float32, is_half
@@ -48,7 +48,7 @@ def _overlapped(op: str, frames: Array, hop: Any) -> Array:
 def _with_time_last(op: str, x: Any, axis: int, rank: int) -> Array:
     x = checks.array(op, "x", x)
     if x.ndim < rank:
-        raise ValueError(message(op, "x", f"have at least {rank} dimensions", f"shape {x.shape}"))
+        raise value_error(op, "x", f"have at least {rank} dimensions", f"shape {x.shape}")
     return x if checks.choice(op, "axis", axis, (-1, 0)) else x.T
 
 
@@ -72,7 +72,7 @@ def _window(op: str, window: Any, win_length: Any, n_fft: int, dtype: Any) -> Ar
     """The window, in the middle of `n_fft` elements."""
     length = checks.at_least(op, "win_length", n_fft if win_length is None else win_length, 1)
     if length > n_fft:
-        raise ValueError(message(op, "win_length", f"be at most n_fft={n_fft}", length))
+        raise value_error(op, "win_length", f"be at most n_fft={n_fft}", length)
     window = jnp.ones(length, dtype) if window is None else checks.array(op, "window", window)
     window = widened(window) if is_half(window) else window
     require_shape(op, "window", f"have win_length={length} elements", window.shape, (length,))
@@ -98,11 +98,11 @@ def stft(
     op = "stft"
     x, n_fft = widened(inexact(op, x)), checks.at_least(op, "n_fft", n_fft, 1)
     if x.ndim not in (1, 2):
-        raise ValueError(message(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}"))
+        raise value_error(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}")
     if checks.flag(op, "center", center):
         mode = checks.choice(op, "pad_mode", pad_mode, ("reflect", "constant"))
         if mode == "reflect" and x.shape[-1] == 0:
-            raise ValueError(message(op, "x", "have samples to reflect", f"shape {x.shape}"))
+            raise value_error(op, "x", "have samples to reflect", f"shape {x.shape}")
         x = jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(n_fft // 2, n_fft // 2)], mode)
     frames = _frames(op, x, n_fft, n_fft // 4 if hop_length is None else hop_length)
     frames *= lax.broadcast_to_rank(_window(op, window, win_length, n_fft, x.dtype), frames.ndim)
@@ -133,11 +133,11 @@ def istft(
     op = "istft"
     x, n_fft = widened(inexact(op, x)), checks.at_least(op, "n_fft", n_fft, 1)
     if x.ndim not in (2, 3):
-        raise ValueError(message(op, "x", "have 2 or 3 dimensions", f"shape {x.shape}"))
+        raise value_error(op, "x", "have 2 or 3 dimensions", f"shape {x.shape}")
     count = n_fft // 2 + 1 if checks.flag(op, "onesided", onesided) else n_fft
     require_equal(op, "x", f"have {count} frequencies", f"shape {x.shape}", x.shape[-2], count)
     if checks.flag(op, "return_complex", return_complex) and onesided:
-        raise ValueError(message(op, "onesided", "be False for a complex result", onesided))
+        raise value_error(op, "onesided", "be False for a complex result", onesided)
     norm = "ortho" if checks.flag(op, "normalized", normalized) else "backward"
     frames = (complex_to_complex if return_complex else complex_to_real)(op, x.mT, n_fft, -1, norm, False)
     window, hop = _window(op, window, win_length, n_fft, x.real.dtype), n_fft // 4 if hop_length is None else hop_length

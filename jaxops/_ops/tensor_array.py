@@ -9,7 +9,7 @@ from jax import Array
 from jax.core import Tracer
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.declare import Pir, Static, Traced, op
 from jaxops._base.traits import OnHost, ReadsShape
 from jaxops._ops.core.stack import stack
@@ -22,7 +22,7 @@ _TracedIndex = Annotated[Any, Traced("I", attribute=False, dtype="int32")]
 def _position(name: str, index: Any, count: int, room: int = 0) -> int:
     position = checks.integer(name, "I", index)
     if not -count <= position < count + room:
-        raise ValueError(message(name, "I", f"index an array of {count} tensors", position))
+        raise value_error(name, "I", f"index an array of {count} tensors", position)
     return position + count if position < 0 else position
 
 

@@ -8,7 +8,8 @@ import warnings
 from typing import Any
 
 from jaxops._port import source
-from jaxops._port.source import Ported, Unportable
+from jaxops._port.source import Ported
+from jaxops.errors import PortError
 
 # They stand for a cell's start and for one of IPython's lines. They are imports, so that new imports go below them.
 _BOUNDARY, _STAND_IN = "import __jaxops_cell__\n", "import __jaxops_magic_{}__"
@@ -46,14 +47,14 @@ def _read(data: bytes, name: str) -> Any:
     try:
         notebook = json.loads(data.decode("utf-8-sig"))
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise Unportable(f"{name}: a notebook must be JSON: {error}") from error
+        raise PortError(f"{name}: a notebook must be JSON: {error}") from error
     cells = notebook.get("cells") if isinstance(notebook, dict) else None
     if not (isinstance(cells, list) and all(map(_is_cell, cells))):
-        raise Unportable(f"{name}: this is not a notebook of format 4; save it again from Jupyter")
+        raise PortError(f"{name}: this is not a notebook of format 4; save it again from Jupyter")
     match notebook.get("metadata"):
         case {"kernelspec": {"language": str(language)}} | {"language_info": {"name": str(language)}}:
             if "python" not in language.lower():
-                raise Unportable(f"{name}: the notebook's language is {language}, and only Python is ported")
+                raise PortError(f"{name}: the notebook's language is {language}, and only Python is ported")
     return notebook
 
 
@@ -88,7 +89,7 @@ def _as_python(text: str, place: str, magics: list[str]) -> str:
         if not (is_header or _RUNS_NO_PYTHON.match(line)):
             is_magic = line.lstrip().startswith("%")
             reason = f"what `{line.split()[0]}` runs is not ported; write it as plain Python" if is_magic else error.msg
-            raise Unportable(f"{place}:{number}: {reason}") from error
+            raise PortError(f"{place}:{number}: {reason}") from error
         lines[number - 1] = line.replace(line.strip(), _STAND_IN.format(len(magics)), 1)
         magics.append(line.strip())
     return "".join(lines)

@@ -16,15 +16,12 @@ from jaxops._port.context import Context, Note
 from jaxops._port.notes import MARK, Finding, Text
 from jaxops._port.rewriting import Rewriter
 from jaxops._port.rules import RULES
+from jaxops.errors import PortError
 
 MOST_BYTES = 2**24
 MOST_DEPTH = 500  # of the syntax tree, in which each `elif`, and each operator of a chain, is a level
 _TOUCHING_KEYWORD = re.compile(r"\b(return|yield|assert|if|elif|else|while|not|and|or|in|is)[(\[]")
 _TAKE_ANY_EXPRESSION = (cst.Assign, cst.Arg, cst.Return, cst.Element, cst.DictElement, cst.Expr, cst.Param)
-
-
-class Unportable(ValueError):
-    """The file cannot be read as Python, or passes a limit."""
 
 
 class Ported(NamedTuple):
@@ -105,23 +102,23 @@ def _positions(module: cst.Module) -> Mapping[Any, Any]:
 
 def _parsed(data: bytes, name: str) -> cst.Module:
     if len(data) > MOST_BYTES:
-        raise Unportable(f"{name}: a file may have {MOST_BYTES} bytes, and this has {len(data)}")
+        raise PortError(f"{name}: a file may have {MOST_BYTES} bytes, and this has {len(data)}")
     too_deep = f"{name}: code may be nested {MOST_DEPTH} deep, counting each `elif` and each operator of a chain"
     try:  # Python's parser first, as it names the fault, and LibCST's would overflow its stack on deep code
         level: list[ast.AST] = [ast.parse(data, name)]
         for _ in range(MOST_DEPTH):
             level = [child for node in level for child in ast.iter_child_nodes(node)]
         if level:
-            raise Unportable(too_deep)
+            raise PortError(too_deep)
         return cst.parse_module(data)
     except SyntaxError as error:
-        raise Unportable(f"{name}:{error.lineno or 1}: {error.msg}") from error
+        raise PortError(f"{name}:{error.lineno or 1}: {error.msg}") from error
     except cst.ParserSyntaxError as error:
-        raise Unportable(f"{name}:{error.raw_line}: {error.message}") from error
+        raise PortError(f"{name}:{error.raw_line}: {error.message}") from error
     except (RecursionError, MemoryError) as error:
-        raise Unportable(too_deep) from error
+        raise PortError(too_deep) from error
     except UnicodeDecodeError as error:
-        raise Unportable(f"{name}:{len(data[: error.start + 1].splitlines())}: {error}") from error
+        raise PortError(f"{name}:{len(data[: error.start + 1].splitlines())}: {error}") from error
 
 
 def _parsable(code: str, name: str) -> str:
@@ -129,7 +126,7 @@ def _parsable(code: str, name: str) -> str:
     try:
         ast.parse(code)
     except SyntaxError as error:
-        raise Unportable(f"{name}: the result would not be Python, at its line {error.lineno}: {error.msg}") from error
+        raise PortError(f"{name}: the result would not be Python, at its line {error.lineno}: {error.msg}") from error
     return code
 
 

@@ -9,9 +9,10 @@ from jax import Array
 from jax.core import Tracer
 from jax.export import is_symbolic_dim
 
-from jaxops._base.checks import choice, describe, message
+from jaxops._base.checks import choice, describe, type_error, value_error
 from jaxops._base.schema import Attribute, Schema
 from jaxops._registry.records import Record, suggestion
+from jaxops.errors import ArgumentError
 
 # Attributes that cannot change a result. Those of one op alone are in its declaration.
 IGNORED = frozenset(
@@ -38,7 +39,7 @@ IDLE |= {f"fused_{kind}_{slot}": () for kind in ("reshape", "transpose") for slo
 def upgraded(schema: Schema, attrs: Mapping[str, Any], version: int) -> dict[str, Any]:
     if not 0 <= version <= schema.version:
         rule = f"lie in [0, {schema.version}], the versions that this release of jaxops knows"
-        raise ValueError(message(schema.name, "version", rule, version))
+        raise value_error(schema.name, "version", rule, version)
     result = dict(attrs)
     for checkpoint in schema.checkpoints[version:]:
         for old, new in checkpoint.renamed:
@@ -51,7 +52,7 @@ def upgraded(schema: Schema, attrs: Mapping[str, Any], version: int) -> dict[str
 def refuse_anachronisms(schema: Schema, names: Iterable[str], version: int) -> None:
     for number, checkpoint in enumerate(schema.checkpoints[version:], version + 1):
         for name in set(names) & {*checkpoint.added, *(new for _, new in checkpoint.renamed)}:
-            raise ValueError(f"{schema.name}: `{name}` came with version {number}, got version={version}")
+            raise ArgumentError(f"{schema.name}: `{name}` came with version {number}, got version={version}")
 
 
 def typed_value(record: Record, name: str, value: Any) -> Any:
@@ -64,13 +65,13 @@ def typed_value(record: Record, name: str, value: Any) -> Any:
     if name in IDLE:
         if not np.array_equal(np.ravel(value), np.ravel(IDLE[name])):
             rule = f"be {IDLE[name]!r}, as fused and quantised kernels are not supported"
-            raise ValueError(message(op, name, rule, describe(value)))
+            raise value_error(op, name, rule, describe(value))
         return None
     for number, checkpoint in enumerate(schema.checkpoints, 1):
         if new := dict(checkpoint.renamed).get(name):
             advice = f"rename it, or pass version={number - 1} to have the description upgraded"
-            raise ValueError(f"{op}: attribute `{name}` became `{new}` in version {number}; {advice}")
-    raise ValueError(f"{op}: unknown attribute {describe(name)}{suggestion(name, schema.attrs)}")
+            raise ArgumentError(f"{op}: attribute `{name}` became `{new}` in version {number}; {advice}")
+    raise ArgumentError(f"{op}: unknown attribute {describe(name)}{suggestion(name, schema.attrs)}")
 
 
 def _typed(op: str, attribute: Attribute, given: Any) -> Any:
@@ -84,7 +85,7 @@ def _typed(op: str, attribute: Attribute, given: Any) -> Any:
     accepted = {"bool": (bool,), "int": (int,), "float": (float, int, complex, *[bool] * is_list), "str": (str,)}[kind]
     are_accepted = all(type(item) in accepted or (kind == "int" and is_symbolic_dim(item)) for item in items)
     if is_list != isinstance(value, list | tuple) or not are_accepted:
-        raise TypeError(message(op, attribute.name, f"be of type {attribute.type}", describe(given)))
+        raise type_error(op, attribute.name, f"be of type {attribute.type}", describe(given))
     if attribute.choices:
         choice(op, attribute.name, value, attribute.choices)
     return tuple(items) if is_list else items[0]

@@ -9,9 +9,10 @@ from jax import Array
 from jax.core import Tracer
 
 from jaxops._base import checks
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, traced_error, type_error, value_error
 from jaxops._registry import attributes
 from jaxops._registry.records import Record, suggestion
+from jaxops.errors import ArgumentError
 
 Values = dict[str, Any]
 _Arguments = tuple[Values, Values]  # arrays by slot, and the others by name
@@ -24,7 +25,7 @@ def validated(record: Record, inputs: Any, attrs: Any, version: Any) -> _Argumen
     op = schema.name
     for name, given in (("inputs", inputs), ("attrs", attrs)):
         if not isinstance(given, Mapping):
-            raise TypeError(message(op, name, "be a dict keyed by name", describe(given)))
+            raise type_error(op, name, "be a dict keyed by name", describe(given))
     optional = {name for name, slot in schema.inputs.items() if slot.optional}
     empty = {name for name in optional & inputs.keys() if isinstance(inputs[name], list | tuple) and not inputs[name]}
     present = {name: value for name, value in inputs.items() if value is not None and name not in empty}
@@ -37,7 +38,7 @@ def validated(record: Record, inputs: Any, attrs: Any, version: Any) -> _Argumen
     check_names(record, present, typed)
     for name, value in present.items():
         if schema.inputs[name].repeated and not isinstance(value, list | tuple):
-            raise TypeError(message(op, name, "be a list or tuple, as the slot is repeated", describe(value)))
+            raise type_error(op, name, "be a list or tuple, as the slot is repeated", describe(value))
     return present, typed
 
 
@@ -46,14 +47,14 @@ def check_names(record: Record, slots: Any, attrs: Any) -> None:
     for name in slots:
         if name not in schema.inputs:
             known = suggestion(name, schema.inputs) or f"; it takes {', '.join(schema.inputs)}"
-            raise ValueError(f"{schema.name}: unknown input {describe(name)}{known}")
+            raise ArgumentError(f"{schema.name}: unknown input {describe(name)}{known}")
     for name, slot in schema.inputs.items():
         if not slot.optional and name not in slots:
-            raise ValueError(f"{schema.name}: missing input {name!r}")
+            raise ArgumentError(f"{schema.name}: missing input {name!r}")
     supplied = {*attrs, *(record.overrides.get(name) for name in slots)}
     for name, attribute in schema.attrs.items():
         if attribute.required and name not in supplied:
-            raise ValueError(f"{schema.name}: missing attribute {name!r}")
+            raise ArgumentError(f"{schema.name}: missing attribute {name!r}")
 
 
 def arguments(record: Record, inputs: Values, attrs: Values) -> _Arguments:
@@ -73,15 +74,15 @@ def _as_attribute(record: Record, name: str, tensors: Any, slot: str) -> Any:
     items: list[Any] = []
     for tensor in tensors if isinstance(tensors, list | tuple) else (tensors,):
         if not isinstance(tensor, np.ndarray | np.generic | Array | int | float):
-            raise TypeError(message(op, slot, "be a JAX or NumPy array", describe(tensor)))
+            raise type_error(op, slot, "be a JAX or NumPy array", describe(tensor))
         if sum(size != 1 for size in np.shape(tensor)) > 1:  # a list of one-element tensors arrives as a column
-            raise ValueError(message(op, slot, "be 0-d or 1-D", describe(tensor)))
+            raise value_error(op, slot, "be 0-d or 1-D", describe(tensor))
         items += list(tensor.ravel()) if isinstance(tensor, Tracer) else np.asarray(tensor).ravel().tolist()
     attribute = record.schema.attrs.get(name)
     if attribute is None or attribute.type.startswith("list"):
         return tuple(items)
     if len(items) != 1:
-        raise ValueError(message(op, slot, "hold one value", len(items)))
+        raise value_error(op, slot, "hold one value", len(items))
     return items[0]
 
 
@@ -128,7 +129,7 @@ def run_function(record: Record, operands: Values, options: Values) -> Values:
         if slot not in record.static:
             return to_device(op, slot, value)
         if isinstance(value, Tracer):
-            raise checks.NotKnown(message(op, slot, "be known while tracing, as it decides a shape", describe(value)))
+            raise traced_error(op, slot, "be known while tracing, as it decides a shape", describe(value))
         return np.asarray(value)
 
     for slot, value in operands.items():

@@ -13,12 +13,12 @@ import numpy as np
 from jax.core import Tracer
 from jax.extend.core import InconclusiveDimensionOperation
 
-from jaxops._base.checks import is_refusal
 from jaxops._base.sizes import MOST_SIZES, is_static, require_within_limit
 from jaxops._base.traits import OnHost, OutputShape, ReadsShape
 from jaxops._registry import call
 from jaxops._registry.call import Values
 from jaxops._registry.records import Record
+from jaxops.errors import InputError
 
 
 def is_small(value: Any) -> bool:
@@ -27,26 +27,24 @@ def is_small(value: Any) -> bool:
 
 
 def _answer(function: Callable[..., Any], record: Record, operands: Values, options: Values) -> Any:
-    """What a trait's function gives. None for symbolic sizes that it cannot compare, and for a call that is refused."""
+    """What a trait's function gives. None for symbolic sizes that it cannot compare, and for an invalid call."""
     try:
         with np.errstate(all="ignore"):
             return function(**call.by_parameter(record, operands, options))
-    except InconclusiveDimensionOperation:
+    except (InconclusiveDimensionOperation, InputError):
         return None
-    except Exception as error:
-        if is_refusal(error) or _is_refused(record, operands, options):
+    except Exception:  # a NumPy implementation has no checks, so only the op can say whose fault this is
+        if _is_invalid(record, operands, options):
             return None
         raise
 
 
-def _is_refused(record: Record, operands: Values, options: Values) -> bool:
+def _is_invalid(record: Record, operands: Values, options: Values) -> bool:
     try:
         with jax.ensure_compile_time_eval():  # some checks need the values
             call.run_function(record, operands, options)
-    except Exception as error:
-        if is_refusal(error):
-            return True
-        raise
+    except InputError:
+        return True
     return False
 
 

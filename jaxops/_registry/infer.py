@@ -3,7 +3,7 @@
 So there is no second copy of any shape rule. Each unknown size is a symbol, and then:
 
 1. Trace the op. If that succeeds, each output size that is a number is known, and the others are -1.
-2. Where the op cannot decide a check on symbols, it raises `SymbolicMismatch` with the relation that it needs.
+2. Where the op cannot decide a check on symbols, it raises `SymbolicSizeError` with the relation that it needs.
 3. If that is an equality which fixes one symbol, substitute it. Otherwise assume it, as a constraint of JAX's.
 4. Go back to 1, until an assumption does not help.
 
@@ -21,10 +21,11 @@ from jax.export import SymbolicScope, is_symbolic_dim, symbolic_shape
 from jax.extend.core import InconclusiveDimensionOperation
 
 from jaxops._base import checks
-from jaxops._base.checks import describe, message
-from jaxops._base.sizes import Shape, SymbolicMismatch
+from jaxops._base.checks import describe, type_error, value_error
+from jaxops._base.sizes import Shape
 from jaxops._registry import call
 from jaxops._registry.records import Record
+from jaxops.errors import SymbolicSizeError
 
 _MOST_ASSUMPTIONS = 64  # beyond one for each unknown size
 
@@ -32,7 +33,7 @@ _MOST_ASSUMPTIONS = 64  # beyond one for each unknown size
 def output_shapes(record: Record, input_shapes: Any, attrs: Any) -> dict[str, Any]:
     op = record.schema.name
     if not isinstance(input_shapes, Mapping):
-        raise TypeError(message(op, "input_shapes", "be a dict keyed by name", describe(input_shapes)))
+        raise type_error(op, "input_shapes", "be a dict keyed by name", describe(input_shapes))
     # A scalar's shape, (), is no absent input.
     repeated = {name for name, slot in record.schema.inputs.items() if slot.repeated}
     wrapped = {name: v if name in repeated or v is None else [v] for name, v in input_shapes.items()}
@@ -64,13 +65,13 @@ def output_shapes(record: Record, input_shapes: Any, attrs: Any) -> dict[str, An
 
 def _shape(op: str, slot: str, shape: Any) -> Shape:
     if not isinstance(shape, list | tuple):
-        raise TypeError(message(op, slot, "be a shape, or for a repeated slot a list of shapes", describe(shape)))
+        raise type_error(op, slot, "be a shape, or for a repeated slot a list of shapes", describe(shape))
     return tuple(checks.at_least(op, slot, size, -1) for size in shape)
 
 
 def _stand_in(record: Record, slot: str, shapes: list[Shape]) -> list[np.ndarray]:
     if any(-1 in shape for shape in shapes):
-        raise ValueError(message(record.schema.name, slot, "have a known length, to decide the rank", shapes))
+        raise value_error(record.schema.name, slot, "have a known length, to decide the rank", shapes)
     name = record.overrides.get(slot)
     values = itertools.count() if name in ("axes", "axis") else itertools.repeat(2 if name == "ends" else 1)
     return [np.fromiter(values, int, int(np.prod(shape))).reshape(shape) for shape in shapes]
@@ -86,7 +87,7 @@ def _trace_with_assumptions(record: Record, run: Any, sizes: dict[str, list[list
             return jax.eval_shape(lambda inputs: run(inputs), inputs)  # a new function, so traced anew
         except InconclusiveDimensionOperation as error:  # one of JAX's own comparisons
             raise ValueError(f"{record.schema.name}: cannot decide its shapes unless more sizes are known") from error
-        except SymbolicMismatch as mismatch:
+        except SymbolicSizeError as mismatch:
             attempts -= 1
             if not attempts:
                 raise

@@ -19,6 +19,7 @@ from jaxops._base.checks import describe
 from jaxops._base.declare import DECLARED, Declaration, In, Static, Traced
 from jaxops._base.schema import Attribute, Schema, Slot
 from jaxops._base.traits import SizedByValues
+from jaxops.errors import ArgumentError, ArgumentTypeError
 
 _T = TypeVar("_T")
 
@@ -133,9 +134,9 @@ def is_op(name: str) -> bool:
 
 def find(name: str) -> Record:
     if not isinstance(name, str):
-        raise TypeError(f"an op's name must be a string, got {describe(name)}")
+        raise ArgumentTypeError(f"an op's name must be a string, got {describe(name)}")
     if not is_op(name):
-        raise ValueError(f"unknown op {name!r}{suggestion(name, op_names())}")
+        raise ArgumentError(f"unknown op {name!r}{suggestion(name, op_names())}")
     return RECORDS[name]
 
 

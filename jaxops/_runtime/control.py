@@ -24,7 +24,7 @@ from jaxops._base.precision import is_half, loop_invariant
 from jaxops._base.sharding import varying_like
 from jaxops._graph.facts import upstream
 from jaxops._graph.graph import Branch, Loop
-from jaxops._runtime.errors import Declined, InputsRefused, NeedsValues
+from jaxops._runtime.failures import dynamic_shape_error
 from jaxops._runtime.integers import is_pair
 from jaxops._runtime.loop_gradient import while_loop
 from jaxops._runtime.values import (
@@ -38,6 +38,7 @@ from jaxops._runtime.values import (
     promoted_type,
     type_text,
 )
+from jaxops.errors import NodeError, NodeInputError
 
 if TYPE_CHECKING:
     from jaxops._runtime.interpreter import Interpreter
@@ -60,8 +61,8 @@ def run_branch(runner: "Interpreter", node: Branch, scope: Scope) -> list[Any]:
     sides = [jax.jit(lambda b=block: on_device(runner.block(b, [], ChainMap({}, scope)))) for block in node.blocks]
     try:
         then, otherwise = (side.eval_shape() for side in sides)
-    except InputsRefused as error:
-        raise NeedsValues(node, f"both branches are compiled, and one of them fails ({error})") from error
+    except NodeInputError as error:
+        raise dynamic_shape_error(node, f"both branches are compiled, and one of them fails ({error})") from error
     types = []
     for a, b, a_name, b_name in zip(then, otherwise, node.then.results, node.otherwise.results):
         if a is not None and gives_way(b, runner.graph.type(b_name)):
@@ -71,7 +72,7 @@ def run_branch(runner: "Interpreter", node: Branch, scope: Scope) -> list[Any]:
         elif have_one_type(a, b):
             types.append(promoted_type(a, b))
         else:
-            raise NeedsValues(node, f"its branches give {type_text(a)} and {type_text(b)}")
+            raise dynamic_shape_error(node, f"its branches give {type_text(a)} and {type_text(b)}")
     branches = (lambda side=side: _varying(cast_to_types(side(), types), node, scope) for side in sides)
     return lax.cond(jnp.all(on_device(condition)), *branches)
 
@@ -94,10 +95,10 @@ def run_loop(runner: "Interpreter", node: Loop, scope: Scope) -> list[Any]:
         if steps in _COMPILE_AFTER and not isinstance(scope, _CountingScope):
             try:
                 return _LoopCompiler(runner, node, scope).run(condition, state)
-            except Declined:
+            except NodeError:
                 pass  # unrolling lets shapes change, and meets any real refusal again
         condition, *state = runner.block(node.body, state, scope)
-    raise NeedsValues(node, f"its shapes change from step to step, and it has more than {MAX_UNROLLED} steps")
+    raise dynamic_shape_error(node, f"its shapes change from step to step, and it has more than {MAX_UNROLLED} steps")
 
 
 class _LoopCompiler:
@@ -156,7 +157,7 @@ class _LoopCompiler:
             values[n], types[n] = None if is_filler and variable.argument not in self.read else value, after
             if not gives_way(values[n], declared(variable.argument)):
                 change = f"{type_text(value)} to {type_text(after)}"
-                raise NeedsValues(self.loop, f"its state changes from {change}, and values decide how often")
+                raise dynamic_shape_error(self.loop, f"its state changes from {change}, and values decide how often")
         return cast_to_types(values, types)
 
     def count_steps(self, state: list[Any], types: list[Any]) -> tuple[int, list[Any]] | None:

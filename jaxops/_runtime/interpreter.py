@@ -9,17 +9,15 @@ from jax import Array
 from jax.core import Tracer
 from jax.extend.core import InconclusiveDimensionOperation
 
-from jaxops._base.checks import Refusal, is_refusal
 from jaxops._base.traits import Copies
 from jaxops._graph.facts import has_trait, static_reads
 from jaxops._graph.graph import UNSET, Block, Branch, Graph, Loop, Node, Op
 from jaxops._registry import call, host
 from jaxops._registry.records import RECORDS
 from jaxops._runtime import control, integers
-from jaxops._runtime.errors import InputsRefused, NeedsValues
+from jaxops._runtime.failures import dynamic_shape_error
 from jaxops._runtime.values import SKIPPED, Scope, on_device, or_zero
-
-_FAILURES = (ValueError, TypeError, IndexError, ArithmeticError, InconclusiveDimensionOperation)
+from jaxops.errors import ArgumentError, InputError, NodeError, NodeInputError
 
 
 def interpret(graph: Graph, weights: Mapping[str, Any], arguments: list[Any]) -> tuple[list[Any], dict[str, Array]]:
@@ -38,12 +36,14 @@ class Interpreter:
         for node in block.nodes:
             try:
                 scope.update(zip(node.writes(), self.node(node, scope)))
-            except _FAILURES as error:
-                if is_refusal(error) or isinstance(error, InconclusiveDimensionOperation):
-                    raise InputsRefused(f"{_with_shapes(node, scope)}: {error}") from error
-                if isinstance(error, InputsRefused) and isinstance(node, Branch | Loop):
+            except (InputError, InconclusiveDimensionOperation) as error:
+                raise NodeInputError(f"{_with_shapes(node, scope)}: {error}") from error
+            except NodeError as error:  # it opens with the node that failed already
+                if isinstance(error, NodeInputError) and isinstance(node, Branch | Loop):
                     error.args = (f"{error}; inside {node.origin.label}",)
-                if node.blocks or isinstance(error, NeedsValues):  # it opens with the node that failed already
+                raise
+            except (ValueError, TypeError, IndexError, ArithmeticError) as error:
+                if node.blocks:
                     raise
                 kind = TypeError if isinstance(error, TypeError) else ValueError
                 raise kind(f"{_with_shapes(node, scope)}: {error}") from error
@@ -59,7 +59,7 @@ class Interpreter:
         operands = {name: scope[name] for name in node.reads()}
         for name, value in operands.items():
             if value is SKIPPED:
-                raise ValueError(Refusal("it reads a value that was not computed"))
+                raise ArgumentError("it reads a value that was not computed")
             if value is None and has_trait(node, Copies):
                 return [None]
             operands[name] = or_zero(value)
@@ -68,14 +68,14 @@ class Interpreter:
         for slot, names in node.outputs.items():
             is_one = self.graph.type(names[0]).is_array or not isinstance(results[slot], list)
             if len(given := [results[slot]] if is_one else results[slot]) != len(names):
-                raise ValueError(Refusal(f"it gives {len(given)} outputs, and the graph expects {len(names)}"))
+                raise ArgumentError(f"it gives {len(given)} outputs, and the graph expects {len(names)}")
             values += given
         return values
 
     def op(self, node: Op, values: dict[str, Any]) -> dict[str, Any]:
         for attribute, name in static_reads(node):
             if isinstance(values[name], Tracer):
-                raise NeedsValues(node, f"the shape of its output depends on values, through `{attribute}`")
+                raise dynamic_shape_error(node, f"the shape of its output depends on values, through `{attribute}`")
         record = RECORDS[node.op]
         arguments = call.node_arguments(record, node.inputs, node.attrs, node.attr_inputs, values)
         with jax.numpy_dtype_promotion("standard"):  # the ops have Paddle's rules for dtypes

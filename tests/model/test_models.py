@@ -141,7 +141,7 @@ def test_weights_are_split_into_params_and_state(kind):
 @pytest.mark.parametrize(
     ("inputs", "error", "pattern"),
     [
-        ((), TypeError, r"`inputs` must be the model's 1 \(ids: int64\[\?, \?\]\), got 0"),
+        ((), TypeError, r"the model takes 1 input \(ids: int64\[\?, \?\]\), but got 0"),
         ((np.zeros(3, int),), ValueError, r"`ids` must match .* got shape \(3,\)"),
         ((np.zeros((1, 3)),), TypeError, "`ids` must be integer"),
         (([[1, 2]],), TypeError, "`ids` must be a JAX or NumPy array"),

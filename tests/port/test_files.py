@@ -6,7 +6,8 @@ import random
 import pytest
 
 from jaxops._port import source
-from jaxops._port.source import Unportable, port
+from jaxops._port.source import port
+from jaxops.errors import PortError
 from tests.port.test_rules import CASES, HEADER
 from tests.tools.check_port import faults
 
@@ -132,7 +133,7 @@ def test_rules_compose_to_code_that_compiles_and_stays(seed):
     ids=range(9),
 )
 def test_a_bad_file_is_named_with_its_line(data, message):
-    with pytest.raises(Unportable, match=message):
+    with pytest.raises(PortError, match=message):
         port(data, "bad.py")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.traits import OnHost, OutputShape
 from jaxops._graph import graph_pass as passes
 from jaxops._registry.records import RECORDS
@@ -51,7 +51,7 @@ def test_in_an_op_that_a_pass_inserts(redeclare, way, error):
 
 @both_ways
 def test_a_refusal_by_the_optimised_graph_alone(redeclare, way):
-    redeclare("_channels_first", function=raising(ValueError(message("planted", "x", "differ", "it"))))
+    redeclare("_channels_first", function=raising(value_error("planted", "x", "differ", "it")))
     with pytest.raises(RuntimeError, match=r"a fault in jaxops.*planted"):
         way(jaxops.load(MODELS / "convnet/pir"))(np.ones((1, 3, 8, 8), np.float32))
 

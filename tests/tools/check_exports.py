@@ -14,7 +14,7 @@ import jax
 import numpy as np
 
 import jaxops
-from jaxops._runtime.errors import NeedsValues
+from jaxops.errors import DynamicShapeError
 from tests.helpers import numbered, weighted_sum
 
 
@@ -44,7 +44,7 @@ def errors_of(folder, ways):
         return errors
     try:
         errors["apply"] = worst(unpadded(jax.jit(model.apply)(model.params, *inputs), expected), expected)
-    except NeedsValues as error:
+    except DynamicShapeError as error:
         print(f"(not by apply: {error.explanation})", end=" ")
     if "gx" in io:
         total = weighted_sum if "x" in io else lambda outputs: sum(y.sum() for y in jax.tree.leaves(outputs))

@@ -13,7 +13,8 @@ import traceback
 import warnings
 from pathlib import Path
 
-from jaxops._port.source import Unportable, port
+from jaxops._port.source import port
+from jaxops.errors import PortError
 
 
 def _imports(tree):
@@ -69,7 +70,7 @@ def check(folder, output):
                 target.write_bytes(result.data)
             found += faults(before, result.data, str(path))
             results.append((result.data != before, not result.notes))
-        except Unportable as error:
+        except PortError as error:
             print(f"not Python: {error}")
         except Exception:
             found.append(f"{path}: {traceback.format_exc(-3)}")

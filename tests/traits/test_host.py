@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from jax.interpreters.partial_eval import dce_jaxpr
 
-from jaxops._base.checks import is_refusal
 from jaxops._base.traits import OnHost, OutputShape, ReadsShape, SizedByValues
 from jaxops._registry import call, host
+from jaxops.errors import InputError
 from tests.helpers import thinned
 from tests.traits.calls import assert_same, calls_of, declaring, of_integers, results_of
 
@@ -57,7 +57,7 @@ def test_a_numpy_impl_takes_or_declines_whatever_the_op_takes(op):
             try:
                 actual, expected = compared(on_host, jax.eval_shape(each.run))
             except (ValueError, TypeError) as error:
-                assert is_refusal(error), each.label  # NumPy need not check
+                assert isinstance(error, InputError), each.label  # NumPy need not check
             else:
                 assert signatures(actual) == signatures(expected), (
                     each.label,

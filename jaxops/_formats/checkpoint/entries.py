@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxops._base import checks
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, type_error, value_error
 from jaxops._formats.checkpoint import names, pdparams
 from jaxops._formats.checkpoint.pickles import MAX_DEPTH
 
@@ -29,13 +29,13 @@ def listed(checkpoint: Any, weights: Collection[str]) -> list[Entry]:
     if isinstance(checkpoint, str | os.PathLike):
         checkpoint = pdparams.read(Path(checkpoint).expanduser(), listed_names=True)
     elif not isinstance(checkpoint, Mapping):
-        raise TypeError(message("load", "checkpoint", "be a path or a dict", describe(checkpoint)))
+        raise type_error("load", "checkpoint", "be a path or a dict", describe(checkpoint))
 
     def walk(given: Any, outer: str, key: str, variable: str | None, depth: int) -> Iterator[Entry]:
         path, value = outer + key, checks.unwrapped(given)
         if depth > MAX_DEPTH or len(path) > MAX_PATH:
             rule = f"be nested at most {MAX_DEPTH} deep, under names of at most {MAX_PATH} characters"
-            raise ValueError(message("load", "checkpoint", rule, describe(path)))
+            raise value_error("load", "checkpoint", rule, describe(path))
         inner = f"{path}." if depth else ""
         is_named_number = key in weights or (variable and isinstance(value, np.generic))
         match value:

@@ -7,7 +7,6 @@ lists what the nearest part lacks.
 """
 
 import itertools
-import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,12 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, value_error
+from jaxops._base.warning import warn
 from jaxops._formats.checkpoint import entries, pairing
 from jaxops._formats.checkpoint.entries import Entry
 from jaxops._formats.checkpoint.pairing import Pairs, are_identical, suits
 from jaxops._formats.checkpoint.pickles import MAX_DEPTH
 from jaxops._graph.graph import Tensor, printable
+from jaxops.errors import CheckpointMismatchError
 
 _NO_TABLE = (
     "The checkpoint has no table of variable names, and the export no readable .pdiparams.info, so only the export's "
@@ -66,9 +67,10 @@ class Matcher:
             problems.append('its layers have other numbers; to pair them in the order they were built, pass prefix=""')
         if problems:
             hint = [] if self.keys or any(entry.variable for entry in listed) or chosen.pairs else [_NO_TABLE]
-            raise ValueError("\n  ".join(["load: the checkpoint does not match the export:", *hint, *problems, *notes]))
+            lines = ["load: the checkpoint does not match the export:", *hint, *problems, *notes]
+            raise CheckpointMismatchError("\n  ".join(lines))
         if notes:
-            warnings.warn("\n  ".join(["load: the checkpoint and the export differ:", *notes]), stacklevel=6)
+            warn("\n  ".join(["load: the checkpoint and the export differ:", *notes]))
         paired = [weight for weight in self.wanted if weight.name in chosen.pairs]
         values = {weight.name: pairing.values_for(chosen.pairs[weight.name][0], weight) for weight in paired}
         return Matched(values, _keys({name: chosen.pairs[name] for name in values}, root))
@@ -140,8 +142,8 @@ class Matcher:
         if all(self._agree(rivals[0].pairs, rival.pairs) for rival in rivals[1:]):
             return rivals[0]
         names = ", ".join(repr(printable(rival.prefix)) for rival in rivals[:20]) + ", ..." * (len(rivals) > 20)
-        advice = "choose one with prefix="
-        raise ValueError(f"load: {len(rivals)} parts of the checkpoint fit the export: {names}; {advice}")
+        text = f"load: {len(rivals)} parts of the checkpoint fit the export: {names}; choose one with prefix="
+        raise CheckpointMismatchError(text)
 
     def _agree(self, a: Pairs, b: Pairs) -> bool:
         shared = a.keys() & b.keys() & {weight.name for weight in self.wanted}
@@ -178,7 +180,7 @@ def _roots(parts: Mapping[str, list[Entry]], prefix: str) -> list[str]:
         return roots
     outer = [printable(name) for name in parts if name.count(".") == 1]
     rule = f"name a part of the checkpoint, such as one of {describe(outer)}"
-    raise ValueError(message("load", "prefix", rule, describe(prefix)))
+    raise value_error("load", "prefix", rule, describe(prefix))
 
 
 def _keys(paired: Mapping[str, Sequence[Entry]], root: str) -> dict[str, tuple[str, ...]]:

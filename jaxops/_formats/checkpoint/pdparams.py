@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 
 from jaxops._base import checks
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, type_error, value_error
 from jaxops._base.dtypes import CODES
 from jaxops._formats import damage, writing
 from jaxops._formats.checkpoint import names, pickles, safe_tensors
@@ -98,7 +98,7 @@ def _taken_table(stored: dict[Any, Any]) -> dict[str, str]:
 
 def write(arrays: Mapping[Any, Any], path: Path) -> None:
     if not isinstance(arrays, Mapping):
-        raise TypeError(message(_OP, "arrays", "be a dict of arrays by name", describe(arrays)))
+        raise type_error(_OP, "arrays", "be a dict of arrays by name", describe(arrays))
     is_pickle = path.suffix.lower() != safe_tensors.SUFFIX
     _require_few_items(arrays, path)
     checked = _plain_data(arrays, "arrays", 0, is_pickle)
@@ -128,7 +128,7 @@ def _require_few_items(arrays: Mapping[Any, Any], path: Path) -> None:
         count += sum(map(len, containers))
         if count > pickles.MAX_OPCODES:
             rule = f"hold at most {pickles.MAX_OPCODES:,} items for {path}, so give a long list as an array"
-            raise ValueError(message(_OP, "arrays", rule, f"{count:,} or more"))
+            raise value_error(_OP, "arrays", rule, f"{count:,} or more")
         items = (item for each in containers for item in (each.values() if isinstance(each, Mapping) else each))
         containers = [item for item in items if isinstance(item, _CONTAINERS)]
 
@@ -143,15 +143,15 @@ def _require_readable(packed: dict[Any, Any], path: Path) -> None:
 def _plain_data(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
     """Plain containers, literals and NumPy arrays."""
     if depth > pickles.MAX_DEPTH:
-        raise ValueError(message(_OP, "arrays", f"be nested at most {pickles.MAX_DEPTH} deep", "more"))
+        raise value_error(_OP, "arrays", f"be nested at most {pickles.MAX_DEPTH} deep", "more")
     value = checks.unwrapped(given)
     if isinstance(value, Mapping):
         if odd := [
             key for key in value if not (isinstance(key, str) or (type(key) in (int, bool) and abs(key) < 2**60))
         ]:
-            raise TypeError(message(_OP, title, "have names or integers as keys", describe(odd[0])))
+            raise type_error(_OP, title, "have names or integers as keys", describe(odd[0]))
         if _SPLIT in value:
-            raise ValueError(message(_OP, title, "have no key that the format keeps for itself", repr(_SPLIT)))
+            raise value_error(_OP, title, "have no key that the format keeps for itself", repr(_SPLIT))
         table = _checked_table(value, title)
         items = {
             _plain_text(key): _plain_data(item, f"{title}[{key!r}]", depth + 1, is_pickle)
@@ -168,22 +168,22 @@ def _plain_data(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
         parts = [_plain_data(item, f"{title}[{n}]", depth + 1, is_pickle) for n, item in enumerate(value)]
         return parts if isinstance(value, list) else tuple(parts)
     if type(value) is int and value.bit_length() > pickles.MAX_INTEGER_BITS:
-        raise ValueError(message(_OP, title, f"have at most {pickles.MAX_INTEGER_BITS} bits", value.bit_length()))
+        raise value_error(_OP, title, f"have at most {pickles.MAX_INTEGER_BITS} bits", value.bit_length())
     if value is None or type(value) in (int, float, bool, bytes):  # such as the epoch
         return value
     if isinstance(value, str):
         return _plain_text(value)
     if isinstance(value, np.ndarray) and value.ndim > MAX_RANK and is_pickle:
-        raise ValueError(message(_OP, title, f"have at most {MAX_RANK} dimensions", value.ndim))
+        raise value_error(_OP, title, f"have at most {MAX_RANK} dimensions", value.ndim)
     # In a pickle, uint16 stands for bfloat16.
     known = {*CODES, "uint32", "uint64"} - {"uint16"} if is_pickle else set(safe_tensors.DTYPE_NAMES.values())
     if isinstance(value, np.generic) and value.dtype.name == "uint16":
         return value
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        raise TypeError(message(_OP, title, "have no mask, which the file cannot hold", describe(value)))
+        raise type_error(_OP, title, "have no mask, which the file cannot hold", describe(value))
     if not (isinstance(value, Array | np.ndarray | np.generic) and value.dtype.name in known):
         rule = "be an array of one of Paddle's dtypes" if is_pickle else "be an array of a dtype that safetensors has"
-        raise TypeError(message(_OP, title, rule, describe(value)))
+        raise type_error(_OP, title, rule, describe(value))
     is_scalar = isinstance(value, np.generic) and value.dtype.kind != "V"
     return value if is_scalar else np.asarray(value, value.dtype.name, order="C")
 
@@ -196,7 +196,7 @@ def _plain_text(value: Any) -> Any:
 def _checked_table(value: Mapping[Any, Any], title: str) -> dict[str, str]:
     table = names.table_of(value)
     if not (isinstance(table, dict) and all(isinstance(variable, str) for variable in table.values())):
-        raise TypeError(message(_OP, f"{title}[{TABLE!r}]", "be a dict of variables' names", describe(table)))
+        raise type_error(_OP, f"{title}[{TABLE!r}]", "be a dict of variables' names", describe(table))
     return {_plain_text(key): _plain_text(variable) for key, variable in table.items()}
 
 

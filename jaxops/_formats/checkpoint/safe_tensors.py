@@ -10,7 +10,7 @@ from typing import IO, Any
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, type_error
 from jaxops._formats.checkpoint import names
 from jaxops._graph.graph import printable
 
@@ -82,7 +82,7 @@ def encoded(arrays: Mapping[Any, Any]) -> bytes:
     for key, value in arrays.items():
         if not isinstance(key, str) or key == "__metadata__" or not isinstance(value, np.ndarray | np.generic):
             rule = f"hold only arrays by name, for a {SUFFIX} file"
-            raise TypeError(message("save_checkpoint", "arrays", rule, f"{describe(value)} under {key!r}"))
+            raise type_error("save_checkpoint", "arrays", rule, f"{describe(value)} under {key!r}")
         for name in aliases.get(key, [key]):
             tensors[name] = np.asarray(value)
             if key in table:

@@ -9,6 +9,7 @@ from jaxops._graph.graph_pass import graph_pass
 from jaxops._graph.verify import dangling_reads
 from jaxops._registry import attributes, call
 from jaxops._registry.records import RECORDS
+from jaxops.errors import InputError, UnsupportedModelError
 
 Problems = Counter[tuple[str, str]]  # by op and reason
 
@@ -64,13 +65,13 @@ def _upgraded(node: Op) -> tuple[Op, list[str]]:
     try:
         written = node.attrs if node.version is None else attributes.upgraded(schema, node.attrs, node.version)
         call.check_names(record, node.inputs, [*written, *node.attr_inputs])
-    except ValueError as error:
+    except InputError as error:
         return node, [reason(error)]
     for name, value in written.items():
         try:
             if (value := attributes.typed_value(record, name, value)) is not None:
                 attrs[name] = value
-        except (TypeError, ValueError) as error:
+        except InputError as error:
             reasons.append(reason(error))
     reasons += [f"unknown attribute {printable(name)!r}" for name in node.attr_inputs if name not in record.parameters]
     reasons += [f"its output {printable(slot)} is read" for slot in node.outputs if slot not in schema.outputs]
@@ -89,4 +90,4 @@ def listing(problems: Problems) -> str:
 
 def require_none(problems: Problems, source: object) -> None:
     if problems:
-        raise ValueError(f"{source} uses what jaxops does not support:\n{listing(problems)}")
+        raise UnsupportedModelError(f"{source} uses what jaxops does not support:\n{listing(problems)}")

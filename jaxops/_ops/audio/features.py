@@ -130,7 +130,7 @@ def compute_fbank_matrix(
     xp: Any = jnp if numbers.is_traced(bins, corners) else np
     low, peak, high = corners[:-2], corners[1:-1], corners[2:]
     if xp is np and not (peak > low).all():
-        raise ValueError(checks.message(op, "f_max", f"be above f_min={f_min}", highest))
+        raise checks.value_error(op, "f_max", f"be above f_min={f_min}", highest)
     filters = xp.maximum(xp.minimum((bins - low) / (peak - low), (high - bins) / (high - peak)), 0)
     if isinstance(norm, str):
         checks.choice(op, "norm", norm, ("slaney",))

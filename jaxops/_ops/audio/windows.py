@@ -14,7 +14,7 @@ from jax.scipy.special import i0e
 from jax.typing import DTypeLike
 
 from jaxops._base import checks, dtypes, numbers
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, type_error, value_error
 from jaxops._ops.creation.filling import new_shape
 
 
@@ -99,12 +99,12 @@ def get_window(
     parameters = list(inspect.signature(shape).parameters.values())[2:]
     if not sum(parameter.default is parameter.empty for parameter in parameters) <= len(given) <= len(parameters):
         rule = f"be ({', '.join([repr(name), *(parameter.name for parameter in parameters)])})"
-        raise ValueError(message(op, "window", rule, describe(window)))
+        raise value_error(op, "window", rule, describe(window))
     values = [_parameter(parameter.name, value) for parameter, value in zip(parameters, given)]
     (length,) = new_shape(op, checks.at_least(op, "win_length", win_length, 0), "win_length")
     is_periodic, dtype = checks.flag(op, "fftbins", fftbins), floating_dtype(op, dtype)
     if name == "exponential" and not is_periodic and values and values[0] is not None:
-        raise ValueError(message(op, "center", "be None in a symmetric window", describe(values[0])))
+        raise value_error(op, "center", "be None in a symmetric window", describe(values[0]))
     if length <= 1:
         return jnp.ones(length, dtype)
     return shape(jnp.arange(length, dtype=float), length + is_periodic, *values).astype(dtype)
@@ -118,5 +118,5 @@ def _parameter(name: str, value: Any) -> Any:
 
 def floating_dtype(op: str, dtype: Any) -> np.dtype:
     if dtypes.dtype_kind(result := dtypes.from_argument(op, dtype)) != "floating":
-        raise TypeError(message(op, "dtype", "be a floating dtype", result))
+        raise type_error(op, "dtype", "be a floating dtype", result)
     return result

@@ -12,7 +12,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, declare
-from jaxops._base.checks import message
+from jaxops._base.checks import type_error, value_error
 from jaxops._base.declare import In, has_traits
 from jaxops._base.sharding import sharded_as
 from jaxops._base.sizes import require_equal
@@ -35,9 +35,9 @@ def as_complex(x: ArrayLike) -> Array:
     op = "as_complex"
     x = checks.array(op, "x", x)
     if x.dtype not in (jnp.float32, jnp.float64):
-        raise TypeError(message(op, "x", "be float32 or float64", x.dtype))
+        raise type_error(op, "x", "be float32 or float64", x.dtype)
     if x.ndim == 0:
-        raise ValueError(message(op, "x", "have at least 1 dimension", "shape ()"))
+        raise value_error(op, "x", "have at least 1 dimension", "shape ()")
     require_equal(op, "x", "have a last dimension of 2", f"shape {x.shape}", x.shape[-1], 2)
     return _as_complex(x)
 
@@ -55,7 +55,7 @@ def as_real(x: ArrayLike) -> Array:
     """
     x = checks.array("as_real", "x", x)
     if not jnp.issubdtype(x.dtype, jnp.complexfloating):
-        raise TypeError(message("as_real", "x", "be complex64 or complex128", x.dtype))
+        raise type_error("as_real", "x", "be complex64 or complex128", x.dtype)
     return _as_real(x)
 
 

@@ -15,7 +15,7 @@ from jax.export import is_symbolic_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, declare, sharding
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.declare import Added, In, Pir, Renamed, Traced, has_traits
 from jaxops._base.dtypes import has_int64
 from jaxops._base.numbers import Offsets
@@ -90,7 +90,7 @@ def _checked_roll(op: str, x: Array, shifts: Any, axis: Any) -> Array:
     if len(shifts) != len(sizes):
         rule = f"hold one shift for each of axis={named}" if axes else "hold one shift when no axis is given"
         hint = "; to shift each row by its own amount, use jax.vmap" if len(shifts) > len(sizes) else ""
-        raise ValueError(message(op, "shifts", rule, f"{len(shifts)}{hint}"))
+        raise value_error(op, "shifts", rule, f"{len(shifts)}{hint}")
     if 0 in shape:
         return x
 
@@ -163,7 +163,7 @@ def _wrapped_shift(op: str, shift: Any, size: Any) -> Offset:
     index_dtype = np.int64 if has_int64() else np.int32
     if index_dtype is np.int32 and surely_less(_INT32_MAX, size):
         rule = "be static to roll more than 2**31 - 1 elements without jax_enable_x64"
-        raise ValueError(message(op, "shifts", rule, f"a traced shift for {size} elements"))
+        raise value_error(op, "shifts", rule, f"a traced shift for {size} elements")
     modulus = jnp.maximum(jnp.asarray(size, index_dtype), 1)  # a symbolic size may turn out to be 0
     if type(shift) is int and abs(shift) > _INT32_MAX:
         return _reduced_bit_by_bit(shift, modulus)

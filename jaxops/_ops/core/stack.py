@@ -13,7 +13,7 @@ from jax.export import is_symbolic_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, declare
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.declare import In, has_traits
 from jaxops._base.sharding import sharded_as, vary_alike
 from jaxops._base.sizes import is_static, require_shape
@@ -90,9 +90,9 @@ def stack_grad(out_grad: ArrayLike, axis: int = 0) -> list[Array]:
     count = out_grad.shape[axis]
     if not is_static([count]):
         got = f"the symbolic size {count}; cannot decide how many arrays to return"
-        raise ValueError(message(op, "out_grad", f"have a known size along axis {axis}", got))
+        raise value_error(op, "out_grad", f"have a known size along axis {axis}", got)
     if count == 0:
-        raise ValueError(message(op, "out_grad", f"not be empty along axis {axis}", f"shape {out_grad.shape}"))
+        raise value_error(op, "out_grad", f"not be empty along axis {axis}", f"shape {out_grad.shape}")
     return unstack_along(out_grad, axis)
 
 

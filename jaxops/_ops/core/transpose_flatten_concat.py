@@ -11,7 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, declare
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.declare import has_traits
 from jaxops._base.sharding import Spec, sharded_as, vary_alike
 from jaxops._base.sizes import require_equal
@@ -70,13 +70,13 @@ def _fused_op(x: Sequence[Array], *, trans_axis: Sequence[int], flatten_axis: in
 def _check(fusion: Fusion) -> None:
     for i, shape in enumerate(fusion.shapes):
         if len(shape) > _MAX_RANK:
-            raise ValueError(message(_OP, f"x[{i}]", f"have at most {_MAX_RANK} dimensions", f"shape {shape}"))
+            raise value_error(_OP, f"x[{i}]", f"have at most {_MAX_RANK} dimensions", f"shape {shape}")
         if sorted(fusion.trans_axis) != list(range(len(shape))):
             rule = f"be a permutation of the {len(shape)} axes of x[{i}], of shape {shape}"
-            raise ValueError(message(_OP, "trans_axis", rule, fusion.trans_axis))
+            raise value_error(_OP, "trans_axis", rule, fusion.trans_axis)
     rank = len(fusion.trans_axis)
     if not 0 <= fusion.flatten_axis <= rank:
-        raise ValueError(message(_OP, "flatten_axis", f"lie in [0, {rank}]", fusion.flatten_axis))
+        raise value_error(_OP, "flatten_axis", f"lie in [0, {rank}]", fusion.flatten_axis)
     kept = 1 - checks.choice(_OP, "concat_axis", fusion.concat_axis, (0, 1))
     first, *others = map(fusion.flattened, fusion.shapes)
     for i, flat in enumerate(others, 1):

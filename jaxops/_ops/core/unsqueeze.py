@@ -13,7 +13,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, declare
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, type_error, value_error
 from jaxops._base.declare import In, Pir, Static
 from jaxops._base.sizes import Shape, is_static, require_equal, require_shape
 from jaxops._base.traits import OnHost, Rows
@@ -51,13 +51,13 @@ def unsqueeze(
     sized = is_size(x) and not isinstance(x, np.integer)
     array: Any = host_sizes(x) if sized else checks.array(op, "x", x)
     if axes is not None and axis is not None:
-        raise TypeError(message(op, "axis", "be left out when `axes` is given", checks.describe(axis)))
+        raise type_error(op, "axis", "be left out when `axes` is given", checks.describe(axis))
     name = "axes" if axis is None else "axis"
     given = checks.integers(op, name, axes if axis is None else axis)
     checks.flag(op, "inplace", inplace)
     if (rank := array.ndim + len(given)) > _MAX_RANK:
         rule = f"give a result of at most {_MAX_RANK} dimensions"
-        raise ValueError(message(op, name, rule, f"{rank}, from axes {given} and shape {array.shape}"))
+        raise value_error(op, name, rule, f"{rank}, from axes {given} and shape {array.shape}")
     if checks.flag(op, "sequential", sequential):
         positions = _one_at_a_time(name, given, array.ndim)
     elif axis is not None and len(given) > 1:
@@ -83,7 +83,7 @@ def _one_at_a_time(name: str, axes: tuple[int, ...], rank: int) -> tuple[int, ..
 def _in_the_result(name: str, axes: tuple[int, ...], rank: int) -> tuple[int, ...]:
     positions = {checks.axis("unsqueeze", name, axis, rank + len(axes)) for axis in axes}
     if len(positions) < len(axes):
-        raise ValueError(message("unsqueeze", name, "name distinct positions unless sequential=True", axes))
+        raise value_error("unsqueeze", name, "name distinct positions unless sequential=True", axes)
     return tuple(sorted(positions))
 
 
@@ -101,7 +101,7 @@ def _in_both_readings(axes: tuple[int, ...], shape: Shape) -> tuple[int, ...]:
     if paddles != (ours := result(_in_the_result) if distinct else "an error"):
         rule = "come with sequential=True where Paddle's reading and that of `axes` differ"
         got = f"{axes}, which for shape {shape} gives {paddles} in Paddle and {ours} as `axes`"
-        raise ValueError(message("unsqueeze", "axis", rule, got))
+        raise value_error("unsqueeze", "axis", rule, got)
     return _one_at_a_time("axis", axes, len(shape))
 
 
@@ -170,7 +170,7 @@ def _inserted_axes(op: str, shape: Shape, x_shape: Shape) -> tuple[int, ...]:
         elif not is_static([size]):
             require_equal(op, "x_shape", rule, x_shape, size, 1)
     if len(shape) - len(inserted) != len(x_shape):
-        raise ValueError(message(op, "x_shape", rule, x_shape))
+        raise value_error(op, "x_shape", rule, x_shape)
     return tuple(inserted)
 
 

@@ -13,7 +13,7 @@ from jax.export import is_symbolic_dim
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, traced_error, type_error, value_error
 from jaxops._base.declare import Pir, has_traits, op
 from jaxops._base.dtypes import host_dtype_of
 from jaxops._base.traits import Aliases, Copies, Elementwise, OnHost, TakesAnyValue
@@ -94,11 +94,11 @@ def _from_data(op: str, name: str, data: Any, dtype: DTypeLike | None) -> Array:
     try:
         host = as_host_array(np.array(nested, object if any(map(is_symbolic_dim, leaves)) else None))
     except (ValueError, OverflowError):
-        raise ValueError(message(op, name, "be lists of equal lengths, of numbers that fit", describe(data))) from None
+        raise value_error(op, name, "be lists of equal lengths, of numbers that fit", describe(data)) from None
     if any(map(is_size, leaves)):
         return host_sizes(host) if dtype is None else cast(host_sizes(host), dtype)
     if host.dtype.kind not in "iufcb" and not jnp.issubdtype(host.dtype, jnp.floating):
-        raise TypeError(message(op, name, "hold numbers or booleans", describe(data)))
+        raise type_error(op, name, "hold numbers or booleans", describe(data))
     if dtype is None and not any(isinstance(leaf, Array) for leaf in leaves):
         dtype = {"float64": "float32", "complex128": "complex64"}.get(host.dtype.name)
     return device_constant(op, name, host if dtype is None else converted(host, dtypes.unnarrowed(op, dtype)))
@@ -167,7 +167,7 @@ def tolist(x: ArrayLike) -> list[Any] | complex:
     """
     array = x if isinstance(x, np.ndarray) else operand("tolist", "x", x)
     if not is_known(array):
-        raise checks.NotKnown(message("tolist", "x", "be known while tracing", describe(array)))
+        raise traced_error("tolist", "x", "be known while tracing", describe(array))
     return array.tolist()
 
 

@@ -14,7 +14,7 @@ from jax.export import is_symbolic_dim
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
-from jaxops._base.checks import Ints, describe, message
+from jaxops._base.checks import Ints, describe, value_error
 from jaxops._base.declare import NO_EFFECT, Added, Pir, Renamed, Static, Traced, op
 from jaxops._base.dtypes import dtype_of, host_dtype_of
 from jaxops._base.plain import is_plain
@@ -158,7 +158,7 @@ def fill_value(value: Any, text: str, tensor: Any = None) -> Any:
     """Old files round `value` to float32, and keep the exact one as text."""
     if tensor is not None:
         if len(tensor) != 1:
-            raise ValueError(message("fill_constant", "ValueTensor", "hold one value", len(tensor)))
+            raise value_error("fill_constant", "ValueTensor", "hold one value", len(tensor))
         return tensor[0]
     return _number("fill_constant", "str_value", text) if text else value
 
@@ -169,7 +169,7 @@ def _number(op: str, name: str, text: str) -> Any:
     try:
         return int(text) if text.lstrip("-").isdigit() else complex(text) if "j" in text else float(text)
     except ValueError:
-        raise ValueError(message(op, name, "be a number", describe(text))) from None
+        raise value_error(op, name, "be a number", describe(text)) from None
 
 
 def _fill_constant_on_host(tensor: Any, dtype: int, shape: Any, value: Any, str_value: str) -> np.ndarray | None:
@@ -262,7 +262,7 @@ def _fill_like_batch(
 def listed_values(op: str, shape: Sequence[int], values: Sequence[Any], dtype: np.dtype) -> np.ndarray:
     """The values that an attribute lists, on the host."""
     if len(values) != math.prod(shape):
-        raise ValueError(message(op, "values", f"fill the shape {tuple(shape)}", f"{len(values)} values"))
+        raise value_error(op, "values", f"fill the shape {tuple(shape)}", f"{len(values)} values")
     host = np.array(values)
     host = host.real if dtype.kind not in "cb" else host
     checks.require_fit(op, "values", host.astype(np.int64) if dtype.kind in "iu" else host, dtype)

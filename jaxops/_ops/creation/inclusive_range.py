@@ -11,7 +11,7 @@ from jax.export import is_symbolic_dim
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
-from jaxops._base.checks import message
+from jaxops._base.checks import type_error, value_error
 from jaxops._base.declare import In, op
 from jaxops._base.sizes import require_within_limit
 from jaxops._ops.creation.ranges import arange
@@ -25,7 +25,7 @@ def _bound(name: str, value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.size == 1:
         value = as_host_array(value).item()
     if not is_symbolic_dim(value) and not math.isfinite(value := checks.number("range", name, value)):
-        raise ValueError(message("range", name, "be finite", value))
+        raise value_error("range", name, "be finite", value)
     return value
 
 
@@ -39,7 +39,7 @@ def range(
     """
     name, narrow = "range", dtypes.from_argument("range", dtype, "float32")
     if narrow.kind in "bc":
-        raise TypeError(message(name, "dtype", "be a dtype of real numbers", narrow))
+        raise type_error(name, "dtype", "be a dtype of real numbers", narrow)
     given = (0, start, step) if end is None else (start, end, step)
     first, last, stride = map(_bound, ("start", "end", "step"), given)
     if any(map(is_symbolic_dim, (first, last))):
@@ -49,12 +49,12 @@ def range(
     number: Any = int if narrow.kind in "iu" else np.float64 if np.dtype(dtype or "f4") == np.float64 else np.float32
     first, last, stride = number(first), number(last), number(stride)
     if stride == 0:
-        raise ValueError(message(name, "step", f"not be 0 in {narrow}", step))
+        raise value_error(name, "step", f"not be 0 in {narrow}", step)
     with np.errstate(over="ignore", invalid="ignore"):
         steps = (last - first) / stride
     count = int(np.clip((int(steps) if number is int else steps) + 1, -1, 2.0**62))
     if count < 0:
-        raise ValueError(message(name, "step", f"lead from {first} toward {last}", stride))
+        raise value_error(name, "step", f"lead from {first} toward {last}", stride)
     require_within_limit(name, "start, end and step", (count,))
     values = np.full(count, stride)
     values[:1] = first

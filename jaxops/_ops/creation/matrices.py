@@ -14,7 +14,7 @@ from jax.core import max_dim, min_dim
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes, numbers
-from jaxops._base.checks import message
+from jaxops._base.checks import type_error, value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Pir, op
 from jaxops._base.dtypes import dtype_of, host_dtype_of
@@ -59,7 +59,7 @@ def _eye(num_rows: int, num_columns: int = -1, dtype: int = 5) -> Array:
 
 def _matrices(op: str, x: Array) -> Array:
     if x.ndim < 2:
-        raise ValueError(message(op, "x", "have at least 2 dimensions", f"shape {x.shape}"))
+        raise value_error(op, "x", "have at least 2 dimensions", f"shape {x.shape}")
     return x
 
 
@@ -128,7 +128,7 @@ def _diag_shape(x: Array, offset: int, padding_value: float) -> Shape:
 @op("diag_v2", pir=Pir("diag"), traits=[OutputShape(_diag_shape)])
 def _diag(x: Array, offset: int = 0, padding_value: Real = 0.0) -> Array:
     if x.ndim > 2:
-        raise ValueError(message("diag_v2", "X", "have at most 2 dimensions", f"shape {x.shape}"))
+        raise value_error("diag_v2", "X", "have at most 2 dimensions", f"shape {x.shape}")
     if x.ndim == 2:
         return x[_along(x.shape, offset)]
     return _embedded(
@@ -266,7 +266,7 @@ def block_diag(inputs: Sequence[ArrayLike]) -> Array:
     blocks = [jnp.atleast_2d(item) for item in checks.arrays(op, "inputs", inputs)]
     for n, block in enumerate(blocks):
         if block.ndim > 2:
-            raise ValueError(message(op, f"inputs[{n}]", "have at most 2 dimensions", f"shape {block.shape}"))
+            raise value_error(op, f"inputs[{n}]", "have at most 2 dimensions", f"shape {block.shape}")
     *starts, width = itertools.accumulate((block.shape[1] for block in blocks), initial=0)
     require_within_limit(op, "inputs", (sum(block.shape[0] for block in blocks), width))
     return jnp.concatenate([jnp.pad(x, ((0, 0), (at, width - at - x.shape[1]))) for x, at in zip(blocks, starts)])
@@ -281,7 +281,7 @@ def vander(x: ArrayLike, n: int | None = None, increasing: bool = False) -> Arra
     op = "vander"
     x = checks.of_rank(op, "x", x, 1)
     if x.dtype == bool:
-        raise TypeError(message(op, "x", "hold numbers", x.dtype))
+        raise type_error(op, "x", "hold numbers", x.dtype)
     shape = new_shape(op, (x.size, x.size if n is None else checks.integer(op, "n", n, symbolic=True)), "n")
     powers = _powers(x, shape)
     return powers if checks.flag(op, "increasing", increasing) else jnp.flip(powers, 1)
@@ -317,7 +317,7 @@ def combinations(x: ArrayLike, r: int = 2, with_replacement: bool = False) -> Ar
     x, r = checks.of_rank(op, "x", x, 1), checks.at_least(op, "r", r, 0)
     repeats = checks.flag(op, "with_replacement", with_replacement)
     if not is_static(x.shape):
-        raise ValueError(message(op, "x", "have a length that is not symbolic", f"shape {x.shape}"))
+        raise value_error(op, "x", "have a length that is not symbolic", f"shape {x.shape}")
     if r == 0:
         return x[:0]
     count, r = new_shape(op, (math.comb(x.size + (r - 1) * repeats, r), r), "r")

@@ -15,7 +15,7 @@ from jax.export import is_symbolic_dim
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, type_error, value_error
 from jaxops._base.declare import Added, In, Pir, Static, op
 from jaxops._base.dtypes import has_int64, host_dtype_of
 from jaxops._base.sizes import is_static, require_within_limit
@@ -39,14 +39,14 @@ def _steps(op: str, bounds: dict[str, Any], dtype: np.dtype) -> tuple[Any, Any, 
     names = "`, `".join(bounds)
     values = [_bound(op, name, value) for name, value in bounds.items()]
     if not all(is_symbolic_dim(value) or math.isfinite(value) for value in values):
-        raise ValueError(message(op, names, "be finite", tuple(values)))
+        raise value_error(op, names, "be finite", tuple(values))
     if dtype.kind not in "iu" and not is_static(values) and any(is_static([v]) and v % 1 for v in values):
-        raise ValueError(message(op, names, "be whole beside a symbolic size", tuple(values)))
+        raise value_error(op, names, "be whole beside a symbolic size", tuple(values))
     exact = dtype.kind in "iu" or not is_static(values)
     number = int if exact else np.float64 if dtype == np.float64 else np.float32
     start, end, step = (value if is_symbolic_dim(value) else number(value) for value in values)
     if step == 0:
-        raise ValueError(message(op, list(bounds)[2], f"not be 0 in {dtype}", values[2]))
+        raise value_error(op, list(bounds)[2], f"not be 0 in {dtype}", values[2])
     with np.errstate(over="ignore"):
         count = max_dim(-((start - end) // step), 0) if exact else math.ceil(np.clip((end - start) / step, 0, 2.0**62))
     require_within_limit(op, names, (count,))
@@ -75,7 +75,7 @@ def _stepped(op: str, bounds: dict[str, Any], dtype: np.dtype) -> Array:
 
 def _host_dtype(op: str, dtype: DTypeLike | None, otherwise: str) -> np.dtype:
     if not jnp.issubdtype(dtypes.from_argument(op, dtype, otherwise), jnp.number):
-        raise TypeError(message(op, "dtype", "be a dtype of numbers", describe(dtype)))
+        raise type_error(op, "dtype", "be a dtype of numbers", describe(dtype))
     return jnp.dtype(otherwise if dtype is None else dtype)
 
 
@@ -99,7 +99,7 @@ def arange(
 def _described(start: Any, end: Any, step: Any, dtype: int) -> tuple[str, dict[str, Any], np.dtype]:
     bounds = {"Start": start, "End": end, "Step": step}
     if any(bound is None or bound.size != 1 for bound in bounds.values()):
-        raise ValueError(message("range", "Start, End and Step", "each hold one value", describe((start, end, step))))
+        raise value_error("range", "Start, End and Step", "each hold one value", describe((start, end, step)))
     given = next((bound.dtype for bound in bounds.values() if bound.dtype != object), np.dtype(np.int64))
     return "range", bounds, host_dtype_of("range", dtype, given)
 

@@ -12,7 +12,7 @@ from jax.core import max_dim, min_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import type_error, value_error
 from jaxops._base.declare import In, Pir, op
 from jaxops._base.dtypes import widened
 from jaxops._base.sizes import broadcast_shapes, require_at_least, require_equal, require_shape
@@ -26,9 +26,9 @@ from jaxops._ops.shared.promotion import is_inexact
 def matrices(op: str, x: Any, name: str = "x", square: bool = False) -> Array:
     x = checks.array(op, name, x)
     if not is_inexact(x):
-        raise TypeError(message(op, name, "have a floating or complex dtype", x.dtype))
+        raise type_error(op, name, "have a floating or complex dtype", x.dtype)
     if x.ndim < 2:
-        raise ValueError(message(op, name, "have at least 2 dimensions", f"shape {x.shape}"))
+        raise value_error(op, name, "have at least 2 dimensions", f"shape {x.shape}")
     if square:
         require_equal(op, name, "hold square matrices", f"shape {x.shape}", *x.shape[-2:])
     return widened(x)
@@ -147,7 +147,7 @@ def lu(x: ArrayLike, pivot: bool = True, get_infos: bool = False) -> tuple[Array
 @op("lu", outputs="Out Pivots Infos", pir=Pir(renamed={"pivot": "pivots"}))
 def _lu_op(x: Array, pivots: bool = True) -> tuple[Array, Array, Array]:
     if not checks.flag("lu", "pivot", pivots):
-        raise ValueError(message("lu", "pivot", "be True", pivots))
+        raise value_error("lu", "pivot", "be True", pivots)
     packed, swaps, _ = lax.linalg.lu(matrices("lu", x))
     nonzero = jnp.diagonal(packed, 0, -2, -1) != 0
     leading = jnp.cumprod(nonzero, -1).sum(-1)
@@ -196,7 +196,7 @@ def matrix_rank(
     """
     op = "matrix_rank"
     if tol is not None and not (atol is None and rtol is None):
-        raise ValueError(message(op, "tol", "not be given together with `atol` or `rtol`", checks.describe(tol)))
+        raise value_error(op, "tol", "not be given together with `atol` or `rtol`", checks.describe(tol))
     x = lax.stop_gradient(matrices(op, x))
     values = jnp.abs(_eigh(op, x, "L")[0]) if checks.flag(op, "hermitian", hermitian) else svdvals(x)
     absolute, relative = (0 if atol is None else atol, rtol) if tol is None else (tol, 0)
@@ -287,7 +287,7 @@ def svd_lowrank(
     if M is not None:
         mean = checks.array(op, "M", M)
         if broadcast_shapes(op, "x and M", x.shape, mean.shape) != x.shape:
-            raise ValueError(message(op, "M", f"broadcast to {x.shape}", f"shape {mean.shape}"))
+            raise value_error(op, "M", f"broadcast to {x.shape}", f"shape {mean.shape}")
         x -= jnp.broadcast_to(mean, x.shape)
     return _leading_triples(op, x, q, niter, key)
 

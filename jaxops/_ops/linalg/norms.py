@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes, numbers
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, Pir, has_traits, op
 from jaxops._base.numbers import Real
@@ -96,7 +96,7 @@ reduce_op(
 def _matrix_norm(op: str, x: Array, p: Any, axis: Any, keepdim: bool) -> Array:
     axes = checks.axes(op, "axis", axis, x.ndim)
     if len(axes) != 2:
-        raise ValueError(message(op, "axis", "name two axes for a matrix norm", axes))
+        raise value_error(op, "axis", "name two axes for a matrix norm", axes)
     if checks.choice(op, "p", p, ("fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf)) == "fro" or x.size == 0:
         out = _norm(x, 2, axes, True)
     elif p in ("nuc", 2, -2):
@@ -164,7 +164,7 @@ def cdist(
     x, y = checks.floating(op, "x", x), checks.floating(op, "y", y)
     got = f"shapes {x.shape} and {y.shape}"
     if x.ndim < 2 or y.ndim < 2:
-        raise ValueError(message(op, "x and y", "have at least 2 dimensions", got))
+        raise value_error(op, "x and y", "have at least 2 dimensions", got)
     require_equal(op, "x and y", "have rows of one length", got, x.shape[-1], y.shape[-1])
     x, y = promoted(op, x[..., None, :], y[..., None, :, :])
     if numbers.is_surely(numbers.real(op, "p", p), 2) and compute_mode != modes[2]:

@@ -13,7 +13,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, type_error, value_error
 from jaxops._base.declare import NO_EFFECT, In, Pir, has_traits, op
 from jaxops._base.numbers import Integer, Real
 from jaxops._base.precision import gradient_in_float32, in_float32, product_precision
@@ -38,7 +38,7 @@ def _pair(op: str, x: Any, y: Any, names: Sequence[str] = "xy") -> list[Array]:
 def _matmul(op: str, x: Array, y: Array) -> Array:
     got = f"shapes {x.shape} and {y.shape}, after any transposes"
     if not (x.ndim and y.ndim):
-        raise ValueError(message(op, "y" if x.ndim else "x", "have at least 1 dimension", "shape ()"))
+        raise value_error(op, "y" if x.ndim else "x", "have at least 1 dimension", "shape ()")
     require_equal(op, "y", "have as many rows as x has columns", got, x.shape[-1], y.shape[-min(y.ndim, 2)])
     broadcast_shapes(op, "the batch axes of x and y", x.shape[:-2], y.shape[:-2])
     if y.ndim == 2 and x.size == x.shape[-1] and is_static(y.shape) and y.size >= 2**18 and is_inexact(y):
@@ -145,7 +145,7 @@ def dot(x: ArrayLike, y: ArrayLike) -> Array:
     op = "dot"
     x, y = _pair(op, x, y)
     if x.ndim not in (1, 2):
-        raise ValueError(message(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}"))
+        raise value_error(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}")
     require_shape(op, "y", f"have the shape of x, {x.shape}", y.shape, x.shape)
     return _sum_of_products(x, y, -1).astype(x.dtype)
 
@@ -212,7 +212,7 @@ def multi_dot(x: Sequence[ArrayLike]) -> Array:
     arrays = checks.arrays(op, "x", x)
     shapes = [item.shape for item in arrays]
     if len(arrays) < 2 or any(len(s) != 2 for s in shapes[1:-1]) or any(len(s) not in (1, 2) for s in shapes):
-        raise ValueError(message(op, "x", "hold two or more matrices, with vectors only at the ends", shapes))
+        raise value_error(op, "x", "hold two or more matrices, with vectors only at the ends", shapes)
     for left, right in itertools.pairwise(shapes):
         require_equal(op, "x", "have as many columns in each matrix as rows in the next", shapes, left[-1], right[0])
     return jnp.linalg.multi_dot(arrays, precision=product_precision(*arrays))
@@ -228,10 +228,10 @@ def einsum(equation: str, *operands: ArrayLike) -> Array:
     """
     op = "einsum"
     if not isinstance(equation, str):
-        raise TypeError(message(op, "equation", "be a string", checks.describe(equation)))
+        raise type_error(op, "equation", "be a string", checks.describe(equation))
     arrays = [checks.array(op, "operands", x) for x in operands]
     if not arrays:
-        raise ValueError(message(op, "operands", "hold at least one array", operands))
+        raise value_error(op, "operands", "hold at least one array", operands)
     terms, arrow, result = equation.replace(" ", "").partition("->")
     labels = re.findall(r"\.\.\.|.", result)
     sizes: dict[str, Any] = {}
@@ -245,7 +245,7 @@ def einsum(equation: str, *operands: ArrayLike) -> Array:
         out = jnp.einsum(terms + arrow + "".join(distinct), *arrays, precision=product_precision(*arrays))
     except (ValueError, TypeError, IndexError) as error:
         shapes = [x.shape for x in arrays]
-        raise ValueError(message(op, "equation", f"suit the shapes {shapes}", repr(equation))) from error
+        raise value_error(op, "equation", f"suit the shapes {shapes}", repr(equation)) from error
     return out if distinct == labels else _on_diagonals(out, labels, out.ndim - len(distinct) + 1)
 
 

@@ -13,7 +13,7 @@ from jax.core import max_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.declare import NO_EFFECT, In, Pir, has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
@@ -229,7 +229,7 @@ def cond(x: ArrayLike, p: float | str | None = None) -> Array:
 def _observations(op: str, x: Any, rowvar: bool) -> Array:
     x = inexact(op, x)
     if x.ndim not in (1, 2):
-        raise ValueError(message(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}"))
+        raise value_error(op, "x", "have 1 or 2 dimensions", f"shape {x.shape}")
     x = jnp.atleast_2d(x)
     return x if checks.flag(op, "rowvar", rowvar) or x.shape[0] == 1 else x.T
 

@@ -16,7 +16,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import type_error, value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, In, Integers, Pir, Static, op
 from jaxops._base.dtypes import dtype_kind
@@ -33,14 +33,14 @@ def indices(op: str, name: str, index: Any, sizes: Any, *, negative: bool = True
     index = checks.unwrapped(index)
     result: Any = np.asarray(index) if xp is np else checks.array(op, name, index)
     if dtype_kind(result.dtype) != "integer":
-        raise TypeError(message(op, name, "hold integers", result.dtype))
+        raise type_error(op, name, "hold integers", result.dtype)
     known = isinstance(index, int) or (is_known(index) and getattr(index, "dtype", np.dtype(object)).kind != "O")
     if known and (type(sizes) is int or is_static(np.ravel(np.array(sizes, object)).tolist())):
         values, limits = np.asarray(index), np.asarray(sizes, np.int64)
         wrong = (values >= limits) | (values < (-limits if negative else 0))
         if np.count_nonzero(wrong):
             rule = f"lie in [{f'-{sizes}' if negative else 0}, {sizes})"
-            raise ValueError(message(op, name, rule, values[wrong][0]))
+            raise value_error(op, name, rule, values[wrong][0])
     return result.astype(np.int32) if result.itemsize < 4 else result
 
 
@@ -52,7 +52,7 @@ def has_plain_index(index: Any, **_: Any) -> bool:
 def _require_entries(op: str, sizes: Sequence[Any], index: Array) -> None:
     """Even a traced index is out of range on an empty axis, and JAX cannot read there."""
     if 0 in sizes and index.size != 0:
-        raise ValueError(message(op, "index", "be empty, as the axis that it indexes is", f"shape {index.shape}"))
+        raise value_error(op, "index", "be empty, as the axis that it indexes is", f"shape {index.shape}")
 
 
 @gradient_in_float32
@@ -61,7 +61,7 @@ def _taken(op: str, x: Array, index: Any, axis: Any, least_rank: int) -> Array:
     index = indices(op, "index", index, x.shape[axis], xp=xp)
     if index.ndim < least_rank or index.shape[1:] not in ((), (1,)):
         rule = f"be {'' if least_rank else '0-d, '}1-D or one column"
-        raise ValueError(message(op, "index", rule, f"shape {index.shape}"))
+        raise value_error(op, "index", rule, f"shape {index.shape}")
     _require_entries(op, [x.shape[axis]], index)
     index = index[:, 0] if index.ndim == 2 else index
     return x[(*[slice(None)] * axis, index, ...)] if xp is np else _rows_at(x, index, axis=axis)
@@ -128,7 +128,7 @@ def coordinates(op: str, x: Array, index: Any) -> tuple[Array, tuple[Array, ...]
     shape = np.shape(index) if namespace(x) is np else checks.array(op, "index", index).shape
     if not shape or not is_static(shape[-1:]) or shape[-1] > x.ndim:
         rule = f"end in a known size of at most {x.ndim}, the rank of x"
-        raise ValueError(message(op, "index", rule, f"shape {shape}"))
+        raise value_error(op, "index", rule, f"shape {shape}")
     index = indices(op, "index", index, x.shape[: shape[-1]], xp=namespace(x))
     return index, tuple(index[..., n] for n in range(shape[-1]))
 
@@ -154,7 +154,7 @@ def along_axis(op: str, x: Array, index: Any, axis: int, broadcast: bool) -> tup
     """The key to the elements that `index` names along `axis`. Its entries broadcast together."""
     xp, index = namespace(x), indices(op, "indices", index, x.shape[axis], xp=namespace(x))
     if index.ndim != x.ndim:
-        raise ValueError(message(op, "indices", f"have {x.ndim} dimensions", f"shape {index.shape}"))
+        raise value_error(op, "indices", f"have {x.ndim} dimensions", f"shape {index.shape}")
     lengths = [x.shape[a] if broadcast and size == 1 else size for a, size in enumerate(index.shape)]
     key = []
     for a, (size, length) in enumerate(zip(x.shape, lengths)):
@@ -219,7 +219,7 @@ def index_sample(x: ArrayLike, index: ArrayLike) -> Array:
 def _index_sample(x: Array, index: Annotated[ArrayLike, In(dtype="int32")]) -> Array:
     op, xp = "index_sample", namespace(x)
     if x.ndim != 2:
-        raise ValueError(message(op, "x", "have 2 dimensions", f"shape {x.shape}"))
+        raise value_error(op, "x", "have 2 dimensions", f"shape {x.shape}")
     index = indices(op, "index", index, x.shape[1], negative=False, xp=xp)
     require_shape(op, "index", f"have a row for each of x, {x.shape}", index.shape, (x.shape[0], *index.shape[-1:]))
     _require_entries(op, x.shape, index)
@@ -252,7 +252,7 @@ def multiplex(inputs: Sequence[ArrayLike], index: ArrayLike) -> Array:
         )
     index = indices(op, "index", index, len(arrays), negative=False)
     if index.shape[1:] != (1,) or not arrays[0].ndim:
-        raise ValueError(message(op, "index", "be one column, of rows of the inputs", f"shape {index.shape}"))
+        raise value_error(op, "index", "be one column, of rows of the inputs", f"shape {index.shape}")
     require_at_least(
         op, "index", f"have no more rows than {arrays[0].shape}", index.shape, arrays[0].shape[0], index.shape[0]
     )

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array, tree
 
 from jaxops._base import checks
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, index_error, type_error, value_error
 from jaxops._base.declare import has_traits
 from jaxops._base.traits import TakesAnyValue
 from jaxops._ops.creation.conversion import cast, rebuilt, to_tensor
@@ -79,7 +79,7 @@ def _part(part: Any) -> Any:
         return part
     array = part if isinstance(part, np.ndarray) else checks.array("at", "index", part)
     if array.dtype.kind not in "iub":
-        raise TypeError(message("at", "index", "hold integers or booleans", describe(part)))
+        raise type_error("at", "index", "hold integers or booleans", describe(part))
     return array.item() if not array.ndim and array.dtype != bool and is_known(array) else array
 
 
@@ -96,7 +96,7 @@ def _require_in_range(part: Any, size: Any, axis: int) -> None:
     if isinstance(size, int) and is_known(part):
         places = np.ravel(np.asarray(part))
         if (outside := places[(places < -size) | (places >= size)]).size:
-            raise IndexError(message("at", "index", f"be in [{-size}, {size}) on axis {axis}", int(outside[0])))
+            raise index_error("at", "index", f"be in [{-size}, {size}) on axis {axis}", int(outside[0]))
 
 
 def _split(x: Array, key: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
@@ -104,7 +104,7 @@ def _split(x: Array, key: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     parts = [_part(part) for part in (key if isinstance(key, tuple) else (key,))]
     spare = x.ndim - sum(map(_width, parts))
     if spare < 0 or sum(part is ... for part in parts) > 1:
-        raise IndexError(message("at", "index", f"fit the {x.ndim} axes of x, with one `...` at most", describe(key)))
+        raise index_error("at", "index", f"fit the {x.ndim} axes of x, with one `...` at most", describe(key))
     basic: list[Any] = []
     advanced: list[Any] = []
     axis = 0
@@ -127,7 +127,7 @@ def _split(x: Array, key: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
 
 def _with_rank(value: Array, rank: int) -> Array:
     if any(size != 1 for size in value.shape[: max(value.ndim - rank, 0)]):
-        raise ValueError(message("at", "value", f"broadcast to {rank} dimensions", f"shape {value.shape}"))
+        raise value_error("at", "value", f"broadcast to {rank} dimensions", f"shape {value.shape}")
     return value.reshape(((1,) * rank + value.shape)[value.ndim :])
 
 

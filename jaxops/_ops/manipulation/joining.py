@@ -11,7 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.declare import Pir, Static, op
 from jaxops._base.sizes import MOST_SIZES, require_shape
 from jaxops._base.traits import AlongAxis
@@ -43,7 +43,7 @@ def _may_be_sizes(x: Any) -> bool:
 def _concat(x: Sequence[Array], axis: Annotated[int, Static("AxisTensor")] = 0) -> Array:
     op = "concat"
     if not x:
-        raise ValueError(message(op, "x", "hold at least one array", x))
+        raise value_error(op, "x", "hold at least one array", x)
     xp, arrays = namespace(x[0]), [item if item.ndim else item.reshape(1) for item in x]
     if xp is jnp or not all(item.dtype.kind in "iO" for item in arrays):
         arrays = of_one_kind(op, "x", arrays)

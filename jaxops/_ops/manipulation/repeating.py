@@ -12,7 +12,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import Ints, describe, message
+from jaxops._base.checks import Ints, describe, type_error, value_error
 from jaxops._base.declare import (
     Added,
     Pir,
@@ -76,7 +76,7 @@ def _expanded(x: Array, shape: Any, op: str = "expand") -> Shape:
     added = len(shape) - x.ndim
     if added < 0 or -1 in shape[:added] or any(surely_less(size, -1) for size in shape):
         rule = f"have at least the {x.ndim} dimensions of x, with -1 only for one of those"
-        raise ValueError(message(op, "shape", rule, shape))
+        raise value_error(op, "shape", rule, shape)
     sizes = [*shape[:added], *(old if new == -1 else new for old, new in zip(x.shape, shape[added:]))]
     for old, new in zip(x.shape, sizes[added:]):
         if old != 1:
@@ -115,7 +115,7 @@ def broadcast_shape(x_shape: Ints, y_shape: Ints) -> list[int]:
 
 def _listed(op: str, name: str, values: Any) -> list[Array]:
     if not isinstance(values, list | tuple) or not values:
-        raise TypeError(message(op, name, "be a list or tuple of at least one array", describe(values)))
+        raise type_error(op, name, "be a list or tuple of at least one array", describe(values))
     return [checks.array(op, f"{name}[{i}]", item) for i, item in enumerate(values)]
 
 
@@ -150,7 +150,7 @@ def meshgrid(*args: ArrayLike | Sequence[ArrayLike], indexing: Literal["ij", "xy
 def _grid(x: Sequence[Array]) -> Shape:
     for i, vector in enumerate(x):
         if vector.ndim > 1:
-            raise ValueError(message("meshgrid", f"x[{i}]", "be 0-d or 1-D", f"shape {vector.shape}"))
+            raise value_error("meshgrid", f"x[{i}]", "be 0-d or 1-D", f"shape {vector.shape}")
     return new_shape("meshgrid", [vector.size for vector in x], "x")
 
 

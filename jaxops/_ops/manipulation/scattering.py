@@ -19,7 +19,7 @@ from jax.core import max_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import Ints, describe, message
+from jaxops._base.checks import Ints, describe, type_error, value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import In, Integers, Pir, op
 from jaxops._base.numbers import Real
@@ -74,10 +74,10 @@ def scatter(x: ArrayLike, index: ArrayLike, updates: ArrayLike, overwrite: bool 
 def _scatter(x: Array, ids: _Index, updates: Array, overwrite: bool = True) -> Array:
     op = "scatter"
     if not x.ndim:
-        raise ValueError(message(op, "x", "have at least 1 dimension", "shape ()"))
+        raise value_error(op, "x", "have at least 1 dimension", "shape ()")
     index = indices(op, "index", ids, x.shape[0], xp=namespace(x))
     if index.shape[1:] not in ((), (1,)):
-        raise ValueError(message(op, "index", "be 0-d, 1-D or one column", f"shape {index.shape}"))
+        raise value_error(op, "index", "be 0-d, 1-D or one column", f"shape {index.shape}")
     if 0 in index.shape:
         return x
     updates = updates[None] if not index.ndim and updates.ndim < x.ndim else updates
@@ -150,7 +150,7 @@ def _put_along(x: Array, key: Key, axis: int, values: Array, reduce: str, includ
     if values.shape != shape:
         rule, got = f"be at least as large as the indices, {shape}", f"shape {values.shape}"
         if values.ndim != x.ndim:
-            raise ValueError(message(op, "values", rule, got))
+            raise value_error(op, "values", rule, got)
         for size, least in zip(values.shape, shape):
             require_at_least(op, "values", rule, got, size, least)
         values = values[tuple(slice(size) for size in shape)]
@@ -181,7 +181,7 @@ def _put_along_axis(
 def _entries(op: str, x: Array, index: Any, axis: int) -> Array:
     index = indices(op, "index", index, x.shape[axis], xp=namespace(x))
     if index.ndim > 1:
-        raise ValueError(message(op, "index", "be 0-d or 1-D", f"shape {index.shape}"))
+        raise value_error(op, "index", "be 0-d or 1-D", f"shape {index.shape}")
     return index.ravel()
 
 
@@ -224,7 +224,7 @@ def index_put(x: ArrayLike, indices: Sequence[ArrayLike], value: ArrayLike, accu
     op = "index_put"
     x = checks.array(op, "x", x)
     if not isinstance(indices, list | tuple):
-        raise TypeError(message(op, "indices", "be a list or tuple of arrays", describe(indices)))
+        raise type_error(op, "indices", "be a list or tuple of arrays", describe(indices))
     given: list[Any] = [item if isinstance(item, np.ndarray) else checks.array(op, "indices", item) for item in indices]
     return _index_put(x, given, _value(op, "value", value, x), checks.flag(op, "accumulate", accumulate))
 
@@ -239,14 +239,14 @@ def _index_put(
     op, xp, reduce = "index_put", namespace(x), "add" if accumulate else "assign"
     firsts = list(itertools.accumulate((item.ndim if item.dtype == bool else 1 for item in index), initial=0))
     if not 0 < firsts[-1] <= x.ndim:
-        raise ValueError(message(op, "indices", f"cover 1 to {x.ndim} axes of x", firsts[-1]))
+        raise value_error(op, "indices", f"cover 1 to {x.ndim} axes of x", firsts[-1])
     rest, parts = x.shape[firsts[-1] :], []
     for item, first in zip(index, firsts):
         if item.dtype != bool:
             parts.append(indices(op, "indices", item, x.shape[first], xp=xp))
             continue
         if not item.ndim:
-            raise ValueError(message(op, "indices", "hold masks of at least 1 dimension", "shape ()"))
+            raise value_error(op, "indices", "hold masks of at least 1 dimension", "shape ()")
         require_shape(op, "indices", f"hold masks that match {x.shape}", item.shape, x.shape[first : first + item.ndim])
         if not is_known(item):
             parts.append(item)

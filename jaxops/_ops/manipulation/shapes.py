@@ -12,7 +12,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.declare import Before, Pir, Renamed, Static, op
 from jaxops._base.sizes import Shape, divided, is_static, require_at_least, require_equal, surely_less
 from jaxops._base.traits import AlongAxis, Rows
@@ -34,18 +34,18 @@ def _reshaped(x: Array, shape: Any, zeros_always_copy: bool = False) -> Array:
     op = "reshape"
     shape = checks.integers(op, "shape", shape, symbolic=True)
     if shape.count(-1) > 1 or any(surely_less(size, -1) for size in shape):
-        raise ValueError(message(op, "shape", "have at most one -1, and no size below that", shape))
+        raise value_error(op, "shape", "have at most one -1, and no size below that", shape)
     if 0 in x.shape:
         sizes = _sizes_of_empty(x.shape, shape, zeros_always_copy)
     elif 0 in shape[x.ndim :]:
-        raise ValueError(message(op, "shape", f"have a 0 only within the {x.ndim} dimensions of x", shape))
+        raise value_error(op, "shape", f"have a 0 only within the {x.ndim} dimensions of x", shape)
     else:
         sizes = [x.shape[axis] if size == 0 else size for axis, size in enumerate(shape)]
     rule = f"hold the {x.size} elements of x, of shape {x.shape}"
     if -1 in sizes:
         known = -math.prod(sizes)
         if known == 0:
-            raise ValueError(message(op, "shape", "not leave a -1 beside an empty dimension", shape))
+            raise value_error(op, "shape", "not leave a -1 beside an empty dimension", shape)
         sizes[sizes.index(-1)] = divided(op, "shape", rule, shape, x.size, known)
     require_equal(op, "shape", rule, shape, math.prod(sizes), x.size)
     return x.reshape(sizes)
@@ -89,7 +89,7 @@ def _flattened(x: Array, start_axis: int, stop_axis: int) -> Array:
     start = checks.axis(op, "start_axis", start_axis, max(x.ndim, 1))
     stop = checks.axis(op, "stop_axis", stop_axis, max(x.ndim, 1))
     if stop < start:
-        raise ValueError(message(op, "stop_axis", f"not come before start_axis={start_axis}", stop_axis))
+        raise value_error(op, "stop_axis", f"not come before start_axis={start_axis}", stop_axis)
     return x.reshape(*x.shape[:start], math.prod(x.shape[start : stop + 1]), *x.shape[stop + 1 :])
 
 
@@ -174,7 +174,7 @@ def transpose(x: ArrayLike, perm: Ints) -> Array:
 def _transposed(x: Array, name: str, perm: Any) -> Array:
     order = checks.axes("transpose", name, perm, x.ndim)
     if len(order) != x.ndim:
-        raise ValueError(message("transpose", name, f"be a permutation of the axes of {x.shape}", perm))
+        raise value_error("transpose", name, f"be a permutation of the axes of {x.shape}", perm)
     return x.transpose(order)
 
 
@@ -193,7 +193,7 @@ def t(input: ArrayLike) -> Array:
     """The transpose of a matrix. A vector or a scalar stays as it is."""
     input = checks.array("t", "input", input)
     if input.ndim > 2:
-        raise ValueError(message("t", "input", "have at most 2 dimensions", f"shape {input.shape}"))
+        raise value_error("t", "input", "have at most 2 dimensions", f"shape {input.shape}")
     return input.T
 
 
@@ -203,7 +203,7 @@ def moveaxis(x: ArrayLike, source: Ints, destination: Ints) -> Array:
     x = checks.array(op, "x", x)
     source, destination = checks.axes(op, "source", source, x.ndim), checks.axes(op, "destination", destination, x.ndim)
     if len(source) != len(destination):
-        raise ValueError(message(op, "destination", f"name as many axes as source={source}", destination))
+        raise value_error(op, "destination", f"name as many axes as source={source}", destination)
     return jnp.moveaxis(x, source, destination)
 
 
@@ -227,7 +227,7 @@ def rot90(x: ArrayLike, k: int = 1, axes: Ints = (0, 1)) -> Array:
     x = checks.array("rot90", "x", x)
     plane = checks.axes("rot90", "axes", axes, x.ndim)
     if len(plane) != 2:
-        raise ValueError(message("rot90", "axes", "name two axes", axes))
+        raise value_error("rot90", "axes", "name two axes", axes)
     return jnp.rot90(x, checks.integer("rot90", "k", as_count(k)), plane)
 
 

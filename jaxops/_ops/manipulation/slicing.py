@@ -17,7 +17,7 @@ from jax.core import max_dim, min_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, traced_error, value_error
 from jaxops._base.declare import Added, Attrs, Before, Pir, Static, Traced, op
 from jaxops._base.numbers import Integer, Offsets
 from jaxops._base.sizes import (
@@ -81,9 +81,7 @@ def _crop(
     op = "crop"
     shape, offsets = shape or [-1] * x.ndim, offsets or [0] * x.ndim
     if not len(shape) == len(offsets) == x.ndim:
-        raise ValueError(
-            message(op, "shape and offsets", f"have an entry for each axis of {x.shape}", (shape, offsets))
-        )
+        raise value_error(op, "shape and offsets", f"have an entry for each axis of {x.shape}", (shape, offsets))
     if numbers.is_traced(*offsets):
         return _crop_at_traced(x, shape, offsets)
     ends = [size if length == -1 else first + length for size, length, first in zip(x.shape, shape, offsets)]
@@ -100,7 +98,7 @@ def _crop_at_traced(x: Array, shape: Sequence[int], offsets: Sequence[Any]) -> A
     for axis in traced:
         if shape[axis] == -1:
             rule = "be known while tracing where the size is -1, as they then decide it"
-            raise checks.NotKnown(message("crop", "offsets", rule, checks.describe(offsets[axis])))
+            raise traced_error("crop", "offsets", rule, checks.describe(offsets[axis]))
         for larger, smaller in ((shape[axis], 0), (x.shape[axis], shape[axis])):
             require_at_least("crop", "shape", f"lie within {x.shape}", shape, larger, smaller)
         x = read_window(x, axis, offsets[axis], shape[axis])
@@ -121,14 +119,14 @@ def _spans(
         values = numbers.integers(op, name, values)
         if numbers.is_traced(*values):
             rule = "be known while tracing, as they decide a size; `narrow` takes a traced start and a length"
-            raise checks.NotKnown(message(op, name, rule, "a traced value"))
+            raise traced_error(op, name, rule, "a traced value")
         if len(values) != len(axes):
-            raise ValueError(message(op, name, f"hold one value for each of axes={axes}", values))
+            raise value_error(op, name, f"hold one value for each of axes={axes}", values)
         return values
 
     steps = (1,) * len(axes) if strides is None else listed("strides", checks.integers(op, "strides", strides))
     if 0 in steps:
-        raise ValueError(message(op, "strides", "not be 0", strides))
+        raise value_error(op, "strides", "not be 0", strides)
     spans = {}
     for axis, start, end, step in zip(axes, listed("starts", starts), listed("ends", ends), steps):
         if not is_known(start):

@@ -11,7 +11,7 @@ from jax.core import min_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.declare import In, Pir, Static, op
 from jaxops._base.sizes import divided, is_static, require_at_least, require_equal, surely_less
 from jaxops._base.traits import AlongAxis
@@ -91,12 +91,12 @@ def _parts(op: str, name: str, x: Array, num_or_sections: Any, axis: Any) -> lis
     if not isinstance(num_or_sections, list | tuple) and not getattr(num_or_sections, "ndim", 0):
         count = checks.at_least(op, name, num_or_sections, 1)
         if count > _MOST_PARTS:
-            raise ValueError(message(op, name, f"be at most {_MOST_PARTS}", count))
+            raise value_error(op, name, f"be at most {_MOST_PARTS}", count)
         part = divided(op, name, f"divide the size {size} of axis {axis}", count, size, count)
         return _cut(x, [part] * count, axis)
     sections = checks.integers(op, name, num_or_sections, symbolic=True)
     if not sections or sections.count(-1) > 1 or any(surely_less(n, -1) for n in sections):
-        raise ValueError(message(op, name, "hold sizes, of which at most one is -1", sections))
+        raise value_error(op, name, "hold sizes, of which at most one is -1", sections)
     rule, rest = f"add up to the size {size} of axis {axis}", size - sum(n for n in sections if n != -1)
     if -1 in sections:
         require_at_least(op, name, rule, sections, rest, 0)
@@ -146,7 +146,7 @@ def _slices(op: str, x: Array, axis: Any, num: Any) -> list[Array]:
         require_equal(op, "num", f"be the size {size} of axis {axis}", num, size, checks.integer(op, "num", num))
     if not is_static([size]):
         got = f"the symbolic size {size}; cannot decide how many arrays to return"
-        raise ValueError(message(op, "x", f"have a known size along axis {axis}", got))
+        raise value_error(op, "x", f"have a known size along axis {axis}", got)
     if namespace(x) is np:
         return [x[(*[slice(None)] * axis, n, ...)] for n in range(size)]
     return unstack_along(x, axis) if size else []

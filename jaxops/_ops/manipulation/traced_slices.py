@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import require_at_least
 from jaxops._ops.shared.broadcasting import broadcast_to
@@ -49,7 +49,7 @@ def write_window(
     """`x[starts:ends:strides] = value`, along `axes`. A size of 1 in `value` broadcasts over any count."""
     if not len(axes) == len(starts) == len(ends) == len(strides) or 0 in strides:
         rule = f"hold one value for each of axes={axes}, and no stride of 0"
-        raise ValueError(message(op, "starts, ends and strides", rule, f"{len(starts)}, {len(ends)} and {strides}"))
+        raise value_error(op, "starts, ends and strides", rule, f"{len(starts)}, {len(ends)} and {strides}")
     while value.ndim > x.ndim and value.shape[0] == 1:
         value = value.reshape(value.shape[1:])
     rule, got = f"broadcast to a slice of {x.shape}", f"shape {value.shape}"

@@ -12,7 +12,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, value_error
 from jaxops._base.declare import Added, op
 from jaxops._base.dtypes import host_dtype_of
 from jaxops._base.traits import OnHost, SizedByValues
@@ -28,7 +28,7 @@ def _entries(op: str, x: Any, axis: Sequence[int]) -> tuple[Any, int]:
 
 def _index_dtype(op: str, dtype: Any) -> np.dtype:
     if dtypes.from_argument(op, dtype).name not in ("int32", "int64"):
-        raise ValueError(message(op, "dtype", "be int32 or int64", describe(dtype)))
+        raise value_error(op, "dtype", "be int32 or int64", describe(dtype))
     return dtypes.from_argument(op, dtype)
 
 

@@ -8,7 +8,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes, numbers
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.numbers import Integer
 from jaxops._base.sizes import divided, require_at_least, surely_less
 from jaxops._ops.creation.filling import new_shape
@@ -23,13 +23,11 @@ def view(x: ArrayLike, shape_or_dtype: list[int] | tuple[int, ...] | np.ndarray 
         return shapes.reshape(x, shape_or_dtype)
     dtype = dtypes.from_argument("view", shape_or_dtype)
     if dtype != np.dtype(shape_or_dtype):
-        raise ValueError(
-            message("view", "shape_or_dtype", "have at most 32 bits without jax_enable_x64", shape_or_dtype)
-        )
+        raise value_error("view", "shape_or_dtype", "have at most 32 bits without jax_enable_x64", shape_or_dtype)
     if dtype.itemsize != x.itemsize:
         rule, got = f"have a last axis that holds whole elements of {dtype}", f"{x.dtype} of shape {x.shape}"
         if not x.ndim:
-            raise ValueError(message("view", "x", rule, got))
+            raise value_error("view", "x", rule, got)
         divided("view", "x", rule, got, x.shape[-1] * x.itemsize, dtype.itemsize)
     return x.view(dtype)
 
@@ -66,7 +64,7 @@ def as_strided(x: ArrayLike, shape: Ints, stride: Ints, offset: Integer = 0) -> 
         checks.integers(op, "stride", stride, symbolic=True),
     )
     if len(stride) != len(shape) or any(surely_less(step, 0) for step in stride):
-        raise ValueError(message(op, "stride", f"hold a step of 0 or more for each size of {shape}", stride))
+        raise value_error(op, "stride", f"hold a step of 0 or more for each size of {shape}", stride)
     rule, offset = f"be a multiple of {x.itemsize} bytes", numbers.integer(op, "offset", offset)
     least = checks.at_least(op, "offset", offset, 0) if is_known(offset) else 0
     first = divided(op, "offset", rule, offset, least, x.itemsize)

@@ -14,7 +14,7 @@ from jax.core import max_dim, min_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.declare import NO_EFFECT, Before, Pir, Traced, op
 from jaxops._base.dtypes import dtype_kind, widened
 from jaxops._base.numbers import Real
@@ -281,7 +281,7 @@ def add_n(inputs: ArrayLike | Sequence[ArrayLike]) -> Array:
 
 def _total(op: str, name: str, arrays: Sequence[Array]) -> Array:
     if not arrays:
-        raise ValueError(message(op, name, "hold at least one array", arrays))
+        raise value_error(op, name, "hold at least one array", arrays)
     for x in arrays:
         require_shape(op, name, f"all have the shape {arrays[0].shape}", x.shape, arrays[0].shape)
     return in_float32(functools.reduce)(jnp.add, of_one_kind(op, name, arrays))

@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, Pir, has_traits, op
 from jaxops._base.dtypes import widened
@@ -197,11 +197,11 @@ def _integral(op: str, total: Callable[..., Array], y: Any, x: Any, dx: Any, axi
     if x is None:
         return total(heights * checks.scalar(op, "dx", 1 if dx is None else dx, wide.dtype), axis).astype(y.dtype)
     if dx is not None:
-        raise ValueError(message(op, "dx", "not be given together with `x`", checks.describe(dx)))
+        raise value_error(op, "dx", "not be given together with `x`", checks.describe(dx))
     x = checks.floating(op, "x", x)
     x = x.reshape(x.shape + (1,) * (y.ndim - 1 - axis)) if x.ndim == 1 else x
     if x.ndim < y.ndim - axis:
-        raise ValueError(message(op, "x", f"be a vector, or have axis {axis} of y, {y.shape}", f"shape {x.shape}"))
+        raise value_error(op, "x", f"be a vector, or have axis {axis} of y, {y.shape}", f"shape {x.shape}")
     areas = jnp.multiply(*promoted(op, jnp.diff(widened(x), axis=axis - y.ndim), heights))
     return total(areas, axis - y.ndim + areas.ndim).astype(jnp.result_type(x, y))
 

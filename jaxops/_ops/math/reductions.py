@@ -15,7 +15,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes, numbers
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.declare import In, Pir, has_traits, op
 from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
@@ -189,7 +189,7 @@ def prod(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, dtype: D
 def _extreme(op: str, function: Callable[..., Array]) -> Callable[..., Array]:
     def reduction(x: Array, axes: Axes, keep: bool) -> Array:
         if _count(x, axes) == 0:
-            raise ValueError(message(op, "x", "have elements along the axes reduced", f"shape {x.shape}"))
+            raise value_error(op, "x", "have elements along the axes reduced", f"shape {x.shape}")
         if jnp.issubdtype(x.dtype, jnp.floating):
             return extreme_of(function, axes, keep, x)
         return function(x, axes, keepdims=keep)
@@ -308,9 +308,7 @@ def var(
     """
     correction = numbers.real("var", "correction", correction)
     if unbiased is not None and not numbers.is_surely(correction, 1):
-        raise ValueError(
-            message("var", "correction", "not be given together with `unbiased`", checks.describe(correction))
-        )
+        raise value_error("var", "correction", "not be given together with `unbiased`", checks.describe(correction))
     return _variance(
         "var", x, axis, keepdim, correction if unbiased is None else checks.flag("var", "unbiased", unbiased)
     )
@@ -372,7 +370,7 @@ def reduce_as(x: ArrayLike, target: ArrayLike) -> Array:
     x, shape = checks.array(op, "x", x), checks.array(op, "target", target).shape
     rule, spare = f"broadcast to the shape of x, {x.shape}", x.ndim - len(shape)
     if spare < 0:
-        raise ValueError(message(op, "target", rule, f"shape {shape}"))
+        raise value_error(op, "target", rule, f"shape {shape}")
     for size, wanted in zip(x.shape[spare:], shape):
         require_equal(op, "target", rule, f"shape {shape}", size if wanted == 1 else wanted, size)
     axes = tuple(n for n, size in enumerate((1,) * spare + shape) if size == 1)

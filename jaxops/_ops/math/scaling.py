@@ -14,7 +14,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.declare import DECLARED, Added, Pir, Traced, op
 from jaxops._base.numbers import Real
 from jaxops._base.precision import gradient_in_float32, in_float32
@@ -65,7 +65,7 @@ def _activation(name: Any) -> Callable[..., Array]:
         elementwise = found.outputs == "Out" and any(isinstance(trait, Elementwise) for trait in found.traits)
         if elementwise and all(a.default is not a.empty for a in attributes):
             return found.function
-    raise ValueError(message("scale", "act", "name an activation, such as 'relu'", checks.describe(name)))
+    raise value_error("scale", "act", "name an activation, such as 'relu'", checks.describe(name))
 
 
 def _scale_on_host(x: np.ndarray, scale: Any, bias: Any, bias_after_scale: bool) -> Any:
@@ -169,7 +169,7 @@ def _clip_op(
 
 def _clipped(x: Array, min: Any, max: Any) -> Array:
     if isinstance(min, int | float) and isinstance(max, int | float) and max < min:
-        raise ValueError(message("clip", "max", f"not be below min={min}", max))
+        raise value_error("clip", "max", f"not be below min={min}", max)
     low, high = (
         checks.scalar("clip", name, _held(value, x.dtype), x.dtype) for name, value in (("min", min), ("max", max))
     )

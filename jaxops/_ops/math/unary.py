@@ -8,7 +8,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import type_error
 from jaxops._base.declare import Added, Before, Pir, op
 from jaxops._base.dtypes import widened
 from jaxops._base.traits import Elementwise, FullPrecision, IntegerBound
@@ -308,7 +308,7 @@ def _round_op(x: Array, decimals: int = 0, half_away_from_zero: bool = False) ->
     if not decimals:
         return lax.round(x, method)
     if not -308 <= decimals <= 308:
-        raise ValueError(checks.message("round", "decimals", "lie in [-308, 308]", decimals))
+        raise checks.value_error("round", "decimals", "lie in [-308, 308]", decimals)
     wide = widened(lax.stop_gradient(x))
     unit = opaque_like(wide, 10.0 ** max(decimals, -decimals))  # a rounded reciprocal would move halves
     if decimals > 0:
@@ -324,5 +324,5 @@ def positive(x: ArrayLike) -> Array:
     """
     array = operand("positive", "x", x)
     if array.dtype == bool:
-        raise TypeError(message("positive", "x", "hold numbers", array.dtype))
+        raise type_error("positive", "x", "hold numbers", array.dtype)
     return array

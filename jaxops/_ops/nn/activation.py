@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import NO_EFFECT, Added, Before, Pir, op
 from jaxops._base.numbers import Real
@@ -108,7 +108,7 @@ def prelu(x: ArrayLike, weight: ArrayLike, data_format: str = "NCHW") -> Array:
     name = "prelu"
     x, weight = checks.floating(name, "x", x), checks.floating(name, "weight", weight)
     if weight.ndim > 1:
-        raise ValueError(message(name, "weight", "be 0-d or 1-D", f"shape {weight.shape}"))
+        raise value_error(name, "weight", "be 0-d or 1-D", f"shape {weight.shape}")
     if weight.size == 1:
         return _leaky(x, weight.reshape(()))
     return _leaky(x, per_channel(name, "weight", weight, x, channel_axis(name, x, data_format)))

@@ -9,7 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.declare import NO_EFFECT, Added, Pir, has_traits, op
 from jaxops._base.sizes import divided, require_at_least, require_equal
 from jaxops._base.traits import Image, Product, RunsOps
@@ -185,10 +185,10 @@ def _transposed(
     least = [(x.shape[a] - 1) * s + k - sum(p) for a, s, k, p in zip(axes, stride, kernel, pads)]
     extra = per_axis(name, "output_padding", output_padding, rank, 0)
     if any(e >= max(s, d) for e, s, d in zip(extra, stride, dilation)):
-        raise ValueError(message(name, "output_padding", "be below the stride or the dilation", output_padding))
+        raise value_error(name, "output_padding", "be below the stride or the dilation", output_padding)
     if output_size is not None:
         if any(extra):
-            raise ValueError(message(name, "output_padding", "be 0 when output_size is given", output_padding))
+            raise value_error(name, "output_padding", "be 0 when output_size is given", output_padding)
         extra = _beyond(name, output_size, least, stride)
     for axis, size, more in zip(axes, least, extra):
         require_at_least(name, "padding", "leave an output", pads, size + more, int(x.shape[axis] != 0))
@@ -204,7 +204,7 @@ def _beyond(name: str, output_size: Any, least: list[int], stride: Sizes) -> Siz
     wanted = checks.integers(name, "output_size", output_size, symbolic=True)
     rule = f"be one size or one for each axis, from {least} up to less than a stride more"
     if len(wanted) not in (1, len(least)):
-        raise ValueError(message(name, "output_size", rule, wanted))
+        raise value_error(name, "output_size", rule, wanted)
     extra = tuple(size - smallest for size, smallest in zip(wanted * len(least), least))
     for more, step in zip(extra, stride):
         require_at_least(name, "output_size", rule, wanted, more, 0)

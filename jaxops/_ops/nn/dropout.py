@@ -10,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.declare import Integers, Pir, op
 from jaxops._base.numbers import Real
 from jaxops._base.traits import Draws, Elementwise, Trains
@@ -96,7 +96,7 @@ def dropout1d(
     x = checks.array(name, "input", input)
     checks.flag(name, "inplace", inplace)
     if x.ndim not in (2, 3):
-        raise ValueError(message(name, "input", "have 2 or 3 dimensions", f"shape {x.shape}"))
+        raise value_error(name, "input", "have 2 or 3 dimensions", f"shape {x.shape}")
     return _dropped(name, x, p, -2, training, True, key)[0]
 
 
@@ -157,7 +157,7 @@ def _slopes(x: Any, lower: Real, upper: Real, training: bool, key: Any) -> tuple
     if is_traced:
         upper = jnp.where(upper < lower, jnp.nan, upper)
     elif upper < lower:
-        raise ValueError(message(name, "upper", f"be at least lower, {lower}", upper))
+        raise value_error(name, "upper", f"be at least lower, {lower}", upper)
     slope: Any = (lower + upper) / 2
     if checks.flag(name, "training", training) and (is_traced or lower < upper):
         slope = jax.random.uniform(fast_key(required_key(name, key)), x.shape, x.dtype, lower, upper)

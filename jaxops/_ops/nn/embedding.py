@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import message
+from jaxops._base.checks import traced_error
 from jaxops._base.declare import Checkpoint, Integers, Pir, Static, op
 from jaxops._base.dtypes import host_dtype_of, widened
 from jaxops._base.numbers import Integer, Real
@@ -33,7 +33,7 @@ def one_hot(x: ArrayLike, num_classes: int = -1) -> Array:
     op = "one_hot"
     depth = checks.integer(op, "num_classes", as_count(num_classes, truncate=True), symbolic=True)
     if depth == -1 and not is_known(x):
-        raise checks.NotKnown(message(op, "num_classes", "be given, as x is traced", depth))
+        raise traced_error(op, "num_classes", "be given, as x is traced", depth)
     if depth == -1:
         depth = int(np.asarray(indices(op, "x", x, 2**31, negative=False, xp=np)).max(initial=0)) + 1
     require_at_least(op, "num_classes", "be at least 1, or -1", depth, depth, 1)

@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import has_traits
 from jaxops._base.dtypes import wide_dtype, widened
@@ -61,7 +61,7 @@ def fused_rotary_position_embedding(
     (batch, length), features = q.shape[1::-1] if is_swapped else q.shape[:2], q.shape[3]
     divided(_ROTARY, "q", "have an even number of features", f"shape {q.shape}", features, 2)
     if (sin is None) != (cos is None):
-        raise ValueError(message(_ROTARY, "sin and cos", "be given together", "only one"))
+        raise value_error(_ROTARY, "sin and cos", "be given together", "only one")
     if sin is None:
         positions = _positions(position_ids, 2**31, batch, length)
         base = numbers.positive(_ROTARY, "rotary_emb_base", rotary_emb_base)
@@ -101,7 +101,7 @@ def _rows_of(name: str, given: Any, position_ids: Any, sizes: Shape) -> Array:
     table, (batch, length, features) = widened(checks.floating(_ROTARY, name, given)), sizes
     rule = f"have shape (positions, {features}) or (1 or {batch}, positions, 1, {features})"
     if table.ndim not in (2, 4):
-        raise ValueError(message(_ROTARY, name, rule, f"shape {table.shape}"))
+        raise value_error(_ROTARY, name, rule, f"shape {table.shape}")
     count = table.shape[table.ndim // 4]
     expected = (count, features) if table.ndim == 2 else (1 if table.shape[0] == 1 else batch, count, 1, features)
     require_shape(_ROTARY, name, rule, table.shape, expected)

@@ -12,7 +12,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Before, Pir, Static, has_traits, op
 from jaxops._base.dtypes import widened
@@ -93,15 +93,15 @@ def interpolate(
     x = checks.array(name, "x", x)
     layout = layout_of(name, x, data_format, MODES[mode][1])
     if checks.flag(name, "antialias", antialias) and mode not in ("bilinear", "bicubic"):
-        raise ValueError(message(name, "antialias", f"be False in mode {mode!r}", antialias))
+        raise value_error(name, "antialias", f"be False in mode {mode!r}", antialias)
     if checks.flag(name, "align_corners", align_corners) and mode == "nearest":
-        raise ValueError(message(name, "align_corners", "be False in mode 'nearest'", align_corners))
+        raise value_error(name, "align_corners", "be False in mode 'nearest'", align_corners)
     if (size is None) == (scale_factor is None):
-        raise ValueError(message(name, "size", "be given, or else scale_factor", f"{size} and {scale_factor}"))
+        raise value_error(name, "size", "be given, or else scale_factor", f"{size} and {scale_factor}")
     recompute = recompute_scale_factor is not None
     recompute = recompute and checks.flag(name, "recompute_scale_factor", recompute_scale_factor)
     if recompute and size is not None:
-        raise ValueError(message(name, "recompute_scale_factor", "not be set beside size", recompute))
+        raise value_error(name, "recompute_scale_factor", "not be set beside size", recompute)
     moves = planned_moves(x, layout, _truncated(size), scale_factor, recompute)
     if mode == "area":
         # Paddle pools the last axes whatever the format says.
@@ -149,13 +149,13 @@ def planned_moves(
         given = scale if isinstance(scale, list | tuple) or np.ndim(scale) else [scale] * len(axes)
         factors = [checks.number(name, "scale_factor", factor) for factor in given]
         if len(factors) != len(axes) or not all(0 < factor < math.inf for factor in factors):
-            raise ValueError(message(name, "scale_factor", f"be one positive number or {len(axes)}", scale))
+            raise value_error(name, "scale_factor", f"be one positive number or {len(axes)}", scale)
     if size is None:
         size = [_scaled(x.shape[axis], factor, in_float32) for axis, factor in zip(axes, factors)]
     sizes = checks.integers(name, "size", size, symbolic=True)
     sizes = sizes * len(axes) if isinstance(size, int) else sizes
     if len(sizes) != len(axes):
-        raise ValueError(message(name, "size", f"hold {len(axes)} sizes", sizes))
+        raise value_error(name, "size", f"hold {len(axes)} sizes", sizes)
     for length in (*sizes, *(x.shape[axis] for axis in axes)):
         require_at_least(name, "size", f"be positive, as must the image {x.shape}", sizes, length, 1)
     return tuple(map(Move, axes, sizes, [None] * len(axes) if recompute else factors))
@@ -167,7 +167,7 @@ def _scaled(size: Any, factor: float, in_float32: bool) -> Any:
     numerator, denominator = float(factor).as_integer_ratio()
     if denominator > 1024:
         got = f"{factor}; cannot decide how it rounds"
-        raise ValueError(message("interpolate", "scale_factor", "be a multiple of 1/1024 for a symbolic size", got))
+        raise value_error("interpolate", "scale_factor", "be a multiple of 1/1024 for a symbolic size", got)
     return size * numerator // denominator
 
 

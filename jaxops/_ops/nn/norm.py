@@ -13,7 +13,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.compiled import compiled_if_known
 from jaxops._base.declare import Pir, Traced, has_traits, op
 from jaxops._base.dtypes import wide_dtype, widened
@@ -174,7 +174,7 @@ def _mapped_size(axis_name: Any) -> int:
         return lax.axis_size(axis_name)
     except NameError:
         rule = "name an axis of an enclosing shard_map or vmap"
-        raise ValueError(message("batch_norm", "axis_name", rule, checks.describe(axis_name))) from None
+        raise value_error("batch_norm", "axis_name", rule, checks.describe(axis_name)) from None
 
 
 def layer_norm(
@@ -428,7 +428,7 @@ def _lrn_op(
     """It takes the sum of the squares, where `local_response_norm` takes their mean."""
     x = checks.floating("lrn", "X", x, 4)
     if n < 1 or n % 2 == 0:
-        raise ValueError(message("lrn", "n", "be positive and odd", n))
+        raise value_error("lrn", "n", "be positive and odd", n)
     divisor = k + alpha * _local_energy("lrn", x, n, format_of(data_format, 2))
     return (x * divisor**-beta).astype(x.dtype), lax.stop_gradient(divisor).astype(x.dtype)
 

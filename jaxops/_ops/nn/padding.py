@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Pir, Static, Traced, has_traits, op
 from jaxops._base.precision import gradient_in_float32
@@ -113,7 +113,7 @@ def _pairs(x: Any, amounts: Sequence[int], mode: str, data_format: str | None, f
     else:
         axes = range(x.ndim)[::-1][: len(amounts) // 2]
     if len(amounts) != 2 * len(axes):
-        raise ValueError(message(name, "pad", f"hold two amounts for each padded axis of {x.shape}", amounts))
+        raise value_error(name, "pad", f"hold two amounts for each padded axis of {x.shape}", amounts)
     pairs = spread(zip(amounts[::2], amounts[1::2]), axes, (0, 0), x.ndim)
     for size, pair in zip(x.shape, pairs):
         require_at_least(name, "pad", f"not crop more than there is of {x.shape}", amounts, size + sum(pair), 0)
@@ -143,7 +143,7 @@ def _pad_on_host(x: np.ndarray, paddings: Sequence[int], pad_value: float) -> np
 @op("pad", pir=Pir(operands="x pad_value"), traits=[OnHost(_pad_on_host), OutputShape(_shape)])
 def _pad_op(x: Array, paddings: Sequence[int], pad_value: Annotated[float, Traced()] = 0.0) -> Array:
     if len(paddings) != 2 * x.ndim:
-        raise ValueError(message("pad", "paddings", f"hold two amounts for each axis of {x.shape}", paddings))
+        raise value_error("pad", "paddings", f"hold two amounts for each axis of {x.shape}", paddings)
     return pad(x, paddings, value=pad_value)
 
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import NO_EFFECT, Integers, op
 from jaxops._base.dtypes import widened
@@ -29,7 +29,7 @@ _AVERAGE = "Out OutScale OutState OutAccum"
 
 def _levels(op: str, bits: int) -> int:
     if not 2 <= bits <= 32:
-        raise ValueError(message(op, "bit_length", "lie in [2, 32]", bits))
+        raise value_error(op, "bit_length", "lie in [2, 32]", bits)
     return 2 ** (bits - 1) - 1
 
 
@@ -200,7 +200,7 @@ def _dequantize_channels(
     """With two scales, `x` is a product of quantised factors: the weight's scales come first, then the input's."""
     op = "fake_channel_wise_dequantize_max_abs"
     if len(scales) not in (1, 2) or len(quant_bits) < len(scales):
-        raise ValueError(message(op, "Scales", "hold 1 or 2 arrays, each with its quant_bits", len(scales)))
+        raise value_error(op, "Scales", "hold 1 or 2 arrays, each with its quant_bits", len(scales))
     out, levels = widened(checks.floating(op, "X", x)), 1.0
     for scale, bits, axis in zip(scales, quant_bits, (quant_axis if len(scales) == 1 else x_num_col_dims, None)):
         out, levels = out * _along(op, scale, x, axis), levels * _levels(op, bits)

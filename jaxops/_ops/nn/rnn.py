@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, op
 from jaxops._base.dtypes import wide_dtype, widened
@@ -52,9 +52,9 @@ def rnn(
     layers, directions = checks.at_least(name, "num_layers", num_layers, 1), 1 + is_bidirec
     cells, gates, batch = layers * directions, GATES[mode] * hidden, x.shape[1]
     if len(initial) != 1 + (mode == "LSTM"):
-        raise ValueError(message(name, "PreState", f"hold {1 + (mode == 'LSTM')} arrays for {mode}", len(initial)))
+        raise value_error(name, "PreState", f"hold {1 + (mode == 'LSTM')} arrays for {mode}", len(initial))
     if len(weights) != 4 * cells:
-        raise ValueError(message(name, "WeightList", f"hold {4 * cells} arrays", len(weights)))
+        raise value_error(name, "WeightList", f"hold {4 * cells} arrays", len(weights))
     for state in initial:
         require_shape(name, "PreState", f"have shape {(cells, batch, hidden)}", state.shape, (cells, batch, hidden))
     if lengths is not None:

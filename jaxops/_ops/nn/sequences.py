@@ -11,7 +11,7 @@ from jax.core import Tracer
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, traced_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import In, Integers, Pir, Static, has_traits, op
 from jaxops._base.precision import in_float32
@@ -26,9 +26,7 @@ from jaxops._ops.stat.quantiles import values_at
 
 def _longest(name: str, argument: str, lengths: Any) -> int:
     if isinstance(lengths, Tracer):
-        raise checks.NotKnown(
-            message(name, argument, "be known while tracing, as it decides a shape", describe(lengths))
-        )
+        raise traced_error(name, argument, "be known while tracing, as it decides a shape", describe(lengths))
     return int(np.max(np.asarray(lengths), initial=0))
 
 

@@ -12,7 +12,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import op
 from jaxops._base.dtypes import wide_dtype, widened
@@ -106,7 +106,7 @@ def fold(
     x = x if jnp.iscomplexobj(x) else checks.floating(name, "x", x)
     size = checks.integers(name, "output_sizes", output_sizes, symbolic=True)
     if len(size) not in (1, 2):
-        raise ValueError(message(name, "output_sizes", "be one integer or two", size))
+        raise value_error(name, "output_sizes", "be one integer or two", size)
     for length in size:
         require_at_least(name, "output_sizes", "be at least 1", size, length, 1)
     taps, got = math.prod(checks.pair(name, "kernel_sizes", kernel_sizes)), f"shape {x.shape}"

@@ -8,7 +8,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import message
+from jaxops._base.checks import type_error, value_error
 from jaxops._base.declare import Integers, op
 from jaxops._base.numbers import Integer
 from jaxops._base.sizes import is_static, require_equal
@@ -49,14 +49,14 @@ def shard_index(input: ArrayLike, index_num: int, nshards: int, shard_id: Intege
     ids, count = checks.array(name, "input", input), checks.at_least(name, "index_num", index_num, 1)
     shards, shard = checks.at_least(name, "nshards", nshards, 1), numbers.integer(name, "shard_id", shard_id)
     if ids.dtype.kind != "i" or ids.itemsize < 4:
-        raise TypeError(message(name, "input", "be int32 or int64", ids.dtype))
+        raise type_error(name, "input", "be int32 or int64", ids.dtype)
     rule, got = "have at least 2 dimensions, the last of size 1", f"shape {ids.shape}"
     require_equal(name, "input", rule, got, ids.shape[-1] if ids.ndim > 1 else 0, 1)
     if is_known(shard) and not 0 <= shard < shards:
-        raise ValueError(message(name, "shard_id", f"lie in [0, {shards - 1}]", shard))
+        raise value_error(name, "shard_id", f"lie in [0, {shards - 1}]", shard)
     checks.require_fit(name, "index_num", np.asarray(count), ids.dtype)
     if is_known(ids) and (strays := (known := np.asarray(ids))[(known < 0) | (known >= count)]).size:
-        raise ValueError(message(name, "input", f"lie in [0, {count - 1}]", strays[0]))
+        raise value_error(name, "input", f"lie in [0, {count - 1}]", strays[0])
     size = -(-count // shards)
     first, end = (numbers.choose(n * size < count, n * size, count) for n in (shard, shard + 1))
     ignored = checks.scalar(name, "ignore_value", numbers.integer(name, "ignore_value", ignore_value), ids.dtype)

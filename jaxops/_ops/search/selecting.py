@@ -15,7 +15,7 @@ from jax.core import Tracer
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, traced_error, type_error
 from jaxops._base.declare import (
     Booleans,
     In,
@@ -54,7 +54,7 @@ def known_values(op: str, name: str, x: Any) -> np.ndarray:
     x = lax.stop_gradient(x) if isinstance(x, Tracer) else x
     if isinstance(x, Tracer):
         rule = "be known while tracing, as its values decide the result's shape; under jit, pass `size=`"
-        raise checks.NotKnown(message(op, name, rule, describe(x)))
+        raise traced_error(op, name, rule, describe(x))
     if not isinstance(x, np.ndarray):
         checks.array(op, name, x)
     return np.asarray(x)
@@ -67,7 +67,7 @@ def padded_size(op: str, size: Any) -> int:
 def _mask(op: str, name: str, value: Any) -> Array:
     mask = checks.array(op, name, value)
     if mask.dtype != bool:
-        raise TypeError(message(op, name, "hold booleans", mask.dtype))
+        raise type_error(op, name, "hold booleans", mask.dtype)
     return mask
 
 

@@ -10,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, value_error
 from jaxops._base.declare import Added, Pir, Static, has_traits, op
 from jaxops._base.dtypes import host_dtype_of
 from jaxops._base.sizes import require_at_least
@@ -84,7 +84,7 @@ def _position(op: str, find: str, x: Array, axis: Any, keepdim: bool, dtype: Any
 
 def _public_position(op: str, x: Any, axis: Any, keepdim: Any, dtype: Any) -> Array:
     if dtypes.from_argument(op, dtype).name not in ("int32", "int64"):
-        raise ValueError(message(op, "dtype", "be int32 or int64", describe(dtype)))
+        raise value_error(op, "dtype", "be int32 or int64", describe(dtype))
     return _position(op, op, checks.array(op, "x", x), as_count(axis), checks.flag(op, "keepdim", keepdim), dtype)
 
 

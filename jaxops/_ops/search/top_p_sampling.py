@@ -15,7 +15,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import type_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import In, Pir, Seed, op
 from jaxops._base.sharding import varying_like
@@ -75,7 +75,7 @@ def _uniform(rows: Any, topp_seed: Any, seed: Any, key: Any) -> Array:
         return jnp.broadcast_to(jax.random.uniform(key, () if is_fixed else (rows, 1), np.float32), (rows, 1))
     seeds = _for_each_row("topp_seed", topp_seed, rows)
     if not jnp.issubdtype(seeds.dtype, jnp.integer):
-        raise TypeError(message(_NAME, "topp_seed", "hold integers", seeds.dtype))
+        raise type_error(_NAME, "topp_seed", "hold integers", seeds.dtype)
     return jax.vmap(lambda own: jax.random.uniform(jax.random.fold_in(key, own[0]), (1,), np.float32))(seeds)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from jax import Array, lax
 
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import Shape, broadcast_shapes
 from jaxops._ops.shared.host import namespace
@@ -36,7 +36,7 @@ def aligned(op: str, x: Any, y: Any, axis: int) -> tuple[Any, Any]:
         while start + len(shape) > rank and shape[-1:] == (1,):
             shape = shape[:-1]
         if start < 0 or start + len(shape) > rank:
-            raise ValueError(message(op, "axis", f"place {short.shape} within {rank} dimensions", axis))
+            raise value_error(op, "axis", f"place {short.shape} within {rank} dimensions", axis)
         placed = short.reshape(shape + (1,) * (rank - start - len(shape)))
         x, y = (placed, y) if short is x else (x, placed)
     broadcast_shapes(op, "X and Y", x.shape, y.shape)

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import type_error
 from jaxops._base.dtypes import dtype_kind
 from jaxops._base.precision import in_float32
 from jaxops._ops.shared.broadcasting import of_one_rank
@@ -32,7 +32,7 @@ def real_valued(op: str, x: Any, name: str = "x") -> Array:
 def integral(op: str, x: Any, name: str = "x") -> Array:
     x = checks.array(op, name, x)
     if is_inexact(x):
-        raise TypeError(message(op, name, "hold integers or booleans", x.dtype))
+        raise type_error(op, name, "hold integers or booleans", x.dtype)
     return x
 
 
@@ -80,6 +80,6 @@ def of_one_kind(op: str, name: str, arrays: Sequence[Array]) -> list[Array]:
         return list(arrays)
     if not any(all(jnp.issubdtype(d, kind) for d in dtypes) for kind in (jnp.inexact, jnp.integer)):
         got = " and ".join(sorted(map(str, dtypes)))
-        raise TypeError(message(op, name, "be all floating or all integers", got))
+        raise type_error(op, name, "be all floating or all integers", got)
     dtype = jnp.result_type(*arrays)
     return [x.astype(dtype) for x in arrays]

@@ -13,7 +13,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, type_error, value_error
 from jaxops._base.declare import Added, Integers, Pir, op
 from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.numbers import Real
@@ -52,10 +52,10 @@ def histogram_bin_edges(input: ArrayLike, bins: int = 100, min: Real = 0.0, max:
     x, bins = lax.stop_gradient(checks.array(op, "input", input)), checks.at_least(op, "bins", bins, 0)
     new_shape(op, bins + 1, "bins")
     if jnp.iscomplexobj(x):
-        raise TypeError(message(op, "input", "hold real numbers", x.dtype))
+        raise type_error(op, "input", "hold real numbers", x.dtype)
     low, high = numbers.real(op, "min", min), numbers.real(op, "max", max)
     if numbers.is_surely(low <= high, False):
-        raise ValueError(message(op, "min and max", "be in order", (low, high)))
+        raise value_error(op, "min and max", "be in order", (low, high))
     if not numbers.is_surely(from_data := (low == 0) & (high == 0), False):
         extremes = _extremes(op, "input", x, None, "min or max is given")
         low, high = (numbers.choose(from_data, widened(found), given) for found, given in zip(extremes, (low, high)))
@@ -67,11 +67,11 @@ def _bounds(op: str, points: Array, ranges: Any) -> list[tuple[Any, Any]]:
     if ranges is None:
         return list(zip(*_extremes(op, "x", points, 0, "ranges is given")))
     if not isinstance(ranges, list | tuple) or len(ranges) != 2 * points.shape[1]:
-        raise ValueError(message(op, "ranges", f"be a list of {2 * points.shape[1]} numbers", describe(ranges)))
+        raise value_error(op, "ranges", f"be a list of {2 * points.shape[1]} numbers", describe(ranges))
     bounds = [numbers.real(op, "ranges", bound) for bound in ranges]
     pairs = list(zip(bounds[::2], bounds[1::2]))
     if not numbers.is_traced(*bounds) and not all(-math.inf < low <= high < math.inf for low, high in pairs):
-        raise ValueError(message(op, "ranges", "hold finite pairs, each in order", describe(ranges)))
+        raise value_error(op, "ranges", "hold finite pairs, each in order", describe(ranges))
     return pairs
 
 
@@ -79,7 +79,7 @@ def _given_edges(op: str, name: str, given: Any, dtype: np.dtype) -> Array:
     edges = checks.of_rank(op, name, to_tensor(given, dtype) if isinstance(given, list | tuple) else given, 1)
     require_at_least(op, name, "hold an edge", f"shape {edges.shape}", edges.size, 1)
     if is_known(edges) and not (np.asarray(edges)[1:] >= np.asarray(edges)[:-1]).all():
-        raise ValueError(message(op, name, "hold increasing edges", describe(edges.tolist())))
+        raise value_error(op, name, "hold increasing edges", describe(edges.tolist()))
     return lax.stop_gradient(edges).astype(dtype)
 
 
@@ -137,7 +137,7 @@ def histogramdd(
 def _bins(x: np.ndarray, minlength: int) -> int:
     op = "bincount"
     if x.min(initial=0) < 0:
-        raise ValueError(message(op, "x", "not be negative", x.min()))
+        raise value_error(op, "x", "not be negative", x.min())
     return new_shape(
         op,
         max(int(x.max(initial=-1)) + 1, checks.at_least(op, "minlength", as_count(minlength, truncate=True), 0)),
@@ -202,7 +202,7 @@ def histogram(
     )
     min, max = numbers.real(op, "min", min), numbers.real(op, "max", max)
     if not numbers.is_traced(min, max) and not -np.inf < min <= max < np.inf:
-        raise ValueError(message(op, "min and max", "be finite and in order", (min, max)))
+        raise value_error(op, "min and max", "be finite and in order", (min, max))
     if weight is not None:
         weight = lax.stop_gradient(checks.array(op, "weight", weight))
         require_shape(op, "weight", f"have the shape of input, {x.shape}", weight.shape, x.shape)

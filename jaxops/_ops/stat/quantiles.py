@@ -13,7 +13,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import Ints, describe, message
+from jaxops._base.checks import Ints, describe, value_error
 from jaxops._base.declare import In, Pir, Static, has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Integer
@@ -170,7 +170,7 @@ def _quantile(op: str, x: Any, q: Any, axis: Any, keepdim: bool, interpolation: 
     rows, shape = _lined_up(op, widened(x), axis, keepdim)
     checks.choice(op, "interpolation", interpolation, get_args(_Interpolation))
     if is_known(q) and not (np.size(q) and np.all((np.asarray(q) >= 0) & (np.asarray(q) <= 1))):
-        raise ValueError(message(op, "q", "hold numbers in [0, 1]", describe(q)))
+        raise value_error(op, "q", "hold numbers in [0, 1]", describe(q))
     fractions = jnp.asarray(checks.unwrapped(q), rows.dtype).reshape(*[1] * (rows.ndim - 1), -1)
     count = (~jnp.isnan(rows)).sum(-1, keepdims=True)
     place = fractions * jnp.maximum(count - 1, 0).astype(fractions.dtype)

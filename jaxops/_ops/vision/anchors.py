@@ -13,7 +13,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.declare import op
 from jaxops._base.dtypes import wide_dtype
 from jaxops._base.numbers import Real
@@ -25,14 +25,14 @@ from jaxops._ops.vision.arguments import real_numbers
 def _positive(op: str, name: str, value: Any, count: int | None = None, least: int = 1) -> tuple[float, ...]:
     values = real_numbers(op, name, value, count)
     if len(values) < least:
-        raise ValueError(message(op, name, "hold positive numbers", values))
+        raise value_error(op, name, "hold positive numbers", values)
     return tuple(numbers.real(op, name, n, "hold positive numbers", lambda n: (n > 0) & (n < math.inf)) for n in values)
 
 
 def _sizes(op: str, name: str, x: Any) -> tuple[Any, Any]:
     """The width and the height."""
     if len(x.shape) != 4:
-        raise ValueError(message(op, name, "have 4 dimensions", f"shape {x.shape}"))
+        raise value_error(op, name, "have 4 dimensions", f"shape {x.shape}")
     return x.shape[3], x.shape[2]
 
 

@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.core import Tracer
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.sizes import require_shape
 
 
@@ -35,7 +35,7 @@ def real_numbers(op: str, name: str, value: Any, count: int | None = None) -> tu
     if not isinstance(value, list | tuple):
         items = value.ravel() if isinstance(value, np.ndarray | Array) else [value]
     if count is not None and len(items) != count:
-        raise ValueError(message(op, name, f"hold {count} numbers", checks.describe(value)))
+        raise value_error(op, name, f"hold {count} numbers", checks.describe(value))
     return tuple(numbers.real(op, name, item) * 1.0 for item in items)
 
 
@@ -45,7 +45,7 @@ def require_counted(op: str, name: str, counts: Any, rows: Any) -> None:
         known = np.asarray(counts)
         if known.min(initial=0) < 0 or known.sum() > rows:
             rule = f"be at least 0, and add up to no more than the {rows} boxes"
-            raise ValueError(message(op, name, rule, checks.describe(known.tolist())))
+            raise value_error(op, name, rule, checks.describe(known.tolist()))
 
 
 def is_traced(*arrays: Any) -> bool:

@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, type_error, value_error
 from jaxops._base.compiled import compiled, compiled_if_known
 from jaxops._base.declare import Added, Integers, op
 from jaxops._base.dtypes import widened
@@ -49,10 +49,10 @@ def yolo_box(
     x, img_size = without_gradient(op, "x", x, 4), checks.array(op, "img_size", img_size)
     require_shape(op, "img_size", "hold each image's height and width", img_size.shape, (x.shape[0], 2))
     if not jnp.issubdtype(img_size.dtype, jnp.integer):
-        raise TypeError(message(op, "img_size", "hold integers", img_size.dtype))
+        raise type_error(op, "img_size", "hold integers", img_size.dtype)
     sizes, classes = checks.integers(op, "anchors", anchors), checks.at_least(op, "class_num", class_num, 1)
     if not sizes or len(sizes) % 2:
-        raise ValueError(message(op, "anchors", "hold pairs of a width and a height", sizes))
+        raise value_error(op, "anchors", "hold pairs of a width and a height", sizes)
     channels = len(sizes) // 2 * (5 + classes + checks.flag(op, "iou_aware", iou_aware))
     require_equal(op, "x", f"have {channels} channels", f"shape {x.shape}", x.shape[1], channels)
     return _yolo_box(
@@ -188,7 +188,7 @@ def _box_coder_op(
     variance: Sequence[float] = (),
 ) -> Array:
     if prior_box_var is not None and variance:
-        raise ValueError(message("box_coder", "variance", "be empty where there is a PriorBoxVar", variance))
+        raise value_error("box_coder", "variance", "be empty where there is a PriorBoxVar", variance)
     units = variance if prior_box_var is None else prior_box_var
     return box_coder(prior_box, units, target_box, code_type, box_normalized, axis)
 

@@ -13,7 +13,7 @@ from jax.core import min_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.compiled import compiled_if_known
 from jaxops._base.declare import In, Integers, op
 from jaxops._base.dtypes import widened
@@ -67,7 +67,7 @@ def _rules(op: str, bboxes: Any, scores: Any, rois_num: Any, attrs: dict[str, An
     check: dict[Any, Any] = {int: checks.integer, bool: checks.flag}
     rules = _Rules(**{name: check.get(_TYPES[name], setting)(op, name, value) for name, value in attrs.items()})
     if rules.use_gaussian and numbers.is_surely(rules.gaussian_sigma < 0, True):
-        raise ValueError(message(op, "gaussian_sigma", "be at least 0", rules.gaussian_sigma))
+        raise value_error(op, "gaussian_sigma", "be at least 0", rules.gaussian_sigma)
     if scores.ndim == 2 and rois_num is not None:
         require_counted(op, "rois_num", rois_num, scores.shape[0])
         expected = (*scores.shape, 4)
@@ -75,7 +75,7 @@ def _rules(op: str, bboxes: Any, scores: Any, rois_num: Any, attrs: dict[str, An
         expected = (scores.shape[0], scores.shape[2], 4)
     else:
         rule = "have the shape (images, classes, boxes), or (boxes, classes) where there is a count for each image"
-        raise ValueError(message(op, "scores", rule, f"shape {scores.shape}"))
+        raise value_error(op, "scores", rule, f"shape {scores.shape}")
     require_shape(op, "bboxes", f"have shape {expected}, as polygons are not supported", bboxes.shape, expected)
     return rules
 

@@ -14,7 +14,7 @@ from jax.core import min_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.compiled import compiled_if_known
 from jaxops._base.declare import Added, Pir, op
 from jaxops._base.dtypes import widened
@@ -125,7 +125,7 @@ class _Rules(NamedTuple):
 
 def _rules(op: str, scores: Any, deltas: Any, sizes: Any, anchors: Any, variances: Any, attrs: Any) -> _Rules:
     if scores.ndim != 4:
-        raise ValueError(message(op, "scores", "have 4 dimensions", f"shape {scores.shape}"))
+        raise value_error(op, "scores", "have 4 dimensions", f"shape {scores.shape}")
     n, count, *grid = scores.shape
     require_shape(op, "bbox_deltas", "have 4 channels for each of scores'", deltas.shape, (n, 4 * count, *grid))
     columns = 2 if "pixel_offset" in attrs and sizes.shape[-1:] != (3,) else 3

@@ -10,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import message
+from jaxops._base.checks import traced_error, value_error
 from jaxops._base.declare import Added, In, Integers, Pir, op
 from jaxops._base.dtypes import widened
 from jaxops._base.sizes import require_shape
@@ -25,7 +25,7 @@ _MOST_LEVELS = 99
 def _require_concrete(op: str, name: str, *arrays: Any) -> None:
     if is_traced(arrays):
         rule = "be known, as the sizes of the results depend on its values (call it outside jit and vmap)"
-        raise checks.NotKnown(message(op, name, rule, "a traced array"))
+        raise traced_error(op, name, rule, "a traced array")
 
 
 def _image_of_each(op: str, name: str, rois: np.ndarray, counts: Any) -> np.ndarray:
@@ -43,7 +43,7 @@ def _distribute(
 ) -> tuple[Any, ...]:
     op, levels = "distribute_fpn_proposals", max_level - min_level + 1
     if not 1 <= levels <= _MOST_LEVELS:
-        raise ValueError(message(op, "max_level", f"give 1 to {_MOST_LEVELS} levels from {min_level}", max_level))
+        raise value_error(op, "max_level", f"give 1 to {_MOST_LEVELS} levels from {min_level}", max_level)
     image, images = _image_of_each(op, "fpn_rois", fpn_rois, rois_num), 1 if rois_num is None else len(rois_num)
     rois = fpn_rois[: len(image)]
     scale = np.sqrt(area(np, widened(rois).T, int(pixel_offset))) / checks.at_least(op, "refer_scale", refer_scale, 1)
@@ -114,7 +114,7 @@ def _collect(multi_level_rois: Any, multi_level_scores: Any, counts: Any, post_n
     op, counts = "collect_fpn_proposals", counts or [None] * len(multi_level_rois)
     shapes = [(len(rois), scores.size) for rois, scores in zip(multi_level_rois, multi_level_scores)]
     if not len(multi_level_rois) == len(multi_level_scores) == len(counts) > 0 or any(a != b for a, b in shapes):
-        raise ValueError(message(op, "MultiLevelScores", "hold a score for each box of each level", shapes))
+        raise value_error(op, "MultiLevelScores", "hold a score for each box of each level", shapes)
     images = [_image_of_each(op, "MultiLevelRois", rois, own) for rois, own in zip(multi_level_rois, counts)]
     rois = np.concatenate([rois[: len(own)] for rois, own in zip(multi_level_rois, images)])
     scores = np.concatenate([widened(scores).ravel()[: len(own)] for scores, own in zip(multi_level_scores, images)])

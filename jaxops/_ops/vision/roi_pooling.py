@@ -9,7 +9,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.compiled import compiled_if_known
 from jaxops._base.declare import Added, In, Integers, op
 from jaxops._base.dtypes import widened
@@ -74,7 +74,7 @@ def roi_align(
     op = "roi_align"
     arrays, options = _roi_arguments(op, x, boxes, boxes_num, output_size, spatial_scale)
     if (samples := checks.integer(op, "sampling_ratio", sampling_ratio)) > _MOST_SAMPLES:
-        raise ValueError(message(op, "sampling_ratio", f"be at most {_MOST_SAMPLES}", samples))
+        raise value_error(op, "sampling_ratio", f"be at most {_MOST_SAMPLES}", samples)
     return aligned_means(*arrays, **options, samples=samples, aligned=checks.flag(op, "aligned", aligned))
 
 

@@ -15,7 +15,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Added, Before, Pir, Static, has_traits, op
 from jaxops._base.dtypes import widened
@@ -79,7 +79,7 @@ def _grid_sampler_op(
 def _sampled(op: str, x: Any, grid: Any, mode: str, padding: str, corners: bool, half_away: bool) -> Array:
     x = checks.floating(op, "x", x)
     if x.ndim not in (4, 5):
-        raise ValueError(message(op, "x", "have 4 or 5 dimensions", f"shape {x.shape}"))
+        raise value_error(op, "x", "have 4 or 5 dimensions", f"shape {x.shape}")
     grid = checks.floating(op, "grid", grid, x.ndim)
     rule = f"hold {x.ndim - 2} coordinates for each point, and the batch of x, {x.shape}"
     require_shape(op, "grid", rule, grid.shape, (x.shape[0], *grid.shape[1:-1], x.ndim - 2))
@@ -126,7 +126,7 @@ def affine_grid(theta: ArrayLike, out_shape: Ints, align_corners: bool = True) -
     theta, rank = checks.floating(op, "theta", theta, 3), len(output_shape) - 2
     align_corners = checks.flag(op, "align_corners", align_corners)
     if rank not in (2, 3):
-        raise ValueError(message(op, "out_shape", "hold 4 or 5 sizes", output_shape))
+        raise value_error(op, "out_shape", "hold 4 or 5 sizes", output_shape)
     require_shape(op, "theta", f"hold {rank}x{rank + 1} matrices", theta.shape, (theta.shape[0], rank, rank + 1))
     matrices, lines = widened(theta), []
     least = 2 if align_corners else 1  # one point cannot lie on both corners, and Paddle gives it NaN

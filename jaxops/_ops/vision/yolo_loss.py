@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.compiled import compiled_if_known
 from jaxops._base.declare import In, Pir, op
 from jaxops._base.dtypes import widened
@@ -49,7 +49,7 @@ def yolo_loss(
     x, truth = checks.floating(op, "x", x, 4), without_gradient(op, "gt_box", gt_box, 3)
     sizes, classes = checks.integers(op, "anchors", anchors), checks.at_least(op, "class_num", class_num, 1)
     if not sizes or len(sizes) % 2:
-        raise ValueError(message(op, "anchors", "hold pairs of a width and a height", sizes))
+        raise value_error(op, "anchors", "hold pairs of a width and a height", sizes)
     own = checks.axes(op, "anchor_mask", anchor_mask, len(sizes) // 2)
     expected = (x.shape[0], len(own) * (5 + classes), x.shape[2], x.shape[2])
     require_shape(op, "x", f"have shape {expected}", x.shape, expected)

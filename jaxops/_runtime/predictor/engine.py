@@ -16,14 +16,14 @@ from jaxops._graph.passes.prune import prune
 from jaxops._graph.passes.randomness import first_draw
 from jaxops._graph.passes.segments import split_into_segments
 from jaxops._runtime import integers
-from jaxops._runtime.errors import NeedsValues
+from jaxops._runtime.failures import in_the_files_terms
 from jaxops._runtime.interpreter import interpret
-from jaxops._runtime.one_program import in_the_files_terms
 from jaxops._runtime.predictor import compiler_options
 from jaxops._runtime.predictor.segment_runner import SegmentRunner, in_jax_dtype
 from jaxops._runtime.predictor.sub_batches import planner
 from jaxops._runtime.predictor.trace_caches import Sweeper
 from jaxops._runtime.values import or_zero
+from jaxops.errors import DynamicShapeError
 
 
 def copied(arrays: Any) -> Any:
@@ -83,7 +83,7 @@ class _SegmentedGraph:
             runner = self._runner  # another thread may replace it
             try:
                 return action(runner)
-            except NeedsValues as error:
+            except DynamicShapeError as error:
                 if error.node_id in self._needing_values and runner is self._runner:
                     raise
                 self._needing_values.add(error.node_id)

@@ -17,10 +17,10 @@ from jaxlib import xla_client
 from jaxops._base.cores import CORES
 from jaxops._base.plain import plain
 from jaxops._graph.graph import Graph
-from jaxops._runtime.errors import InputsRefused, NeedsValues
 from jaxops._runtime.interpreter import interpret
 from jaxops._runtime.predictor.row_axes import row_axes, work_of
 from jaxops._runtime.predictor.trace_caches import Sweeper
+from jaxops.errors import DynamicShapeError, NodeInputError
 
 LEAST_WORK = 2**26  # a piece's multiplications, below which starting it costs too much
 LEAST_REUSE = 128  # the same for each weight, since every piece reads them all
@@ -77,7 +77,7 @@ def planner(graph: Graph, weights: Mapping[str, Array], sweeper: Sweeper) -> Cal
             if not (rows := _rows_of_a_piece(batch, *work_of(whole.jaxpr), weight_count)):
                 return None
             piece = traced(tuple(x.update(shape=(rows, *x.shape[1:])) if cut else x for x, cut in zip(types, is_cut)))
-        except (InputsRefused, NeedsValues):
+        except (NodeInputError, DynamicShapeError):
             return None
         axes = row_axes(whole, piece, batch, rows)
         return None if axes is None else Pieces(batch, rows, is_cut, axes)

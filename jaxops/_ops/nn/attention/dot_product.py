@@ -14,7 +14,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, value_error
 from jaxops._base.declare import has_traits
 from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.numbers import Real
@@ -95,7 +95,7 @@ def seeded_dropout(op: str, p: Any, training: Any, key: Any, seed_offset: Any, r
     """For the functions that in Paddle also take a seed."""
     if seed_offset is not None or rng_name:
         rule = "be left out, as `dropout_key` decides the draws"
-        raise ValueError(message(op, "fixed_seed_offset and rng_name", rule, describe((seed_offset, rng_name))))
+        raise value_error(op, "fixed_seed_offset and rng_name", rule, describe((seed_offset, rng_name)))
     return dropout_of(op, "dropout", p, training, key)
 
 

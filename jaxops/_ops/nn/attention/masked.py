@@ -15,7 +15,7 @@ from jax.core import Tracer
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, type_error, value_error
 from jaxops._base.declare import has_traits
 from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
@@ -36,7 +36,7 @@ def _operands(op: str, query: Any, key: Any, value: Any) -> list[Array]:
 def _integers(op: str, name: str, value: Any, rank: int) -> Array:
     result = checks.of_rank(op, name, value, rank)
     if not jnp.issubdtype(result.dtype, jnp.integer):
-        raise TypeError(message(op, name, "hold integers", result.dtype))
+        raise type_error(op, name, "hold integers", result.dtype)
     return result
 
 
@@ -78,7 +78,7 @@ def _hidden_by_spans(op: str, spans: Any, q: Array, k: Array, causal: bool) -> H
     batch, heads, keys, bounds = spans.shape
     rule = f"have shape ({k.shape[0]}, heads, {k.shape[1]}, {'1 or 2' if causal else '2 or 4'})"
     if heads not in (1, q.shape[2], k.shape[2]) or bounds not in ((1, 2) if causal else (2, 4)):
-        raise ValueError(message(op, name, f"{rule}, with 1 head or those of key or query", f"shape {spans.shape}"))
+        raise value_error(op, name, f"{rule}, with 1 head or those of key or query", f"shape {spans.shape}")
     require_shape(op, name, rule, spans.shape, (k.shape[0], heads, k.shape[1], bounds))
 
     def hides(row: Array, _: Array) -> Array:
@@ -166,7 +166,7 @@ def flashmask_attention(
         require_equal(op, "key", rule, f"shape {k.shape}", keys, queries)
     if window_size is not None:
         if startend_row_indices is not None:
-            raise ValueError(message(op, "window_size", "be None with startend_row_indices", describe(window_size)))
+            raise value_error(op, "window_size", "be None with startend_row_indices", describe(window_size))
         back, ahead = checks.pair(op, "window_size", window_size, 0)
         masks.append(lambda row, column: (row - column > back) | (column - row > ahead))
     elif startend_row_indices is not None:
@@ -209,10 +209,10 @@ def _require_csr(op: str, offsets: Array, columns: Array, length: Any) -> None:
     starts, places = np.asarray(offsets), np.asarray(columns)
     if (np.diff(starts, prepend=0, append=places.shape[2]) < 0).any():
         rule = f"rise from 0 to at most the {places.shape[2]} columns"
-        raise ValueError(message(op, "sparse_csr_offset", rule, describe(starts.tolist())))
+        raise value_error(op, "sparse_csr_offset", rule, describe(starts.tolist()))
     listed = places[np.arange(places.shape[2]) < starts[..., -1:]]
     if (strays := listed[(listed < 0) | (listed >= length)]).size:
-        raise ValueError(message(op, "sparse_csr_columns", f"lie in [0, {length - 1}]", strays[0]))
+        raise value_error(op, "sparse_csr_columns", f"lie in [0, {length - 1}]", strays[0])
 
 
 @has_traits(Product(), KeepsDtype("key_padding_mask", "attn_mask"))

@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import message
+from jaxops._base.checks import type_error, value_error
 from jaxops._base.compiled import compiled_if_known
 from jaxops._base.declare import Integers, Pir, has_traits, op
 from jaxops._base.dtypes import wide_dtype, widened
@@ -24,12 +24,12 @@ from jaxops._ops.nn.loss.elementwise import reduce_loss
 def class_labels(op: str, name: str, value: Any, classes: Any, ignored: int | None = None) -> Array:
     label = checks.array(op, name, value)
     if not jnp.issubdtype(label.dtype, jnp.integer):
-        raise TypeError(message(op, name, "hold integers", label.dtype))
+        raise type_error(op, name, "hold integers", label.dtype)
     if not numbers.is_traced(label, ignored) and is_static([classes]):
         known = np.asarray(label).astype(np.int64)
         if (strays := known[((known < 0) | (known >= classes)) & (known != ignored)]).size:
             rule = f"lie in [0, {classes - 1}]" + ("" if ignored is None else f", or be {ignored}")
-            raise ValueError(message(op, name, rule, strays[0]))
+            raise value_error(op, name, rule, strays[0])
     return label if label.dtype.itemsize >= 4 else label.astype(jnp.int32)
 
 
@@ -121,7 +121,7 @@ def cross_entropy(
     )
     soft = checks.flag(op, "soft_label", soft_label)
     if soft and not numbers.is_traced(ignored) and ignored > 0:
-        raise ValueError(message(op, "ignore_index", "be left out with soft labels", ignored))
+        raise value_error(op, "ignore_index", "be left out with soft labels", ignored)
     smooths = not numbers.is_surely(smoothing, 0)
     soft = jnp.issubdtype(given.dtype, jnp.floating) if smooths else soft
     may_ignore = not smooths or numbers.is_traced(smoothing)  # Paddle ignores no label while it smooths
@@ -238,7 +238,7 @@ def nll_loss(
 def _nll(input: Any, label: Any, weight: Any, ignored: int, reduction: str) -> tuple[Array, Array]:
     op, x, label = "nll_loss", checks.floating("nll_loss", "input", input), checks.array("nll_loss", "label", label)
     if x.ndim < 2:
-        raise ValueError(message(op, "input", "have a batch and classes", f"shape {x.shape}"))
+        raise value_error(op, "input", "have a batch and classes", f"shape {x.shape}")
     if label.ndim == x.ndim > 2 and label.shape[-1] == 1 != label.shape[1]:
         label = label[..., 0]
     x, label, _ = _labelled(op, x, label, False, 1, ignored)

@@ -11,7 +11,7 @@ from jax.core import Tracer
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.compiled import compiled_if_known
 from jaxops._base.declare import Integers, Pir, has_traits, op
 from jaxops._base.dtypes import widened
@@ -65,7 +65,7 @@ def _warpctc_op(
     norm_by_times: bool = False,
 ) -> Array:
     if logits_length is None or label_length is None:
-        raise ValueError(message("warpctc", "LogitsLength", "be given with LabelLength, as a LoD is not read", None))
+        raise value_error("warpctc", "LogitsLength", "be given with LabelLength, as a LoD is not read", None)
     x = checks.floating("warpctc", "Logits", logits, 3)
     return _ctc_losses("warpctc", x, label, logits_length, label_length, blank, norm_by_times)[:, None].astype(x.dtype)
 
@@ -76,7 +76,7 @@ def _lengths(op: str, name: str, value: Any, batch: Any, most: Any) -> Array:
     if not isinstance(lengths, Tracer) and is_static([most]):
         known = np.asarray(lengths)
         if (strays := known[(known < 0) | (known > most)]).size:
-            raise ValueError(message(op, name, f"lie in [0, {most}]", strays[0]))
+            raise value_error(op, name, f"lie in [0, {most}]", strays[0])
     return lengths
 
 

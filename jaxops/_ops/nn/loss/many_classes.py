@@ -14,7 +14,7 @@ from jax.core import Tracer, min_dim
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import describe, message
+from jaxops._base.checks import describe, value_error
 from jaxops._base.declare import In, Integers, Pir, has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
@@ -48,7 +48,7 @@ def _default_paths(op: str, label: Any, classes: int, rows: Any) -> tuple[Array,
 
 def _given_paths(op: str, table: Any, code: Any, nodes: Any, rows: Any) -> tuple[Array, Array, Array]:
     if table is None or code is None:
-        raise ValueError(message(op, "path_table and path_code", "be given together", "one of them"))
+        raise value_error(op, "path_table and path_code", "be given together", "one of them")
     table, code = checks.of_rank(op, "path_table", table, 2), checks.array(op, "path_code", code)
     require_equal(op, "path_table", f"have the {rows} rows of input", f"shape {table.shape}", table.shape[0], rows)
     require_shape(op, "path_code", f"have the shape of path_table, {table.shape}", code.shape, table.shape)
@@ -152,13 +152,13 @@ def adaptive_log_softmax_with_loss(
     op = "adaptive_log_softmax_with_loss"
     x, ends = checks.floating(op, "input", input), checks.integers(op, "cutoffs", cutoffs)
     if not ends or any(low >= high for low, high in itertools.pairwise((0, *ends))):
-        raise ValueError(message(op, "cutoffs", "be positive and increasing", ends))
+        raise value_error(op, "cutoffs", "be positive and increasing", ends)
     if x.ndim not in (1, 2):
-        raise ValueError(message(op, "input", "have 1 or 2 dimensions", f"shape {x.shape}"))
+        raise value_error(op, "input", "have 1 or 2 dimensions", f"shape {x.shape}")
     pairs = tail_weights[: len(ends) - 1] if isinstance(tail_weights, list | tuple) else []
     if len(pairs) < len(ends) - 1 or not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
         rule = f"hold two matrices for each of {len(ends) - 1} clusters"
-        raise ValueError(message(op, "tail_weights", rule, describe(tail_weights)))
+        raise value_error(op, "tail_weights", rule, describe(tail_weights))
     label = class_labels(op, "label", label, ends[-1])
     require_shape(op, "label", f"have shape {x.shape[:-1]}", label.shape, x.shape[:-1])
     rows, column = jnp.atleast_2d(x), label.reshape(label.size, 1)
@@ -182,7 +182,7 @@ def adaptive_log_softmax_with_loss(
 
 def _no_group(op: str, group: Any) -> None:
     if group is not None and group is not False:
-        raise ValueError(message(op, "group", "be None or False, as JAX shards the arrays instead", describe(group)))
+        raise value_error(op, "group", "be None or False, as JAX shards the arrays instead", describe(group))
 
 
 @overload
@@ -261,7 +261,7 @@ def class_center_sample(
     if not isinstance(checks.unwrapped(label), Tracer):
         size = max(size, np.unique(np.asarray(checks.unwrapped(label))).size)
     elif not surely_less(min_dim(labels.size, classes), size + 1):
-        raise ValueError(message(op, "num_samples", f"be at least the {labels.size} labels, if they are traced", size))
+        raise value_error(op, "num_samples", f"be at least the {labels.size} labels, if they are traced", size)
     inside = (labels >= 0) & (labels < classes)
     present = jnp.zeros(classes, bool).at[jnp.where(inside, labels, classes)].set(True, mode="drop")
     turns = jnp.where(present, jnp.arange(classes) - classes, jax.random.permutation(required_key(op, key), classes))

@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import message
+from jaxops._base.checks import value_error
 from jaxops._base.declare import has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
@@ -153,7 +153,7 @@ def cosine_embedding_loss(
     op = "cosine_embedding_loss"
     (dtype, a, b), sign = loss_operands(op, same=2, input1=input1, input2=input2), checks.of_rank(op, "label", label, 1)
     if a.ndim not in (1, 2):
-        raise ValueError(message(op, "input1", "have 1 or 2 dimensions", f"shape {a.shape}"))
+        raise value_error(op, "input1", "have 1 or 2 dimensions", f"shape {a.shape}")
     cosine = (a * b).sum(-1) / jnp.sqrt(((a * a).sum(-1) + 1e-11) * ((b * b).sum(-1) + 1e-11))
     _, cosine, sign = loss_operands(op, input1=cosine, label=sign)
     excess = _clipped(cosine - numbers.real(op, "margin", margin))

@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import has_traits
 from jaxops._base.dtypes import widened
@@ -34,7 +34,7 @@ def _tiling(name: str, rank: int, x: Any, output_size: Any, data_format: str) ->
         wanted = checks.integers(name, "output_size", wanted, symbolic=True)
         wanted = wanted * rank if len(wanted) == 1 else wanted
     if len(wanted) != rank:
-        raise ValueError(message(name, "output_size", f"be one integer, or one for each of {rank} axes", output_size))
+        raise value_error(name, "output_size", f"be one integer, or one for each of {rank} axes", output_size)
     counts = tuple(
         x.shape[axis] if n is None else checks.integer(name, "output_size", n, symbolic=True)
         for axis, n in zip(axes, wanted)

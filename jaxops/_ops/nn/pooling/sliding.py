@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks, numbers
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.compiled import compiled, compiled_if_known
 from jaxops._base.declare import Added, In, Pir, Static, op
 from jaxops._base.dtypes import wide_dtype, widened
@@ -37,7 +37,7 @@ def _windows(
     stride = kernel if stride is None else per_axis(name, "stride", stride, rank)
     ceil_mode = checks.flag(name, "ceil_mode", ceil_mode)
     if ceil_mode and isinstance(padding, str) and padding.upper() == "VALID":
-        raise ValueError(message(name, "ceil_mode", "be False with VALID padding", ceil_mode))
+        raise value_error(name, "ceil_mode", "be False with VALID padding", ceil_mode)
     pads = padding_of(name, padding, x, axes, kernel, stride)
     counts = window_counts(name, x, axes, kernel, stride, pads, ceil_mode)
     return name, x, tuple(map(Window, axes, kernel, stride, (before for before, _ in pads), counts))

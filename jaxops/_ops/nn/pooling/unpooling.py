@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxops._base import checks
-from jaxops._base.checks import Ints, message
+from jaxops._base.checks import Ints, value_error
 from jaxops._base.compiled import compiled
 from jaxops._base.declare import Integers, Pir, op
 from jaxops._base.sharding import scattered_by_rows
@@ -35,7 +35,7 @@ def _unpooled(
         size = checks.integers(name, "output_size", output_size, symbolic=True)
         rule = f"be {rank} or {rank + 2} sizes that end within a stride of {natural}"
         if len(size) not in (rank, rank + 2):
-            raise ValueError(message(name, "output_size", rule, size))
+            raise value_error(name, "output_size", rule, size)
         size = size[-rank:]
         for wanted, usual, s in zip(size, natural, stride):
             require_at_least(name, "output_size", rule, size, wanted, usual - s + 1)
