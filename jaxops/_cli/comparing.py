@@ -9,8 +9,8 @@ import numpy as np
 
 from jaxops._formats import files
 from jaxops._graph.cut import TensorInfo
-from jaxops._layers.copies import imported_paddle, values_of
 from jaxops._layers.differences import error
+from jaxops._layers.tensors import imported_paddle, values_of
 from jaxops._model.model import Model
 
 

@@ -1,16 +1,14 @@
 """A graph file in either format, and the changes that can be made to it."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from jaxops._base.sizes import Shape
 from jaxops._formats import files, legacy, legacy_edits, pir, pir_edits
-from jaxops._graph import cut
-from jaxops._graph.graph import Graph
-from jaxops._model import shape_inference
+from jaxops._graph.graph import Fetch, Graph
 from jaxops.errors import UnreadableFileError
 
 
@@ -21,20 +19,13 @@ class Export:
     name: str
     data: bytes = field(repr=False)
     settings: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
-    folder: str | None = field(default=None, compare=False)  # where it was found, unless in an archive
-    # These two do not change what runs, but they count in `==`, or `jit` could return a model with another's names.
+    # The last two do not change what runs, but they count in `==`, or `jit` could return a model with another's names.
     info: bytes | None = field(default=None, repr=False)  # its `.pdiparams.info`
     keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False, repr=False)  # in a `state_dict`
-    # By folder, the time of the weights file that `save` last wrote there. Cuts and replacements share this dict.
-    saves: dict[str, int] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def is_pir(self) -> bool:
         return Path(self.name).suffix == ".json"
-
-    @property
-    def edits(self) -> Any:
-        return pir_edits if self.is_pir else legacy_edits
 
     @functools.cached_property
     def structured_names(self) -> tuple[dict[str, str], str]:
@@ -53,15 +44,25 @@ class Export:
     def read(self) -> Graph:
         return (pir if self.is_pir else legacy).read(self.data)
 
-    def cut(self, read: Graph, values: dict[str, str]) -> "Export":
-        return replace(self, data=self.edits.cut(self.data, *cut.plan(read, values)))
+    def cut(self, positions: set[int], fetches: Sequence[Fetch]) -> "Export":
+        """With only the ops at these positions, and new outputs."""
+        return self._edited(self._edits.cut, positions, fetches)
 
-    def reshaped(self, graph: Graph, weights: Mapping[str, Shape]) -> "Export":
-        read, merged = self.read(), dict[str, Shape]()
-        for value, shape in shape_inference.changed_shapes(graph, weights).items():
-            other = merged.get(variable := cut.variable_of(read, value), shape)  # a variable may hold several values
-            merged[variable] = tuple(a if a == b else -1 for a, b in zip(shape, other))
-        return replace(self, data=self.edits.reshaped(self.data, merged))
+    def reshaped(self, shapes: Mapping[str, Shape]) -> "Export":
+        return self._edited(self._edits.reshape, shapes)
 
     def renamed(self, weights: Mapping[str, str]) -> "Export":
-        return replace(self, data=self.edits.renamed(self.data, weights), info=None, keys={})
+        return replace(self._edited(self._edits.rename, weights), info=None, keys={})
+
+    def without_unread_inputs(self) -> "Export":
+        """Paddle has already dropped those of a `.pdmodel`."""
+        return self._edited(pir_edits.drop_unread_inputs) if self.is_pir else self
+
+    @property
+    def _edits(self) -> Any:
+        return pir_edits if self.is_pir else legacy_edits
+
+    def _edited(self, edit: Callable[..., None], *arguments: Any) -> "Export":
+        program = self._edits.parse(self.data)
+        edit(program, *arguments)
+        return replace(self, data=self._edits.encode(program))

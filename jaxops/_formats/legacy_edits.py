@@ -5,19 +5,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from jaxops._formats import proto
+from jaxops._formats.edits import kept_ops
 from jaxops._graph.graph import Fetch
 
 _INT, _BLOCK, _BLOCKS = 0, 8, 10  # types of attributes
 _FETCH_HOLDER = 10
 
 
-def cut(data: bytes, positions: set[int], fetches: Sequence[Fetch]) -> bytes:
-    """With only the ops at these positions, and new outputs."""
-    program = proto.Program.FromString(data)
+parse = proto.Program.FromString
+
+
+def encode(program: Any) -> bytes:
+    return program.SerializeToString()
+
+
+def cut(program: Any, positions: set[int], fetches: Sequence[Fetch]) -> None:
     main = program.blocks[0]
     variables = {var.name: var for block in reversed(program.blocks) for var in block.vars}
     holder = next(var.name for var in main.vars if var.type.kind == _FETCH_HOLDER)
-
     copies, ends = defaultdict(list), []
     for column, fetch in enumerate(fetches):
         name = fetch.variable
@@ -30,40 +35,31 @@ def cut(data: bytes, positions: set[int], fetches: Sequence[Fetch]) -> bytes:
         ends.append(_op("fetch", name, holder))
         ends[-1].attrs.add(name="col", type=_INT, i=column)
 
-    # Control flow lists variables that its blocks never read, and Paddle wants those written too.
-    ops, wanted = ends[::-1], set[str]()
-    for position, op in reversed(list(enumerate(main.ops))):
-        ops += copies[position]
-        if position in positions or op.type == "feed" or not wanted.isdisjoint(_names(op.outputs)):
-            ops.append(op)
-            wanted.difference_update(_names(op.outputs))
-            wanted.update(name for name in _names(op.inputs) if name in variables and not variables[name].persistable)
-    ops = [*copies[-1], *reversed(ops)]
+    def reads(op: Any) -> list[str]:
+        """Control flow lists variables that its blocks never read, and Paddle wants those written too."""
+        return [name for name in _names(op.inputs) if name in variables and not variables[name].persistable]
 
+    feeds = {position for position, op in enumerate(main.ops) if op.type == "feed"}
+    ops = kept_ops(main.ops, positions | feeds, copies, (), reads, lambda op: _names(op.outputs)) + ends
     blocks = {number for op in _walk(program, ops) for number in _blocks_of(op)}
     used = {name for op in _walk(program, ops) for name in _mentioned(op)}
     for number, block in enumerate(program.blocks):
         # Blocks go by their numbers, so one that is cut away stays, empty.
         _refill(block.ops, ops if number == 0 else list(block.ops) if number in blocks else [])
         _refill(block.vars, [var for var in block.vars if var.name in used])
-    return program.SerializeToString()
 
 
-def reshaped(data: bytes, shapes: Mapping[str, tuple[int, ...]]) -> bytes:
-    program = proto.Program.FromString(data)
+def reshape(program: Any, shapes: Mapping[str, tuple[int, ...]]) -> None:
     for var in (var for block in program.blocks for var in block.vars if var.name in shapes):
         var.type.dense.tensor.dims[:] = shapes[var.name]
-    return program.SerializeToString()
 
 
-def renamed(data: bytes, weights: Mapping[str, str]) -> bytes:
-    program = proto.Program.FromString(data)
+def rename(program: Any, weights: Mapping[str, str]) -> None:
     for block in program.blocks:
         for var in block.vars:
             var.name = weights.get(var.name, var.name)
         for slot in (slot for op in block.ops for slot in (*op.inputs, *op.outputs)):
             slot.variables[:] = [weights.get(name, name) for name in slot.variables]
-    return program.SerializeToString()
 
 
 def _op(kind: str, source: str, target: str) -> Any:

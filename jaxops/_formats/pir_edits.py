@@ -6,15 +6,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from jaxops._formats.edits import kept_ops
 from jaxops._graph.graph import Fetch
 
 _INPUTS = ("1.data", "1.feed")
 
 
-def cut(data: bytes, positions: set[int], fetches: Sequence[Fetch]) -> bytes:
-    """With only the ops at these positions, and new outputs."""
-    document = json.loads(data)
-    main = _main(document)
+parse = json.loads
+
+
+def encode(program: Any) -> bytes:
+    return json.dumps(program, separators=(",", ":")).encode()
+
+
+def cut(program: Any, positions: set[int], fetches: Sequence[Fetch]) -> None:
+    main = _main(program)
     made = {name: (op, result) for op in _walk(main["ops"]) for name, result in _named_results(op)}
     numbers = itertools.count(1 + max(result["%"] for op in _walk(main["ops"]) for result in _results(op)))
     added, ends = defaultdict(list), []
@@ -24,7 +30,7 @@ def cut(data: bytes, positions: set[int], fetches: Sequence[Fetch]) -> bytes:
 
     def new(kind: str, operand: Any, type_: Any, attrs: Sequence[Any], marks: Sequence[Any]) -> dict[str, Any]:
         op = {"#": kind, "A": attrs, "I": [{"%": operand["%"]}], "O": [{"%": next(numbers), "TT": type_}]}
-        return op | {"OA": marks} if document["base_code"].get("trainable") else op
+        return op | {"OA": marks} if program["base_code"].get("trainable") else op
 
     for column, fetch in enumerate(fetches):
         whole, _, index = (fetch.variable, "", "") if fetch.variable in made else fetch.variable.rpartition(".")
@@ -40,29 +46,21 @@ def cut(data: bytes, positions: set[int], fetches: Sequence[Fetch]) -> bytes:
         attrs = [_attr("name", "0.a_str", fetch.name), _attr("col", "0.a_i32", column)]
         ends.append(new("1.fetch", value, value["TT"], attrs, [_flags("persistable", True), *marks]))
 
-    ops, wanted = [], set[int]()
-    sequence = [(op, op["#"] in _INPUTS and not _weight_name(op)) for op in main["ops"]]
-    for position, (op, is_input) in reversed([*enumerate(sequence), *((-1, (op, True)) for op in ends)]):
-        for item in (*reversed(added.pop(position, [])), op):
-            if is_input or position in positions or any(result["%"] in wanted for result in _results(item)):
-                ops.append(item)
-                wanted.update(operand["%"] for inner in _walk([item]) for operand in inner.get("I", ()))
-                wanted.discard(0)  # an absent operand
-    main["ops"] = ops[::-1]
-    return _encoded(document)
+    inputs = {position for position, op in enumerate(main["ops"]) if op["#"] in _INPUTS and not _weight_name(op)}
+    wanted = _operands([*ends, *itertools.chain(*added.values())])
+    kept = kept_ops(main["ops"], positions | inputs, added, wanted, lambda op: _operands([op]), _result_numbers)
+    main["ops"] = kept + ends
 
 
-def without_unread_inputs(data: bytes) -> bytes:
-    document = json.loads(data)
-    main = _main(document)
-    read = {operand["%"] for op in _walk(main["ops"]) for operand in op.get("I", ())}
+def drop_unread_inputs(program: Any) -> None:
+    main = _main(program)
+    read = _operands(main["ops"])
     main["ops"] = [op for op in main["ops"] if op["#"] not in _INPUTS or op["O"][0]["%"] in read]
-    return _encoded(document)
 
 
-def reshaped(data: bytes, shapes: Mapping[str, tuple[int, ...]]) -> bytes:
-    document, types = json.loads(data), {}
-    for op in _walk(_main(document)["ops"]):
+def reshape(program: Any, shapes: Mapping[str, tuple[int, ...]]) -> None:
+    types = {}
+    for op in _walk(_main(program)["ops"]):
         arguments = [(f"%{value['#']}", value) for block in _blocks(op) for value in block["args"]]
         for name, value in (*_named_results(op), *arguments):
             is_list = value["TT"]["#"] == "0.t_vec"
@@ -76,7 +74,6 @@ def reshaped(data: bytes, shapes: Mapping[str, tuple[int, ...]]) -> bytes:
         operands = [types.get(operand["%"]) for operand in op.get("I", ())]
         for result, type_ in zip(_results(op), _repeated_types(op, operands)):
             result["TT"] = types[result["%"]] = type_
-    return _encoded(document)
 
 
 def _repeated_types(op: Any, operands: list[Any]) -> list[Any]:
@@ -92,21 +89,15 @@ def _repeated_types(op: Any, operands: list[Any]) -> list[Any]:
     return []
 
 
-def renamed(data: bytes, weights: Mapping[str, str]) -> bytes:
-    document = json.loads(data)
-    for op in _walk(_main(document)["ops"]):
+def rename(program: Any, weights: Mapping[str, str]) -> None:
+    for op in _walk(_main(program)["ops"]):
         if (name := _weight_name(op)) in weights:
             holder, key = (op["A"], 3) if op["#"] == "p" else (_attrs(op)["name"], "D")
             holder[key] = weights[name]
-    return _encoded(document)
 
 
-def _main(document: Any) -> Any:
-    return document["program"]["regions"][0]["blocks"][0]
-
-
-def _encoded(document: Any) -> bytes:
-    return json.dumps(document, separators=(",", ":")).encode()
+def _main(program: Any) -> Any:
+    return program["program"]["regions"][0]["blocks"][0]
 
 
 def _blocks(op: Any) -> list[Any]:
@@ -118,6 +109,15 @@ def _walk(ops: Sequence[Any]) -> Iterator[Any]:
         yield op
         for block in _blocks(op):
             yield from _walk(block["ops"])
+
+
+def _operands(ops: Sequence[Any]) -> set[int]:
+    """The numbers of the values that they read, at any depth. 0 stands for an absent operand."""
+    return {operand["%"] for op in _walk(ops) for operand in op.get("I", ())} - {0}
+
+
+def _result_numbers(op: Any) -> list[int]:
+    return [result["%"] for result in _results(op)]
 
 
 def _results(op: Any) -> list[Any]:

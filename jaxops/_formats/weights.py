@@ -20,7 +20,7 @@ class Loaded:
 
     def __init__(self) -> None:
         self.arrays: dict[str, Array] = {}
-        self.unnarrowed: dict[str, np.ndarray] = {}
+        self.file_weights: dict[str, np.ndarray] = {}
 
     def add(self, name: str, values: np.ndarray) -> None:
         dtype = jax.dtypes.canonicalize_dtype(values.dtype)
@@ -28,7 +28,7 @@ class Loaded:
         with np.errstate(over="ignore"), jax.ensure_compile_time_eval():
             self.arrays[name] = jax.device_put(values.astype(dtype, copy=False)).block_until_ready()
         if dtype != values.dtype and dtype.kind in "fc":
-            self.unnarrowed[name] = values
+            self.file_weights[name] = values
 
 
 def paths(graph: files.File, tensors: Sequence[Tensor]) -> list[tuple[files.File, Sequence[Tensor]]]:
@@ -45,7 +45,7 @@ def read(graph: files.File, tensors: Sequence[Tensor], wanted: Collection[str]) 
                 if name in wanted:
                     loaded.add(name, values.astype(dtype, copy=False).reshape(shape))
                     if (values.shape, values.dtype) != (shape, dtype):
-                        loaded.unnarrowed[name] = values
+                        loaded.file_weights[name] = values
     return loaded
 
 
@@ -101,12 +101,12 @@ def as_declared(op: str, tensor: Tensor, array: Any, original: np.ndarray | None
 
 
 def encoded(
-    tensors: Sequence[Tensor], arrays: Mapping[str, Any], unnarrowed: Mapping[str, np.ndarray]
+    tensors: Sequence[Tensor], arrays: Mapping[str, Any], file_weights: Mapping[str, np.ndarray]
 ) -> list[bytes | np.ndarray]:
     """The pieces of the file. Every value is checked and converted before any piece is written."""
     pieces: list[bytes | np.ndarray] = []
     for tensor in tensors:
-        original = unnarrowed.get(tensor.name)
+        original = file_weights.get(tensor.name)
         values = as_declared("save", tensor, arrays[tensor.name], original)
         # What `load` would refuse must not replace a good model.
         checks.require_fit("save", printable(tensor.name), values, jax.dtypes.canonicalize_dtype(values.dtype))

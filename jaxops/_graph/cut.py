@@ -55,7 +55,7 @@ def describe_tensors(graph: Graph) -> tuple[list[TensorInfo], list[TensorInfo], 
     titles = {value: name for name, value in reversed(values_by_name(graph).items())}
     makers, tensors = {}, []
     for node in graph.body.nodes:
-        maker = "assign" if node.op.startswith("_") else node.op, node.origin.layer  # those are writes through a view
+        maker = "assign" if node.op.startswith("_") else node.op, node.origin.scope  # those are writes through a view
         makers.update(dict.fromkeys(node.writes(), maker))
         tensors += [TensorInfo._make((titles[n], *graph.type(n)[:2], *maker)) for n in _tensors_of(graph, node)]
     ends = zip(graph.outputs, graph.body.results)

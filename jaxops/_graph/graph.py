@@ -55,7 +55,7 @@ class Origin(NamedTuple):
 
     label: str  # for messages alone
     position: int | None = None  # of the op in its block, if the file has one
-    layer: str = ""  # the layer's path, where the file records one
+    scope: str = ""  # the name scope, where the file records one
 
 
 @dataclass(frozen=True)
@@ -251,7 +251,6 @@ class Graph:
     stage: Literal["read", "assigned", "checked"] = "read"
     updates: Mapping[str, str] = field(default_factory=dict)  # the last value of each weight that it writes
     skipped_updates: frozenset[str] = frozenset()  # the weights that it writes by what jaxops does not support
-    states_modes: bool = False  # it is a layer in training, and not an export, which has `is_test` on every node
 
     def type(self, name: str) -> Type:
         return self.types.get(name, Type())

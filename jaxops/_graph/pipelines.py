@@ -21,12 +21,13 @@ from jaxops._graph.passes.stop_gradients import insert_stop_gradients
 from jaxops._graph.passes.training import to_inference_mode, to_training_mode, updating_values
 
 
-def assign(read: Graph) -> Graph:
-    """A reader's graph with each name written once, and without dead nodes."""
+def assign(read: Graph, *, as_traced: bool = False) -> Graph:
+    """A reader's graph with each name written once, and without dead nodes.
+
+    A graph is `as_traced` if Paddle has neither pruned it nor set it to inference mode.
+    """
     graph = support.drop_unsupported_updates(to_single_assignment(propagate_aliased_writes(read)))
-    if graph.states_modes:  # Paddle has not pruned it
-        return drop_unread_sources(prune(graph, updating_values(graph)))
-    return prune(graph)
+    return drop_unread_sources(prune(graph, updating_values(graph))) if as_traced else prune(graph)
 
 
 def check(assigned: Graph) -> tuple[Graph, support.Problems]:

@@ -3,16 +3,15 @@
 import contextlib
 import dis
 import functools
-import linecache
-import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
 
-from jaxops._layers.copies import imported_paddle
+from jaxops._base.warning import PACKAGE
+from jaxops._layers.tensors import imported_paddle
 
-_PACKAGE, _STANDARD_LIBRARY = Path(__file__).parents[1], Path(contextlib.__file__).parent
+_STANDARD_LIBRARY = Path(contextlib.__file__).parent
 
 
 @functools.cache
@@ -22,7 +21,7 @@ def is_paddles(file: str) -> bool:
 
 @functools.cache
 def _is_ours(file: str) -> bool:
-    return Path(file).is_relative_to(_PACKAGE)
+    return Path(file).is_relative_to(PACKAGE)
 
 
 def is_users(file: str) -> bool:
@@ -67,24 +66,3 @@ def discards_result() -> bool:
 
 def _instructions(bytecode: bytes) -> list[str]:
     return [dis.opname[code] for code in bytecode[::2] if dis.opname[code] != "CACHE"]
-
-
-def place() -> str:
-    file, line = _running_line()
-    return f"{Path(file).name}:{line}"
-
-
-def is_asserting() -> bool:
-    return re.match(r"\s*assert\b", linecache.getline(*_running_line())) is not None
-
-
-def _running_line() -> tuple[str, int]:
-    """In the layer's code. Paddle runs a rewritten copy of that, and keeps a table of its lines."""
-    origins = imported_paddle().jit.dy2static.origin_info.global_origin_info_map
-    for frame in callers():
-        file, line = frame.f_code.co_filename, frame.f_lineno
-        if origin := origins.get((file, line)):
-            file, line = origin.location.filepath, origin.location.lineno
-        if is_users(file) or frame.f_code.co_name == "forward":
-            break
-    return file, line

@@ -14,21 +14,13 @@ from jaxops._formats import weights
 from jaxops._graph import pipelines
 from jaxops._graph.facts import draws
 from jaxops._graph.passes import support
-from jaxops._layers import check as layer_check, copies, example_inputs, exporting, fixed_draws, same_graph
+from jaxops._layers import checking, copies, example_inputs, exporting, fixed_draws, paddle_internals, same_graph
 from jaxops._layers.exporting import PORTING
+from jaxops._layers.tensors import imported_paddle
 from jaxops._model import nesting, size_guards, state_dicts
 from jaxops._model.model import Model, assembled
 from jaxops._model.program import Program
 from jaxops.errors import LayerExportError, UnsupportedModelError
-
-_DIFFERS = (
-    "the model has the layer's eval() graph, and the layer computes something else in training, so this trains another "
-    "network than Paddle does. Use `from_layer(..., training=True)`"
-)
-_UNKNOWN = (
-    "the model has the layer's eval() graph, which may not be what Paddle trains, as the layer could not be exported "
-    "in training mode. `from_layer(..., training=True)` says why"
-)
 
 
 class _Converted(NamedTuple):
@@ -40,14 +32,14 @@ class _Converted(NamedTuple):
 
 
 def from_layer(layer: Any, examples: tuple[Any, ...], training: bool, check: bool) -> Model:
-    op, paddle = "from_layer", copies.imported_paddle()
+    op, paddle = "from_layer", imported_paddle()
     if not isinstance(layer, paddle.nn.Layer):
         raise type_error(op, "layer", "be a paddle.nn.Layer", describe(layer))
     training, check = checks.flag(op, "training", training), checks.flag(op, "check", check)
-    if training and not exporting.writes_pir():
+    if training and not paddle_internals.writes_pir():
         rule = "come with Paddle 3 and its PIR format, as a .pdmodel does not say where gradients stop"
         raise value_error(op, "training=True", rule, f"Paddle {paddle.__version__}, which writes a .pdmodel here")
-    layer = layer._layers if isinstance(layer, paddle.DataParallel) else layer
+    layer = paddle_internals.without_data_parallel(layer)
     convert = functools.partial(_converted, layer, examples, nested=training)
     with copies.generators_restored():
         inferred, trained = convert(trains=False), None
@@ -58,10 +50,10 @@ def from_layer(layer: Any, examples: tuple[Any, ...], training: bool, check: boo
             inferred = inferred._replace(program=_with_training_notes(inferred.program, layer, examples))
         if check and trained:
             steady = _with_fixed_draws(trained, convert, trains=True)
-            layer_check.check_training(_model(layer, inferred, steady), layer, examples, steady.paths)
+            checking.check_training(_model(layer, inferred, steady), layer, examples, steady.paths)
         if check:
             steady = _with_fixed_draws(inferred, convert, trains=False)
-            layer_check.check_inference(_model(layer, steady, trained), layer, examples, steady.paths)
+            checking.check_inference(_model(layer, steady, trained), layer, examples, steady.paths)
     return _model(layer, inferred, trained)
 
 
@@ -89,7 +81,7 @@ def _converted(layer: Any, examples: tuple[Any, ...], *, trains: bool, nested: b
         program = _supported(exported, "training" if trains else "eval()")
         loaded = weights.read(exported.source, exported.weights, program.graph.weight_names)
     _require_guards_hold(program, examples)
-    return _Converted(replace(program, unnarrowed=loaded.unnarrowed), loaded.arrays, exported.paths)
+    return _Converted(replace(program, file_weights=loaded.file_weights), loaded.arrays, exported.paths)
 
 
 def _require_guards_hold(program: Program, examples: tuple[Any, ...]) -> None:
@@ -121,10 +113,10 @@ def _with_training_notes(program: Program, layer: Any, examples: tuple[Any, ...]
         with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as scratch:
             trained = exporting.export(copy, examples, Path(scratch), trains=True, nested=False)
     except LayerExportError:
-        return replace(program, notes=program.notes._replace(frozen=frozen, warning=_UNKNOWN))
+        return replace(program, notes=program.notes._replace(frozen=frozen, trains_alike=None))
     second, problems = Program.with_problems(trained.export, notes=trained.notes)
     # Sizes that only training reads may lead it to another graph.
     has_same_guards = {guard[:2] for guard in second.notes.guards} <= {guard[:2] for guard in program.notes.guards}
-    graphs = (pipelines.prepare(each.graph, frozen) for each in (program, second))
+    graphs = (pipelines.prepare(each.graph, frozen | each.always_frozen) for each in (program, second))
     is_alike = has_same_guards and not problems and same_graph.are_alike(*graphs)
-    return replace(program, notes=program.notes._replace(frozen=frozen, warning="" if is_alike else _DIFFERS))
+    return replace(program, notes=program.notes._replace(frozen=frozen, trains_alike=is_alike))

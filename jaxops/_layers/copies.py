@@ -2,43 +2,20 @@
 
 import contextlib
 import copy
-import importlib.util
 import random
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-
-def imported_paddle(user: str = "jaxops.from_layer") -> Any:
-    try:
-        return importlib.import_module("paddle")
-    except ImportError as error:
-        raise ImportError(f"{user} needs Paddle: pip install paddlepaddle") from error
-
-
-def exporters_tables() -> Any:
-    """The module in which Paddle keeps the weights and the written tensors of each program that it traces."""
-    names = (f"paddle.jit.{package}.parameter_recorder" for package in ("dy2static", "pir_dy2static"))  # it has moved
-    return importlib.import_module(next(name for name in names if importlib.util.find_spec(name)))
-
-
-def is_array(x: Any) -> bool:
-    return isinstance(x, imported_paddle().Tensor | jax.Array | np.ndarray)
+from jaxops._layers import paddle_internals
+from jaxops._layers.tensors import imported_paddle, values_of
 
 
 def weights_of(layer: Any) -> dict[str, Any]:
     """By their `state_dict` names, with the buffers that are not saved. A tied weight has each of its names."""
     return dict(layer.to_static_state_dict())
-
-
-def values_of(x: Any) -> np.ndarray:
-    """Paddle gives bfloat16 as its bits."""
-    values = np.asarray(x.numpy() if hasattr(x, "numpy") else x)
-    return values.view(jnp.bfloat16) if values.dtype == np.uint16 else values
 
 
 def first_names(layer: Any) -> dict[str, str]:
@@ -79,10 +56,9 @@ def perturb(clone: Any, size: float = 0.03, seed: int = 0) -> None:
 
 def frozen_statistics(in_training: Any) -> frozenset[str]:
     """Those of the batch norms that do not use the batch."""
-    names, norms = first_names(in_training), in_training.sublayers(include_self=True)
-    frozen = (norm for norm in norms if getattr(norm, "_use_global_stats", False) or not norm.training)
-    tensors = (getattr(norm, name, None) for norm in frozen for name in ("_mean", "_variance"))
-    return frozenset(names[name] for x in tensors if (name := getattr(x, "name", "")) in names)
+    names, parts = first_names(in_training), in_training.sublayers(include_self=True)
+    variables = (getattr(x, "name", "") for part in parts for x in paddle_internals.frozen_statistics(part))
+    return frozenset(names[variable] for variable in variables if variable in names)
 
 
 def _derives_weights(layer: Any) -> bool:
@@ -107,11 +83,11 @@ def evaluating_while_exported(layer: Any) -> Any:
     clone.train()  # the layers that `eval()` created stay, as an export cannot create them
     parts = dict(clone.named_sublayers(include_self=True))
     for prefix, _, name in (key.rpartition(".") for key in made):
-        parts[prefix]._buffers.pop(name, None)
+        paddle_internals.drop_buffer(parts[prefix], name)
 
     def stand_in(weight: Any, value: Any) -> None:
         for part in parts.values():
-            held = (name for name, x in (part._parameters | part._buffers).items() if x is not None)
+            held = paddle_internals.own_weight_names(part)
             vars(part).update({name: value for name in held if getattr(part, name).is_same(weight)})
 
     def evaluate(*_: Any) -> None:

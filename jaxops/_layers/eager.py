@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops._layers import call_stack, copies, fixed_draws
-from jaxops._layers.copies import values_of
+from jaxops._layers import call_stack, copies, fixed_draws, paddle_internals
+from jaxops._layers.tensors import imported_paddle, is_array, values_of
 from jaxops._model import nesting
 
 _JITTER = 1e-5
@@ -31,10 +31,10 @@ def cotangent(shape: Iterable[int]) -> np.ndarray:
 
 def run(layer: Any, examples: Any, paths: Iterable[nesting.Path], seed: int) -> Results:
     """With a `seed` other than 0, on weights and inputs that are a little off. Only training gives gradients."""
-    paddle, clone = copies.imported_paddle(), copies.copied(layer)
+    paddle, clone = imported_paddle(), copies.copied(layer)
     if seed:
         copies.perturb(clone, _JITTER, seed)
-    with repeatably(clone.training), paddle.set_grad_enabled(clone.training), _with_every_gradient():
+    with repeatably(clone.training), paddle.set_grad_enabled(clone.training), paddle_internals.with_every_gradient():
         inputs = tensors(examples, seed)
         with _noting_stops() as stops:
             found = clone(*inputs)
@@ -56,31 +56,9 @@ def repeatably(trains: bool) -> Iterator[None]:
         yield
 
 
-def _with_every_gradient() -> Any:
-    """A context in which gradients are dense, and a batch norm's weight and bias get one if the other is frozen."""
-    ops = copies.imported_paddle()._C_ops
-    usual_embedding, usual_norm = ops.embedding, ops.batch_norm
-
-    def embedding(ids: Any, table: Any, padding: int, sparse: bool) -> Any:
-        return usual_embedding(ids, table, padding, False)
-
-    def thawed(x: Any) -> Any:
-        if x is not None and x.stop_gradient:
-            x = x.detach()
-            x.stop_gradient = False
-        return x
-
-    def batch_norm(x: Any, mean: Any, variance: Any, weight: Any, bias: Any, *rest: Any) -> Any:
-        if any(part is not None and not part.stop_gradient for part in (weight, bias)):
-            weight, bias = thawed(weight), thawed(bias)
-        return usual_norm(x, mean, variance, weight, bias, *rest)
-
-    return mock.patch.multiple(ops, embedding=embedding, batch_norm=batch_norm)
-
-
 @contextlib.contextmanager
 def _noting_stops() -> Iterator[list[str]]:
-    paddle, stops = copies.imported_paddle(), list[str]()
+    paddle, stops = imported_paddle(), list[str]()
     flag = paddle.Tensor.stop_gradient
 
     def set_flag(x: Any, value: bool) -> None:
@@ -107,10 +85,10 @@ def _noting_stops() -> Iterator[list[str]]:
 
 
 def tensors(examples: Any, seed: int) -> list[Any]:
-    paddle, rng = copies.imported_paddle(), np.random.default_rng(seed)
+    paddle, rng = imported_paddle(), np.random.default_rng(seed)
 
     def tensor(x: Any) -> Any:
-        if not copies.is_array(x):
+        if not is_array(x):
             return x
         if (values := values_of(x)).dtype.kind == "f" and seed:
             noise = rng.normal(0, _JITTER, values.shape) * np.maximum(abs(values), 1)

@@ -6,21 +6,21 @@ import traceback
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest import mock
 
 from jaxops._base.checks import describe
-from jaxops._formats import files, pir_edits
+from jaxops._formats import files
 from jaxops._formats.export import Export
 from jaxops._graph import cut, pipelines
 from jaxops._graph.graph import Tensor, printable
 from jaxops._layers import call_stack, copies, paddle_internals, same_graph
 from jaxops._layers.size_watching import SizeWatcher
+from jaxops._layers.tensors import imported_paddle, is_array
 from jaxops._layers.watched_numbers import revealed
 from jaxops._model import nesting
 from jaxops._model.program import LayerNotes, Program
+from jaxops._model.size_guards import Measured
 from jaxops.errors import LayerExportError
 
 PORTING = "Leave that part out of the layer, and port it to jaxops' functions, as docs/porting.md shows"
@@ -33,10 +33,6 @@ class Exported(NamedTuple):
     notes: LayerNotes
     paths: list[nesting.Path]  # where each of the graph's outputs is in the layer's
     weights: list[Tensor]  # all that the weights file holds
-
-
-def writes_pir() -> bool:
-    return getattr(copies.imported_paddle().framework, "use_pir_api", bool)()
 
 
 def export(copy: Callable[[], Any], examples: tuple[Any, ...], folder: Path, *, trains: bool, nested: bool) -> Exported:
@@ -69,93 +65,40 @@ def _are_alike(a: Exported, b: Exported) -> bool:
 def _export(
     clone: Any, examples: tuple[Any, ...], folder: Path, trains: bool, nested: bool, sizes: SizeWatcher
 ) -> Exported:
-    paddle, is_pir = copies.imported_paddle(), writes_pir()
+    paddle, is_pir = imported_paddle(), paddle_internals.writes_pir()
     names, watcher = copies.first_names(clone), _Watcher(paddle, sizes, nested, pads=is_pir and not trains)
-    clone.register_forward_pre_hook(watcher.before)
-    clone._forward_pre_hooks.move_to_end(next(reversed(clone._forward_pre_hooks)), last=False)
+    paddle_internals.add_first_pre_hook(clone, watcher.before)
     clone.register_forward_post_hook(watcher.after)
-    specs, as_written = paddle.utils.map_structure(_spec, list(examples)), trains and is_pir
-    options = {"skip_prune_program": True} if as_written else {}  # pruning would drop the writes to buffers
-    with _explained("training" if trains else "eval()"), _patched(paddle, as_written, sizes):
+    specs, as_traced = paddle.utils.map_structure(_spec, list(examples)), trains and is_pir
+    options = {"skip_prune_program": True} if as_traced else {}  # pruning would drop the writes to buffers
+    mode = "training" if trains else "eval()"
+    with _explained(mode), paddle_internals.exporter_mended(as_traced), sizes.watching(watcher.traced):
         paddle.jit.save(clone, str(folder / "inference"), input_spec=specs or None, **options)
     source = Path(str(files.find_graph(folder)))
     written = Export(source.name, source.read_bytes())
     graph = written.read()
     weights = [weight._replace(name=names.get(weight.name, weight.name)) for weight in graph.weights]
     added = watcher.padding + watcher.measured
-    kept = _without_last_outputs(written, added, as_written) if added else written
-    measured = (is_pir, written.renamed(names).data, watcher.measured) if watcher.measured else None
-    notes = watcher.notes._replace(states_modes=as_written, measured=measured)
+    kept = _without_last_outputs(written, added, as_traced) if added else written
+    measured = Measured(is_pir, written.renamed(names).data, watcher.measured) if watcher.measured else None
+    notes = watcher.notes._replace(as_traced=as_traced, measured=measured)
     return Exported(source, kept.renamed(names), notes, watcher.paths(len(graph.outputs) - added), weights)
 
 
-def _without_last_outputs(written: Export, count: int, as_written: bool) -> Export:
-    """And without what only they need, unless it is to stay `as_written`, with its writes to buffers."""
-    graph = pipelines.assign(read := written.read())
+def _without_last_outputs(written: Export, count: int, as_traced: bool) -> Export:
+    """Drop the last `count` outputs, and what only they use. A graph `as_traced` keeps its nodes, for their writes."""
+    read = written.read()
+    graph = pipelines.assign(read)
     positions, fetches = cut.plan(read, {y.name: value for y, value in zip(graph.outputs[:-count], graph.body.results)})
-    if as_written:
+    if as_traced:
         positions = {node.origin.position for node in read.body.nodes if node.origin.position is not None}
-    data = written.edits.cut(written.data, positions, fetches)
-    return replace(written, data=pir_edits.without_unread_inputs(data) if written.is_pir else data)
-
-
-@contextlib.contextmanager
-def _patched(paddle: Any, as_written: bool, sizes: SizeWatcher) -> Iterator[None]:
-    """Paddle's exporter, changed where it would not do what the layer does."""
-    usual, traced = paddle.nn.Layer.__setattr__, _traced_class(paddle)
-
-    def set_attribute(layer: Any, name: str, value: Any) -> None:
-        """A tensor that a call left on the layer, as `weight_norm` does, is a buffer, and would be read as it was."""
-        is_leftover = isinstance(value, traced) and name in layer._non_persistable_buffer_names_set
-        if is_leftover and (name in vars(layer) or not _was_read(getattr(layer, name, None))):
-            vars(layer)[name] = value
-        else:
-            usual(layer, name, value)
-
-    @paddle.jit.not_to_static
-    def set_value(buffer: Any, value: Any) -> None:
-        paddle.assign(value, buffer)
-
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(paddle.set_grad_enabled(True))
-        stack.enter_context(mock.patch.object(paddle.nn.Layer, "__setattr__", set_attribute))
-        stack.enter_context(sizes.watching(traced))
-        if writes_pir():
-            # They go by a program's address, so what a failed export leaves in them can crash a later one.
-            tables = copies.exporters_tables()
-            stack.enter_context(mock.patch.multiple(tables._global_parameter_recorder, params_dict={}, tensor2value={}))
-            stack.enter_context(mock.patch.object(tables._global_inplace_map, "params_dict", {}))
-            stack.enter_context(paddle_internals.writes_kept(as_written))
-            stack.enter_context(_block_arguments_copied(paddle))
-        if as_written:
-            stack.enter_context(mock.patch("paddle.static.pir_io._inference_optimize"))  # it sets `is_test` everywhere
-            stack.enter_context(mock.patch.object(traced, "set_value", set_value, create=True))
-        yield
-
-
-def _block_arguments_copied(paddle: Any) -> Any:
-    """A context. `Block.args` gives pointers into a list that is freed when a loop gains a variable.
-
-    pybind11 then takes such a pointer for any new value that lands at its address, which crashes the process.
-    """
-    usual = paddle.pir.Block.args
-    return mock.patch.object(paddle.pir.Block, "args", lambda block: [value._clone() for value in usual(block)])
-
-
-def _traced_class(paddle: Any) -> Any:
-    return paddle.pir.Value if writes_pir() else paddle.static.Variable
-
-
-def _was_read(buffer: Any) -> bool:
-    if buffer is None or writes_pir():
-        return buffer is not None and not buffer.use_empty()
-    return any(buffer.name in op.input_arg_names for block in buffer.block.program.blocks for op in block.ops)
+    return written.cut(positions, fetches).without_unread_inputs()
 
 
 def _spec(x: Any) -> Any:
-    if not copies.is_array(x):
+    if not is_array(x):
         return x  # such as a flag, which the export holds as a constant
-    paddle = copies.imported_paddle()
+    paddle = imported_paddle()
     dtype = x.dtype if isinstance(x, paddle.Tensor) else x.dtype.name
     return paddle.static.InputSpec([None, *x.shape[1:]] if x.ndim else [], dtype)
 
@@ -165,7 +108,7 @@ class _Watcher:
 
     def __init__(self, paddle: Any, sizes: SizeWatcher, nested: bool, pads: bool) -> None:
         self.paddle, self.sizes, self.nested, self.pads = paddle, sizes, nested, pads
-        self.traced = _traced_class(paddle)
+        self.traced = paddle_internals.traced_class()
         self.notes, self.padding, self.measured = LayerNotes(), 0, 0
         self.inputs: list[Any] = []
         self.outputs: list[tuple[nesting.Path, Any]] = []

@@ -4,28 +4,23 @@ Paddle's Python calls the same functions whether it runs or traces, so one repla
 off. Any other draw gives a fixed pattern that could have been drawn, since a constant might drop a whole branch.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
-from jaxops._layers import copies
+from jaxops._layers import paddle_internals
+from jaxops._layers.tensors import imported_paddle
 
 _LEVELS = 31
 
 
 def fixed(trains: bool) -> Any:
     """A context. Dropout changes only if the layer `trains`: an export for inference lacks it, which has to show."""
-    paddle = copies.imported_paddle()
-    wanted = (SOURCES | DROPOUTS) if trains else SOURCES
-    ops = {name: getattr(paddle._C_ops, name) for name in wanted if hasattr(paddle._C_ops, name)}
-    replaced: dict[str, Any] = {name: functools.partial(wanted[name], op) for name, op in ops.items()}
-    return mock.patch.multiple(paddle._C_ops, **replaced)
+    return paddle_internals.ops_replaced((SOURCES | DROPOUTS) if trains else SOURCES)
 
 
 def _pattern(like: Any) -> Any:
     """Float32 between 0 and 1, which changes along each axis. It starts in the middle, where few masks drop it."""
-    paddle = copies.imported_paddle()
+    paddle = imported_paddle()
     ones = paddle.ones_like(like, "int32")
     level = ones * (_LEVELS // 2 + 1)
     for axis in range(like.ndim):
@@ -85,12 +80,12 @@ def _dirichlet(_: Any, concentration: Any) -> Any:
 
 
 def _exponential(_: Any, x: Any, rate: float) -> Any:
-    paddle, drawn = copies.imported_paddle(), _between(x, 0, 2 / rate)
+    paddle, drawn = imported_paddle(), _between(x, 0, 2 / rate)
     return paddle.assign(drawn, x) if paddle.in_dynamic_mode() else drawn
 
 
 def _gumbel_softmax(_: Any, logits: Any, temperature: float, hard: bool, axis: int) -> Any:
-    return copies.imported_paddle().nn.functional.softmax(logits / temperature, axis)
+    return imported_paddle().nn.functional.softmax(logits / temperature, axis)
 
 
 def _dropout(op: Any, x: Any, seed: Any, rate: Any, is_test: bool, *rest: Any) -> Any:

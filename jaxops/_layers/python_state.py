@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxops._layers import copies, differences, eager, watched_numbers
-from jaxops._layers.copies import values_of
+from jaxops._layers import copies, differences, eager, paddle_internals, watched_numbers
+from jaxops._layers.tensors import imported_paddle, values_of
 from jaxops._model import nesting, size_expressions
 
 _TOLERANCE = 1e-3  # on a GPU, two calls may add up in different orders
@@ -19,7 +19,7 @@ _Attribute = tuple[str, str]  # a sublayer's path, and a name
 def habit(layer: Any, examples: Any) -> str:
     """What `forward` does that an export cannot follow, or nothing."""
     clone = copies.copied(layer)
-    weights = {name: x.clone() for name, x in copies.weights_of(clone).items() if x._is_initialized()}
+    weights = {name: x.clone() for name, x in copies.weights_of(clone).items() if paddle_internals.has_values(x)}
 
     def call(state: tuple[int, ...] | None = None) -> tuple[_Results, bool]:
         _restore(clone, weights)
@@ -43,7 +43,7 @@ def habit(layer: Any, examples: Any) -> str:
 
 def _call(clone: Any, examples: Any, state: tuple[int, ...] | None = None) -> tuple[_Results, bool]:
     """With Python's and NumPy's generators in this `state`. It also says whether `forward` drew from them."""
-    paddle = copies.imported_paddle()
+    paddle = imported_paddle()
     with eager.repeatably(clone.training), paddle.no_grad():
         if state:
             random.setstate((random.getstate()[0], (*state, 0), None))
@@ -52,7 +52,7 @@ def _call(clone: Any, examples: Any, state: tuple[int, ...] | None = None) -> tu
         outputs = [y for _, y in nesting.leaves(clone(*eager.tensors(examples, 0)))]
         draws = _generators() != before
     found = dict[Any, Any](enumerate(outputs)) | copies.weights_of(clone)
-    held = (name for name, x in found.items() if isinstance(x, paddle.Tensor) and x._is_initialized())
+    held = (name for name, x in found.items() if isinstance(x, paddle.Tensor) and paddle_internals.has_values(x))
     return {name: values_of(found[name]) for name in held}, draws
 
 

@@ -2,16 +2,20 @@
 
 A tensor's `shape` gives stand-ins for its numbers. Each thing that they reveal becomes a guard: an expression in the
 sizes of tensors, with the result that it had. If every guard holds for other inputs, Python would take the same path
-and pass Paddle the same numbers, so the export is the same. `layer_guards.py` tests them when the model is called.
+and pass Paddle the same numbers, so the export is the same. `size_guards.py` tests them when the model is called.
 """
 
 import contextlib
+import linecache
 import math
+import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from jaxops._layers import call_stack, copies, watched_numbers
+from jaxops._layers import call_stack, paddle_internals, watched_numbers
+from jaxops._layers.tensors import imported_paddle
 from jaxops._model import size_expressions
 from jaxops._model.size_expressions import Expression
 from jaxops._model.size_guards import ADVICE_IF_OPEN, Guard
@@ -63,7 +67,8 @@ class SizeWatcher:
             return kind([source.size(axis, n) if follows[axis] else n for axis, n in enumerate(sizes)])
 
         watched = property(shape, traced.shape.fset)
-        with mock.patch.object(traced, "shape", watched), _indexing_watched(traced), _plain_attributes():
+        plain_attributes = paddle_internals.attributes_converted(_plain)  # a `.pdmodel` takes only true numbers
+        with mock.patch.object(traced, "shape", watched), _indexing_watched(traced), plain_attributes:
             yield
 
 
@@ -105,7 +110,7 @@ class _Trace:
 
     def __init__(self, inputs: list[Any]) -> None:
         self.inputs, self.input_shapes = inputs, {x.name: tuple(x.shape) for x in inputs}
-        self.outermost = copies.imported_paddle().static.default_main_program().global_block()
+        self.outermost = imported_paddle().static.default_main_program().global_block()
         self.places: dict[tuple[Expression, Any], str] = {}
         self.tensors: list[Any] = []
         self.is_over = False
@@ -121,9 +126,9 @@ class _Trace:
         if is_open and not (can_be_found and isinstance(result, bool)):
             raise TypeError(f"code that Paddle does not convert takes an open size for -1. {ADVICE_IF_OPEN}")
         if can_be_found:
-            self.places.setdefault((self._in_plain_values(expression), result), call_stack.place())
+            self.places.setdefault((self._in_plain_values(expression), result), _place())
         else:
-            self.guard_inputs(call_stack.place())
+            self.guard_inputs(_place())
         return result
 
     def guard_inputs(self, place: str) -> None:
@@ -155,7 +160,7 @@ def _is_harmless(expression: Expression, result: Any, reader: str, is_open: bool
     """Whether the export holds even where the result is another. `reader` is the function that asks, if Paddle's."""
     if reader in _ONLY_CHECK and isinstance(result, bool):
         return True
-    if not isinstance(result, bool) and call_stack.is_asserting():  # an export drops an assertion on tensors
+    if not isinstance(result, bool) and _is_asserting():  # an export drops an assertion on tensors
         return True
     if is_open and expression[0] == "size" and call_stack.is_inside("reshape"):  # it infers a size of -1
         return True
@@ -176,7 +181,7 @@ def _tests_for_open_size(expression: Expression, is_paddles: bool) -> bool:
 @contextlib.contextmanager
 def _indexing_watched(traced: Any) -> Iterator[None]:
     """Python iterates over a tensor by indexing it until it gets an `IndexError`, which an open size never gives."""
-    enumerated = copies.imported_paddle().jit.dy2static.convert_operators.VariableTuple
+    enumerated = paddle_internals.enumeration_class()
     usual_get, usual_set, usual_pair = traced.__getitem__, traced.__setitem__, enumerated.__getitem__
 
     def get_item(x: Any, index: Any) -> Any:
@@ -202,19 +207,26 @@ def _indexing_watched(traced: Any) -> Iterator[None]:
         yield
 
 
-def _plain_attributes() -> Any:
-    """A context. The nodes of a `.pdmodel` take only true numbers."""
-    node = copies.imported_paddle().base.framework.Operator
-    usual = node._update_desc_plain_attr
-
-    def set_attribute(self: Any, name: str, value: Any) -> None:
-        usual(self, name, _plain(value))
-
-    return mock.patch.object(node, "_update_desc_plain_attr", set_attribute)
-
-
 def _plain(x: Any) -> Any:
     """For where Paddle tests `type(x) is int`."""
     if type(x) in (list, tuple):
         return type(x)(map(watched_numbers.revealed, x))
     return watched_numbers.revealed(x)
+
+
+def _place() -> str:
+    file, line = _running_line()
+    return f"{Path(file).name}:{line}"
+
+
+def _is_asserting() -> bool:
+    return re.match(r"\s*assert\b", linecache.getline(*_running_line())) is not None
+
+
+def _running_line() -> tuple[str, int]:
+    """In the layer's own code."""
+    for frame in call_stack.callers():
+        file, line = paddle_internals.original_line(frame.f_code.co_filename, frame.f_lineno)
+        if call_stack.is_users(file) or frame.f_code.co_name == "forward":
+            break
+    return file, line

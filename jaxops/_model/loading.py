@@ -1,6 +1,5 @@
 """From a path to a `Model`."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from jaxops._base.warning import warn
 from jaxops._formats import files, weights
 from jaxops._formats.checkpoint import entries, matching
 from jaxops._formats.export import Export
-from jaxops._graph import pipelines
+from jaxops._graph import cut, pipelines
 from jaxops._graph.graph import Graph
 from jaxops._graph.passes import support, training
 from jaxops._model import arguments
@@ -43,14 +42,13 @@ def read_graph(path: Path, outputs: Any = None) -> Opened:
     with files.reading(source) as file:
         if (size := files.size_of(file)) > files.MAX_GRAPH_BYTES:
             raise ValueError(f"it has {size} bytes, and a graph may have {files.MAX_GRAPH_BYTES}")
-        folder = os.path.realpath(source.parent) if isinstance(source, Path) else None
-        export = Export(source.stem + files.suffix(source), file.read(), settings, folder, info)
+        export = Export(source.stem + files.suffix(source), file.read(), settings, info)
         read = export.read()
         graph = whole = pipelines.assign(read)
     values = None if outputs is None else arguments.outputs("load", outputs, whole)
     with files.blaming(source):
         if values is not None:
-            export = export.cut(read, values)
+            export = export.cut(*cut.plan(read, values))
             graph = pipelines.assign(export.read())
         graph, problems = pipelines.check(graph)
     return Opened(source, whole, Program(export, frozenset(state_names(whole) & graph.weight_names), graph), problems)
@@ -67,7 +65,7 @@ def read_weights(found: Opened, checkpoint: Any = None, prefix: str | None = Non
             copied = np.array(values.pop(weight.name), None if weight.dtype.kind in "iu" else weight.dtype)
             loaded.add(weight.name, copied)
         program = replace(program, export=program.export.with_keys(keys))
-    return assembled(replace(program, unnarrowed=loaded.unnarrowed), loaded.arrays)
+    return assembled(replace(program, file_weights=loaded.file_weights), loaded.arrays)
 
 
 def _matched(found: Opened, checkpoint: Any, prefix: str | None) -> matching.Matched:

@@ -19,17 +19,21 @@ from jax.typing import ArrayLike
 from jaxops._base import checks
 from jaxops._base.warning import warn
 from jaxops._formats import weights
-from jaxops._formats.export import Export
 from jaxops._graph.cut import TensorInfo
 from jaxops._graph.graph import Graph, printable
-from jaxops._model import arguments, saving, state_dicts
+from jaxops._model import arguments, pickling, saving, state_dicts
 from jaxops._model.predictor import Predictor, nested
-from jaxops._model.program import LayerNotes, Program, Weights
+from jaxops._model.program import Program, Weights
 from jaxops._runtime import integers
 from jaxops._runtime.predictor.engine import copied
 
 Arrays = Mapping[str, ArrayLike]
-PICKLE_VERSION = 3  # the first version had no number, and the second no checks of a layer's sizes
+_TRAINING_WARNINGS = {
+    False: "the model has the layer's eval() graph, and the layer computes something else in training, so this trains "
+    "another network than Paddle does. Use `from_layer(..., training=True)`",
+    None: "the model has the layer's eval() graph, which may not be what Paddle trains, as the layer could not be "
+    "exported in training mode. `from_layer(..., training=True)` says why",
+}
 
 
 class Model:
@@ -43,7 +47,7 @@ class Model:
         state: The batch-norm statistics and other buffers, by name.
     """
 
-    __module__ = "jaxops"  # pickles name the class by its public path
+    __module__ = "jaxops"  # pickle stores this, and no other way gives a stored model a public name
 
     def __init__(self, program: Program, params: Weights, state: Weights) -> None:
         self._program, self.params, self.state = program, params, state
@@ -94,19 +98,20 @@ class Model:
         """
         op, program = "apply_train", self._program.training or self._program
         key = arguments.random_key(op, key)
-        still = arguments.frozen(frozen, self._program.freezable, self._program.declared["params"])
-        still |= program.notes.frozen
-        if program.notes.warning:
-            warn(f"{op}: {program.notes.warning}")
-        skipped = program.graph.skipped_updates - still  # only those matter that the model reads too
-        if skipped and (stale := sorted(skipped.intersection(program.graph.body.needs()))):
+        held = arguments.frozen(frozen, self._program.freezable, self._program.declared["params"])
+        held |= program.always_frozen
+        if not program.notes.trains_alike:
+            warn(f"{op}: {_TRAINING_WARNINGS[program.notes.trains_alike]}")
+        skipped = program.graph.skipped_updates - held  # only those matter that the model reads too
+        stale = sorted(skipped.intersection(program.graph.body.needs())) if skipped else []
+        if stale:
             raise ValueError(
                 f"{op}: {printable(stale)} cannot be updated, as that takes ops that jaxops does not support. "
                 "To train with them fixed, name them in `frozen`"
             )
-        outputs, updated = self._call(op, program, params, state, inputs, key, still)
+        outputs, updated = self._call(op, program, params, state, inputs, key, held)
         kept = {name: checks.array(op, name, value) for name, value in (state or self.state).items()}
-        return outputs, kept | {name: value for name, value in updated.items() if name in kept and name not in still}
+        return outputs, kept | {name: value for name, value in updated.items() if name in kept and name not in held}
 
     def predictor(
         self, params: Arrays | None = None, state: Arrays | None = None, *, shapes: Iterable[Sequence[Any]] = ()
@@ -124,13 +129,12 @@ class Model:
 
     def cut(self, *names: str) -> Model:
         """A model with the same inputs, these `tensors` as its outputs, and only the weights that they need."""
-        if (old := self._program).training:
+        if self._program.training:
             raise ValueError(
                 "cut: the model has a second graph for training, in which these names mean nothing. Give `from_layer` "
                 "a layer that returns what you need, or leave out `training=True`"
             )
-        values = arguments.outputs("cut", names, self._graph)
-        program = Program.of(old.export.cut(old.export.read(), values), old.state, old.unnarrowed, old.notes)
+        program = self._program.cut(arguments.outputs("cut", names, self._graph))
         return assembled(program, {**self.params, **self.state})
 
     def replace(self, params: Arrays | None = None, state: Arrays | None = None) -> Model:
@@ -157,7 +161,7 @@ class Model:
     ) -> None:
         """Write the graph, its settings and the weights, by default its own, into `folder`, in the model's format."""
         values = self._weights("save", self.params if params is None else params, state)
-        pieces = weights.encoded(self._graph.weights, values, self._program.unnarrowed)
+        pieces = weights.encoded(self._graph.weights, values, self._program.file_weights)
         overwrite = checks.flag("save", "overwrite", overwrite)
         saving.save(self._program.export, pieces, Path(folder).expanduser(), overwrite)
 
@@ -177,33 +181,10 @@ class Model:
         return Model(self._program, *copy.deepcopy((self.params, self.state), memo))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Paddle's file and NumPy arrays, which later releases of jaxops and of JAX can read."""
-        export, trees = self._program.export, {"params": self.params, "state": self.state}
-        stored = jax.tree.map(lambda x: np.asarray(x) if isinstance(x, Array) else x, trees)
-        stored |= {"version": PICKLE_VERSION, "name": export.name, "graph": export.data, "settings": export.settings}
-        stored |= {"info": export.info, "keys": dict(export.keys), "notes": self._program.notes._asdict()}
-        if second := self._program.training:
-            stored["training"] = {"graph": second.export.data, "notes": second.notes._asdict()}
-        return stored | {"state_names": sorted(self._program.state), "unnarrowed": dict(self._program.unnarrowed)}
+        return pickling.to_state(self._program, self.params, self.state)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        if (version := stored.get("version", 1)) > PICKLE_VERSION:
-            known = f"this jaxops reads up to {PICKLE_VERSION}; upgrade jaxops"
-            raise ValueError(f"the pickled Model has format version {version}, and {known}")
-        export = Export(stored["name"], stored["graph"], stored["settings"], info=stored.get("info"))  # since version 2
-
-        def program(export: Export, part: dict[str, Any]) -> Program:
-            return Program.of(export, stored["state_names"], stored["unnarrowed"], LayerNotes(**part.get("notes", {})))
-
-        self._program = program(export, stored)
-        if second := stored.get("training"):
-            self._program = self._program.trained_as(program(Export(export.name, second["graph"]), second))
-        self._program = state_dicts.with_stored_keys(self._program, stored.get("keys", {}))
-
-        def restored(tree: Any) -> Any:
-            return jax.tree.map(lambda x: checks.array("load", "a weight", x) if isinstance(x, np.ndarray) else x, tree)
-
-        self.params, self.state = restored(stored["params"]), restored(stored["state"])
+        self._program, self.params, self.state = pickling.from_state(stored)
 
     def _weights(self, op: str, params: Any, state: Any) -> dict[str, Any]:
         declared, state = self._program.declared, self.state if state is None else state

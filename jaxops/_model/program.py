@@ -16,9 +16,10 @@ from jaxops._base.auto_cast import current_policy
 from jaxops._base.sizes import Shape
 from jaxops._formats.export import Export
 from jaxops._graph import cut, overflow, pipelines
+from jaxops._graph.cut import TensorInfo
 from jaxops._graph.graph import Graph, Op, Tensor
 from jaxops._graph.passes import randomness, support, training
-from jaxops._model import dropout_names, nesting, size_guards
+from jaxops._model import dropout_names, nesting, shape_inference, size_guards
 from jaxops._runtime import one_program
 
 Weights = dict[str, Array]
@@ -30,14 +31,14 @@ def state_names(graph: Graph) -> set[str]:
 
 
 class LayerNotes(NamedTuple):
-    """What `from_layer` knows beyond the file. It is all plain values, as a pickle stores it by these names."""
+    """What `from_layer` knows beyond the file. `pickling.py` says how it is stored."""
 
     inputs: tuple[tuple[nesting.Path, str], ...] = ()  # each array among the layer's arguments, with the input's name
     constants: tuple[tuple[nesting.Path, str], ...] = ()  # each other argument, with its `repr`
     outputs: nesting.Outline = ()  # empty where they come as a tuple
-    states_modes: bool = False  # see `Graph`
+    as_traced: bool = False  # it is the layer's training graph, in which each node states its own mode
     frozen: frozenset[str] = frozenset()  # statistics that the layer keeps fixed in training
-    warning: str = ""  # why `apply_train` may not train what Paddle does
+    trains_alike: bool | None = True  # whether this graph trains as the layer does; None if that is not known
     guards: tuple[size_guards.Guard, ...] = ()  # what must be true of sizes, for the export to hold
     measured: size_guards.Measured | None = None  # the tensors, other than inputs, whose sizes the guards read
     reshaped: size_guards.Shapes = ()  # the weights whose shapes have changed since those were exported
@@ -53,37 +54,53 @@ class Program:
     export: Export
     state: frozenset[str]
     graph: Graph = field(compare=False, repr=False)
-    unnarrowed: Mapping[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)
+    file_weights: Mapping[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)
     notes: LayerNotes = field(default=_NO_NOTES, repr=False)
     training: "Program | None" = field(default=None, repr=False)  # what `apply_train` runs, if not this
 
     @classmethod
     def with_problems(cls, export: Export, notes: LayerNotes) -> tuple["Program", support.Problems]:
-        graph, problems = pipelines.check(pipelines.assign(replace(export.read(), states_modes=notes.states_modes)))
+        graph, problems = pipelines.check(pipelines.assign(export.read(), as_traced=notes.as_traced))
         return cls(export, frozenset(state_names(graph)), graph, notes=notes), problems
 
     @classmethod
     def of(
-        cls, export: Export, state: Collection[str], unnarrowed: Mapping[str, np.ndarray], notes: LayerNotes
+        cls, export: Export, state: Collection[str], file_weights: Mapping[str, np.ndarray], notes: LayerNotes
     ) -> "Program":
         """The weights in `state` stay there, whatever the graph now does with them."""
         program, problems = cls.with_problems(export, notes)
         support.require_none(problems, export.name)
-        if guards := notes.guards:
-            notes = notes._replace(guards=size_guards.for_part(guards, notes.measured, program.graph))
+        if notes.guards:
+            notes = notes._replace(guards=size_guards.for_part(notes.guards, notes.measured, program.graph))
         names = program.graph.weight_names
-        kept = {name: values for name, values in unnarrowed.items() if name in names}
-        return replace(program, state=program.state | names.intersection(state), unnarrowed=kept, notes=notes)
+        kept = {name: values for name, values in file_weights.items() if name in names}
+        return replace(program, state=program.state | names.intersection(state), file_weights=kept, notes=notes)
 
     def trained_as(self, training: "Program | None") -> "Program":
         return replace(self, state=self.state | training.state, training=training) if training else self
 
+    def cut(self, values: dict[str, str]) -> "Program":
+        export = self.export.cut(*cut.plan(self.export.read(), values))
+        return Program.of(export, self.state, self.file_weights, self.notes)
+
     def reshaped(self, weights: Mapping[str, Shape]) -> "Program":
         own = {name: shape for name, shape in weights.items() if name in self.graph.weight_names}
-        export = self.export.reshaped(self.graph, own) if own else self.export
+        export = self._reshaped_export(own) if own else self.export
         reshaped = tuple(sorted((dict(self.notes.reshaped) | dict(weights)).items())) if self.notes.measured else ()
-        program = Program.of(export, self.state, self.unnarrowed, self.notes._replace(reshaped=reshaped))
+        program = Program.of(export, self.state, self.file_weights, self.notes._replace(reshaped=reshaped))
         return program.trained_as(self.training and self.training.reshaped(weights))
+
+    def _reshaped_export(self, weights: Mapping[str, Shape]) -> Export:
+        read, shapes = self.export.read(), dict[str, Shape]()
+        for value, shape in shape_inference.changed_shapes(self.graph, weights).items():
+            variable = cut.variable_of(read, value)  # it may hold several values
+            shapes[variable] = tuple(a if a == b else -1 for a, b in zip(shape, shapes.get(variable, shape)))
+        return self.export.reshaped(shapes)
+
+    @functools.cached_property
+    def always_frozen(self) -> frozenset[str]:
+        """What the layer itself keeps in inference mode."""
+        return self.notes.frozen | (training.not_training(self.graph) if self.notes.as_traced else set())
 
     @functools.cached_property
     def declared(self) -> dict[str, dict[str, Tensor]]:
@@ -94,7 +111,7 @@ class Program:
         }
 
     @functools.cached_property
-    def described(self) -> tuple[list[cut.TensorInfo], ...]:
+    def described(self) -> tuple[list[TensorInfo], ...]:
         return cut.describe_tensors(self.graph)
 
     @functools.cached_property

@@ -36,14 +36,9 @@ def save(export: Export, weights: Sequence[Any], folder: Path, overwrite: bool) 
     if export.info is not None and not _holds(infos[0], export.info):
         contents[infos[0].name] = [export.info]
     graphs = [path for path in existing if files.suffix(path) in files.GRAPH_SUFFIXES or path.name in files.OLD_GRAPHS]
-    is_kin = is_same or any(_is_kin(export, path) for path in graphs if path.is_file())
-    place = os.path.realpath(folder)
-    is_ours = stored.is_file() and export.saves.get(place) == stored.stat().st_mtime_ns
-    is_home = (is_ours or place == export.folder) and (is_kin or not graphs)
-    settings, notes = _settings(export, graph, bool(graphs), is_kin, is_home)
+    is_foreign = bool(graphs) and not (is_same or any(_has_same_architecture(export, path) for path in graphs))
+    settings, notes = _settings(export, graph, is_foreign)
     writing.replace(folder, settings | contents)
-    if weights:
-        export.saves[place] = stored.stat().st_mtime_ns
     if notes:
         warn("\n  ".join([f"save: check the settings in {folder}:", *notes]))
 
@@ -58,36 +53,38 @@ def _holds(path: Path, data: bytes | None) -> bool:
     return data is not None and path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data
 
 
-def _settings(
-    export: Export, graph: Path, replaces: bool, is_kin: bool, is_home: bool
-) -> tuple[dict[str, Any], list[str]]:
-    """What to write, and what to tell. A file that differs may hold the user's edits, so none is ever dropped.
+def _settings(export: Export, graph: Path, is_foreign: bool) -> tuple[dict[str, Any], list[str]]:
+    """The settings files to write, and what to warn of.
 
-    The folder `is_home` if the model there is the one that was loaded, or that it last saved.
+    A file that differs from the model's may hold the user's edits, so it stays. Only if the folder `is_foreign`, and
+    holds a model of another architecture, is that file set aside under a new name.
     """
     folder, ours = graph.parent, dict(export.settings)
     contents: dict[str, Any] = {}
     notes = []
     for name, text in ours.items():
-        if not os.path.lexists(path := folder / name):
+        path = folder / name
+        if not os.path.lexists(path):
             contents[name] = [text]
-        elif is_home or _holds(path, text):
+        elif _holds(path, text):
             continue
-        elif is_kin or not replaces or not path.is_file():
-            notes.append(f"{name} is left as it is, though it differs from this model's; delete it to get the model's")
-        else:
+        elif is_foreign and path.is_file():
             backups = (f"{name}.old{number or ''}" for number in itertools.count())
             backup = next(backup for backup in backups if not os.path.lexists(folder / backup))
             contents |= {backup: [path.read_bytes()], name: [text]}
             notes.append(f"{name} was another model's, and is now {backup}")
-    if replaces and not is_home:
+        else:
+            notes.append(f"{name} is left as it is, though it differs from this model's; delete it to get the model's")
+    if is_foreign:
         others = (path.name for path in files.find_settings(graph) if path.name not in ours)
         notes += [f"{name} is left as it is, though it did not come with this model" for name in others]
     return contents, notes
 
 
-def _is_kin(export: Export, path: Path) -> bool:
+def _has_same_architecture(export: Export, path: Path) -> bool:
     """Whether `cut` and `replace` could have made both graphs from one: they agree on each tensor that they share."""
+    if not path.is_file():
+        return False
     try:
         with files.reading(path) as file:
             other = Export(path.stem + files.suffix(path), file.read()).read()

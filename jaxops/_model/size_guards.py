@@ -1,9 +1,9 @@
-"""Refuses inputs for which a layer's export does not hold. `layer_sizes.py` makes and explains the guards."""
+"""Refuses inputs for which a layer's export does not hold. `_layers/size_watching.py` makes and explains the guards."""
 
 import functools
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -27,8 +27,6 @@ from jaxops.errors import DynamicShapeError, NodeError
 # An expression, its result in the export, and the line that asked. A leaf is ("size", source, axis, exported size),
 # where the source is an input's name, or the position of a tensor among the measured ones.
 Guard = tuple[Expression, Any, str]
-# Whether it is PIR, a graph file whose last outputs are the measured tensors, and how many those are.
-Measured = tuple[bool, bytes, int]
 Shapes = tuple[tuple[str, Shape], ...]
 
 _ADVICE = (
@@ -36,6 +34,14 @@ _ADVICE = (
     "that varies"
 )
 ADVICE_IF_OPEN = "Read the size in a method, which Paddle converts, or give a paddle.static.InputSpec that fixes it"
+
+
+class Measured(NamedTuple):
+    """A graph file whose last `length` outputs are the tensors that guards measure."""
+
+    is_pir: bool
+    graph: bytes
+    length: int
 
 
 @functools.lru_cache(maxsize=256)
@@ -70,7 +76,7 @@ def for_part(guards: tuple[Guard, ...], measured: Measured | None, part: Graph) 
     last = max((position for position, node in enumerate(nodes) if kept.intersection(node.writes())), default=-1)
     later = {name for node in nodes[last + 1 :] for name in node.writes()}
     copied = {name: node.reads() for node in nodes for name in node.writes()}
-    results = whole.body.results[-measured[2] :]
+    results = whole.body.results[-measured.length :]
     is_late = {position: later.issuperset(copied[name]) for position, name in enumerate(results)}
     return tuple(
         guard for guard in guards if not any(is_late.get(leaf[1]) for leaf in size_expressions.leaves(guard[0]))
@@ -100,8 +106,7 @@ def _explanation(op: str, sizes: Mapping[Expression, int | None], place: str) ->
 
 @functools.lru_cache(maxsize=8)
 def _read(measured: Measured) -> Graph:
-    is_pir, data, _ = measured
-    return pipelines.assign((pir if is_pir else legacy).read(data))
+    return pipelines.assign((pir if measured.is_pir else legacy).read(measured.graph))
 
 
 def _has_declared_sizes(measured: Any, given: Mapping[str, Shape]) -> bool:
@@ -113,7 +118,7 @@ class _Measurement:
     """Traces the nodes that lead to the measured tensors."""
 
     def __init__(self, measured: Any, given: Mapping[str, Shape], weights: Mapping[str, Shape]) -> None:
-        whole, count = _read(measured), measured[2]
+        whole, count = _read(measured), measured.length
         body = replace(whole.body, results=whole.body.results[-count:])
         needed = prune(replace(whole, body=body, outputs=whole.outputs[-count:], updates={}))
         checked, problems = pipelines.check(needed)

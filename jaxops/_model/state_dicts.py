@@ -23,7 +23,7 @@ def state_dict(program: Program, arrays: Mapping[str, Any]) -> dict[str, Any]:
     items: dict[str, Any] = {}
     table: dict[str, str] = {}
     for name, keys in _keys(program).items():
-        values = weights.as_declared("state_dict", tensors[name], arrays[name], program.unnarrowed.get(name)).copy()
+        values = weights.as_declared("state_dict", tensors[name], arrays[name], program.file_weights.get(name)).copy()
         for key in keys:
             if key in items:
                 raise ValueError(f"state_dict: two weights have the key {printable(key)}. {_HOW_TO_GET_KEYS}")

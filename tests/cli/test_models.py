@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops.__main__ import main
 from jaxops._cli import comparing
+from jaxops._cli.main import main
 from jaxops._layers import differences
 from jaxops._version import __version__
 from tests.formats.test_files import Explosive, contents, copied, needs_posix, with_unknown_ops

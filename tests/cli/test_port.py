@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxops.__main__ import main
+from jaxops._cli.main import main
 from tests.helpers import ROOT
 
 CLEAN = "import paddle\n\ny = paddle.ones([2]).unsqueeze(0)\n"
@@ -107,6 +107,6 @@ def test_a_syntax_error_stops_only_its_own_file(capsys):
 
 @pytest.mark.thorough
 def test_without_libcst_it_names_the_extra():
-    code = "import sys; sys.modules['libcst'] = None; from jaxops.__main__ import main; sys.exit(main(['port', 'x']))"
+    code = "import sys; sys.modules['libcst'] = None; from jaxops._cli.main import main; sys.exit(main(['port', 'x']))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8", cwd=ROOT)
     assert done.returncode == 2 and "the extra `port`" in done.stderr

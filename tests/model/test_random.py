@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops.__main__ import main
+from jaxops._cli.main import main
 from tests.helpers import assert_close, assert_equal, recorded, thinned
 from tests.programs import comparing
 

@@ -36,7 +36,8 @@ def test_edits_survive_where_the_model_was_loaded_or_saved(tmp_path, kind):
     for folder in (saved, source):
         (folder / "inference.yml").write_text("edited", encoding="utf-8")
         for variant in edited(model):
-            variant.save(folder, overwrite=True)
+            with pytest.warns(UserWarning, match=r"inference\.yml is left as it is"):
+                variant.save(folder, overwrite=True)
             assert (folder / "inference.yml").read_text(encoding="utf-8") == "edited" and len(contents(folder)) == 5
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxops.__main__ import main
+from jaxops._cli.main import main
 
 
 @pytest.fixture(autouse=True)

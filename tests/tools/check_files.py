@@ -15,7 +15,7 @@ import jax
 import numpy as np
 
 import jaxops
-from jaxops.__main__ import main as command
+from jaxops._cli.main import main as command
 from jaxops._layers.differences import error
 from tests.helpers import MODELS, RECORDED, ROOT, grouped, numbered, recorded
 from tests.programs import comparing

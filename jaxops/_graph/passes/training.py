@@ -42,6 +42,11 @@ def _trains(node: Op) -> bool:
     return trains is not None and attributes(_in_mode(node, trains.training)) == attributes(node)
 
 
+def not_training(graph: Graph) -> set[str]:
+    """A result of each node that has a training mode, and is not in it."""
+    return {node.id for node in graph.body.ops() if trait(node, Trains) and not _trains(node)}
+
+
 def updating_values(graph: Graph) -> list[str]:
     """A result of each node that will update statistics, which it must do even if nothing reads that result."""
     return [node.id for node in graph.body.ops() if node.writes() and _statistics(node) and _trains(node)]
@@ -56,13 +61,13 @@ def to_inference_mode(graph: Graph) -> Graph:
 
 @graph_pass
 def to_training_mode(graph: Graph, frozen: Collection[str] = ()) -> Graph:
-    """`updates` has the new statistics. Where the file `states_modes`, a node that it does not train stays frozen."""
+    """`updates` has the new statistics. A node stays in inference mode if a statistic or a result is `frozen`."""
     weights = graph.weight_names
 
     def train(node: Op) -> list[Op]:
         if (trains := trait(node, Trains)) is None:
             return [node]
-        if any(name in frozen for name in _freezing_names(node)) or (graph.states_modes and not _trains(node)):
+        if any(name in frozen for name in (*_statistics(node).values(), *node.writes())):
             return [_in_mode(node, trains.inference)]
         # It writes its statistics in place, until single assignment.
         outputs = node.outputs | {slot: [name] for slot, name in _statistics(node).items() if name in weights}

@@ -1,6 +1,6 @@
 """Compares a model with the live layer that it was made from, on the examples.
 
-Both have their draws fixed, as `layer_draws.py` does it. Examples such as zeros can make a network amplify rounding, so
+Both have their draws fixed, as `fixed_draws.py` does it. Examples such as zeros can make a network amplify rounding, so
 a difference counts only if it is far beyond what the layer itself shows when its weights and inputs move a little.
 """
 
@@ -16,10 +16,11 @@ from jaxops._base.plain import plain
 from jaxops._base.warning import warn
 from jaxops._graph import pipelines
 from jaxops._graph.facts import downstream
-from jaxops._layers import copies, differences, eager, example_inputs, python_state
-from jaxops._layers.copies import values_of
+from jaxops._layers import copies, differences, eager, example_inputs, paddle_internals, python_state
 from jaxops._layers.eager import Results
-from jaxops._layers.exporting import PORTING, writes_pir
+from jaxops._layers.exporting import PORTING
+from jaxops._layers.paddle_internals import writes_pir
+from jaxops._layers.tensors import values_of
 from jaxops._model import nesting
 from jaxops._model.model import Model
 from jaxops._model.program import Program
@@ -133,7 +134,7 @@ def _inputs(program: Program, examples: Any) -> dict[str, np.ndarray]:
 
 
 def _require_same(ours: Results, live: Callable[[int], Results], layer: Any, mode: str) -> None:
-    weights = (x for x in copies.weights_of(layer).values() if x._is_initialized())  # an RNN has an unset one
+    weights = (x for x in copies.weights_of(layer).values() if paddle_internals.has_values(x))
     is_narrow = any(not x.place.is_cpu_place() or (x.is_floating_point() and x.element_size() < 4) for x in weights)
     for name, size in _differences(_value_errors, ours, live, _NARROW_TOLERANCE if is_narrow else _TOLERANCE):
         raise ValueError(
