@@ -2,7 +2,10 @@
 
 import builtins
 import gc
+import math
 import os
+import zlib
+from collections import defaultdict
 from contextlib import nullcontext
 
 import jax
@@ -35,11 +38,35 @@ def pytest_collection_modifyitems(config, items):
     examples = [item for item in items if isinstance(item, pytest.DoctestItem) and "jaxops/" in item.nodeid]
     # A function's example is found both where it is written and in its public module.
     repeats = set(examples) - set({item.dtest.docstring: item for item in examples}.values())
-    items[:], examples = ([item for item in part if item not in repeats] for part in (items, examples))
-    if not config.getoption("--thorough"):
-        skipped = set(examples) - set(examples[::3])
-        items[:] = [item for item in items if not (item in skipped or item.get_closest_marker("thorough"))]
+    is_thorough = config.getoption("--thorough")
+    left_out = "quick" if is_thorough else "thorough"
+    items[:] = [item for item in items if item not in repeats and not item.get_closest_marker(left_out)]
+    if not is_thorough:
+        items[:] = _sample(items)
     gc.freeze()  # or each collection walks the whole case table again
+
+
+def _sample(items):
+    """The quick suite. A hash of a case's name decides whether it runs, so a new case moves no other.
+
+    A test of which no case is drawn runs the one with the lowest hash.
+    """
+    cases_of = defaultdict(list)
+    for item in items:
+        cases_of[item.nodeid.partition("[")[0]].append(item)
+    chosen = set()
+    for cases in cases_of.values():
+        drawn = [case for case in cases if _hash(case) % _one_in(case) == 0]
+        chosen.update(drawn or [min(cases, key=_hash)])
+    return [item for item in items if item in chosen]
+
+
+def _hash(item):
+    return zlib.crc32(item.name.encode())
+
+
+def _one_in(item):
+    return math.prod(mark.args[0] for mark in item.iter_markers("sampled"))
 
 
 @pytest.fixture(autouse=True)

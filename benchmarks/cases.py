@@ -97,7 +97,7 @@ def cases(scale: int, dtype: str) -> Iterator[Case]:
 
 
 def is_tuned(name: str) -> bool:
-    """Whether a case has a spelling of its own on CPU: the rolls, the interleaved stacks and the fused op."""
+    """Whether a case has an implementation of its own on CPU: the rolls, the interleaved stacks and the fused op."""
     return name.startswith(("roll", "fused")) or "ax-1" in name
 
 

@@ -43,14 +43,10 @@ def quick_jit(function):
     return jax.jit(function, compiler_options=compiler_options.to_run_once())
 
 
-def thinned(rows, step, keep=lambda row: False):
-    """Parameters of a test, of which the quick suite runs every `step`th and those to `keep`, and --thorough all."""
-    return [
-        pytest.param(
-            *(row if type(row) is tuple else (row,)), marks=() if n % step == 0 or keep(row) else pytest.mark.thorough
-        )
-        for n, row in enumerate(rows)
-    ]
+def thinned(rows, one_in, keep=lambda row: False):
+    """Parameters of a test. The quick suite runs those to `keep`, and a sample of the rest; see `conftest.py`."""
+    sampled = pytest.mark.sampled(one_in)
+    return [pytest.param(*(row if type(row) is tuple else (row,)), marks=() if keep(row) else sampled) for row in rows]
 
 
 def grouped(path):

@@ -25,12 +25,12 @@ def test_symbolic_sizes_print_as_shape_inference_parses_them():
 def lowered_for(lower):
     targets = []
 
-    def spelling(target, attrs, arrays):
+    def implementation(target, attrs, arrays):
         targets.append(target)
         return arrays
 
     try:
-        lower(lambda x: rearrange(spelling, spelling, None, [x])[0])
+        lower(lambda x: rearrange(implementation, implementation, None, [x])[0])
     except AttributeError as error:
         pytest.fail(f"JAX's lowering context has changed: update _kernels/target.py ({error})")
     return targets[-1]

@@ -31,8 +31,10 @@ def without_counterpart():
     """The patterns in the first table's second column, and in the second table's first."""
     text = (ROOT / "docs" / "porting.md").read_text(encoding="utf-8").partition("## No counterpart")[2]
     text = text.partition("These whole modules")[0]
-    kinds, spellings = (re.findall(r"^\|(.*)\|(.*)\|$", part, re.MULTILINE) for part in text.split("| Spelling |"))
-    cells = [names for _, names in kinds] + [names for names, _ in spellings]
+    kinds, implementations = (
+        re.findall(r"^\|(.*)\|(.*)\|$", part, re.MULTILINE) for part in text.split("| Implementation |")
+    )
+    cells = [names for _, names in kinds] + [names for names, _ in implementations]
     return re.findall(r"`([\w.*]+)`", re.sub(r"\(see .*?\)|outside `nn`", "", " ".join(cells)))
 
 

@@ -95,3 +95,16 @@ def test_a_bad_declaration_raises_at_once():
         declare.op("roll")(function)
     with pytest.raises(ValueError, match="operand 'y' is no parameter"):
         declare.op("novel", pir=declare.Pir(operands="x y"))(function)
+
+
+def test_only_one_file_touches_paddles_private_parts():
+    """Elsewhere in `_layers`, a private attribute is one of our own."""
+    files = {path: ast.parse(source) for path, source in SOURCES.items() if path.startswith("_layers/")}
+    del files["_layers/paddle_internals.py"]
+    attributes = [node for tree in files.values() for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
+    ours = {node.attr for node in attributes if ast.unparse(node.value) == "self"} | {
+        "_program",
+        "_replace",
+        "_getframe",
+    }
+    assert {node.attr for node in attributes if re.fullmatch(r"_[a-zA-Z].*", node.attr)} <= ours

@@ -58,9 +58,9 @@ class Call:
     """`name` is a function's path in `jaxops`, and then any words that tell its calls apart.
 
     The function takes the arrays, then `args` and `kwargs`. If it takes them otherwise, `use(function, *arrays)` calls
-    it. `torch` and `plain` are PyTorch's call and plain JAX's: `SAME`, another name, or `spelling(module, *arrays)`.
-    With `draws`, it gets a random key, and results are not compared. Peers get their integers as int64, but for a call
-    that `takes_int32`.
+    it. `torch` and `plain` are PyTorch's call and plain JAX's: `SAME`, another name, or `implementation(module,
+    *arrays)`. With `draws`, it gets a random key, and results are not compared. Peers get their integers as int64, but
+    for a call that `takes_int32`.
     """
 
     def __init__(
@@ -109,8 +109,8 @@ class Call:
         module = {"nn": jax.nn, "linalg": jnp.linalg, "fft": jnp.fft}.get(self.path.split(".")[0], jnp)
         return self._peer(self._plain, module, jnp, jax.scipy.special, jax.lax)
 
-    def _peer(self, spelling: Any, module: Any, *others: Any) -> Callable[..., Any] | None:
-        if spelling is None or callable(spelling):
-            return spelling and functools.partial(spelling, module)
-        name = self.path.split(".")[-1] if spelling == SAME else spelling
+    def _peer(self, implementation: Any, module: Any, *others: Any) -> Callable[..., Any] | None:
+        if implementation is None or callable(implementation):
+            return implementation and functools.partial(implementation, module)
+        name = self.path.split(".")[-1] if implementation == SAME else implementation
         return self._calling(_found(name, module, *others), **self._peer_kwargs())

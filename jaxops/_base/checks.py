@@ -84,7 +84,7 @@ def array(op: str, name: str, value: Any) -> Array:
 
 
 def require_fit(op: str, name: str, values: np.ndarray, dtype: np.dtype) -> None:
-    """Refuse integers that `dtype` would wrap, as JAX does silently to int64 with x64 off."""
+    """Reject integers that `dtype` would wrap, as JAX does silently to int64 with x64 off."""
     if values.dtype == dtype or not (values.size and values.dtype.kind in "iu" and jnp.issubdtype(dtype, jnp.integer)):
         return
     limits = jnp.iinfo(dtype)

@@ -13,7 +13,7 @@ _PLAIN = jax.make_user_context(False)
 def plain() -> Iterator[None]:
     """Trace every op and model to JAX's own primitives, for tools that interpret a jaxpr themselves.
 
-    Values and gradients stay the same. The core ops lose their tuned spellings.
+    Values and gradients stay the same. The core ops lose their tuned implementations.
     """
     with _PLAIN(True):
         yield

@@ -84,6 +84,6 @@ def broadcast_shapes(op: str, name: str, *shapes: Shape) -> Shape:
 
 
 def require_within_limit(op: str, name: str, shape: Sequence[Any]) -> None:
-    """Refuse a shape of more than `MOST_ELEMENTS` elements, which XLA would abort on. A symbolic size counts as 1."""
+    """Reject a shape of more than `MOST_ELEMENTS` elements, which XLA would abort on. A symbolic size counts as 1."""
     if math.prod(max(int(size), 1) for size in shape if not is_symbolic_dim(size)) > MOST_ELEMENTS:
         raise value_error(op, name, "give a tensor of at most 2**32 elements", f"shape {tuple(shape)}")

@@ -57,7 +57,7 @@ class OnHost(NamedTuple):
     """`numpy_impl` takes the op's arguments by name, with NumPy arrays, and gives its results as NumPy arrays.
 
     It keeps int64, whatever x64 says. An array of dtype object holds symbolic sizes, as may an attribute. It declines
-    by returning None, and the op itself runs. It may raise only where the op refuses the call, so it needs no messages
+    by returning None, and the op itself runs. It may raise only where the op rejects the call, so it needs no messages
     of its own. An output that no model reads, such as `XShape`, may be None.
     """
 

@@ -97,7 +97,7 @@ def _contents(path: Path) -> IO[bytes]:
     plain.seek(0)
     if not (start := plain.read(damage.START)):
         raise ValueError("it is empty")
-    damage.refuse_failed_download(start)
+    damage.reject_failed_download(start)
     plain.seek(0)
     return plain
 

@@ -20,7 +20,7 @@ def naming_the_file(path: object) -> Iterator[None]:
         raise UnreadableFileError(f"cannot read {path}: {error}") from error
 
 
-def refuse_failed_download(start: bytes) -> None:
+def reject_failed_download(start: bytes) -> None:
     if start.startswith(b"version https://git-lfs"):
         raise ValueError("it is a Git LFS pointer, not the data; run `git lfs pull`")
     if _WEB_PAGE.fullmatch(start):

@@ -47,10 +47,10 @@ def find_graph(given: Path) -> File:
         if suffix(path) in GRAPH_SUFFIXES or path.name in OLD_GRAPHS:
             return path
         if suffix(path) in (".pdparams", ".pdopt", ".safetensors"):
-            _refuse_failed_download(path)
+            _reject_failed_download(path)
             raise ValueError(f"{path} {_CHECKPOINT}")
         if suffix(path) in (".zip", ".bz2", ".xz", ".7z"):
-            _refuse_failed_download(path)
+            _reject_failed_download(path)
             raise ValueError(f"{path} is an archive other than .tar or .tar.gz: unpack it, and load the folder")
         if path.name in OLD_WEIGHTS and (old := _old_graphs_in(path.parent)):
             return old[0]
@@ -64,7 +64,7 @@ def find_graph(given: Path) -> File:
     downloads = (p for p in _children(path) if suffix(p) in (*GRAPH_SUFFIXES, WEIGHTS_SUFFIX, ".pdparams"))
     for file in (path, *downloads):
         if file.is_file():
-            _refuse_failed_download(file)
+            _reject_failed_download(file)
     for file in _children(path) if path.is_dir() else siblings(path, prefix, ".pdparams"):
         if suffix(file) == ".pdparams" and file.is_file():
             raise ValueError(f"{file} {_CHECKPOINT}")
@@ -73,9 +73,9 @@ def find_graph(given: Path) -> File:
     raise FileNotFoundError(f"no Paddle model at {path}: expected a .json, a .pdmodel or a __model__{hint}")
 
 
-def _refuse_failed_download(path: File) -> None:
+def _reject_failed_download(path: File) -> None:
     with path.open("rb") as file, blaming(path):
-        damage.refuse_failed_download(file.read(damage.START))
+        damage.reject_failed_download(file.read(damage.START))
 
 
 def _entered(path: Path) -> File:
@@ -180,7 +180,7 @@ def read_info(graph: File) -> bytes | None:
 def structured_names(info: bytes, title: str) -> dict[str, str]:
     """Each variable's key in the `state_dict` of the layer that was exported."""
     with blaming(title):
-        damage.refuse_failed_download(info[: damage.START])
+        damage.reject_failed_download(info[: damage.START])
         variables = pickles.load(io.BytesIO(info), len(info))
         names = {name: facts.get("structured_name") for name, facts in variables.items()}
         return {name: key for name, key in names.items() if isinstance(key, str)}
@@ -196,7 +196,7 @@ def size_of(file: IO[bytes]) -> int:
 def reading(path: File) -> Iterator[IO[bytes]]:
     """Open a model file. Whatever is wrong with its contents becomes a ValueError that names it."""
     with path.open("rb") as file, blaming(path):
-        damage.refuse_failed_download(start := file.read(damage.START))
+        damage.reject_failed_download(start := file.read(damage.START))
         if start[:1] == b"\x80" and start[1:2] in (b"\x02", b"\x03", b"\x04", b"\x05"):
             raise ValueError(f"it is a pickle, so it probably {_CHECKPOINT}")
         file.seek(0)

@@ -103,16 +103,16 @@ def as_declared(op: str, tensor: Tensor, array: Any, original: np.ndarray | None
 def encoded(
     tensors: Sequence[Tensor], arrays: Mapping[str, Any], file_weights: Mapping[str, np.ndarray]
 ) -> list[bytes | np.ndarray]:
-    """The pieces of the file. Every value is checked and converted before any piece is written."""
-    pieces: list[bytes | np.ndarray] = []
+    """The chunks of the file. Every value is checked and converted before any chunk is written."""
+    chunks: list[bytes | np.ndarray] = []
     for tensor in tensors:
         original = file_weights.get(tensor.name)
         values = as_declared("save", tensor, arrays[tensor.name], original)
-        # What `load` would refuse must not replace a good model.
+        # What `load` would reject must not replace a good model.
         checks.require_fit("save", printable(tensor.name), values, jax.dtypes.canonicalize_dtype(values.dtype))
         if original is not None and _stands_for(Tensor("", original.shape, original.dtype), tensor):
             values = original if np.array_equal(original.ravel(), values.ravel()) else values
         description = proto.TensorDesc(dtype=CODES[values.dtype.name], dims=values.shape).SerializeToString()
         header = struct.pack("<IQIi", 0, 0, 0, len(description)) + description
-        pieces += [header, np.ascontiguousarray(values).reshape(-1).view(np.uint8)]
-    return pieces
+        chunks += [header, np.ascontiguousarray(values).reshape(-1).view(np.uint8)]
+    return chunks

@@ -13,19 +13,19 @@ from typing import Any
 _WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
-def write(path: Path, pieces: Iterable[Any]) -> None:
+def write(path: Path, chunks: Iterable[Any]) -> None:
     """One file that the user has named. A link is followed, and a pipe or a device is written into."""
     with _naming(path):
         if path.exists() and not path.is_file():
             with path.open("wb") as stream:
-                stream.writelines(pieces)
+                stream.writelines(chunks)
         else:
             target = Path(os.path.realpath(path))
-            replace(target.parent, {target.name: pieces})
+            replace(target.parent, {target.name: chunks})
 
 
 def replace(folder: Path, contents: Mapping[str, Iterable[Any] | None]) -> None:
-    """Write each named file from its pieces, or with None remove it. If anything fails, nothing changes."""
+    """Write each named file from its chunks, or with None remove it. If anything fails, nothing changes."""
     for name in contents:
         _require_replaceable(folder / name)
     with _naming(folder):
@@ -35,20 +35,20 @@ def replace(folder: Path, contents: Mapping[str, Iterable[Any] | None]) -> None:
         temporary = tempfile.TemporaryDirectory(prefix=".saving-", dir=folder)
     with temporary:
         staged, kept = Path(temporary.name, "new"), Path(temporary.name, "kept")
-        for name, pieces in contents.items():
+        for name, chunks in contents.items():
             with _naming(folder / name):
                 staged.mkdir(exist_ok=True)
                 kept.mkdir(exist_ok=True)
-                if pieces is not None:
-                    _stage(staged / name, pieces, folder / name)
+                if chunks is not None:
+                    _stage(staged / name, chunks, folder / name)
                 if len(contents) > 1 and (folder / name).exists():  # one rename alone is atomic
                     shutil.copy2(folder / name, kept / name)
         touched = []
         try:
-            for name, pieces in contents.items():
+            for name, chunks in contents.items():
                 touched.append(name)
                 with _naming(folder / name):
-                    if pieces is None:
+                    if chunks is None:
                         (folder / name).unlink()
                     else:
                         os.replace(staged / name, folder / name)
@@ -80,9 +80,9 @@ def _naming(target: Path) -> Iterator[None]:
         raise type(error)(error.errno, error.strerror, str(target)) from error
 
 
-def _stage(path: Path, pieces: Iterable[Any], replaced: Path) -> None:
+def _stage(path: Path, chunks: Iterable[Any], replaced: Path) -> None:
     with path.open("wb") as file:
-        file.writelines(pieces)
+        file.writelines(chunks)
         file.flush()
         os.fsync(file.fileno())
     if replaced.exists():

@@ -15,7 +15,7 @@ from jaxops.errors import ArgumentError
 
 
 class TensorInfo(NamedTuple):
-    """A tensor of a model. An open size is -1, and `layer` is the layer's path, where the file records one."""
+    """A tensor of a model. A dynamic size is -1, and `layer` is the layer's path, where the file records one."""
 
     name: str
     shape: tuple[int, ...]

@@ -19,7 +19,7 @@ Rename = Callable[[str], str]
 
 
 class Tensor(NamedTuple):
-    """What a file declares of an input, an output or a weight. An open size is -1."""
+    """What a file declares of an input, an output or a weight. A dynamic size is -1."""
 
     name: str
     shape: tuple[int, ...]
@@ -302,7 +302,7 @@ def rename_slots(slots: Slots, rename: Rename) -> Slots:
 def declared_shape(name: Any, shape: Any) -> tuple[int, ...]:
     if not isinstance(name, str) or len(shape) > MAX_RANK or any(type(n) is not int for n in shape):
         raise ValueError(f"it declares a tensor {printable(name)} of shape {printable(shape)}")
-    return tuple(max(size, -1) for size in shape)  # Paddle's shape inference multiplies open sizes too
+    return tuple(max(size, -1) for size in shape)  # Paddle's shape inference multiplies dynamic sizes too
 
 
 def printable(name: Any) -> str:

@@ -33,7 +33,7 @@ def assign(read: Graph, *, as_traced: bool = False) -> Graph:
 def check(assigned: Graph) -> tuple[Graph, support.Problems]:
     graph, problems = support.check_support(assigned)
     if not problems:
-        normalise(graph)  # refuses a constant that is too large
+        normalise(graph)  # rejects a constant that is too large
     return graph, problems
 
 

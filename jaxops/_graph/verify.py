@@ -18,7 +18,7 @@ from jaxops._registry import call
 from jaxops._registry.records import RECORDS
 from jaxops.errors import InputError
 
-_TRIAL_SIZE = 32  # stands for each open size
+_TRIAL_SIZE = 32  # stands for each dynamic size
 
 
 class InvalidGraph(AssertionError):

@@ -1,1 +1,1 @@
-"""How to be fast: the primitive, spellings and Pallas. Nothing here knows Paddle."""
+"""How to be fast: the primitive, implementations and Pallas. Nothing here knows Paddle."""

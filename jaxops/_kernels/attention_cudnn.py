@@ -1,7 +1,7 @@
-"""A JAX primitive for attention that lowers to cuDNN's kernel where that runs, and to our own spelling elsewhere.
+"""A JAX primitive for attention that lowers to cuDNN's kernel where that runs, and to our own implementation elsewhere.
 
 cuDNN has a gradient, but no forward mode and no second derivative. So the primitive has three views: the function,
-its tangent, and that one's transpose, the gradient. Any further derivative is our own spelling's.
+its tangent, and that one's transpose, the gradient. Any further derivative is our own implementation's.
 """
 
 import functools
@@ -26,12 +26,12 @@ _MOST_BATCH = 2**16 - 1
 
 
 class _Attention(NamedTuple):
-    spelling: Callable[..., Array]
+    implementation: Callable[..., Array]
     causal: bool
     scale: float | None  # None for the usual one
 
     def run(self, q: Array, k: Array, v: Array) -> Array:
-        return self.spelling(q, k, v, self.causal, self.scale)
+        return self.implementation(q, k, v, self.causal, self.scale)
 
 
 def suits_cudnn(q: Array, k: Array, v: Array, causal: bool) -> bool:
@@ -47,10 +47,10 @@ def suits_cudnn(q: Array, k: Array, v: Array, causal: bool) -> bool:
 
 @functools.partial(jax.jit, static_argnums=(0, 4, 5))
 def fused_attention(
-    spelling: Callable[..., Array], q: Array, k: Array, v: Array, causal: bool, scale: float | None
+    implementation: Callable[..., Array], q: Array, k: Array, v: Array, causal: bool, scale: float | None
 ) -> Array:
-    """`spelling(q, k, v, causal, scale)`, for operands that suit cuDNN."""
-    return _attention_p.bind(q, k, v, attention=_Attention(spelling, causal, scale), view=_OUT)[0]
+    """`implementation(q, k, v, causal, scale)`, for operands that suit cuDNN."""
+    return _attention_p.bind(q, k, v, attention=_Attention(implementation, causal, scale), view=_OUT)[0]
 
 
 def _by_cudnn(q: Array, k: Array, v: Array, causal: bool, scale: float | None) -> Array:
@@ -60,7 +60,7 @@ def _by_cudnn(q: Array, k: Array, v: Array, causal: bool, scale: float | None) -
 def at_even_lengths(
     q: Array, k: Array, v: Array, causal: bool, scale: float | None, implementation: Literal["cudnn", "xla"] = "cudnn"
 ) -> Array:
-    """JAX refuses cuDNN's gradient at an odd length, so this pads. A causal mask hides the added key already."""
+    """JAX rejects cuDNN's gradient at an odd length, so this pads. A causal mask hides the added key already."""
     batch, queries, keys = len(q), q.shape[1], k.shape[1]
     q, k, v = (jnp.pad(x, [(0, 0), (0, x.shape[1] % 2), (0, 0), (0, 0)]) for x in (q, k, v))
     lengths = jnp.full(batch, keys, jnp.int32) if keys % 2 and not causal else None
@@ -80,8 +80,8 @@ def _lower_for_cuda(context: mlir.LoweringRuleContext, *operands: Any, attention
     target, batch = target_of("gpu", context), context.avals_in[0].shape[0]  # type: ignore[attr-defined]
     is_alone = not target.partitioned and not target.exported
     if view != _TANGENT and is_alone and batch <= _MOST_BATCH and cuda_generation(context) >= AMPERE:
-        spelling = _by_cudnn if view == _OUT else at_even_lengths
-        context, attention = naming_a_device(context), attention._replace(spelling=spelling)
+        implementation = _by_cudnn if view == _OUT else at_even_lengths
+        context, attention = naming_a_device(context), attention._replace(implementation=implementation)
     return mlir.lower_fun(_evaluate)(context, *operands, attention=attention, view=view)
 
 

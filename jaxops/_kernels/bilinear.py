@@ -1,4 +1,4 @@
-"""A JAX primitive for a bilinear function whose two gradients have fast spellings of their own.
+"""A JAX primitive for a bilinear function whose two gradients have fast implementations of their own.
 
 A `custom_vjp` would forbid forward mode. Here the function and its gradients are three views of one form that is
 linear in each of `x`, `weight` and `out`: each gives one of them from the other two. So they are each other's

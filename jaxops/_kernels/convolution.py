@@ -16,7 +16,7 @@ from jaxops._base.precision import product_precision
 from jaxops._base.sizes import is_static
 from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
 from jaxops._kernels.bilinear import Form, bilinear_form, bilinear_transposed
-from jaxops._kernels.convolution_choice import VIEWS, Layer, forward, spelling_for
+from jaxops._kernels.convolution_choice import VIEWS, Layer, forward, implementation_for
 from jaxops._kernels.convolution_cpu import Geometry, output_sizes
 
 
@@ -25,8 +25,8 @@ def _layouts(rank: int, channels_last: bool) -> lax.ConvDimensionNumbers:
     return lax.ConvDimensionNumbers(image, tuple(range(rank + 2)), image)
 
 
-def _is_spelled(x: Array, weight: Array, window: Geometry) -> bool:
-    return not is_plain() and 0 not in x.shape and spelling_for(weight.shape, window) is not None
+def _has_cpu_kernel(x: Array, weight: Array, window: Geometry) -> bool:
+    return not is_plain() and 0 not in x.shape and implementation_for(weight.shape, window) is not None
 
 
 @compiled
@@ -63,7 +63,7 @@ def convolve(
         form = Form(VIEWS, (x.shape[1:], weight.shape, shape[1:]), layer)
         return bilinear_form(form, widened(x), widened(weight)).astype(x.dtype)
 
-    if _is_spelled(x, weight, window):
+    if _has_cpu_kernel(x, weight, window):
         return lax.platform_dependent(x, weight, cpu=on_cpu, default=general)
     return general(x, weight)
 
@@ -88,7 +88,7 @@ def convolve_transposed(
         return bilinear_transposed(form, widened(x), widened(weight)).astype(x.dtype)
 
     on_mesh = sharding.is_on_a_mesh([x, weight])
-    if is_static((*x.shape[1:], *sum(margins, ()))) and not on_mesh and _is_spelled(x, weight, window):
+    if is_static((*x.shape[1:], *sum(margins, ()))) and not on_mesh and _has_cpu_kernel(x, weight, window):
         return lax.platform_dependent(x, weight, cpu=on_cpu, default=general)
     return general(x, weight)
 

@@ -1,4 +1,4 @@
-"""The rules that choose a convolution's spelling on CPU, and its two gradients.
+"""The rules that choose a convolution's implementation on CPU, and its two gradients.
 
 XLA's own gradients of grouped and strided layers are convolutions for which it has no fast code.
 """
@@ -16,13 +16,13 @@ from jax import Array, lax
 from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import Shape, is_static
 from jaxops._base.windows import Padding, Sizes, extents, spatial_axes, spread
-from jaxops._kernels import convolution_cpu as spellings
-from jaxops._kernels.convolution_cpu import ConvolutionSpelling, Geometry, by_group, zero_padded
+from jaxops._kernels import convolution_cpu
+from jaxops._kernels.convolution_cpu import CpuConvolution, Geometry, by_group, zero_padded
 from jaxops._kernels.convolution_winograd import TILE, WINOGRAD, winograd_weight_gradient
 from jaxops._kernels.taps import unfolded
 from jaxops._kernels.workarounds import materialize
 
-_MOST_TAPS = 13 * 13  # the depthwise and grouped spellings compile one term for each
+_MOST_TAPS = 13 * 13  # the depthwise and grouped implementations compile one term for each
 _MOST_THIN_TERMS = 4 * 3 * 3
 _FEW_CHANNELS = 16  # up to here, XLA's convolution takes a slower library
 _MOST_SELECTED_TAPS = 16
@@ -37,7 +37,7 @@ class Layer(NamedTuple):
     winograd: bool
 
 
-def spelling_for(shape: Shape, window: Geometry, tiles: int = 0) -> ConvolutionSpelling | None:
+def implementation_for(shape: Shape, window: Geometry, tiles: int = 0) -> CpuConvolution | None:
     """The fastest for filters of `shape`, or None for XLA's own.
 
     `tiles` is how many of Winograd's tiles share the cost of its larger filters, and 0 where it may not run.
@@ -48,15 +48,15 @@ def spelling_for(shape: Shape, window: Geometry, tiles: int = 0) -> ConvolutionS
         return None
     if window.groups > 1:
         if shape[1] == 1:
-            return spellings.DEPTHWISE
+            return convolution_cpu.DEPTHWISE
         is_narrow = shape[1] <= 4 <= shape[0] // window.groups and math.prod(shape[1:]) <= _MOST_THIN_TERMS
-        return spellings.NARROW_GROUPS if is_narrow else spellings.GROUPED
+        return convolution_cpu.NARROW_GROUPS if is_narrow else convolution_cpu.GROUPED
     if window == Geometry((3, 3), (1, 1), (1, 1), 1) and min(shape[:2]) >= 24 and tiles >= 16:
         return WINOGRAD
     if shape[1] <= 4 and shape[0] >= 8 and math.prod(shape[1:]) <= _MOST_THIN_TERMS:
-        return spellings.THIN
+        return convolution_cpu.THIN
     is_narrow = shape[0] >= 8 and max(shape[:2]) <= _FEW_CHANNELS and math.prod(shape[1:]) <= 4 * _FEW_CHANNELS
-    return spellings.NARROW_GROUPS if is_narrow and max(window.kernel) > 1 else spellings.DENSE
+    return convolution_cpu.NARROW_GROUPS if is_narrow and max(window.kernel) > 1 else convolution_cpu.DENSE
 
 
 def tile_count(batch: int, sizes: Sizes) -> int:
@@ -75,9 +75,9 @@ def _shape_last(shape: Shape, layer: Layer) -> Shape:
     return shape if layer.channels_last else (shape[0], *shape[2:], shape[1])
 
 
-def _spelling(filters: Shape, out: Shape, layer: Layer) -> ConvolutionSpelling | None:
+def _implementation(filters: Shape, out: Shape, layer: Layer) -> CpuConvolution | None:
     """Winograd's filters are transformed in each call here, which takes twice the tiles to repay."""
-    return spelling_for(filters, layer.window, tile_count(out[0], out[1:-1]) // 2 if layer.winograd else 0)
+    return implementation_for(filters, layer.window, tile_count(out[0], out[1:-1]) // 2 if layer.winograd else 0)
 
 
 def _keeps_filters(out: Shape, window: Geometry) -> bool:
@@ -98,19 +98,19 @@ def _is_product_of_planes(filters: Shape, out: Shape, layer: Layer) -> bool:
 
 def forward(x: Array, weight: Array, shape: Shape, layer: Layer) -> Array:
     window, out = layer.window, _shape_last(shape, layer)
-    spelling = _spelling(weight.shape, out, layer)
-    assert spelling is not None
+    implementation = _implementation(weight.shape, out, layer)
+    assert implementation is not None
     if _is_product_of_planes(weight.shape, out, layer):
         matrices = lax.broadcast(weight.reshape(weight.shape[:2]), x.shape[:1])
         return (matrices @ lax.collapse(zero_padded(x, spatial_axes(x.ndim - 2, False), layer.pads), 2)).reshape(shape)
-    if spelling is spellings.DENSE and _keeps_filters(out, window):
-        spelling = spellings.UNPACKED
-    filters = spelling.pack(weight, window)
-    if spelling in (spellings.DEPTHWISE, spellings.THIN, spellings.NARROW_GROUPS):
+    if implementation is convolution_cpu.DENSE and _keeps_filters(out, window):
+        implementation = convolution_cpu.UNPACKED
+    filters = implementation.pack(weight, window)
+    if implementation in (convolution_cpu.DEPTHWISE, convolution_cpu.THIN, convolution_cpu.NARROW_GROUPS):
         filters = materialize(filters)  # or the inner loop would gather them
-    if spelling is spellings.DEPTHWISE:
-        return spellings.depthwise(x, window, layer.pads, filters, layer.channels_last)
-    return _restored(spelling.run(_last(x, layer), window, layer.pads, filters), layer)
+    if implementation is convolution_cpu.DEPTHWISE:
+        return convolution_cpu.depthwise(x, window, layer.pads, filters, layer.channels_last)
+    return _restored(implementation.run(_last(x, layer), window, layer.pads, filters), layer)
 
 
 def _input_gradient(weight: Array, cotangent: Array, shape: Shape, layer: Layer) -> Array:
@@ -125,7 +125,7 @@ def _input_gradient(weight: Array, cotangent: Array, shape: Shape, layer: Layer)
     is_pointwise = _is_product_of_planes(weight.shape, out.shape, layer)
     if not is_depthwise and not is_pointwise and (max(window.stride) > 1 or by_channel):
         # Each output pixel's share of its patch is added back to where the patch came from.
-        patches = spellings.patches_by_channel if by_channel else spellings.patches
+        patches = convolution_cpu.patches_by_channel if by_channel else convolution_cpu.patches
         filters = lax.collapse(filters if by_channel else jnp.moveaxis(filters, 2, -1), 2)
         shares = jnp.einsum("g...o,goi->g...i", by_group(out, window.groups), filters)
         like = jax.ShapeDtypeStruct(image, out.dtype)
@@ -175,7 +175,7 @@ def _by_phases(out: Array, weight: Array, image: Shape, layer: Layer) -> Array:
         filters = filters.transpose(*range(0, 2 * rank + 1, 2), *range(1, 2 * rank + 2, 2))
         filters = jnp.flip(lax.collapse(filters, rank + 1), range(rank))
         pads = tuple((own - 1, taps - 1) for own, taps in zip(taps, most))
-        result = spellings.DENSE.run(out, Geometry(taps, ones, ones, 1), pads, filters)
+        result = convolution_cpu.DENSE.run(out, Geometry(taps, ones, ones, 1), pads, filters)
         result = result.reshape(*result.shape[:-1], *phases, image[-1])
         return result.transpose(0, *(1 + n + rank * later for n in range(rank) for later in (0, 1)), -1)
 
@@ -193,7 +193,7 @@ def _by_images(x: Array, out: Array, shape: Shape, layer: Layer) -> Array:
     """
     (kernel, stride, dilation, _), rank = layer.window, len(layer.pads)
     is_wide = shape[0] > shape[1] * math.prod(kernel[1:])
-    late = 1 if is_wide else spellings.late_taps(layer.window)
+    late = 1 if is_wide else convolution_cpu.late_taps(layer.window)
 
     def add_image(sums: Array, pair: tuple[Array, Array]) -> tuple[Array, None]:
         x, out = zero_padded(pair[0], tuple(range(1, rank + 1)), layer.pads), pair[1]
@@ -210,27 +210,28 @@ def _by_images(x: Array, out: Array, shape: Shape, layer: Layer) -> Array:
 
 def _weight_gradient(x: Array, cotangent: Array, shape: Shape, layer: Layer) -> Array:
     window, x, out = layer.window, _last(x, layer), _last(materialize(cotangent), layer)
-    spelling = _spelling(shape, out.shape, layer)
-    if spelling is spellings.DEPTHWISE:
+    implementation = _implementation(shape, out.shape, layer)
+    if implementation is convolution_cpu.DEPTHWISE:
         return _depthwise_weight_gradient(x, out, layer).T.reshape(shape)
-    if spelling is WINOGRAD:
+    if implementation is WINOGRAD:
         return winograd_weight_gradient(x, out, layer.pads)
     is_dense = window.groups == 1 and min(shape[:2]) > _FEW_CHANNELS and max(window.kernel) <= _MOST_SELECTED_TAPS
     if is_dense and not layer.channels_last and _has_large_images(out.shape, shape):
         return _by_images(jnp.moveaxis(x, -1, 1), jnp.moveaxis(out, -1, 1), shape, layer)
     by_channel = _keeps_filters(out.shape, window)
-    patches = spellings.patches_by_channel if by_channel else spellings.patches
+    patches = convolution_cpu.patches_by_channel if by_channel else convolution_cpu.patches
 
-    # As in the grouped spelling, the taps along the first axis shift the other side, unless that is far the wider.
+    # As in the grouped implementation, the taps along the first axis shift the other side, unless that is far the
+    # wider.
     is_wide = shape[0] // window.groups > shape[1] * math.prod(window.kernel[1:])
-    late = 1 if by_channel or is_wide else spellings.late_taps(window)
+    late = 1 if by_channel or is_wide else convolution_cpu.late_taps(window)
     early = window._replace(kernel=(window.kernel[0] // late, *window.kernel[1:]))
     shifts = Geometry((late,) + (1,) * (x.ndim - 3), (1,) * (x.ndim - 2), window.dilation, 1)
     margins = tuple((span - 1, span - 1) for span in extents(shifts.kernel, window.dilation))
 
     def product(x: Array, out: Array) -> Array:
-        rows = spellings.patches(by_group(out, window.groups), shifts, margins)
-        return spellings.outer_sums(rows, patches(by_group(x, window.groups), early, layer.pads), 1)
+        rows = convolution_cpu.patches(by_group(out, window.groups), shifts, margins)
+        return convolution_cpu.outer_sums(rows, patches(by_group(x, window.groups), early, layer.pads), 1)
 
     size = math.prod((*out.shape[:-1], x.shape[-1], *early.kernel))
     if is_static([size]) and size > _MOST_PATCHES:

@@ -27,7 +27,7 @@ class Geometry(NamedTuple):
     groups: int
 
 
-class ConvolutionSpelling(NamedTuple):
+class CpuConvolution(NamedTuple):
     pack: Callable[[Array, Geometry], Array]  # of filters of shape (out, in / groups, *kernel)
     run: Callable[..., Array]  # `run(x, window, pads, *filters)`
     is_batched: bool = False  # the filters are a batch of matrices, which `run` takes in any number of parts
@@ -235,10 +235,10 @@ def _grouped(x: Array, window: Geometry, pads: Padding, *parts: Array) -> Array:
     return out.reshape(*out.shape[:-2], window.groups * size)
 
 
-DENSE = ConvolutionSpelling(_taps_first, _dense)
-WIDE = ConvolutionSpelling(_outputs_first, _wide)
-UNPACKED = ConvolutionSpelling(lambda weight, _: lax.collapse(weight, 1), _unpacked)
-THIN = ConvolutionSpelling(_taps_first, _thin)
-DEPTHWISE = ConvolutionSpelling(_taps_first, depthwise)
-NARROW_GROUPS = ConvolutionSpelling(_taps_first, _narrow_groups)
-GROUPED = ConvolutionSpelling(_pack_groups, _grouped, is_batched=True)
+DENSE = CpuConvolution(_taps_first, _dense)
+WIDE = CpuConvolution(_outputs_first, _wide)
+UNPACKED = CpuConvolution(lambda weight, _: lax.collapse(weight, 1), _unpacked)
+THIN = CpuConvolution(_taps_first, _thin)
+DEPTHWISE = CpuConvolution(_taps_first, depthwise)
+NARROW_GROUPS = CpuConvolution(_taps_first, _narrow_groups)
+GROUPED = CpuConvolution(_pack_groups, _grouped, is_batched=True)

@@ -13,7 +13,7 @@ from jax import Array, lax
 from jaxops._base.sizes import is_static
 from jaxops._base.windows import Padding, Sizes, spread
 from jaxops._kernels.convolution_cpu import (
-    ConvolutionSpelling,
+    CpuConvolution,
     Geometry,
     batched_product,
     outer_sums,
@@ -113,4 +113,4 @@ def winograd_weight_gradient(x: Array, cotangent: Array, pads: Padding) -> Array
     return materialize(_mixed(_evaluation(3).T, list(rows), 1)).transpose(2, 3, 0, 1)
 
 
-WINOGRAD = ConvolutionSpelling(_pack, _run, is_batched=True)
+WINOGRAD = CpuConvolution(_pack, _run, is_batched=True)

@@ -1,8 +1,8 @@
-"""A JAX primitive for ops that only rearrange data, spelled when the program is lowered.
+"""A JAX primitive for ops that only rearrange data, implemented when the program is lowered.
 
-The fastest spelling depends on the platform and on whether XLA will partition the program. While tracing,
+The fastest implementation depends on the platform and on whether XLA will partition the program. While tracing,
 neither is known: under `jit(in_shardings=...)` a tracer shows no mesh. And a rearrangement's transpose is
-its inverse, which has a fast spelling too, whereas JAX would transpose a gather into a slow scatter.
+its inverse, which has a fast implementation too, whereas JAX would transpose a gather into a slow scatter.
 """
 
 import functools
@@ -18,51 +18,51 @@ from jax.interpreters import ad, batching, mlir
 from jaxops._base.plain import is_plain
 from jaxops._kernels.target import Target, target_of
 
-Spelling = Callable[..., Sequence[Array]]
-"""`spelling(target, attrs, arrays, *indices)` gives a list of arrays, the same for every target."""
+Implementation = Callable[..., Sequence[Array]]
+"""`implementation(target, attrs, arrays, *indices)` gives a list of arrays, the same for every target."""
 
 
 class _Plan(NamedTuple):
-    spelling: Spelling
-    inverse: Spelling
+    implementation: Implementation
+    inverse: Implementation
     attrs: Any
     index_count: int
     # For each enclosing vmap, innermost first, the batch axis of each index. Arrays are batched on axis 0.
     index_axes: tuple[tuple[int | None, ...], ...] = ()
 
     def __repr__(self) -> str:
-        return f"{self.spelling.__name__.lstrip('_')}({self.attrs})"
+        return f"{self.implementation.__name__.lstrip('_')}({self.attrs})"
 
 
 def rearrange(
-    spelling: Spelling, inverse: Spelling, attrs: Any, arrays: Sequence[Array], *indices: Array
+    implementation: Implementation, inverse: Implementation, attrs: Any, arrays: Sequence[Array], *indices: Array
 ) -> list[Array]:
-    """Apply `spelling`. Given the same hashable `attrs` and `indices`, `inverse` must undo it."""
-    # On an Explicit mesh, the plain spelling's operations carry the rules for shardings in types.
+    """Apply `implementation`. Given the same hashable `attrs` and `indices`, `inverse` must undo it."""
+    # On an Explicit mesh, the plain implementation's operations carry the rules for shardings in types.
     if is_plain() or any(jax.typeof(x).sharding.mesh.explicit_axes for x in (*arrays, *indices)):
-        return list(spelling(Target(), attrs, list(arrays), *indices))
-    return _rearrange_p.bind(*indices, *arrays, plan=_Plan(spelling, inverse, attrs, len(indices)))
+        return list(implementation(Target(), attrs, list(arrays), *indices))
+    return _rearrange_p.bind(*indices, *arrays, plan=_Plan(implementation, inverse, attrs, len(indices)))
 
 
-def _spell(target: Target, plan: _Plan, *operands: Array) -> list[Array]:
+def _implemented(target: Target, plan: _Plan, *operands: Array) -> list[Array]:
     target = target._replace(batched_indices=any(0 in axes for axes in plan.index_axes))
-    function = functools.partial(plan.spelling, target, plan.attrs)
+    function = functools.partial(plan.implementation, target, plan.attrs)
     for axes in plan.index_axes:
         function = jax.vmap(function, in_axes=(0, *axes))
     return list(function(list(operands[plan.index_count :]), *operands[: plan.index_count]))
 
 
 def _evaluate(*operands: Array, plan: _Plan) -> list[Array]:
-    """Reached under `jax.disable_jit`, one operation at a time, where no spelling is faster."""
-    return _spell(Target(), plan, *operands)
+    """Reached under `jax.disable_jit`, one operation at a time, where no implementation is faster."""
+    return _implemented(Target(), plan, *operands)
 
 
 def _result_types(*operands: Any, plan: _Plan) -> list[Any]:
-    return jax.make_jaxpr(functools.partial(_spell, Target(), plan))(*operands).out_avals
+    return jax.make_jaxpr(functools.partial(_implemented, Target(), plan))(*operands).out_avals
 
 
 def _lower(platform: str, context: mlir.LoweringRuleContext, *operands: Any, plan: _Plan) -> Any:
-    return mlir.lower_fun(functools.partial(_spell, target_of(platform, context), plan))(context, *operands)
+    return mlir.lower_fun(functools.partial(_implemented, target_of(platform, context), plan))(context, *operands)
 
 
 def _push_tangents(primals: Any, tangents: Any, *, plan: _Plan) -> tuple[Any, Any]:
@@ -73,7 +73,7 @@ def _push_tangents(primals: Any, tangents: Any, *, plan: _Plan) -> tuple[Any, An
 
 def _transpose(cotangents: Any, *operands: Any, plan: _Plan) -> list[Any]:
     indices, arrays = operands[: plan.index_count], operands[plan.index_count :]
-    inverted = plan._replace(spelling=plan.inverse, inverse=plan.spelling)
+    inverted = plan._replace(implementation=plan.inverse, inverse=plan.implementation)
     results = _rearrange_p.bind(*indices, *map(ad.instantiate_zeros, cotangents), plan=inverted)
     wanted = [result if ad.is_undefined_primal(x) else None for result, x in zip(results, arrays)]
     return [None] * plan.index_count + wanted

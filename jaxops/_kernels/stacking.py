@@ -14,7 +14,7 @@ from jaxops._kernels.target import Target
 from jaxops._kernels.transposes import VECTOR, by_rows
 from jaxops._kernels.workarounds import as_bits, can_pin_layout, in_row_order, pin_layout
 
-# With this many arrays this short, compiling takes far longer than running, so it decides the spelling.
+# With this many arrays this short, compiling takes far longer than running, so it decides the implementation.
 _MANY = 128
 _SHORT = 4096
 _BRANCHING = 16

@@ -15,9 +15,9 @@ AMPERE = 8  # its major compute capability
 
 
 class Target(NamedTuple):
-    """What a spelling is chosen for."""
+    """What an implementation is chosen for."""
 
-    platform: str | None = None  # "cpu", "gpu" or "tpu"; None asks for the plain spelling
+    platform: str | None = None  # "cpu", "gpu" or "tpu"; None asks for the plain implementation
     partitioned: bool = False  # XLA may split the arrays over several devices
     exported: bool = False  # only StableHLO with a compatibility guarantee is allowed
     batched_indices: bool = False  # the indices differ along a vmapped axis

@@ -154,7 +154,7 @@ def _differences(errors: _Errors, ours: Results, live: Callable[[int], Results],
 
 
 def _value_errors(ours: Results, theirs: Results) -> dict[str, float]:
-    errors = {nesting.spelled("output", path): _error(y, theirs.outputs[path]) for path, y in ours.outputs.items()}
+    errors = {nesting.path_text("output", path): _error(y, theirs.outputs[path]) for path, y in ours.outputs.items()}
     shared = (name for name in ours.weights if name in theirs.weights)
     return errors | {f"the new {name!r}": _error(ours.weights[name], theirs.weights[name]) for name in shared}
 

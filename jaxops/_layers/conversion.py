@@ -85,7 +85,7 @@ def _converted(layer: Any, examples: tuple[Any, ...], *, trains: bool, nested: b
 
 
 def _require_guards_hold(program: Program, examples: tuple[Any, ...]) -> None:
-    """They fail on the examples themselves where Python has taken an open size for -1."""
+    """They fail on the examples themselves where Python has taken a dynamic size for -1."""
     notes, arrays = program.notes, next(example_inputs.candidates(examples))
     shapes = tuple((name, tuple(nesting.at(arrays, path).shape)) for path, name in notes.inputs)
     size_guards.require("from_layer", notes.guards, notes.measured, shapes, ())

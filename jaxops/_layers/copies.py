@@ -24,7 +24,7 @@ def first_names(layer: Any) -> dict[str, str]:
 
 
 def copied(layer: Any) -> Any:
-    """Paddle refuses to copy a buffer that `forward` computed, unless it is detached."""
+    """Paddle rejects to copy a buffer that `forward` computed, unless it is detached."""
     computed = (tensor for tensor in weights_of(layer).values() if not tensor.is_leaf)
     return copy.deepcopy(layer, {id(tensor): copy.deepcopy(tensor.detach()) for tensor in computed})
 

@@ -136,7 +136,7 @@ class _Watcher:
             self.outputs = [next(leaf for leaf in given if leaf[1] is y) for y in results]
         if not results:
             raise TypeError(f"`forward` must return a tensor, alone or in dicts and lists, got {describe(outputs)}")
-        self.padding = len(self.inputs) * self.pads  # Paddle refuses an input that no output needs
+        self.padding = len(self.inputs) * self.pads  # Paddle rejects an input that no output needs
         guards, measured = self.sizes.stop()
         self.notes, self.measured = self.notes._replace(guards=guards), len(measured)
         return [*results, *map(self.paddle.assign, [*self.inputs[: self.padding], *measured])]

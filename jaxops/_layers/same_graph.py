@@ -8,10 +8,10 @@ from jaxops._graph.graph import Graph, Op
 
 def are_alike(a: Graph, b: Graph) -> bool:
     """Whether they have the same nodes in the same order, whatever their values are called."""
-    return _spelled(a) == _spelled(b)
+    return _canonical(a) == _canonical(b)
 
 
-def _spelled(graph: Graph) -> list[Any]:
+def _canonical(graph: Graph) -> list[Any]:
     numbers: dict[str, Any] = {name: name for name in graph.weight_names}
 
     def numbered(names: Any) -> list[Any]:

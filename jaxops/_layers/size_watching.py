@@ -20,7 +20,7 @@ from jaxops._model import size_expressions
 from jaxops._model.size_expressions import Expression
 from jaxops._model.size_guards import ADVICE_IF_OPEN, Guard
 
-# Paddle's functions that compare sizes only to refuse bad input, or to choose between two ways to the same result.
+# Paddle's functions that compare sizes only to reject bad input, or to choose between two ways to the same result.
 _ONLY_CHECK = {"conv1d", "conv2d", "conv3d", "conv1d_transpose", "conv2d_transpose", "conv3d_transpose", "embedding"}
 _ONLY_CHECK |= {"reshape", "split", "chunk", "where", "is_same_shape", "get_value_for_bool_tensor", "nll_loss"}
 _ONLY_CHECK |= {"interpolate", "_interpolate_wrapper", "scaled_dot_product_attention", "layer_norm"}
@@ -124,7 +124,7 @@ class _Trace:
             return result
         can_be_found = all(source.input or source.is_outermost for _, source, *_ in sizes)
         if is_open and not (can_be_found and isinstance(result, bool)):
-            raise TypeError(f"code that Paddle does not convert takes an open size for -1. {ADVICE_IF_OPEN}")
+            raise TypeError(f"code that Paddle does not convert takes a dynamic size for -1. {ADVICE_IF_OPEN}")
         if can_be_found:
             self.places.setdefault((self._in_plain_values(expression), result), _place())
         else:
@@ -180,7 +180,7 @@ def _tests_for_open_size(expression: Expression, is_paddles: bool) -> bool:
 
 @contextlib.contextmanager
 def _indexing_watched(traced: Any) -> Iterator[None]:
-    """Python iterates over a tensor by indexing it until it gets an `IndexError`, which an open size never gives."""
+    """Python iterates over a tensor by indexing it until it gets an `IndexError`, which a dynamic size never gives."""
     enumerated = paddle_internals.enumeration_class()
     usual_get, usual_set, usual_pair = traced.__getitem__, traced.__setitem__, enumerated.__getitem__
 

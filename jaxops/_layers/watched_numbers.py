@@ -22,7 +22,7 @@ class Watcher(Protocol):
 
 class Number:
     def __init__(self, value: Any, expression: Expression, watcher: Watcher, steps: int = 0) -> None:
-        if steps > _MAX_STEPS:  # as when a loop counts an open size down from -1
+        if steps > _MAX_STEPS:  # as when a loop counts a dynamic size down from -1
             raise RecursionError(f"Python computes a number from a size in more than {_MAX_STEPS} steps")
         self._value, self._expression, self._watcher, self._steps = value, expression, watcher, steps
 

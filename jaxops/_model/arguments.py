@@ -71,12 +71,12 @@ def _arranged(
     if not notes.inputs:
         return given, {}
     found, paths, constants = dict(nesting.leaves(given)), {n: path for path, n in notes.inputs}, dict(notes.constants)
-    spelled = functools.partial(nesting.spelled, "inputs")
-    known = map(spelled, (*paths.values(), *constants))
-    _require_exactly(op, [spelled(paths[name]) for name in names], list(map(spelled, found)), known)
+    path_text = functools.partial(nesting.path_text, "inputs")
+    known = map(path_text, (*paths.values(), *constants))
+    _require_exactly(op, [path_text(paths[name]) for name in names], list(map(path_text, found)), known)
     for path in (path for path in found if path in constants and repr(found[path]) != constants[path]):
         rule = f"be left out or be {printable(constants[path])}, as the export holds the example's value"
-        raise value_error(op, spelled(path), rule, describe(found[path]))
+        raise value_error(op, path_text(path), rule, describe(found[path]))
     unread = {name: found[path] for name, path in paths.items() if name not in names and found.get(path) is not None}
     return [found[paths[name]] for name in names], unread
 

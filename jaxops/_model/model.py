@@ -58,7 +58,7 @@ class Model:
 
     @property
     def inputs(self) -> list[TensorInfo]:
-        """Records with `name`, `shape`, `dtype` and `op`, in the order that `apply` takes. An open size is -1."""
+        """Records with `name`, `shape`, `dtype` and `op`, in the order that `apply` takes. A dynamic size is -1."""
         return list(self._program.described[0])
 
     @property
@@ -161,9 +161,9 @@ class Model:
     ) -> None:
         """Write the graph, its settings and the weights, by default its own, into `folder`, in the model's format."""
         values = self._weights("save", self.params if params is None else params, state)
-        pieces = weights.encoded(self._graph.weights, values, self._program.file_weights)
+        chunks = weights.encoded(self._graph.weights, values, self._program.file_weights)
         overwrite = checks.flag("save", "overwrite", overwrite)
-        saving.save(self._program.export, pieces, Path(folder).expanduser(), overwrite)
+        saving.save(self._program.export, chunks, Path(folder).expanduser(), overwrite)
 
     def state_dict(self, params: Arrays | None = None, state: Arrays | None = None) -> dict[str, np.ndarray]:
         """The weights, by default its own, under Paddle's keys, for `save_checkpoint` or a layer's `set_state_dict`.

@@ -24,7 +24,7 @@ def at(tree: Any, path: Path) -> Any:
     return functools.reduce(operator.getitem, path, tree)
 
 
-def spelled(root: str, path: Path) -> str:
+def path_text(root: str, path: Path) -> str:
     return root + "".join(f"[{key!r}]" for key in path)
 
 

@@ -18,9 +18,9 @@ def save(export: Export, weights: Sequence[Any], folder: Path, overwrite: bool) 
     has_old_names = export.name in files.OLD_GRAPHS
     name = Path("inference.pdmodel" if has_old_names else export.name)
     suffixes = (files.WEIGHTS_SUFFIX, *files.GRAPH_SUFFIXES, files.INFO_SUFFIX)
-    spelled = {suffix: _in_any_case(folder, name.stem, suffix) for suffix in suffixes}
-    graph, stored, infos = spelled[name.suffix][0], spelled[files.WEIGHTS_SUFFIX][0], spelled.pop(files.INFO_SUFFIX)
-    paths = [path for paths in spelled.values() for path in paths]
+    found = {suffix: _in_any_case(folder, name.stem, suffix) for suffix in suffixes}
+    graph, stored, infos = found[name.suffix][0], found[files.WEIGHTS_SUFFIX][0], found.pop(files.INFO_SUFFIX)
+    paths = [path for paths in found.values() for path in paths]
     paths += [folder / old for old in (*files.OLD_GRAPHS, *files.OLD_WEIGHTS) if has_old_names]
     existing = [path for path in paths if os.path.lexists(path) and not (path.is_dir() and not path.suffix)]
     if existing and not overwrite:

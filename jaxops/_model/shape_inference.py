@@ -1,11 +1,11 @@
 """Infers a graph's declared shapes again when weights change theirs.
 
-A file declares open sizes, and ops are traced on numbers. So:
+A file declares dynamic sizes, and ops are traced on numbers. So:
 
 1. Find trial inputs on which the graph runs, or on which the fewest nodes fail.
 2. Trace it on those with the old weights and with the new, and note the shape of each value.
 3. Where a size differs, the declared one becomes the new size if it was the old size, and else open.
-4. Refuse a node that ran before and fails now. Past one that could not be traced before, nothing is refused, and each
+4. Reject a node that ran before and fails now. Past one that could not be traced before, nothing is rejected, and each
    declared size that equals a changed one becomes open.
 """
 
@@ -28,7 +28,7 @@ from jaxops._runtime.interpreter import Interpreter
 from jaxops._runtime.values import SKIPPED, Scope
 from jaxops.errors import DynamicShapeError, NodeError
 
-_TRIALS = ((2, 64), (1, 224), (1, 32), (1, 48), (1, 640), (2, 2))  # an open batch size, and any other open size
+_TRIALS = ((2, 64), (1, 224), (1, 32), (1, 48), (1, 640), (2, 2))  # a dynamic batch size, and any other dynamic size
 
 
 def abstract(shape: Shape, dtype: Any) -> jax.ShapeDtypeStruct:

@@ -1,4 +1,4 @@
-"""Refuses inputs for which a layer's export does not hold. `_layers/size_watching.py` makes and explains the guards."""
+"""Rejects inputs for which a layer's export does not hold. `_layers/size_watching.py` makes and explains the guards."""
 
 import functools
 from collections.abc import Mapping
@@ -123,8 +123,8 @@ class _Measurement:
         needed = prune(replace(whole, body=body, outputs=whole.outputs[-count:], updates={}))
         checked, problems = pipelines.check(needed)
         self.results, self.shapes = body.results, dict[str, Shape]()
-        self.counted: list[str] = []  # tensors whose open sizes depend on values, and are made up here
-        self.refusal: NodeError | None = None
+        self.counted: list[str] = []  # tensors whose dynamic sizes depend on values, and are made up here
+        self.failure: NodeError | None = None
         if problems:
             return
         self.graph = graph = mark_host_nodes(restore_scalar_axes(pipelines.in_mode(checked)))
@@ -136,8 +136,8 @@ class _Measurement:
 
     def size(self, position: int, axis: int, exported: int) -> int | None:
         if (name := self.results[position]) not in self.shapes:
-            if self.refusal and not self.counted:
-                raise self.refusal
+            if self.failure and not self.counted:
+                raise self.failure
             return None
         is_made_up = exported < 0 and name in downstream(self.graph.body, self.counted)
         return None if is_made_up else self.shapes[name][axis]
@@ -153,7 +153,7 @@ class _Measurement:
                 if isinstance(error, DynamicShapeError) or any(has_trait(each, SizedByValues) for each in node.walk()):
                     self._make_up(node, scope)
                 else:
-                    self.refusal = self.refusal or error
+                    self.failure = self.failure or error
         self.shapes = {name: value.shape for name, value in scope.items() if hasattr(value, "shape")}
 
     def _make_up(self, node: Node, scope: Scope) -> None:

@@ -10,12 +10,12 @@ from jaxops._port.context import Context
 from jaxops._port.rewriting import comment_line
 
 
-def switch_name(context: Context, node: Any) -> str:
+def switch_name(context: Context, node: cst.CSTNode) -> str:
     """The dotted name of a decorator or a context manager, called or not."""
     return context.imported(node.func if isinstance(node, cst.Call) else node)
 
 
-def without_decorators(original: Any, updated: Any, goes: Callable[[Any], bool]) -> Any:
+def without_decorators(original: cst.FunctionDef, updated: cst.FunctionDef, goes: Callable[[Any], bool]) -> Any:
     # A rewritten decorator is a new node, and is known by its line's end, which no rule touches.
     gone = {x.trailing_whitespace for x in original.decorators if goes(x.decorator)}
     kept = [x for x in updated.decorators if x.trailing_whitespace not in gone]

@@ -31,11 +31,10 @@ class LibraryCall:
 
     context: Context
     node: cst.Call  # as it was
-    spelling: str  # the name of the function or method in Paddle's code
+    paddle_name: str  # the name of the function or method in Paddle's code
     function: library.Function
     arguments: list[Argument]
     is_partial: bool = False  # a layer's settings, to which the inputs are added later
-    replacement: Any = None  # if a rule has written something other than a call of `function`
 
     @property
     def positional(self) -> list[Argument]:
@@ -77,7 +76,7 @@ class LibraryCall:
         self.arguments = [new if x is old else x for x in self.arguments]
 
     def mismatch(self) -> str:
-        """Why the function would refuse the arguments, or ""."""
+        """Why the function would reject the arguments, or ""."""
         places = self.function.places([x.arg for x in self.arguments])
         for place, argument in zip(places, self.arguments):
             if argument.keyword and argument.keyword != place:
@@ -95,9 +94,9 @@ def arguments_of(original: cst.Call, updated: cst.Call) -> list[Argument]:
     return [Argument(now, before.value) for before, now in zip(original.args, updated.args)]
 
 
-def with_receiver(original: Any, updated: Any) -> list[Argument]:
+def with_receiver(original: cst.Call, updated: cst.Call) -> list[Argument]:
     """A method's arguments, as its function takes them."""
     rest = arguments_of(original, updated)
     if len(rest) == 1 and isinstance(rest[0].arg.value, cst.GeneratorExp):
         rest[0].arg = rest[0].arg.with_changes(value=syntax.bare(rest[0].arg.value))
-    return [Argument(syntax.first_argument(updated, updated.func.value), original.func.value), *rest]
+    return [Argument(syntax.first_argument(updated, syntax.receiver(updated)), syntax.receiver(original)), *rest]

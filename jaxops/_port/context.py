@@ -2,16 +2,15 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import libcst as cst
 
 from jaxops._port import library, syntax
-from jaxops._port.analysis import kinds
 from jaxops._port.analysis.bindings import Binding, Bindings, Scope
 from jaxops._port.analysis.classes import Classes
 from jaxops._port.analysis.inference import Inference
+from jaxops._port.analysis.kinds import Kind
 from jaxops._port.analysis.sharing import Sharing
 
 _USUAL_NAMES = {"numpy": "np", "jax.numpy": "jnp"}
@@ -21,16 +20,6 @@ class Note(NamedTuple):
     node: Any
     text: str
     if_kept: bool = False  # only while the node is in the result, as a rule further out may drop it
-
-
-class Rule(NamedTuple):
-    nodes: tuple[type, ...]
-    apply: Callable[["Context", Any, Any], Any]
-
-
-def rule(*nodes: type) -> Callable[[Callable[["Context", Any, Any], Any]], Rule]:
-    """The function gets the node as it was and as it is now. It returns what replaces it, or None to leave it."""
-    return functools.partial(Rule, nodes)
 
 
 class Context:
@@ -99,44 +88,44 @@ class Context:
     @functools.cached_property
     def _is_tensor_code(self) -> bool:
         calls = (node for node in self.bindings.time if syntax.method_name(node))
-        return self.has_paddle or any(self.inference.receivers(call) == kinds.TENSOR for call in calls)
+        return self.has_paddle or any(self.inference.receivers(call) == Kind.TENSOR for call in calls)
 
-    def includes_tensor(self, possible: int) -> bool:
+    def includes_tensor(self, possible: Kind) -> bool:
         """In a file with no sign of Paddle, only an array counts, and only if the file does not import NumPy."""
-        is_array = not possible & ~kinds.ARRAYS and not self._has_numpy
-        return bool(possible & kinds.TENSOR) and (is_array or self._is_tensor_code)
+        is_array = not possible & ~Kind.ARRAYS and not self._has_numpy
+        return bool(possible & Kind.TENSOR) and (is_array or self._is_tensor_code)
 
-    def may_be_tensor(self, node: Any) -> bool:
+    def may_be_tensor(self, node: cst.CSTNode) -> bool:
         return self.includes_tensor(self.types[node].kinds)
 
-    def is_tensor(self, node: Any) -> bool:
-        return self.types[node].kinds == kinds.TENSOR
+    def is_tensor(self, node: cst.CSTNode) -> bool:
+        return self.types[node].kinds == Kind.TENSOR
 
-    def holds_values(self, node: Any) -> bool:
+    def holds_values(self, node: cst.CSTNode) -> bool:
         """Whether it is a tensor, and not one of sizes."""
         return self.is_tensor(node) and not self.types[node].is_size
 
-    def imported(self, node: Any) -> str:
+    def imported(self, node: cst.CSTNode) -> str:
         return self.bindings.imported.get(node, "")
 
     def import_named(self, name: str) -> str:
         """What a name stands for anywhere in the file, for one that stands in a string."""
         return next((binding.imported for binding in self._by_name.get(name, ()) if binding.imported), "")
 
-    def builtin(self, node: Any) -> str:
+    def builtin(self, node: cst.CSTNode) -> str:
         return self.bindings.builtin(node)
 
-    def scope(self, node: Any) -> Scope:
+    def scope(self, node: cst.CSTNode) -> Scope:
         """Of an expression."""
         return self.bindings.scope_of[node]
 
-    def note(self, node: Any, text: str) -> None:
+    def note(self, node: cst.CSTNode, text: str) -> None:
         self.notes.append(Note(node, text))
 
-    def note_if_kept(self, node: Any, text: str) -> None:
+    def note_if_kept(self, node: cst.CSTNode, text: str) -> None:
         self.notes.append(Note(node, text, if_kept=True))
 
-    def not_under_jit(self, node: Any, text: str) -> None:
+    def not_under_jit(self, node: cst.CSTNode, text: str) -> None:
         self.not_jittable.append(Note(node, text))
 
     def unused_name(self, name: str) -> str:

@@ -40,7 +40,7 @@ class Imports:
         if self.moves:
             self._move(remaining)
 
-    def edit(self, original: Any, updated: Any) -> Any:
+    def edit(self, original: cst.CSTNode, updated: Any) -> Any:
         if isinstance(original, _Import):
             return self._rewritten(original)
         if original in self.before:

@@ -16,7 +16,7 @@ class Rewriter:
         self.edit, self.untouched = edit, untouched
         self.became: dict[Any, Any] = {}
 
-    def rewritten(self, node: Any) -> Any:
+    def rewritten(self, node: cst.CSTNode) -> Any:
         if node in self.untouched:
             return node
         changes = {}
@@ -33,7 +33,7 @@ class Rewriter:
         result = self.edit(node, node.with_changes(**changes) if changes else node)
         if result is node:
             return node
-        if isinstance(result, cst.SimpleStatementLine) and changes:
+        if isinstance(result, cst.SimpleStatementLine) and isinstance(node, cst.SimpleStatementLine) and changes:
             result = _as_lines(result, is_one=len(node.body) == 1)
         if isinstance(node, cst.BaseStatement):
             result = _with_lost_comments(node, result if isinstance(result, list) else [result])
@@ -70,7 +70,7 @@ def _attached(items: list[Any], footer: Any) -> tuple[list[Any], list[Any]]:
     return statements, [*(loose if any(line.comment for line in loose) else ()), *footer]
 
 
-def _with_lost_comments(original: Any, results: list[Any]) -> list[Any]:
+def _with_lost_comments(original: cst.CSTNode, results: list[Any]) -> list[Any]:
     """A comment among arguments that were dropped goes above the statement."""
     if not (before := _own_comments(original)):
         return results
@@ -82,7 +82,7 @@ def _with_lost_comments(original: Any, results: list[Any]) -> list[Any]:
     return [*lost, *results]
 
 
-def _own_comments(statement: Any) -> list[cst.Comment]:
+def _own_comments(statement: cst.CSTNode) -> list[cst.Comment]:
     """Not those of the blocks inside it, nor the lines above it."""
     parts = syntax.children(statement, layout=True)
     own = (x for x in parts if not isinstance(x, cst.IndentedBlock | cst.If | cst.Else | cst.EmptyLine))

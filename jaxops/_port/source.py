@@ -16,6 +16,7 @@ from jaxops._port.context import Context, Note
 from jaxops._port.notes import MARK, Finding, Text
 from jaxops._port.rewriting import Rewriter
 from jaxops._port.rules import RULES
+from jaxops._port.rules.protocol import apply_rules
 from jaxops.errors import PortError
 
 MOST_BYTES = 2**24
@@ -61,12 +62,10 @@ def _port(data: bytes, name: str, lines_of_input: bool) -> Ported:
     result = second.rewritten(rewritten)
     if result is module and not context.notes and not context.not_jittable:
         return Ported(data, earlier.notes if earlier else [], [])
-    text, places = (
-        Text(_parsable(result.code, name)),
-        _positions(result) if context.notes or context.not_jittable else {},
-    )
+    text = Text(_parsable(result.code, name))
+    places = _positions(result) if context.notes or context.not_jittable else {}
 
-    def successors(node: Any) -> Iterator[Any]:
+    def successors(node: cst.CSTNode) -> Iterator[Any]:
         first = rules.became.get(node, node)
         for middle in first if isinstance(first, list) else [first]:
             last = second.became.get(middle, middle)
@@ -91,7 +90,7 @@ def _port(data: bytes, name: str, lines_of_input: bool) -> Ported:
     return Ported(code.encode(module.encoding), sorted(findings(notes) | {*old}), sorted(findings(not_jittable)))
 
 
-def _around(node: Any, tree: syntax.Tree) -> Iterator[Any]:
+def _around(node: cst.CSTNode, tree: syntax.Tree) -> Iterator[Any]:
     yield from syntax.walk(node)
     yield from tree.ancestors(node)
 
@@ -153,11 +152,8 @@ class _Editor:
                 if lines[first.line - 1][: first.column][-1:].isalpha():
                     self.touching.add(node)
 
-    def edit(self, original: Any, updated: Any) -> Any:
-        result = updated
-        for rule in RULES.get(type(original), ()):
-            if type(result) is type(original) and (new := rule.apply(self.context, original, result)) is not None:
-                result = new
+    def edit(self, original: Any, updated: cst.CSTNode) -> Any:
+        result = apply_rules(RULES.get(type(original), ()), self.context, original, updated)
         if result is updated or not isinstance(result, cst.BaseExpression):
             return result
         if original.lpar:

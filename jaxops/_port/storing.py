@@ -5,11 +5,11 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import syntax
-from jaxops._port.analysis import kinds
+from jaxops._port.analysis.kinds import Kind
 from jaxops._port.analysis.sharing import Sharing
 from jaxops._port.context import Context
 
-_STORABLE = kinds.ARRAYS | kinds.NUMBER | kinds.SEQUENCES
+_STORABLE = Kind.ARRAYS | Kind.NUMBER | Kind.SEQUENCES
 
 
 def indexed(context: Context, node: cst.Subscript, method: str, *arguments: Any) -> cst.Call:
@@ -18,20 +18,22 @@ def indexed(context: Context, node: cst.Subscript, method: str, *arguments: Any)
     return syntax.call(syntax.attribute(place, method), *arguments)
 
 
-def writes_tensor(context: Context, target: Any, value: Any = None) -> bool:
+def writes_tensor(context: Context, target: cst.CSTNode, value: Any = None) -> bool:
     """Whether `target = value` may write into a tensor."""
     if not isinstance(target, cst.Subscript) or not context.may_be_tensor(target.value):
         return False
-    is_key = any(context.types[index].is_only(kinds.TEXT) for index in syntax.indices(target))
+    is_key = any(context.types[index].is_only(Kind.TEXT) for index in syntax.indices(target))
     is_storable = context.types[value].kinds & _STORABLE
-    return context.types[target.value].is_only(kinds.ARRAYS) or bool(is_storable and not is_key)
+    return context.types[target.value].is_only(Kind.ARRAYS) or bool(is_storable and not is_key)
 
 
-def replacing(context: Context, original: Any, target: Any, value: Any, sharing: Sharing) -> cst.Assign | None:
+def replacing(
+    context: Context, original: Any, target: Any, value: cst.BaseExpression, sharing: Sharing
+) -> cst.Assign | None:
     """The assignment by which the tensor `target` becomes `value`. None, with a note, if there is none."""
-    tensor, is_array = original, context.types[original].is_only(kinds.ARRAYS)
+    tensor, is_array = original, context.types[original].is_only(Kind.ARRAYS)
     while isinstance(target, cst.Subscript) and _is_immutable(context, original):
-        if any(context.types[x].is_only(kinds.ARRAYS | kinds.LIST) for x in syntax.indices(original)):
+        if any(context.types[x].is_only(Kind.ARRAYS | Kind.LIST) for x in syntax.indices(original)):
             context.note(original, "Paddle writes to a copy if this index is an array, and then the write is lost")
         original, target, value = original.value, target.value, indexed(context, target, "set", value)
     subject = "" if is_array else f"if `{syntax.code(tensor)}` is a tensor, "
@@ -43,7 +45,7 @@ def replacing(context: Context, original: Any, target: Any, value: Any, sharing:
         return None
     if isinstance(original, cst.Name) and original is syntax.root(tensor):
         declare(context, original)
-    is_item = isinstance(tensor, cst.Subscript) and not context.types[tensor.value].is_only(kinds.ARRAYS)
+    is_item = isinstance(tensor, cst.Subscript) and not context.types[tensor.value].is_only(Kind.ARRAYS)
     witness = sharing.witness(original) if isinstance(original, cst.Name) else "another name for it"
     if witness := witness or "another name for it" * is_item:
         context.note(original, f"{subject}{unseen_by(witness)}")
@@ -63,7 +65,7 @@ def declare(context: Context, name: cst.Name) -> None:
         )
 
 
-def _is_immutable(context: Context, item: Any) -> bool:
+def _is_immutable(context: Context, item: cst.CSTNode) -> bool:
     return isinstance(item, cst.Subscript) and (
-        writes_tensor(context, item) or context.types[item.value].kinds == kinds.TUPLE
+        writes_tensor(context, item) or context.types[item.value].kinds == Kind.TUPLE
     )

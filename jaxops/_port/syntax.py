@@ -70,7 +70,7 @@ class Tree:
         call = self.parents[self.parents[node]] if isinstance(self.parents[node], cst.Arg) else None
         return call if isinstance(call, cst.Call) else None
 
-    def is_target(self, node: Any) -> bool:
+    def is_target(self, node: cst.CSTNode) -> bool:
         """Whether it is assigned to or deleted."""
         while isinstance(parent := self.parents[node], cst.Element | cst.Tuple | cst.List):
             node = parent
@@ -85,7 +85,7 @@ def code(node: cst.CSTNode) -> str:
     return " ".join(_EMPTY.code_for_node(node).split())
 
 
-def literal(node: Any) -> Any:
+def literal(node: cst.CSTNode | None) -> Any:
     """The value of a number, a string, a boolean or None, and `...` for anything else."""
     match node:
         case cst.SimpleString(prefix="" | "r" | "u") | cst.Integer() | cst.Float():
@@ -97,14 +97,20 @@ def literal(node: Any) -> Any:
     return ...
 
 
-def elements(node: Any) -> list[Any] | None:
+def elements(node: cst.CSTNode | None) -> list[Any] | None:
     """Of a list or tuple that is written out, with nothing starred."""
-    is_display = isinstance(node, cst.List | cst.Tuple) and all(isinstance(e, cst.Element) for e in node.elements)
-    return [element.value for element in node.elements] if is_display else None
+    if isinstance(node, cst.List | cst.Tuple) and all(isinstance(e, cst.Element) for e in node.elements):
+        return [element.value for element in node.elements]
+    return None
 
 
-def method_name(node: Any) -> str:
+def method_name(node: cst.CSTNode) -> str:
     return node.func.attr.value if isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute) else ""
+
+
+def receiver(call: cst.Call) -> Expression:
+    """The `x` of `x.method()`."""
+    return cst.ensure_type(call.func, cst.Attribute).value
 
 
 def is_class_name(name: str) -> bool:
@@ -125,19 +131,19 @@ def indices(node: cst.Subscript) -> list[Any]:
     return [part.slice.value if isinstance(part.slice, cst.Index) else part.slice for part in node.slice]
 
 
-def root(node: Any) -> Any:
+def root(node: cst.CSTNode) -> Any:
     """The `x` of `x.a[i]`."""
     while isinstance(node, cst.Attribute | cst.Subscript):
         node = node.value
     return node
 
 
-def is_path(node: Any) -> bool:
+def is_path(node: cst.CSTNode) -> bool:
     """Whether it is a name with attributes and indices, which can be evaluated twice."""
     return isinstance(root(node), cst.Name) and not any(isinstance(n, cst.Call | cst.NamedExpr) for n in walk(node))
 
 
-def targets(node: Any) -> Iterator[Any]:
+def targets(node: cst.CSTNode) -> Iterator[Any]:
     """What an assignment to `node` assigns to."""
     if isinstance(node, cst.Tuple | cst.List):
         for element in node.elements:
@@ -146,13 +152,13 @@ def targets(node: Any) -> Iterator[Any]:
         yield node
 
 
-def statement_targets(statement: Any) -> list[Any]:
+def statement_targets(statement: cst.Assign | cst.AnnAssign | cst.AugAssign | cst.For | cst.CompFor) -> list[Any]:
     """What a plain, annotated or augmented assignment, or a `for`, assigns to."""
     every = [x.target for x in statement.targets] if isinstance(statement, cst.Assign) else [statement.target]
     return [part for whole in every for part in targets(whole)]
 
 
-def is_docstring(statement: Any) -> bool:
+def is_docstring(statement: cst.CSTNode) -> bool:
     match statement:
         case cst.SimpleStatementLine(body=[cst.Expr(value=cst.BaseString())]):
             return True
@@ -163,21 +169,21 @@ def is_name(text: str) -> bool:
     return text.isidentifier() and not keywords_of_python.iskeyword(text)
 
 
-def on_one_line(node: Any) -> Any:
+def on_one_line(node: Expression) -> Any:
     """As it can stand outside the parentheses in which it may have had line breaks."""
     return parenthesised(node) if isinstance(node, _LOOSE + LOOSEST) and "\n" in _EMPTY.code_for_node(node) else node
 
 
-def parenthesised(node: Any) -> Any:
+def parenthesised(node: Expression) -> Any:
     return node if node.lpar else node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
 
 
-def atom(node: Any) -> Any:
+def atom(node: Expression) -> Any:
     """As it can stand before a dot, or beside any operator."""
     return parenthesised(node) if isinstance(node, _LOOSE + LOOSEST + _NEEDS_PARENTHESES) else node
 
 
-def bare(node: Any) -> Any:
+def bare(node: Expression) -> Any:
     """As it can stand between a call's parentheses."""
     if isinstance(node, _NEEDS_PARENTHESES):
         return parenthesised(node)
@@ -189,15 +195,15 @@ def dotted(name: str) -> Any:
     return functools.reduce(attribute, rest, cst.Name(first))
 
 
-def attribute(value: Any, name: str) -> Any:
+def attribute(value: Expression, name: str) -> Any:
     return cst.Attribute(atom(value), cst.Name(name))
 
 
-def keyword(name: str, value: Any) -> cst.Arg:
+def keyword(name: str, value: Expression) -> cst.Arg:
     return cst.Arg(value, cst.Name(name), _EQUALS)
 
 
-def call(function: Any, *arguments: Any) -> cst.Call:
+def call(function: Expression, *arguments: Any) -> cst.Call:
     return cst.Call(atom(function), [x if isinstance(x, cst.Arg) else cst.Arg(bare(x)) for x in arguments])
 
 
@@ -223,11 +229,11 @@ def _with_line_end_of(comma: Any, other: Any) -> Any:
     return comma.with_changes(whitespace_after=spacing)
 
 
-def with_first_argument(node: cst.Call, value: Any) -> cst.Call:
+def with_first_argument(node: cst.Call, value: Expression) -> cst.Call:
     return node.with_changes(args=[first_argument(node, value), *node.args])
 
 
-def first_argument(node: cst.Call, value: Any) -> cst.Arg:
+def first_argument(node: cst.Call, value: Expression) -> cst.Arg:
     """To go before the call's arguments. If they start on a line of their own, it gets one too."""
     has_own_lines = not isinstance(node.whitespace_before_args, cst.SimpleWhitespace)
     spacing = node.whitespace_before_args
@@ -244,11 +250,11 @@ def listed(values: Sequence[Any]) -> cst.List:
     return cst.List([cst.StarredElement(x.value) if x.star else cst.Element(x.value) for x in arguments])
 
 
-def subscript(value: Any, index: Any) -> cst.Subscript:
+def subscript(value: Expression, index: Expression) -> cst.Subscript:
     return cst.Subscript(atom(value), [cst.SubscriptElement(cst.Index(index))])
 
 
-def assignment(target: Any, value: Any) -> cst.Assign:
+def assignment(target: Any, value: Expression) -> cst.Assign:
     return cst.Assign([cst.AssignTarget(target)], value)
 
 
@@ -261,7 +267,9 @@ def operation(statement: cst.AugAssign) -> cst.BinaryOperation:
     )
 
 
-def with_statements_first(node: Any, statements: Sequence[Any], is_spaced: bool = False) -> Any:
+def with_statements_first(
+    node: cst.FunctionDef | cst.ClassDef, statements: Sequence[Any], is_spaced: bool = False
+) -> Any:
     """A function or a class, with these after its docstring. `is_spaced` keeps empty lines around them."""
     body = lines(node.body)
     start = is_docstring(body[0]) if body else 0
@@ -272,13 +280,13 @@ def with_statements_first(node: Any, statements: Sequence[Any], is_spaced: bool 
     return with_lines(node, [*body[:start], *statements, *body[start:]])
 
 
-def lines(suite: Any) -> list[Any]:
+def lines(suite: cst.BaseSuite) -> list[Any]:
     """The statements of a block, also of one that follows its colon."""
     if isinstance(suite, cst.SimpleStatementSuite):
         return [cst.SimpleStatementLine(suite.body, trailing_whitespace=suite.trailing_whitespace)]
     return list(suite.body)
 
 
-def with_lines(node: Any, statements: Sequence[Any]) -> Any:
+def with_lines(node: cst.FunctionDef | cst.ClassDef, statements: Sequence[Any]) -> Any:
     block = node.body if isinstance(node.body, cst.IndentedBlock) else cst.IndentedBlock([])
     return node.with_changes(body=block.with_changes(body=statements))

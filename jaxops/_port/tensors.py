@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from jaxops._port import library
-from jaxops._port.analysis import kinds
+from jaxops._port.analysis.kinds import Kind
 
 CLASSES = re.compile(
     r"paddle\.((tensor\.)?Tensor|(static|common_ops_import|(base|fluid)\.framework)\.Variable|pir\.Value)"
@@ -49,8 +49,8 @@ _COMMON = {
 }  # fmt: skip
 _UNMISTAKABLE = re.compile(r"unsqueeze_?|numpy|masked_\w+|\w+_as|gather_nd|index_(select|sample)|logical_\w+")
 _OWNERS = {
-    kinds.NUMPY: np.ndarray, kinds.NUMBER: float, kinds.TEXT: str, kinds.LIST: list, kinds.TUPLE: tuple,
-    kinds.DICT: dict, kinds.OTHER: set,
+    Kind.NUMPY: np.ndarray, Kind.NUMBER: float, Kind.TEXT: str, Kind.LIST: list, Kind.TUPLE: tuple,
+    Kind.DICT: dict, Kind.OTHER: set,
 }  # fmt: skip
 
 
@@ -73,10 +73,11 @@ def in_place_function(method: str) -> library.Function | None:
 
 
 @functools.cache
-def owners(method: str, has_rivals: bool) -> int:
+def owners(method: str, has_rivals: bool) -> Kind:
     """The kinds of value that have this method. With rivals, such as pandas or PyTorch, few names prove a tensor."""
-    found = sum(kind for kind, owner in _OWNERS.items() if callable(getattr(owner, method, None)))
-    if function_of(method) or in_place_function(method) or method in _OTHER_METHODS or DRAWS_IN_PLACE.fullmatch(method):
-        is_common = method in _COMMON or (has_rivals and not _UNMISTAKABLE.fullmatch(method))
-        return found | kinds.TENSOR | kinds.OTHER * (is_common and not found & kinds.NUMPY)
-    return found | kinds.OTHER
+    found = Kind(sum(kind.value for kind, owner in _OWNERS.items() if callable(getattr(owner, method, None))))
+    is_function = function_of(method) or in_place_function(method)
+    if not (is_function or method in _OTHER_METHODS or DRAWS_IN_PLACE.fullmatch(method)):
+        return found | Kind.OTHER
+    is_common = method in _COMMON or (has_rivals and not _UNMISTAKABLE.fullmatch(method))
+    return found | Kind.TENSOR | (Kind.OTHER if is_common and not found & Kind.NUMPY else Kind.NONE)

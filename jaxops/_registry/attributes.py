@@ -49,7 +49,7 @@ def upgraded(schema: Schema, attrs: Mapping[str, Any], version: int) -> dict[str
     return result
 
 
-def refuse_anachronisms(schema: Schema, names: Iterable[str], version: int) -> None:
+def reject_anachronisms(schema: Schema, names: Iterable[str], version: int) -> None:
     for number, checkpoint in enumerate(schema.checkpoints[version:], version + 1):
         for name in set(names) & {*checkpoint.added, *(new for _, new in checkpoint.renamed)}:
             raise ArgumentError(f"{schema.name}: `{name}` came with version {number}, got version={version}")

@@ -32,7 +32,7 @@ def validated(record: Record, inputs: Any, attrs: Any, version: Any) -> _Argumen
     if version is not None:
         version = checks.integer(op, "version", version)
         written, attrs = attrs, attributes.upgraded(schema, attrs, version)
-        attributes.refuse_anachronisms(schema, [*present, *written], version)
+        attributes.reject_anachronisms(schema, [*present, *written], version)
     typed = {name: attributes.typed_value(record, name, value) for name, value in attrs.items()}
     typed = {name: value for name, value in typed.items() if value is not None}
     check_names(record, present, typed)

@@ -56,7 +56,7 @@ def output_shape(record: Record, operands: Values, options: Values) -> tuple[int
 
 
 def run_numpy_impl(record: Record, operands: Values, options: Values, *, only_small: bool = False) -> Values | None:
-    """None where the op has none, or it declines. The op's own function then runs, and words any refusal."""
+    """None where the op has none, or it declines. The op's own function then runs, and words any error."""
     on_host, shape = record.trait(OnHost), output_shape(record, operands, options)
     require_within_limit(record.schema.name, "shape", shape or ())
     may_be_large = record.trait(OutputShape) is not None if shape is None else math.prod(shape) > MOST_SIZES

@@ -96,7 +96,7 @@ def run_loop(runner: "Interpreter", node: Loop, scope: Scope) -> list[Any]:
             try:
                 return _LoopCompiler(runner, node, scope).run(condition, state)
             except NodeError:
-                pass  # unrolling lets shapes change, and meets any real refusal again
+                pass  # unrolling lets shapes change, and meets any real error again
         condition, *state = runner.block(node.body, state, scope)
     raise dynamic_shape_error(node, f"its shapes change from step to step, and it has more than {MAX_UNROLLED} steps")
 

@@ -1,6 +1,6 @@
-"""The one table of calls, good and refused, that drives the checks of every op.
+"""The one table of calls, good and rejected, that drives the checks of every op.
 
-It has a folder for each family of ops. Any module there may define `CASES`, `REFUSALS` and draws, and these:
+It has a folder for each family of ops. Any module there may define `CASES`, `INVALID_CALLS` and draws, and these:
 
 - `UNCOMPARED`: for an op's output slot, written "op.Slot", why Paddle's value is no reference.
 - `UNRECORDED`: for an op or a public function that has no row, why, and which test covers it.
@@ -11,7 +11,7 @@ It has a folder for each family of ops. Any module there may define `CASES`, `RE
 These map a regular expression, which is sought in a line of a check's report on the family, to why that is no fault:
 
 - `DOCSTRING_DIFFERENCES`, `EDGE_DIFFERENCES`: words of the row in the manual that states the difference.
-- `EDGE_REFUSALS`: why Paddle's answer to a call that we refuse makes no sense.
+- `EDGE_REJECTIONS`: why Paddle's answer to a call that we reject makes no sense.
 """
 
 import importlib
@@ -20,10 +20,10 @@ from collections import defaultdict
 
 from tests.cases import dice
 
-FAMILIES, REFUSALS, UNCOMPARED, UNRECORDED = {}, [], {}, {}
+FAMILIES, INVALID_CALLS, UNCOMPARED, UNRECORDED = {}, [], {}, {}
 ADDITIONS, SUBSTITUTES = set(), {}
 FAMILY_OF_NAME, EDGE_CASES = {}, defaultdict(list)
-DOCSTRING_DIFFERENCES, EDGE_DIFFERENCES, EDGE_REFUSALS = defaultdict(dict), defaultdict(dict), defaultdict(dict)
+DOCSTRING_DIFFERENCES, EDGE_DIFFERENCES, EDGE_REJECTIONS = defaultdict(dict), defaultdict(dict), defaultdict(dict)
 
 for _found in pkgutil.walk_packages(__path__, f"{__name__}."):
     if _found.name.count(".") == 3:
@@ -31,7 +31,7 @@ for _found in pkgutil.walk_packages(__path__, f"{__name__}."):
         _draws = [name for name, function in dice.DRAWS.items() if function.__module__ == _found.name]
         _cases = [*getattr(_module, "CASES", ()), *(dice.draw(name, seed) for name in _draws for seed in range(2))]
         FAMILIES.setdefault(_family, {}).update({case.key: case for case in _cases})
-        REFUSALS += getattr(_module, "REFUSALS", ())
+        INVALID_CALLS += getattr(_module, "INVALID_CALLS", ())
         ADDITIONS |= getattr(_module, "ADDITIONS", set())
         SUBSTITUTES |= getattr(_module, "SUBSTITUTES", {})
         UNCOMPARED |= getattr(_module, "UNCOMPARED", {})
@@ -39,7 +39,7 @@ for _found in pkgutil.walk_packages(__path__, f"{__name__}."):
         EDGE_CASES[_family] += getattr(_module, "EDGE_CASES", ())
         DOCSTRING_DIFFERENCES[_family] |= getattr(_module, "DOCSTRING_DIFFERENCES", {})
         EDGE_DIFFERENCES[_family] |= getattr(_module, "EDGE_DIFFERENCES", {})
-        EDGE_REFUSALS[_family] |= getattr(_module, "EDGE_REFUSALS", {})
+        EDGE_REJECTIONS[_family] |= getattr(_module, "EDGE_REJECTIONS", {})
         for _name in (*(case.name for case in _cases), *getattr(_module, "UNRECORDED", ())):
             FAMILY_OF_NAME.setdefault(_name, _family)
 

@@ -2,7 +2,7 @@
 
 import random
 
-from tests.cases.table import B, f
+from tests.cases.table import BATCH, array
 
 DRAWS = {}
 
@@ -36,7 +36,7 @@ class Dice(random.Random):
 
     def image(self, channels, layout="NCHW", low=5, high=9):
         sizes = self.several(2, low, high)
-        return f(B, channels, *sizes) if layout == "NCHW" else f(B, *sizes, channels)
+        return array(BATCH, channels, *sizes) if layout == "NCHW" else array(BATCH, *sizes, channels)
 
     def layout(self):
         return self.pick("NCHW", "NHWC")

@@ -57,7 +57,7 @@ def unpacked(dtype, shape, values):
 
 
 def read(path):
-    """By key, Paddle's packed outputs, or None where it refused, crashed or hung."""
+    """By key, Paddle's packed outputs, or None where it rejected, crashed or hung."""
     return json.loads(gzip.decompress(path.read_bytes()))
 
 

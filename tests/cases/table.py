@@ -10,7 +10,7 @@ class Batch(int):
     """A size that the export checks leave symbolic."""
 
 
-B = Batch(2)
+BATCH = Batch(2)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,11 +58,12 @@ class Tensor:
         return f"{self.dtype}{list(self.values.shape)}{self.values.ravel().tolist() if self.values.size < 5 else ''}"
 
 
-def f(*shape, **options):
+def array(*shape, **options):
+    """A seeded input, of float32 unless `dtype` says otherwise."""
     return Input(shape, **options)
 
 
-def i(*shape, low=-9, high=9, dtype="int32"):
+def int_array(*shape, low=-9, high=9, dtype="int32"):
     return Input(shape, dtype, low, high)
 
 
@@ -155,7 +156,7 @@ def program(expression, *inputs):
     return Case("program", (expression, *inputs), {})
 
 
-def refused(case, error, *words):
+def invalid(case, error, *words):
     """A call that must raise `error`, with a message that holds the op's name and `words`."""
     return case, error, words
 

@@ -71,11 +71,13 @@ def test_a_model_that_apply_cannot_run_is_pointed_out_and_run(tmp_path, capsys):
         assert_equal(saved["y0"], np.argwhere(x + 1))  # it adds 1 where the mean is positive
 
 
-@pytest.mark.parametrize(("name", "refused"), [("branches of different shapes", True), ("a decoder that stops", False)])
-def test_inspect_traces_control_flow(tmp_path, capsys, name, refused):
+@pytest.mark.parametrize(
+    ("name", "rejected"), [("branches of different shapes", True), ("a decoder that stops", False)]
+)
+def test_inspect_traces_control_flow(tmp_path, capsys, name, rejected):
     programs.loaded(recorded("programs_pir"), name, tmp_path / "source").save(tmp_path / "model")
     assert call("inspect", tmp_path / "model") == 0
-    assert ("(if): its branches give" in (printed := capsys.readouterr().out)) == ("predictor" in printed) == refused
+    assert ("(if): its branches give" in (printed := capsys.readouterr().out)) == ("predictor" in printed) == rejected
 
 
 def test_run_with_several_inputs(tmp_path, capsys):
@@ -92,7 +94,7 @@ def test_run_with_several_inputs(tmp_path, capsys):
         assert_close([saved["y0"], saved["y1"]], [answers["y16"], answers["y4"]])
 
 
-def test_run_refuses_an_output_that_would_destroy_its_data(tmp_path, x, capsys):
+def test_run_rejects_an_output_that_would_destroy_its_data(tmp_path, x, capsys):
     folder = copied(tmp_path, SMALL)
     (folder / "inference.yml").write_text("size: 3", encoding="utf-8")
     if os.name == "posix":

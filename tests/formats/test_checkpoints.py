@@ -222,7 +222,7 @@ def test_reading_takes_little_more_memory_than_the_arrays(tmp_path, protocol, co
 @pytest.mark.parametrize(
     ("name", "module", "parser"), [("a.pdparams", pickles, "load"), ("a.safetensors", safe_tensors, "_header")]
 )
-def test_a_checkpoint_that_shrinks_while_it_is_read_is_refused(tmp_path, monkeypatch, name, module, parser):
+def test_a_checkpoint_that_shrinks_while_it_is_read_is_rejected(tmp_path, monkeypatch, name, module, parser):
     jaxops.save_checkpoint({"a": np.ones(100_000)}, path := tmp_path / name)
     parse = getattr(module, parser)
     monkeypatch.setattr(module, parser, lambda *arguments: (parse(*arguments), os.truncate(path, 100))[0])
@@ -242,7 +242,7 @@ def test_safetensors_never_maps_the_users_file(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "arrays", [[np.ones(1)], {1.5: np.ones(1)}, {"a": [{1}]}, {"a": np.array([None])}, {"a": np.ones(1, "u2")}]
 )
-def test_save_checkpoint_refuses_what_paddle_would_not_read(tmp_path, arrays):
+def test_save_checkpoint_rejects_what_paddle_would_not_read(tmp_path, arrays):
     with pytest.raises(TypeError, match="save_checkpoint: `arrays"):
         jaxops.save_checkpoint(arrays, tmp_path / "a.pdparams")
     assert not list(tmp_path.iterdir())
@@ -279,14 +279,14 @@ def test_no_code_runs(tmp_path, protocol):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_hostile_pickles_are_refused(tmp_path, value, pattern):
+def test_hostile_pickles_are_rejected(tmp_path, value, pattern):
     with pytest.raises(ValueError, match=rf"a\.pdparams.*{pattern}"):
         jaxops.load_checkpoint(stored(tmp_path, value))
 
 
 @pytest.mark.parametrize("name", ["legacy/flat", "legacy/protocol2", "pir/nested", "pir/dtypes"])
 def test_seeded_corruption_ends_in_our_error_or_a_load(tmp_path, name):
-    whole, dice, refusals = (FOLDER / f"{name}.pdparams").read_bytes(), random.Random(name), 0
+    whole, dice, errors = (FOLDER / f"{name}.pdparams").read_bytes(), random.Random(name), 0
     for _ in range(10 * int(os.environ.get("JAXOPS_CORRUPTIONS", 30))):
         data = bytearray(whole)
         for _ in range(dice.randint(1, 3)):
@@ -296,8 +296,8 @@ def test_seeded_corruption_ends_in_our_error_or_a_load(tmp_path, name):
             assert isinstance(jaxops.load_checkpoint(stored(tmp_path, bytes(data))), dict)
         except ValueError as error:
             assert "a.pdparams" in str(error)
-            refusals += 1
-    assert refusals
+            errors += 1
+    assert errors
 
 
 @every_format

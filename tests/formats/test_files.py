@@ -1,4 +1,4 @@
-"""Finding, refusing and saving model files."""
+"""Finding, rejecting and saving model files."""
 
 import json
 import os
@@ -163,7 +163,7 @@ def test_a_checkpoint_is_explained_and_never_opened(tmp_path):
             jaxops.load(path)
 
 
-def test_newer_formats_and_deep_nesting_are_refused(tmp_path):
+def test_newer_formats_and_deep_nesting_are_rejected(tmp_path):
     def nest(document, ops):
         inner = []
         for _ in range(40):
@@ -204,7 +204,7 @@ def scrambled_json(dice, data):
 
 @pytest.mark.parametrize("name", thinned(["convnet/legacy", "assorted/legacy", "convnet/pir", "branching/pir"], 2))
 def test_seeded_corruption_ends_in_our_error_or_a_load(tmp_path, name):
-    folder, dice, refusals = copied(tmp_path, name), random.Random(name), 0
+    folder, dice, errors = copied(tmp_path, name), random.Random(name), 0
     for path in folder.glob("inference.*"):
         whole = path.read_bytes()
         for attempt in range(int(os.environ.get("JAXOPS_CORRUPTIONS", 30))):
@@ -217,9 +217,9 @@ def test_seeded_corruption_ends_in_our_error_or_a_load(tmp_path, name):
                 str(jaxops.load(path))
             except ValueError as error:
                 assert str(folder) in str(error)
-                refusals += 1
+                errors += 1
         path.write_bytes(whole)
-    assert refusals
+    assert errors
 
 
 def test_without_protobuf_load_says_what_to_install():
@@ -260,7 +260,7 @@ def test_changed_weights_come_back(tmp_path, kind):
         (lambda params: params.update({"linear_0.b_0": np.ones(4, int)}), TypeError, "floating"),
     ],
 )
-def test_bad_weights_are_refused_before_anything_is_written(tmp_path, change, error, pattern):
+def test_bad_weights_are_rejected_before_anything_is_written(tmp_path, change, error, pattern):
     model = jaxops.load(MODELS / "convnet/pir")
     change(params := dict(model.params))
     with pytest.raises(error, match=pattern):

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._formats import archives, files as finding, legacy, legacy_edits, weights
+from jaxops._formats import archives, files as finding, legacy, weights
+from jaxops._formats.export import Export
 from tests.formats.test_files import WEIGHTS, contents, needs_posix
 from tests.helpers import MODELS, assert_equal
 
@@ -84,7 +85,7 @@ def test_suffixes_may_be_in_upper_case(tmp_path, model, archive, kind, suffix):
     assert_equal(jaxops.load(home).params, doubled)
 
 
-def test_an_archive_that_shrinks_while_it_is_read_is_refused(tmp_path, monkeypatch):
+def test_an_archive_that_shrinks_while_it_is_read_is_rejected(tmp_path, monkeypatch):
     path, find = (
         packed(tmp_path / "m.tar", {"__model__": GRAPH, "padding": bytes(2**18), "__params__": STORED}),
         finding.find_weights,
@@ -124,7 +125,7 @@ def test_an_archive_of_several_models_is_entered_by_path(tmp_path, model):
 )
 def test_a_weights_name_never_leads_outside(tmp_path, separate, name):
     written(tmp_path, {"outside": separate["linear_0.b_0"]})
-    graph = legacy_edits.renamed(GRAPH, {"linear_0.b_0": name.format(tmp_path)})
+    graph = Export("__model__", GRAPH).renamed({"linear_0.b_0": name.format(tmp_path)}).data
     folder = written(tmp_path / "m", separate | {"__model__": graph})
     if name.startswith("link"):
         (folder / "link").symlink_to(tmp_path)
@@ -133,7 +134,7 @@ def test_a_weights_name_never_leads_outside(tmp_path, separate, name):
 
 
 def test_a_weight_may_lie_in_a_folder_and_a_missing_one_is_named(tmp_path, model, separate):
-    written(tmp_path, separate | {"__model__": legacy_edits.renamed(GRAPH, {"linear_0.b_0": "head/bias"})})
+    written(tmp_path, separate | {"__model__": Export("__model__", GRAPH).renamed({"linear_0.b_0": "head/bias"}).data})
     with pytest.raises(FileNotFoundError, match=r"__params__ or one file for each.*head/bias"):
         jaxops.load(tmp_path)
     written(tmp_path, {"head/bias": separate["linear_0.b_0"]})
@@ -173,7 +174,7 @@ def test_bad_archives_name_their_cause(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["m.tar", "m.tgz"])
 def test_seeded_corruption_of_an_archive(tmp_path, name):
     whole = packed(tmp_path / name, {"é/__params__": STORED, "é/__model__": GRAPH}).read_bytes()
-    dice, refusals = random.Random(name), 0
+    dice, errors = random.Random(name), 0
     for _ in range(int(os.environ.get("JAXOPS_CORRUPTIONS", 30))):
         data = bytearray(whole)
         data[dice.randrange(min(len(data), 1536))] = dice.randrange(256)
@@ -181,5 +182,5 @@ def test_seeded_corruption_of_an_archive(tmp_path, name):
             jaxops.load(written(tmp_path, {name: data}) / name)
         except (ValueError, FileNotFoundError) as error:
             assert name in str(error)
-            refusals += 1
-    assert refusals
+            errors += 1
+    assert errors

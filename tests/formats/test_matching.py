@@ -100,7 +100,7 @@ def test_a_buffer_paired_by_its_shape_is_pointed_out():
         assert_gives(loaded("pir", "alone", "single"), "pir", "single")
 
 
-def test_bad_prefixes_are_refused():
+def test_bad_prefixes_are_rejected():
     with pytest.raises(ValueError, match=r"`prefix` must name a part.*'Teacher\.', 'Student\.'.*got 'Stud'"):
         loaded("pir", "alone", "distilled", prefix="Stud")
     with pytest.raises(ValueError, match="`prefix` must come with a `checkpoint`"):
@@ -120,10 +120,10 @@ def test_the_info_tells_layers_that_were_built_in_another_order(tmp_path):
 
 def test_renamed_layers_go_by_automatic_names_unless_the_info_disagrees():
     arrays, table = unpickled("legacy", "blocks")
-    for renames, is_refused in (({"2": "head"}, False), ({"2": "head", "0": "1", "1": "0"}, True)):
+    for renames, is_rejected in (({"2": "head"}, False), ({"2": "head", "0": "1", "1": "0"}, True)):
         keys = {key: renames.get(key[0], key[0]) + key[1:] for key in arrays}
         renamed = {keys[key]: (table[key], value) for key, value in arrays.items()}
-        if is_refused:
+        if is_rejected:
             with pytest.raises(ValueError, match=r"0\.0\.weight by the \.pdiparams\.info, but 1\.0\.weight"):
                 loaded("legacy", "blocks", renamed)
         else:

@@ -128,7 +128,7 @@ def test_a_file_in_place_of_the_folder_is_called_that(tmp_path):
         jaxops.save_checkpoint(NEW, tmp_path / "file/a.pdparams")
 
 
-def test_a_model_is_not_saved_with_an_integer_that_load_would_refuse(tmp_path):
+def test_a_model_is_not_saved_with_an_integer_that_load_would_reject(tmp_path):
     before = contents(folder := copied(tmp_path, "assorted/pir"))
     model = jaxops.load(folder)
     wide = {name: np.full(x.shape, 2**40) for name, x in model.state.items() if x.dtype.kind == "i"}

@@ -1,4 +1,4 @@
-"""Folding, respelling and hoisting: by the nodes that they leave, and by equal outputs with them off."""
+"""Folding, reimplementation and hoisting: by the nodes that they leave, and by equal outputs with them off."""
 
 import functools
 from collections import Counter
@@ -15,8 +15,8 @@ from jaxops._graph.passes.hoist import hoist_weight_computation
 from jaxops._graph.passes.prune import prune
 from jaxops._graph.passes.shared_images import store_shared_images
 from jaxops._kernels import workarounds
-from jaxops._model.predictor import _Engine
 from jaxops._runtime.interpreter import interpret
+from jaxops._runtime.predictor.engine import Engine
 from tests.helpers import thinned
 
 FLOAT = np.dtype("float32")
@@ -170,7 +170,7 @@ def test_a_predictor_packs_its_filters_once(monkeypatch, shape, groups, kernel, 
     assert left == dict.fromkeys(
         ("_channels_last", "_packed_conv2d", "elementwise_add", "_stored", "_channels_first"), 1
     )
-    assert_near(_Engine(graph, net.weights, None, 0)([net.x]), net.outputs(graph))
+    assert_near(Engine(graph, net.weights, None, 0)([net.x]), net.outputs(graph))
 
 
 def test_an_image_is_stored_where_several_loops_would_compute_it():

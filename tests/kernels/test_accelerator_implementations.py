@@ -1,4 +1,4 @@
-"""The spellings that `by_platform` keeps for accelerators, run on whatever device there is."""
+"""The implementations that `by_platform` keeps for accelerators, run on whatever device there is."""
 
 import jax
 import numpy as np

@@ -1,4 +1,4 @@
-"""Every spelling gives NumPy's result on CPU, whichever platform it is meant for, and lowers there."""
+"""Every implementation gives NumPy's result on CPU, whichever platform it is meant for, and lowers there."""
 
 import functools
 import importlib.util
@@ -22,9 +22,9 @@ HAS_TRITON = importlib.util.find_spec("jax.experimental.pallas.triton") is not N
 by_kernel = functools.partial(jaxops.fusion_transpose_flatten_concat, implementation="pallas")
 
 
-def on_every_target(spelling, *args, targets=TARGETS):
+def on_every_target(implementation, *args, targets=TARGETS):
     """Each distinct program that the targets give, compiled."""
-    traces = [jax.jit(functools.partial(spelling, target)).trace(*args) for target in targets]
+    traces = [jax.jit(functools.partial(implementation, target)).trace(*args) for target in targets]
     return [trace.lower().compile() for trace in {str(trace.jaxpr): trace for trace in traces}.values()]
 
 
@@ -85,7 +85,7 @@ def test_stack(count, axis):
         assert_equal(program(arrays, stacked), (stacked, arrays))
 
 
-FUSIONS = {  # each with how many arrays its CPU spellings keep in memory, forward and backward
+FUSIONS = {  # each with how many arrays its CPU implementations keep in memory, forward and backward
     "one pass": (Fusion(((2, 40, 3, 5), (2, 60, 2, 2)), NHWC, 1, 1), 0, 0),
     "too few channels for runs": (Fusion(((1, 9, 128, 64), (1, 256, 3, 3)), NHWC, 1, 1), 0, 0),
     "runs": (Fusion(((2, 48, 32, 32), (2, 96, 24, 16), (2, 48, 3, 3)), NHWC, 1, 1), 2, 0),
@@ -108,9 +108,9 @@ def test_fused(monkeypatch, name, tiles):
     merged = fused_by_numpy(arrays, *fusion[1:])
     for program in on_every_target(both_ways, arrays, merged):
         assert_equal(program(arrays, merged), (merged, arrays))
-    for spelling, operands, count in zip((fusion_xla.merge, fusion_xla.split), (arrays, [merged]), pinned):
+    for implementation, operands, count in zip((fusion_xla.merge, fusion_xla.split), (arrays, [merged]), pinned):
         for target in (Target("cpu"), Target("cpu", exported=True)):
-            text = str(jax.make_jaxpr(functools.partial(spelling, target, fusion))(operands))
+            text = str(jax.make_jaxpr(functools.partial(implementation, target, fusion))(operands))
             assert (tiles and not target.exported) or text.count("layout_constraint") == count * (not target.exported)
 
 
@@ -125,7 +125,7 @@ def lowered(function, platform, *args):
 
 
 @pytest.mark.parametrize(("platform", "gathers"), [("cpu", True), ("cuda", True), ("tpu", False)])
-def test_the_platform_chooses_the_spelling(platform, gathers):
+def test_the_platform_chooses_the_implementation(platform, gathers):
     x = counting(4, 6, 8)
     assert ("gather" in lowered(lambda x: jaxops.roll(x, 1, 1), platform, x)) == gathers
     assert ("select" in lowered(lambda x: jaxops.stack([x, x], -1), platform, x)) == (platform == "cuda")

@@ -127,7 +127,7 @@ def test_inputs_are_taken_as_given_without_what_the_graph_does_not_read():
         (lambda batch: [batch["image"]], r"missing and inputs\[0\] unknown"),
     ],
 )
-def test_inputs_that_differ_from_the_examples_are_refused(change, words):
+def test_inputs_that_differ_from_the_examples_are_rejected(change, words):
     model, (batch,) = stored("with loss")
     with pytest.raises(ValueError, match=f"apply_train: .*{words}"):
         model.apply_train(model.params, model.state, *change(batch), key=KEY)
@@ -193,7 +193,7 @@ def test_a_new_head_goes_into_both_graphs():
         model.cut(model.tensors[0].name)
 
 
-def test_a_model_refuses_the_sizes_at_which_the_layer_would_compute_something_else():
+def test_a_model_rejects_the_sizes_at_which_the_layer_would_compute_something_else():
     model, (x,) = stored("sized")
     longer = np.concatenate([x, x], 1)
     assert_close(model(x), recorded("layers")["sized"]["inferred0"])

@@ -87,7 +87,7 @@ def test_the_saved_files_hold_no_stale_shape_or_variable(tmp_path):
 
 
 @every_format
-def test_bad_edits_are_refused_at_once(kind):
+def test_bad_edits_are_rejected_at_once(kind):
     model = small(kind)
     (bias, _), (matrix, wide) = head(model, 7).items()
     statistic, name = next(iter(model.state)), model.tensors[0].name

@@ -41,7 +41,7 @@ def test_a_mask_is_added_to_the_scores(load):
     assert_close(load("efficient masked")(EFFICIENT | {"bias": MASK}), attention(MASK, 0.2))
 
 
-def test_packed_sequences_are_refused_at_load(load):
+def test_packed_sequences_are_rejected_at_load(load):
     with pytest.raises(ValueError, match="memory_efficient_attention"):
         load("efficient packed")
 

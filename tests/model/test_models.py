@@ -148,7 +148,7 @@ def test_weights_are_split_into_params_and_state(kind):
         ((np.array([[2**32 + 1]]),), ValueError, "`ids` must fit in int32.*jax_enable_x64"),
     ],
 )
-def test_bad_inputs_are_refused_by_name(inputs, error, pattern):
+def test_bad_inputs_are_rejected_by_name(inputs, error, pattern):
     model = fixture("transformer/pir")[0]
     with pytest.raises(error, match=pattern):
         model.apply(model.params, *inputs)

@@ -8,7 +8,7 @@ from jax import lax
 
 import jaxops
 from tests.cases import CASES, EDGE_CASES
-from tests.cases.table import call, f
+from tests.cases.table import array, call
 from tests.helpers import counting, equations, function_of, thinned, weighted_sum
 from tests.tools.replaying import replayed
 
@@ -21,7 +21,11 @@ LINALG = [
     for case in (*CASES, *(row for rows in EDGE_CASES.values() for row in rows))
     if (case.name.startswith("linalg.") and case.name not in _PLAIN_PRODUCTS) or case.description in _OPS
 ]
-LINALG += [call("linalg.cholesky_inverse", f(3, 3), True), call("linalg.qr", f(2, 3)), call("linalg.det", f(4, 4))]
+LINALG += [
+    call("linalg.cholesky_inverse", array(3, 3), True),
+    call("linalg.qr", array(2, 3)),
+    call("linalg.det", array(4, 4)),
+]
 
 
 def test_every_linalg_function_but_the_plain_products_is_checked():

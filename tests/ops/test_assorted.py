@@ -156,7 +156,7 @@ def test_rnnt_loss_ignores_its_padding_and_costs_infinity_where_no_path_leads():
     assert np.isfinite(gradient).all()
 
 
-def test_range_takes_a_symbolic_end_and_combinations_refuses_one():
+def test_range_takes_a_symbolic_end_and_combinations_rejects_one():
     x = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), np.float32)
     exported = jax.export.export(jax.jit(lambda x: jaxops.range(1, x.shape[0], 2)))(x)
     assert exported.call(np.zeros(5, np.float32)).tolist() == [1, 3, 5]

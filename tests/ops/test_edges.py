@@ -15,7 +15,7 @@ for _family in FAMILIES:
 
 
 @pytest.mark.parametrize(("family", "name"), thinned(KEYS, 32))
-def test_answers_as_paddle_does_or_refuses_in_our_style(family, name):
+def test_answers_as_paddle_does_or_rejects_in_our_style(family, name):
     verdicts = [check_edges.judged(family.removeprefix("family:"), key, quick=True) for key in KEYS[family, name]]
     assert [line for verdict, line in verdicts if verdict == "failed"] == []
 

@@ -13,7 +13,7 @@ from jax.test_util import check_grads
 
 import jaxops
 from tests.cases import CASES, EDGE_CASES
-from tests.cases.table import call, exactly, f, i
+from tests.cases.table import array, call, exactly, int_array
 from tests.helpers import answer, thinned
 from tests.tools import replaying
 
@@ -24,31 +24,31 @@ STOPPED |= {f"vision.{name}" for name in ("multiclass_nms", "matrix_nms", "gener
 STOPPED |= {f"vision.{name}" for name in ("box_coder", "yolo_box", "distribute_fpn_proposals")}
 FIRST_RESULT_ONLY = {"nn.rms_norm"}
 
-_pivots, _positive = exactly([2, 3, 3], "int32"), f(3, low=0.5)
+_pivots, _positive = exactly([2, 3, 3], "int32"), array(3, low=0.5)
 # Inputs and arguments for which Paddle has no gradient or a wrong one, and functions whose rows have no floats.
 MORE = [
-    call("to_tensor", f(2)),
-    call("unique", f(4)).eagerly(),
-    call("unique_consecutive", f(4)).eagerly(),
-    call("nn.gather_tree", f(2, 1, 2), i(2, 1, 2, low=0, high=2)),
-    call("nn.sequence_mask", f(2, low=0), 3, "float32"),
+    call("to_tensor", array(2)),
+    call("unique", array(4)).eagerly(),
+    call("unique_consecutive", array(4)).eagerly(),
+    call("nn.gather_tree", array(2, 1, 2), int_array(2, 1, 2, low=0, high=2)),
+    call("nn.sequence_mask", array(2, low=0), 3, "float32"),
     call("linalg.eigvals", exactly([[0.3, -2, 0.5], [1.5, 0.2, 1], [0.1, 0.7, 3]])),
-    call("histogram", f(4), 2, weight=f(4)),
-    call("logspace", f(1), f(1), 3, f(1, low=0.5)),
-    call("full_like", f(2), f(1)),
+    call("histogram", array(4), 2, weight=array(4)),
+    call("logspace", array(1), array(1), 3, array(1, low=0.5)),
+    call("full_like", array(2), array(1)),
     call("gammainc", _positive, _positive),
     call("gammaincc", _positive, _positive),
     call("digamma", exactly([-20.3, -9.4])),
-    call("lerp", f(3), f(3), f(3)),
-    call("scale", f(3), f(1)),
-    call("masked_fill", f(3), exactly([1, 0, 1], "bool"), f()),
-    call("diagonal_scatter", f(2, 2), f(2)),
+    call("lerp", array(3), array(3), array(3)),
+    call("scale", array(3), array(1)),
+    call("masked_fill", array(3), exactly([1, 0, 1], "bool"), array()),
+    call("diagonal_scatter", array(2, 2), array(2)),
     call("linalg.det", exactly([[1, 2], [2, 4]])),
-    call("linalg.slogdet", f(3, 3, dtype="complex64")),
-    call("linalg.householder_product", f(2, 4, 3, dtype="complex64"), f(2, 2, dtype="complex64")),
-    call("linalg.cholesky_solve", f(3, 2), f(3, 3, low=0.5), True),
-    call("linalg.lu_solve", f(3, 2), f(3, 3, low=0.5), _pivots, "T"),
-    call("linalg.qr", f(4, 3), "r"),
+    call("linalg.slogdet", array(3, 3, dtype="complex64")),
+    call("linalg.householder_product", array(2, 4, 3, dtype="complex64"), array(2, 2, dtype="complex64")),
+    call("linalg.cholesky_solve", array(3, 2), array(3, 3, low=0.5), True),
+    call("linalg.lu_solve", array(3, 2), array(3, 3, low=0.5), _pivots, "T"),
+    call("linalg.qr", array(4, 3), "r"),
 ]
 
 ROWS = collections.defaultdict(list)

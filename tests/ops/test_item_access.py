@@ -1,6 +1,7 @@
 """`jaxops.at` and `jaxops.detach_all`, which ported code calls."""
 
 import collections
+import inspect
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +9,8 @@ import numpy as np
 import pytest
 
 import jaxops
+from jaxops._base.declare import function_traits
+from jaxops._base.traits import TakesAnyValue
 from tests.helpers import assert_close, assert_equal, thinned
 
 X = np.arange(24, dtype="float32").reshape(2, 3, 4)
@@ -88,13 +91,13 @@ def test_a_numpy_array_takes_a_traced_value():
         ([5], 0, IndexError, "on axis 0, got 5"),
     ],
 )
-def test_a_bad_write_is_refused(index, value, error, message):
+def test_a_bad_write_is_rejected(index, value, error, message):
     with pytest.raises(error, match=message):
         jaxops.at(jnp.asarray(X))[index].set(value)
 
 
 @pytest.mark.parametrize("index", [[5], (0, np.array([-4])), (..., jnp.array([0, 4]))], ids=range(3))
-def test_a_read_out_of_range_is_refused(index):
+def test_a_read_out_of_range_is_rejected(index):
     with pytest.raises(IndexError, match="at: `index` must be in"):
         jaxops.at(jnp.asarray(X))[index].get()
 
@@ -110,3 +113,13 @@ def test_detach_all_keeps_containers_their_order_and_other_values():
         return result["z"].first * result["a"][0] * x
 
     assert jax.grad(total)(3.0) == 9
+
+
+def test_the_functions_that_take_any_value_get_it_as_it_is_under_auto_cast():
+    public = (function for function in vars(jaxops).values() if inspect.isfunction(function))
+    declaring = [f for f in public if any(isinstance(trait, TakesAnyValue) for trait in function_traits(f))]
+    assert set(declaring) == {jaxops.at, jaxops.detach_all}
+    mixed = collections.OrderedDict(half=jnp.ones(2, "bfloat16"), single=jnp.ones(2))
+    assert jaxops.auto_cast(jaxops.at)(mixed)["half"].get() is mixed["half"]
+    detached = jaxops.auto_cast(jaxops.detach_all)(mixed)
+    assert type(detached) is collections.OrderedDict and detached["half"].dtype == jnp.bfloat16

@@ -65,7 +65,7 @@ def test_numpy_scalars_do_not_promote_bfloat16():
 
 
 def test_a_sum_of_broadcast_products_is_right():
-    """jaxlib 0.10.2 miscompiles the plain spelling of this, which RedNet's involution is."""
+    """jaxlib 0.10.2 miscompiles the plain implementation of this, which RedNet's involution is."""
     rng = np.random.default_rng(0)
     weights, patches = (
         rng.random((2, 4, 1, 49, 56, 56), np.float32),

@@ -196,7 +196,7 @@ _ROWS_AND_OPS = [*(case for rows in ROWS.values() for case in rows), *(case for 
 
 @each([c for c in _ROWS_AND_OPS if c.traceable and len(c.specs) > 1 and c.name not in NOT_IN_SHARD_MAP], 60)
 def test_in_shard_map_any_one_input_may_vary(case):
-    """It is only traced. JAX refuses a loop or a custom rule whose values vary in an unforeseen way."""
+    """It is only traced. JAX rejects a loop or a custom rule whose values vary in an unforeseen way."""
     shapes = [y.shape for y in expected(case)[0]]
     with jax.set_mesh(mesh_of(AxisType.Explicit, data=2)):
         for number in range(min(len(case.specs), 6)):

@@ -1,4 +1,4 @@
-"""What Paddle's recordings cannot show of the layers: random draws, other releases, and each spelling's cases."""
+"""What Paddle's recordings cannot show of the layers: random draws, other releases, and each implementation's cases."""
 
 import re
 

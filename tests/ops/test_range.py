@@ -41,7 +41,7 @@ TOO_LARGE = {
 
 
 @pytest.mark.parametrize("name", TOO_LARGE)
-def test_an_eager_int64_that_does_not_fit_is_refused(name):
+def test_an_eager_int64_that_does_not_fit_is_rejected(name):
     with pytest.raises(ValueError, match=r"must fit in int32.*jax_enable_x64"):
         TOO_LARGE[name]()
     with jax.enable_x64():

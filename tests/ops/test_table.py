@@ -1,5 +1,7 @@
 """Every row of the case table, through every transformation. Select a family with `-k "family:math"`."""
 
+from collections import defaultdict
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +10,8 @@ from jax.test_util import check_grads
 
 from jaxops._registry import call, host
 from jaxops._registry.records import RECORDS
-from tests.cases import CASES, FAMILIES, REFUSALS
+from jaxops.errors import InputError
+from tests.cases import CASES, FAMILIES, INVALID_CALLS
 from tests.cases.table import Batch
 from tests.helpers import (
     answer,
@@ -18,17 +21,19 @@ from tests.helpers import (
     gradients_of,
     numbered,
     of_floats,
+    quick_jit,
     thinned,
     weighted_sum,
 )
 
 CALLS = [case for case in CASES if case.name != "program"]
 TRACEABLE = [case for case in CALLS if case.traceable]
+CASES_PER_NAME = 100
 FAMILY_OF = {key: family for family, cases in FAMILIES.items() for key in cases}
 
 
 def every(cases, step=1, whole_core=False):
-    """The quick suite runs each `step`th, and one case of each op of the core, or all of them."""
+    """The quick suite runs one in `step`, and one case of each op of the core, or all of them."""
     core = {case.key if whole_core else case.name: case for case in cases if is_core(case)}.values()
     rows = thinned(cases, step, lambda case: case in core or not case.traceable)
     # The sign of a singular vector or an eigenvector is the library's choice, and the answers have LAPACK's.
@@ -74,7 +79,24 @@ def is_differentiable(case):
     return any(name[0] == "g" for name in answer(case))
 
 
-@every(TRACEABLE, 13, whole_core=True)
+CASES_OF = defaultdict(list)
+for _case in TRACEABLE:
+    CASES_OF[_case.name].append(_case)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.cpu] * has_vectors(CASES_OF[name][0])) for name in CASES_OF]
+)
+def test_every_name_gives_paddles_values(name):
+    """One program holds several cases, as compiling is the cost. Those with the most arguments reach the most code."""
+    cases = sorted(CASES_OF[name], key=lambda case: (-len(repr(case)), case.key))[:CASES_PER_NAME]
+    together = quick_jit(lambda inputs: [function_of(case)(*arrays) for case, arrays in zip(cases, inputs)])
+    for case, outputs in zip(cases, together([case.arrays() for case in cases])):
+        assert_paddles(case, outputs)
+
+
+@every(TRACEABLE, 20, whole_core=True)
 def test_values_gradients_and_vmap_match_paddle_under_jit(case):
     function, axes = function_of(case), [-1 if spec.has_gradient else None for spec in case.specs]
 
@@ -157,10 +179,11 @@ def test_bfloat16_stays_bfloat16(case):
         assert outputs[0].dtype == jnp.bfloat16
 
 
-@pytest.mark.parametrize(("case", "error", "words"), REFUSALS, ids=[repr(row[0])[:120] for row in REFUSALS])
-def test_bad_input_is_refused_eagerly_and_under_jit(case, error, words):
+@pytest.mark.parametrize(("case", "error", "words"), INVALID_CALLS, ids=[repr(row[0])[:120] for row in INVALID_CALLS])
+def test_bad_input_is_rejected_eagerly_and_under_jit(case, error, words):
     for function in (function_of(case), jax.jit(function_of(case)))[: 1 + case.traceable]:
         with pytest.raises(error) as raised:
             function(*case.arrays())
+        assert isinstance(raised.value, InputError)
         for word in (case.name.rpartition(".")[2], *words):
             assert word in str(raised.value)

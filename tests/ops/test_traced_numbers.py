@@ -200,7 +200,7 @@ def test_vmap_over_special_values_gives_what_each_gives_when_known(name):
         (lambda r: nn.temporal_shift(X[:, :, None, None], 2, r), 0.6),
     ],
 )
-def test_a_value_that_is_refused_when_known_gives_nan_when_traced(function, value):
+def test_a_value_that_is_rejected_when_known_gives_nan_when_traced(function, value):
     with pytest.raises(ValueError, match="must"):
         function(value)
     assert np.isnan(jax.jit(function)(value)).all()

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jaxops
-from jaxops._layers.exporting import writes_pir
+from jaxops._layers.paddle_internals import writes_pir
 from tests.helpers import assert_close
 
 with warnings.catch_warnings(action="ignore"):
@@ -180,7 +180,7 @@ def test_code_that_paddle_does_not_convert_may_not_take_an_open_size_for_minus_o
     assert_as_paddle(model, layer, floats(4, 3, 4))
     with pytest.raises(ValueError, match=r"was -1, and is now 5\. Read the size in a method"):
         model(floats(5, 3, 4))
-    with pytest.raises(ValueError, match="takes an open size for -1"):
+    with pytest.raises(ValueError, match="takes a dynamic size for -1"):
         jaxops.from_layer(Calling(unconverted_mean), X, check=False)
 
 
@@ -193,7 +193,7 @@ def by_number(y):
 
 
 @pytest.mark.parametrize("function", [by_position, by_number, lambda y: sum(y), lambda y: paddle.stack([*y])])
-def test_iterating_over_an_open_size_is_refused(function):
+def test_iterating_over_an_open_size_is_rejected(function):
     with pytest.raises(ValueError, match=r"check_layer_sizes\.py:\d+: .*would never end.*InputSpec"):
         jaxops.from_layer(Calling(function), X)
 

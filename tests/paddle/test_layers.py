@@ -13,7 +13,7 @@ import pytest
 import jaxops
 from jaxops._base.traits import Draws
 from jaxops._layers import copies, fixed_draws
-from jaxops._layers.exporting import writes_pir
+from jaxops._layers.paddle_internals import writes_pir
 from jaxops._registry.records import RECORDS
 from tests.helpers import assert_close, assert_equal, weighted_sum
 
@@ -133,7 +133,7 @@ def test_what_paddle_cannot_export_names_the_line():
         (lambda _, y: None, "must return a tensor"),
     ],
 )
-def test_what_cannot_train_is_refused(function, words):
+def test_what_cannot_train_is_rejected(function, words):
     with pytest.raises(ValueError, match=words):
         jaxops.from_layer(Calling(function), X, training=True)
 
@@ -147,14 +147,14 @@ def test_what_cannot_train_is_refused(function, words):
         lambda _, y: y.argmax(1) + paddle.in_dynamic_mode() * 1,
     ],
 )
-def test_a_difference_from_the_live_layer_is_refused(function):
+def test_a_difference_from_the_live_layer_is_rejected(function):
     with pytest.raises(ValueError, match=r"in eval\(\) mode, output differs from the live layer's.*check=False"):
         jaxops.from_layer(Calling(function), X)
     assert len(jaxops.from_layer(Calling(function), X, check=False)(X)) == len(X)
 
 
 @needs_pir
-def test_a_copy_of_the_weights_that_inference_reads_is_refused_for_training():
+def test_a_copy_of_the_weights_that_inference_reads_is_rejected_for_training():
     class Caching(Calling):
         def eval(self):
             super().eval()
@@ -203,7 +203,7 @@ def stopping_in_a_list(self, y):
         (stopping_in_a_list, r"the gradient of '\w+\.\w+' differs from the live layer's.*detach"),
     ],
 )
-def test_training_that_an_export_cannot_follow_is_refused(function, words):
+def test_training_that_an_export_cannot_follow_is_rejected(function, words):
     with pytest.raises(ValueError, match=f"{words}.*check=False"):
         jaxops.from_layer(Calling(function), X, training=True)
 
@@ -266,7 +266,7 @@ class Drawing(nn.Layer):
         y = F.dropout2d(y.unsqueeze(3), 0.2, self.training).squeeze(3)
         y = y + y * paddle.floor(0.7 + paddle.rand([x.shape[0], 1, 1])) + paddle.randn([4])
         rates = paddle.full([4], 0.6)
-        y = y + F.alpha_dropout(rates, 0.2, self.training)  # Paddle cannot export it on an open size
+        y = y + F.alpha_dropout(rates, 0.2, self.training)  # Paddle cannot export it on a dynamic size
         y = y + paddle.bernoulli(rates) + paddle.poisson(rates) + paddle.standard_gamma(rates)
         y = y + paddle.distribution.Dirichlet(rates).sample() + (rates * 1).exponential_() + F.gumbel_softmax(y)
         counts = paddle.randint(1, 5, [4]) + paddle.randperm(4) + paddle.multinomial(rates, 4)
@@ -317,7 +317,7 @@ def test_the_draws_of_ops_that_run_only_on_a_gpu_are_fixed():
 
 @needs_pir
 @pytest.mark.parametrize("with_training", [False, True])
-def test_a_write_through_a_view_is_refused_behind_any_draw(with_training, views):
+def test_a_write_through_a_view_is_rejected_behind_any_draw(with_training, views):
     with pytest.raises(ValueError, match=r"output differs from the live layer's.*no write through a view"):
         jaxops.from_layer(Drawing(writing_a_view), layers.floats(2, 3, 4), training=with_training)
 
@@ -349,7 +349,7 @@ def scaling_in_a_branch(self, y):
 
 
 @needs_pir
-def test_a_write_that_a_branch_would_lose_is_refused():
+def test_a_write_that_a_branch_would_lose_is_rejected():
     with pytest.raises(ValueError, match=r"write `y = y.scale_\(...\)`"):
         jaxops.from_layer(Calling(scaling_in_a_branch), X, check=False)
 
@@ -411,7 +411,7 @@ def test_a_tensor_left_by_a_call_is_no_weight_and_a_buffer_is_updated():
 
 @needs_pir
 @pytest.mark.parametrize("example", [np.zeros((2, 3, 32, 32), "float32"), paddle.ones([1, 3, 64, 64])])
-def test_examples_that_amplify_rounding_are_no_reason_to_refuse(example):
+def test_examples_that_amplify_rounding_are_no_reason_to_reject(example):
     model = jaxops.from_layer(paddle.vision.models.resnet18(num_classes=3), example, training=True)
     assert model.outputs[0].shape == (-1, 3)
 

@@ -1,4 +1,4 @@
-"""A file keeps its form: encoding, line ends, indentation and comments. Imports come in all their spellings."""
+"""A file keeps its form: encoding, line ends, indentation and comments. Imports come in all their implementations."""
 
 import codecs
 import random
@@ -88,7 +88,7 @@ def test_each_line_keeps_its_own_end():
         ("from paddle import *", "from paddle import *  # jaxops: names from `*` are not followed"),
     ],
 )
-def test_imports_in_all_their_spellings(before, after):
+def test_imports_in_all_their_implementations(before, after):
     assert ported(before).startswith(after or "import jaxops\ndef f(x): return(jaxops.abs(jaxops.unsqueeze(x, 0)))")
 
 

@@ -70,7 +70,7 @@ def test_a_folders_notebooks_are_ported_and_an_import_goes_below_a_magic():
     ],
     ids=range(13),
 )
-def test_what_is_not_ported_is_refused(name, data, output, message, capsys):
+def test_what_is_not_ported_is_rejected(name, data, output, message, capsys):
     Path(name).write_bytes(data)
     assert main(["port", name, "-o", output]) == 2
     assert message in capsys.readouterr().err

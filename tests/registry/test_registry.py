@@ -176,7 +176,7 @@ def test_attributes_without_effect_are_ignored():
         ("unsqueeze", {"X": X}, {}, None, ValueError, "missing attribute 'axes'"),
     ],
 )
-def test_bad_descriptions_are_refused(name, inputs, attrs, version, error, pattern):
+def test_bad_descriptions_are_rejected(name, inputs, attrs, version, error, pattern):
     with pytest.raises(error, match=pattern):
         run(name, inputs, attrs, version=version)
 
@@ -215,7 +215,7 @@ def test_inferred_shapes_never_contradict_paddle(case):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_inference_refuses_what_the_core_ops_refuse(seed):
+def test_inference_rejects_what_the_core_ops_reject(seed):
     dice = random.Random(seed)
 
     def some(low, high, most=3):

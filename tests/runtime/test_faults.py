@@ -50,7 +50,7 @@ def test_in_an_op_that_a_pass_inserts(redeclare, way, error):
 
 
 @both_ways
-def test_a_refusal_by_the_optimised_graph_alone(redeclare, way):
+def test_a_error_by_the_optimised_graph_alone(redeclare, way):
     redeclare("_channels_first", function=raising(value_error("planted", "x", "differ", "it")))
     with pytest.raises(RuntimeError, match=r"a fault in jaxops.*planted"):
         way(jaxops.load(MODELS / "convnet/pir"))(np.ones((1, 3, 8, 8), np.float32))

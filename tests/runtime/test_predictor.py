@@ -13,7 +13,7 @@ import pytest
 from jax.extend.core import Jaxpr
 
 import jaxops
-from jaxops._runtime.predictor import segment_runner, sub_batches as pieces, trace_caches
+from jaxops._runtime.predictor import segment_runner, sub_batches, trace_caches
 from tests.helpers import MODELS, assert_close, grouped, numbered, recorded, thinned
 from tests.programs import comparing
 
@@ -64,12 +64,12 @@ def traces():
     return sum(type(each) is Jaxpr for each in gc.get_objects())
 
 
-@pytest.mark.parametrize("in_pieces", [False, True])
+@pytest.mark.parametrize("in_sub_batches", [False, True])
 @pytest.mark.cpu
-def test_traces_do_not_pile_up_and_other_programs_stay_compiled(caplog, monkeypatch, in_pieces):
+def test_traces_do_not_pile_up_and_other_programs_stay_compiled(caplog, monkeypatch, in_sub_batches):
     monkeypatch.setattr(trace_caches, "SHAPES_PER_SWEEP", 1)
-    if in_pieces:  # each batch is traced, but all share one program
-        monkeypatch.setattr(pieces, "_rows_of_a_piece", lambda *_: 2)
+    if in_sub_batches:  # each batch is traced, but all share one program
+        monkeypatch.setattr(sub_batches, "_sub_batch_size", lambda *_: 2)
     else:
         monkeypatch.setattr(segment_runner, "MAX_PROGRAMS", 1)
     model, x = jaxops.load(MODELS / "convnet/pir"), jax.device_put(np.ones((1, 3, 16, 16), np.float32))
@@ -79,8 +79,8 @@ def test_traces_do_not_pile_up_and_other_programs_stay_compiled(caplog, monkeypa
         return others[0](x), others[1](model.params, x), others[2](x)
 
     call_others()
-    for batch in range(4, 9) if in_pieces else (1, 2, 3, 1, 2):
-        run(np.ones((batch, 3, 16, 12 + 4 * len(counts) * (not in_pieces)), np.float32))
+    for batch in range(4, 9) if in_sub_batches else (1, 2, 3, 1, 2):
+        run(np.ones((batch, 3, 16, 12 + 4 * len(counts) * (not in_sub_batches)), np.float32))
         counts.append(traces())
     assert counts[-1] < counts[2] + 5  # each shape would leave dozens
     with compilations(caplog) as found:
@@ -142,7 +142,7 @@ def test_a_new_count_of_rows_compiles_nothing(tmp_path, caplog, kind):
 
 
 def test_shapes_that_are_compiled_ahead_compile_nothing_later(caplog, monkeypatch):
-    for module, name in ((segment_runner, "MAX_PROGRAMS"), (pieces, "LEAST_WORK"), (pieces, "LEAST_REUSE")):
+    for module, name in ((segment_runner, "MAX_PROGRAMS"), (sub_batches, "LEAST_WORK"), (sub_batches, "LEAST_REUSE")):
         monkeypatch.setattr(module, name, 1)
     model, shapes = jaxops.load(MODELS / "convnet/pir"), [(1, 3, 16, 16), [2, 3, 8, 24], [(7, 3, 16, 16)]]
     run = model.predictor(shapes=iter(shapes))
@@ -166,13 +166,13 @@ def test_what_comes_before_a_count_of_rows_is_compiled_ahead_and_not_run(tmp_pat
 @pytest.mark.parametrize(
     "shapes", [(1, 3, 16, 16), [(3, 16, 16)], [(-1, 3, 16, 16)], [(1, 3, 16.0, 16)], [(2**20, 3, 2**20, 1)], ["x"], 3]
 )
-def test_bad_shapes_are_refused(shapes):
+def test_bad_shapes_are_rejected(shapes):
     with pytest.raises(
         (ValueError, TypeError), match=r"predictor: `shapes` must be a list, .* a shape of \w+: float32"
     ):
         jaxops.load(MODELS / "convnet/pir").predictor(shapes=shapes)
 
 
-def test_a_shape_that_a_node_refuses_is_refused_at_once():
+def test_a_shape_that_a_node_rejects_is_rejected_at_once():
     with pytest.raises(ValueError, match=r"^node \d+ \(conv2d.*Input=\[\(1, 5, 2, 3\)\]"):
         jaxops.load(MODELS / "convnet/pir").predictor(shapes=[(1, 5, 2, 3)])

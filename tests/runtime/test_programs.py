@@ -45,7 +45,7 @@ def test_outputs_and_gradients_match_paddle(load, kind, name):
 
 @every_format
 @pytest.mark.parametrize("name", thinned(written.RAGGED, 3))
-def test_predictor_runs_what_apply_refuses(load, kind, name):
+def test_predictor_runs_what_apply_rejects(load, kind, name):
     model = load(kind, name)
     run = model.predictor()
     for number in range(2):
@@ -93,7 +93,7 @@ def test_an_export_that_stops_every_gradient_is_trainable(load, tmp_path):
 
 
 @pytest.mark.parametrize("shape", [[2**62], [2**40, 2**40], [10**6, 10**6]])
-def test_a_huge_constant_is_refused_at_load(load, tmp_path, shape):
+def test_a_huge_constant_is_rejected_at_load(load, tmp_path, shape):
     def enlarged(item):
         if item.get("N") == "shape" and item["AT"]["D"] == [3]:
             item["AT"]["D"] = shape

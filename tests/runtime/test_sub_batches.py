@@ -1,4 +1,4 @@
-"""A batch runs in pieces only where that is proven to give the same."""
+"""A batch runs in sub-batches only where that is proven to give the same."""
 
 import jax
 import jax.numpy as jnp
@@ -7,7 +7,7 @@ import pytest
 from jax import lax
 
 import jaxops
-from jaxops._runtime.predictor import sub_batches as pieces
+from jaxops._runtime.predictor import sub_batches
 from jaxops._runtime.predictor.row_axes import row_axes, work_of
 from tests.cases import CASES
 from tests.helpers import MODELS, assert_close, function_of, grouped, numbered, thinned
@@ -18,7 +18,7 @@ W = X[0].T
 
 
 def proven(function, *arrays, cut=(True,)):
-    """The row axes. Where there are some, the pieces must give what the whole does."""
+    """The row axes. Where there are some, the sub_batches must give what the whole does."""
     jitted, piece = (
         jax.jit(lambda xs: jax.tree.leaves(function(*xs))),
         [x[:ROWS] if c else x for x, c in zip(arrays, cut)],
@@ -27,7 +27,7 @@ def proven(function, *arrays, cut=(True,)):
         axes = row_axes(jax.make_jaxpr(jitted)(list(arrays)), jax.make_jaxpr(jitted)(piece), BATCH, ROWS)
     if axes is not None:
         placed = list(map(jnp.asarray, arrays))
-        assert_close(pieces.Pieces(BATCH, ROWS, cut, axes).run(jitted, placed), jitted(placed), 1e-4)
+        assert_close(sub_batches.SubBatches(BATCH, ROWS, cut, axes).run(jitted, placed), jitted(placed), 1e-4)
     return axes
 
 
@@ -136,23 +136,23 @@ def test_work_counts_products_and_convolutions_in_every_step():
         (8, 0, 0, 10, None),
     ],
 )
-def test_the_size_of_a_piece(monkeypatch, batch, multiplications, largest, weights, rows):
-    monkeypatch.setattr(pieces, "CORES", 2)
-    assert pieces._rows_of_a_piece(batch, int(batch * multiplications), int(batch * largest), weights) == rows
+def test_the_size_of_a_sub_batch(monkeypatch, batch, multiplications, largest, weights, rows):
+    monkeypatch.setattr(sub_batches, "CORES", 2)
+    assert sub_batches._sub_batch_size(batch, int(batch * multiplications), int(batch * largest), weights) == rows
 
 
 @pytest.fixture
 def runs(monkeypatch):
-    """The pieces that ran. Any model is worth cutting."""
-    found, run = [], pieces.Pieces.run
+    """The sub_batches that ran. Any model is worth cutting."""
+    found, run = [], sub_batches.SubBatches.run
     for name, value in (("LEAST_WORK", 1), ("LEAST_REUSE", 0), ("CORES", 2)):
-        monkeypatch.setattr(pieces, name, value)
-    monkeypatch.setattr(pieces.Pieces, "run", lambda self, *args: found.append(self) or run(self, *args))
+        monkeypatch.setattr(sub_batches, name, value)
+    monkeypatch.setattr(sub_batches.SubBatches, "run", lambda self, *args: found.append(self) or run(self, *args))
     return found
 
 
 @pytest.mark.parametrize("name", ["convnet/pir", "convnet/legacy"])
-def test_a_predictor_gives_paddles_rows_from_pieces(runs, name):
+def test_a_predictor_gives_paddles_rows_from_sub_batches(runs, name):
     sample, device = grouped(MODELS / name / "answers.npz")["1"], jax.devices("cpu")[1]
     order = np.random.default_rng(0).integers(len(sample["x0"]), size=7)
     with jax.default_device(jax.devices("cpu")[0]):
@@ -163,7 +163,7 @@ def test_a_predictor_gives_paddles_rows_from_pieces(runs, name):
     assert all(y.devices() == {device} for y in jax.tree.leaves(outputs))
 
 
-def test_pieces_take_numpy_arrays_which_may_be_filled_again(runs):
+def test_sub_batches_take_numpy_arrays_which_may_be_filled_again(runs):
     sample = grouped(MODELS / "convnet/pir/answers.npz")["1"]
     order = np.arange(9) % len(sample["x0"])
     run, x = jaxops.load(MODELS / "convnet/pir").predictor(), sample["x0"][order]
@@ -174,6 +174,6 @@ def test_pieces_take_numpy_arrays_which_may_be_filled_again(runs):
     assert_close(outputs, [y[order] for y in numbered(sample, "y")])
 
 
-def test_a_batch_that_is_refused_is_named_whole(runs):
+def test_a_batch_that_is_rejected_is_named_whole(runs):
     with pytest.raises(ValueError, match=r"^node \d+ \(conv2d.*Input=\[\(8, 5, 2, 3\)\]"):
         jaxops.load(MODELS / "convnet/pir").predictor()(np.zeros((8, 5, 2, 3), np.float32))

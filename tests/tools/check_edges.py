@@ -1,7 +1,7 @@
 """Call every public function with empty and 0-d inputs: `python -m tests.tools.check_edges`.
 
-It must answer as Paddle did when it was recorded, or refuse in our style. To differ from Paddle, or to
-refuse what Paddle answers, it needs an entry in its family's `EDGE_DIFFERENCES` or `EDGE_REFUSALS`.
+It must answer as Paddle did when it was recorded, or reject in our style. To differ from Paddle, or to
+reject what Paddle answers, it needs an entry in its family's `EDGE_DIFFERENCES` or `EDGE_REJECTIONS`.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 
 from tests import helpers
-from tests.cases import EDGE_DIFFERENCES, EDGE_REFUSALS, FAMILIES, edges
+from tests.cases import EDGE_DIFFERENCES, EDGE_REJECTIONS, FAMILIES, edges
 from tests.tools import replaying
 
 _OUR_STYLE = re.compile(r"[\w.]+: `[^`]+` must .+, got ", re.DOTALL)
@@ -57,10 +57,10 @@ def judged(family, key, quick=False):
         if not (isinstance(error, ValueError | TypeError) and _OUR_STYLE.match(str(error))):
             return "failed", f"{case}: {replaying.raised(error)}"
         if not answered:
-            return "refused by both", f"{case}: {error}"
-        line = f"{case}: refused, where Paddle gives {[y.shape for y, _ in expected]}: {error}"
-        accepted = any(replaying.acceptance(known, case.name, line) for known in (EDGE_REFUSALS, EDGE_DIFFERENCES))
-        return "refused with reason" if accepted else "failed", line
+            return "rejected by both", f"{case}: {error}"
+        line = f"{case}: rejected, where Paddle gives {[y.shape for y, _ in expected]}: {error}"
+        accepted = any(replaying.acceptance(known, case.name, line) for known in (EDGE_REJECTIONS, EDGE_DIFFERENCES))
+        return "rejected with reason" if accepted else "failed", line
     if not answered:
         return "answered by us alone", f"{case}: {[jnp.shape(y) for y in outputs]}"
     tolerance = None if replaying.is_random(case.name, case.args, case.kwargs) else max(case.tolerance, 1e-4)

@@ -22,7 +22,7 @@ def verdict(groups, name, folder, gradients):
     try:
         model = comparing.loaded(groups, name, folder)
     except ValueError as error:
-        return "refused at load", error
+        return "rejected at load", error
     samples = [groups[f"{name}/{n}"] for n in range(2)]
     try:
         for n, sample in enumerate(samples):

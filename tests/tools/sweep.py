@@ -72,7 +72,7 @@ def main():
                 ("exported", compare_export),
             ):
                 if not (root / case.key / f"{name}.npz").exists():
-                    counts["skipped"] += 1  # Paddle refused it, or crashed
+                    counts["skipped"] += 1  # Paddle rejected it, or crashed
                     continue
                 try:
                     compare(case, root / case.key)

@@ -42,7 +42,7 @@ class Call:
 
 
 def accepted(case):
-    """The case as a `Call`, or None if the op refuses it."""
+    """The case as a `Call`, or None if the op rejects it."""
     record, ((inputs, attrs), _) = RECORDS[case.description], case.filled(case.arrays())
     try:
         operands, options = call.arguments(record, *call.validated(record, inputs, attrs, None))
@@ -94,7 +94,7 @@ def calls_of(op):
     rows, dice = ROWS[op], Dice(op)
     assert rows, f"{op} has a trait, so it needs a row in the case table or in rows.py"
     found = {case.key: accepted(case) for case in rows}
-    assert all(found.values()), f"{op} refuses one of its rows"
+    assert all(found.values()), f"{op} rejects one of its rows"
     for _ in range(0 if op.startswith("_") else ATTEMPTS):  # passes give their own ops only what suits them
         case = varied(dice.pick(*rows), dice)
         if case.key not in found and sum(map(bool, found.values())) < len(rows) + VARIATIONS:

@@ -66,7 +66,7 @@ def with_table(items: dict[Any, Any], table: Mapping[str, str]) -> dict[Any, Any
 
 
 def for_paddle(items: dict[str, Any], table: dict[str, str]) -> dict[str, Any]:
-    """`paddle.save` refuses a subclass of `dict`, but for `OrderedDict`. Sorted, that has a dict's order of leaves."""
+    """`paddle.save` rejects a subclass of `dict`, but for `OrderedDict`. Sorted, that has a dict's order of leaves."""
     if not table:
         return items
     ordered = OrderedDict((key, items[key]) for key in sorted(items))

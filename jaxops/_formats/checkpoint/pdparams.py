@@ -29,7 +29,7 @@ _CONTAINERS = (dict, list, tuple)
 def read(path: Path, listed_names: bool = False) -> dict[Any, Any]:
     """Each dict keeps its table of variables. With `listed_names`, a list's tensors are (name, array)."""
     with path.open("rb") as file, damage.naming_the_file(path):
-        damage.refuse_failed_download(start := file.read(damage.START))
+        damage.reject_failed_download(start := file.read(damage.START))
         file.seek(0)
         if safe_tensors.recognised(path, start):
             return safe_tensors.read(file)
@@ -107,13 +107,13 @@ def write(arrays: Mapping[Any, Any], path: Path) -> None:
         _require_readable(packed, path)
         writing.write(path, pickles.dumped(packed))
     else:
-        with _refusing(path):
+        with _checking_readable(path):
             data = safe_tensors.encoded(checked)
         writing.write(path, [data])
 
 
 @contextlib.contextmanager
-def _refusing(path: Path) -> Iterator[None]:
+def _checking_readable(path: Path) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
@@ -136,7 +136,7 @@ def _require_few_items(arrays: Mapping[Any, Any], path: Path) -> None:
 def _require_readable(packed: dict[Any, Any], path: Path) -> None:
     """The reader itself decides, so that none of its limits can be missed here."""
     hollow = b"".join(pickles.dumped(packed, hollow=True))
-    with _refusing(path):
+    with _checking_readable(path):
         _parsed(io.BytesIO(hollow), len(hollow), listed_names=False)
 
 

@@ -292,7 +292,7 @@ def _dtype(code: str, *_: Any) -> _Pending:
 
 
 def dumped(value: Any, hollow: bool = False) -> Iterator[Any]:
-    """The pieces of a pickle of plain containers, literals, and arrays in C order.
+    """The chunks of a pickle of plain containers, literals, and arrays in C order.
 
     Python's pickler would copy each array, and name a module of NumPy 2 that is not in the NumPy 1 of Paddle 2.
     A `hollow` pickle has the same opcodes, but its arrays are empty.
@@ -302,14 +302,14 @@ def dumped(value: Any, hollow: bool = False) -> Iterator[Any]:
     def literal(item: Any) -> bytes:
         return pickle.dumps(item, 3)[2:-1]  # without its PROTO and STOP
 
-    def pieces(item: Any) -> Iterator[Any]:
+    def chunks(item: Any) -> Iterator[Any]:
         if isinstance(item, dict):
             yield pickle.EMPTY_DICT + pickle.MARK
-            yield from (piece for pair in item.items() for part in pair for piece in pieces(part))
+            yield from (chunk for pair in item.items() for part in pair for chunk in chunks(part))
             yield pickle.SETITEMS
         elif isinstance(item, list | tuple):
             yield pickle.MARK
-            yield from (piece for part in item for piece in pieces(part))
+            yield from (chunk for part in item for chunk in chunks(part))
             yield pickle.LIST if isinstance(item, list) else pickle.TUPLE
         elif isinstance(item, np.generic):
             yield b"cnumpy.core.multiarray\nscalar\n" + literal((item.dtype, item.tobytes())) + pickle.REDUCE
@@ -327,5 +327,5 @@ def dumped(value: Any, hollow: bool = False) -> Iterator[Any]:
             yield pickle.TUPLE + pickle.BUILD + pickle.LONG_BINPUT + struct.pack("<I", slot)
 
     yield pickle.PROTO + b"\4"
-    yield from pieces(value)
+    yield from chunks(value)
     yield pickle.STOP

@@ -55,7 +55,7 @@ def _is_compiled(node: Op) -> bool:
 
 
 class _Group:
-    """The nodes of a segment so far. More may join if it pads only rows, or has no open size at all."""
+    """The nodes of a segment so far. More may join if it pads only rows, or has no dynamic size at all."""
 
     def __init__(self, graph: Graph, first: Op) -> None:
         self.graph, self.nodes, self.axes = graph, list[Node]([first]), padded_axes(graph, first)
@@ -85,7 +85,7 @@ class _Group:
 
 
 def padded_axes(graph: Graph, node: Op) -> _Axes:
-    """For each input, the open axes that the op does not work along. The outputs then have the same ones."""
+    """For each input, the dynamic axes that the op does not work along. The outputs then have the same ones."""
     output, worked = graph.type(node.id), facts.operating_axes(graph, node) or ()
     opened = [axis for axis, size in enumerate(output.shape or ()) if size == -1]
     if worked or has_trait(node, Elementwise, Broadcasts):

@@ -37,7 +37,7 @@ def check_support(graph: Graph) -> tuple[Graph, Problems]:
 
 @graph_pass
 def drop_unsupported_updates(graph: Graph) -> Graph:
-    """A write to a weight that cannot be computed, such as an RNN's `DropoutState`, is no reason to refuse a model."""
+    """A write to a weight that cannot be computed, such as an RNN's `DropoutState`, is no reason to reject a model."""
 
     def unsupported_results(node: Op) -> list[str]:
         declared = RECORDS[node.op].schema.outputs if node.op in RECORDS else {}

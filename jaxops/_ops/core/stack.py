@@ -42,7 +42,7 @@ def stack(x: Sequence[ArrayLike], axis: int = 0) -> Array:
         x: A non-empty list or tuple of arrays with one shape and one dtype.
         axis: The new axis's position in the result.
 
-    Unlike `jnp.stack`, it refuses mixed dtypes, as promotion can change values. Sizes from `jaxops.shape` give a
+    Unlike `jnp.stack`, it rejects mixed dtypes, as promotion can change values. Sizes from `jaxops.shape` give a
     result that can be passed as a shape.
 
     >>> jaxops.stack([jnp.array([1, 2]), jnp.array([3, 4])], axis=-1).tolist()

@@ -14,8 +14,8 @@ from jaxops._base.sizes import require_equal
 from jaxops._base.traits import Elementwise, OnHost, Product, Rows
 from jaxops._base.windows import Padding, Sizes, extents, padding_of, spread, window_counts
 from jaxops._kernels.convolution import convolve
-from jaxops._kernels.convolution_choice import spelling_for, tile_count
-from jaxops._kernels.convolution_cpu import DENSE, FEW_PIXELS, WIDE, ConvolutionSpelling, Geometry
+from jaxops._kernels.convolution_choice import implementation_for, tile_count
+from jaxops._kernels.convolution_cpu import DENSE, FEW_PIXELS, WIDE, CpuConvolution, Geometry
 from jaxops._kernels.workarounds import materialize, split_for_threads
 
 _CONVOLVES = [Rows(("Input",)), Product()]
@@ -59,15 +59,15 @@ def _model_conv2d(
     )
 
 
-def _spelling(shape: Sequence[int], window: Geometry, sizes: Sizes, winograd: bool) -> ConvolutionSpelling | None:
+def _implementation(shape: Sequence[int], window: Geometry, sizes: Sizes, winograd: bool) -> CpuConvolution | None:
     """Where the file leaves the size of the output open, wide layers are taken to have small images."""
     if min(sizes, default=-1) >= 0:
         tiles, pixels = tile_count(1, sizes), math.prod(sizes)
     else:
         tiles = 2**20 // max(shape[0] * shape[1], 1)
         pixels = 16 * tiles
-    spelling = spelling_for(tuple(shape), window, tiles if winograd else 0)
-    return WIDE if spelling is DENSE and pixels <= min(FEW_PIXELS, shape[0]) else spelling
+    implementation = implementation_for(tuple(shape), window, tiles if winograd else 0)
+    return WIDE if implementation is DENSE and pixels <= min(FEW_PIXELS, shape[0]) else implementation
 
 
 @op("_packed", outputs="Out Rest", pir=None)
@@ -76,9 +76,9 @@ def _packed(
 ) -> tuple[Array, Array]:
     """Filters laid out for `_packed_conv2d`, for an output of `sizes`. The second part may be empty."""
     window = _window(x.shape, strides, dilations, groups)
-    spelling = _spelling(x.shape, window, tuple(sizes), winograd)
-    packed = spelling.pack(widened(x), window) if spelling else x
-    first, *rest = split_for_threads(packed) if spelling and spelling.is_batched else [packed]
+    implementation = _implementation(x.shape, window, tuple(sizes), winograd)
+    packed = implementation.pack(widened(x), window) if implementation else x
+    first, *rest = split_for_threads(packed) if implementation and implementation.is_batched else [packed]
     return first, rest[0] if rest else packed[:0]
 
 
@@ -98,17 +98,17 @@ def _packed_conv2d(
 ) -> Array:
     """A convolution of channels-last images on CPU. The filters had `shape` before they were packed."""
     window, dtype = _window(shape, strides, dilations, groups), jnp.result_type(input, filter)
-    spelling = _spelling(shape, window, tuple(sizes), winograd)
-    if spelling is None:
+    implementation = _implementation(shape, window, tuple(sizes), winograd)
+    if implementation is None:
         return _model_conv2d(input, filter, strides, paddings, padding_algorithm, dilations, groups)
     pads = _pads(input, shape, window, paddings, padding_algorithm)
     parts = [part.astype(dtype) for part in (filter, rest) if part.size]
-    return _conv2d(input.astype(dtype), parts, spelling=spelling, window=window, pads=pads)
+    return _conv2d(input.astype(dtype), parts, implementation=implementation, window=window, pads=pads)
 
 
 @compiled
-def _conv2d(x: Array, parts: list[Array], *, spelling: ConvolutionSpelling, window: Geometry, pads: Padding) -> Array:
-    return spelling.run(x, window, pads, *parts)
+def _conv2d(x: Array, parts: list[Array], *, implementation: CpuConvolution, window: Geometry, pads: Padding) -> Array:
+    return implementation.run(x, window, pads, *parts)
 
 
 @op("_stored", pir=None, traits=[Elementwise(), OnHost(lambda x: x)])

@@ -1,7 +1,7 @@
 """Ops that write elements by index.
 
 Of several writes to one position the last wins, as on Paddle's CPU, and only that one gets a gradient. An index out
-of range is refused if it is known while tracing, and writes nothing if it is traced.
+of range is rejected if it is known while tracing, and writes nothing if it is traced.
 """
 
 from __future__ import annotations

@@ -1,5 +1,7 @@
 """Interpolation of sequences, images and volumes, one axis after another."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -27,8 +29,6 @@ from jaxops._ops.nn.pooling.window_reductions import along
 from jaxops._ops.shared.host import as_count, is_known
 
 _F = TypeVar("_F", bound=Callable[..., Any])
-
-# Public signatures quote their aliases, so that `help` shows them. The ops' annotations must be evaluated.
 
 # Each mode's kernel, and the ranks that it takes.
 MODES = {
@@ -67,8 +67,8 @@ def _or_in_pytorchs_order(function: _F) -> _F:
 # Aliases are quoted so that `help` shows them. The ops below need annotations that are evaluated.
 @_or_in_pytorchs_order
 def interpolate(
-    x: "ArrayLike",
-    size: "Ints | None" = None,
+    x: ArrayLike,
+    size: Ints | None = None,
     scale_factor: float | Sequence[float] | None = None,
     mode: str = "nearest",
     align_corners: bool = False,
@@ -114,8 +114,8 @@ def interpolate(
     RunsOps("bilinear_interp_v2", "nearest_interp_v2", "bicubic_interp_v2", "linear_interp_v2", "trilinear_interp_v2")
 )
 def upsample(
-    x: "ArrayLike",
-    size: "Ints | None" = None,
+    x: ArrayLike,
+    size: Ints | None = None,
     scale_factor: float | Sequence[float] | None = None,
     mode: str = "nearest",
     align_corners: bool = False,
@@ -219,14 +219,7 @@ def _declare(name: str, pir_name: str | None, *methods: str, antialias: bool = F
     pir = Pir(pir_name or "", "x out_size size_tensor scale", renamed={"data_format": "data_layout"}, implied=implied)
     earlier: dict[str, Any] = {"scale_precision": "float32"}
     earlier |= {"size_one_takes_first": True} if methods[0] in ("linear", "trilinear") else {}
-    Scale: Any = float if first_version else Sequence[float]
 
-    @op(
-        name,
-        pir=None if first_version else pir,
-        meanings=[Before((3, 3), earlier)],
-        traits=[Image("data_layout"), OutputShape(_described_shape), FullPrecision()],
-    )
     def interpolation(
         x: Array,
         size_tensor: Annotated[Sequence[int] | None, Static("SizeTensor*", attribute=False)] = None,
@@ -235,8 +228,8 @@ def _declare(name: str, pir_name: str | None, *methods: str, antialias: bool = F
         out_d: int = 0,
         out_h: int = 0,
         out_w: int = 0,
-        scale: Annotated[Scale, Static("Scale")] = 0.0 if first_version else (),
-        interp_method: Literal[methods] = methods[0],  # type: ignore[valid-type]
+        scale: Any = 0.0 if first_version else (),
+        interp_method: str = methods[0],
         align_corners: bool = True,
         align_mode: Literal[1, 0] = 1,
         size_one_takes_first: bool = first_version,
@@ -245,6 +238,13 @@ def _declare(name: str, pir_name: str | None, *methods: str, antialias: bool = F
         layout_of(name, x, None, MODES[interp_method][1])
         moves = _described_moves(x, size_tensor, out_size, data_layout, (out_d, out_h, out_w), scale, scale_precision)
         return resized(x, moves, interp_method, align_corners, align_mode, size_one_takes_first, antialias)
+
+    # These two types depend on the op, and an annotation that is text cannot read this function's arguments.
+    scale_type = float if first_version else Sequence[float]
+    interpolation.__annotations__["scale"] = Annotated[scale_type, Static("Scale")]
+    interpolation.__annotations__["interp_method"] = Literal[methods]
+    traits = [Image("data_layout"), OutputShape(_described_shape), FullPrecision()]
+    op(name, pir=None if first_version else pir, meanings=[Before((3, 3), earlier)], traits=traits)(interpolation)
 
 
 for _method in ("nearest", "linear", "bilinear", "trilinear", "bicubic"):

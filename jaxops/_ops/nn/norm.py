@@ -275,7 +275,7 @@ def instance_norm(
     """Normalise each channel of each example by its own statistics.
 
     The running statistics and `momentum` have no effect, as in Paddle. Paddle also ignores
-    `use_input_stats=False` and a channels-last `data_format`; those are refused.
+    `use_input_stats=False` and a channels-last `data_format`; those are rejected.
 
     >>> jaxops.nn.instance_norm(jnp.array([[[1.0, 3.0]]]), eps=0).tolist()
     [[[-1.0, 1.0]]]

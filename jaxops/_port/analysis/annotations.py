@@ -1,24 +1,22 @@
 """The type that an annotation, or the class in an `isinstance`, names."""
 
-from typing import Any
-
 import libcst as cst
 
 from jaxops._port import syntax, tensors
 from jaxops._port.analysis import kinds
 from jaxops._port.analysis.bindings import Bindings
-from jaxops._port.analysis.kinds import Type
+from jaxops._port.analysis.kinds import Dtype, Kind, Type
 
 _CLASSES = {
     "ndarray": kinds.ANY_NUMPY, "NDArray": kinds.ANY_NUMPY, "Array": kinds.ANY_NUMPY, "None": kinds.NOTHING,
-    "int": Type(kinds.NUMBER, kinds.INT), "float": kinds.ANY_NUMBER, "bool": kinds.TRUTH, "str": kinds.STRING,
-    "list": Type(kinds.LIST), "List": Type(kinds.LIST), "tuple": Type(kinds.TUPLE), "Tuple": Type(kinds.TUPLE),
-    "dict": Type(kinds.DICT), "Dict": Type(kinds.DICT), "Mapping": Type(kinds.DICT), "set": kinds.OBJECT,
-    "Sequence": Type(kinds.SEQUENCES), "Number": kinds.ANY_NUMBER,
+    "int": Type(Kind.NUMBER, Dtype.INT), "float": kinds.ANY_NUMBER, "bool": kinds.TRUTH, "str": kinds.STRING,
+    "list": Type(Kind.LIST), "List": Type(Kind.LIST), "tuple": Type(Kind.TUPLE), "Tuple": Type(Kind.TUPLE),
+    "dict": Type(Kind.DICT), "Dict": Type(Kind.DICT), "Mapping": Type(Kind.DICT), "set": kinds.OBJECT,
+    "Sequence": Type(Kind.SEQUENCES), "Number": kinds.ANY_NUMBER,
 }  # fmt: skip
 
 
-def type_named(bindings: Bindings, node: Any) -> Type:
+def type_named(bindings: Bindings, node: cst.CSTNode) -> Type:
     name = bindings.imported.get(node) or bindings.builtin(node) or syntax.literal(node)
     if isinstance(name, str):
         if tensors.CLASSES.fullmatch(name) or name == "Tensor":
@@ -33,5 +31,5 @@ def type_named(bindings: Bindings, node: Any) -> Type:
     if bindings.imported.get(node.value, "").endswith((".Optional", ".Union")):
         return kinds.joined(inner)
     outer = type_named(bindings, node.value)
-    items = inner[-1:] if outer.kinds == kinds.DICT else inner
-    return kinds.container(outer.kinds, items) if outer.is_only(kinds.CONTAINERS) else outer
+    items = inner[-1:] if outer.kinds == Kind.DICT else inner
+    return kinds.container(outer.kinds, items) if outer.is_only(Kind.CONTAINERS) else outer

@@ -91,10 +91,10 @@ class Bindings:
     def time_of(self, step: Any) -> int:
         return step.time if isinstance(step, Binding) else self.time[step]
 
-    def builtin(self, node: Any) -> str:
+    def builtin(self, node: cst.CSTNode) -> str:
         return node.value if isinstance(node, cst.Name) and node not in self.of else ""
 
-    def _enter(self, node: Any) -> None:
+    def _enter(self, node: cst.Module | cst.Lambda | cst.FunctionDef | cst.ClassDef) -> None:
         for parameter in _parameters(node):
             self._scope.parameters[parameter.name.value] = self._bind(parameter.name.value, parameter)
         self._visit_all(node.body if isinstance(node, cst.Module) else [node.body])
@@ -106,7 +106,7 @@ class Bindings:
         self._scope.steps.append(binding := Binding(name, self._scope, self._clock, node, **facts))
         return binding
 
-    def _bind(self, name: str, node: Any, **facts: Any) -> Binding:
+    def _bind(self, name: str, node: cst.CSTNode, **facts: Any) -> Binding:
         self._names[name] = self.of[node] = binding = self._new(name, node, **facts)
         self._scope.bindings[name].append(binding)
         return binding
@@ -133,7 +133,7 @@ class Bindings:
             if node is not None:
                 self._visit(node)
 
-    def _visit(self, node: Any) -> None:
+    def _visit(self, node: cst.CSTNode) -> None:
         if handler := getattr(self, f"_on_{type(node).__name__}", None):
             handler(node)
         else:
@@ -158,7 +158,7 @@ class Bindings:
     def _on_Arg(self, node: cst.Arg) -> None:
         self._visit(node.value)
 
-    def _assign(self, target: Any, value: Any, path: tuple[int, ...] = ()) -> None:
+    def _assign(self, target: cst.CSTNode, value: Any, path: tuple[int, ...] = ()) -> None:
         if isinstance(target, cst.Name):
             self._bind(target.value, target, value=value, path=path)
         elif isinstance(target, cst.Tuple | cst.List):
@@ -212,7 +212,7 @@ class Bindings:
 
     _on_Nonlocal = _on_Global
 
-    def _on_FunctionDef(self, node: Any) -> None:
+    def _on_FunctionDef(self, node: cst.Lambda | cst.FunctionDef | cst.ClassDef) -> None:
         self._visit_all(part for p in _parameters(node) for part in (p.annotation, p.default))
         for name in ("decorators", "bases", "keywords"):
             self._visit_all(getattr(node, name, ()))
@@ -263,7 +263,7 @@ class Bindings:
             found = [binding for layer in arrived if (binding := layer.get(name) or self._names.get(name))]
             self._names[name] = found[0] if len(found) == 1 else self._merged(name, found)
 
-    def _assume(self, test: Any, holds: bool) -> None:
+    def _assume(self, test: cst.CSTNode, holds: bool) -> None:
         match test:
             case cst.UnaryOperation(operator=cst.Not()):
                 self._assume(test.expression, not holds)
@@ -289,7 +289,7 @@ class Bindings:
         self._visit_all([node.test, node.msg])
         self._assume(node.test, True)
 
-    def _on_Try(self, node: Any) -> None:
+    def _on_Try(self, node: cst.Try | cst.TryStar) -> None:
         arrived: list[Any] = []
         start = len(self._scope.steps)
         with self._branch(arrived):
@@ -346,7 +346,7 @@ class Bindings:
 
     _on_While = _on_For
 
-    def _on_ListComp(self, node: Any) -> None:
+    def _on_ListComp(self, node: cst.BaseSimpleComp | cst.DictComp) -> None:
         with self._branch([]):
             self._visit(node.for_in)
             self._visit_all([node.key, node.value] if isinstance(node, cst.DictComp) else [node.elt])
@@ -375,7 +375,7 @@ def source_of(statement: cst.ImportFrom) -> str:
     return "." * len(statement.relative) + ((statement.module and get_full_name_for_node(statement.module)) or "")
 
 
-def _parameters(node: Any) -> list[cst.Param]:
+def _parameters(node: cst.CSTNode) -> list[cst.Param]:
     if not isinstance(node, cst.FunctionDef | cst.Lambda):
         return []
     given = node.params

@@ -28,7 +28,7 @@ class Classes:
         self.with_parameters = self._with_parameters()
         self.kept = {x for x in scopes if x in self.with_parameters and self.is_layer(x)}  # these stay in Paddle
 
-    def defined(self, node: Any) -> Scope | None:
+    def defined(self, node: cst.CSTNode) -> Scope | None:
         """The class or function in this file that a name stands for."""
         binding = self.bindings.of.get(node)
         while binding and binding.node is None and binding.merged:

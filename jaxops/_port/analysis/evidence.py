@@ -1,20 +1,22 @@
 """What the uses of a value say about it: whatever is given to `paddle.exp`, or is `unsqueeze`d, is a tensor."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import libcst as cst
 
 from jaxops._port import syntax, tensors
 from jaxops._port.analysis import kinds
 from jaxops._port.analysis.bindings import Binding, Bindings
-from jaxops._port.analysis.kinds import ALL, ARRAYS, NUMBER, NUMPY, TENSOR, TEXT, Type
+from jaxops._port.analysis.kinds import Kind, Type
 
-# Evidence is the kinds that remain possible. A hint clears one more bit, and counts only where nothing else does.
-_UNHINTED = ALL + 1
-_NO_EVIDENCE = ALL | _UNHINTED
 _NUMPY_KEYWORDS = {"keepdims", "ddof", "out", "order", "copy", "kind", "initial", "where", "casting"}
 _PADDLE_KEYWORDS = {"keepdim", "dim", "perm", "start_axis", "stop_axis", "descending", "unbiased", "num_or_sections"}
+
+
+class _Clue(NamedTuple):
+    possible: Kind = Kind.ANY
+    hints_numpy: bool = False  # this counts only where nothing else tells a tensor from a NumPy array
 
 
 class Evidence:
@@ -22,48 +24,52 @@ class Evidence:
         self.bindings = bindings
         self.links: dict[Any, list[Any]] = {}  # what else is the same value, such as a parameter's arguments
         self.changes = 0
-        self._masks: dict[Any, int] = {}
+        self._clues: dict[Any, _Clue] = {}
 
-    def observe(self, key: Any, possible: int) -> None:
-        self._spread(key, possible | _UNHINTED)
+    def observe(self, key: Any, possible: Kind) -> None:
+        self._spread(key, _Clue(possible))
 
     def hint_numpy(self, key: Any) -> None:
-        self._spread(key, ALL)
+        self._spread(key, _Clue(hints_numpy=True))
 
     def link(self, key: Any, source: Any) -> None:
         """From now on, and for what is known already, `source` shares the evidence of `key`."""
         self.links.setdefault(key, []).append(source)
-        self._spread(source, self._masks.get(key, _NO_EVIDENCE))
+        self._spread(source, self._clues.get(key, _Clue()))
 
     def applied(self, key: Any, given: Type, is_presumed: bool = False) -> Type:
         """Where the evidence contradicts `given`, it wins only over a presumption."""
-        if (mask := self._masks.get(key)) is None:
+        clue = self._clues.get(key)
+        if clue is None:
             return given
-        left = given.kinds & mask or (mask & ALL if is_presumed else 0) or given.kinds
-        if left & ARRAYS == ARRAYS and not mask & _UNHINTED:
-            left &= ~TENSOR
+        left = given.kinds & clue.possible or (clue.possible if is_presumed else Kind.NONE) or given.kinds
+        if Kind.ARRAYS in left and clue.hints_numpy:
+            left &= ~Kind.TENSOR
         return kinds.narrowed(given, left)
 
-    def _spread(self, key: Any, mask: int) -> None:
-        pending = [(key, mask)]
+    def _spread(self, key: Any, clue: _Clue) -> None:
+        pending = [(key, clue)]
         while pending:
-            key, mask = pending.pop()
-            if (known := self._masks.get(key, _NO_EVIDENCE)) & mask != known:
-                self._masks[key] = known & mask
+            key, clue = pending.pop()
+            known = self._clues.get(key, _Clue())
+            both = _Clue(known.possible & clue.possible, known.hints_numpy or clue.hints_numpy)
+            if both != known:
+                self._clues[key] = both
                 self.changes += 1
-                pending += [(source, mask) for source in self.links.get(key, ())]
-                pending += self._sources(key, mask)
+                pending += [(source, clue) for source in self.links.get(key, ())]
+                pending += self._sources(key, clue)
 
-    def _sources(self, key: Any, mask: int) -> Iterator[tuple[Any, int]]:
+    def _sources(self, key: Any, clue: _Clue) -> Iterator[tuple[Any, _Clue]]:
         """What `key` is computed from, each with what follows for it."""
-        family = mask | (ALL & ~NUMPY) if mask & TENSOR else _NO_EVIDENCE  # no NumPy goes into making a tensor
+        # No NumPy array goes into making a tensor.
+        family = clue._replace(possible=clue.possible | ~Kind.NUMPY) if clue.possible & Kind.TENSOR else _Clue()
         match key:
             case Binding(test=None):
-                yield from ((source, mask) for source in key.merged)
+                yield from ((source, clue) for source in key.merged)
                 if key.value:
-                    yield (self._unpacked(key), family) if key.path else (key.value, mask)
+                    yield (self._unpacked(key), family) if key.path else (key.value, clue)
             case cst.Name() if key in self.bindings.of:
-                yield self.bindings.of[key], mask
+                yield self.bindings.of[key], clue
             case cst.Subscript() if not isinstance(syntax.literal(syntax.indices(key)[0]), str):
                 yield key.value, family
             case cst.BinaryOperation():
@@ -75,7 +81,7 @@ class Evidence:
             case cst.UnaryOperation():
                 yield key.expression, family
             case cst.IfExp():
-                yield from ((key.body, mask), (key.orelse, mask))
+                yield from ((key.body, clue), (key.orelse, clue))
             case cst.Call(func=cst.Attribute(value=receiver)) if tensors.function_of(syntax.method_name(key)):
                 if syntax.method_name(key) != "tolist":
                     yield receiver, family
@@ -89,32 +95,32 @@ class Evidence:
         return given[path[1]] if given and 0 <= path[1] < len(given) else value
 
 
-def callers_of(call: cst.Call, types: dict[Any, Type], bindings: Bindings, has_rivals: bool) -> int:
+def callers_of(call: cst.Call, types: dict[Any, Type], bindings: Bindings, has_rivals: bool) -> Kind:
     """The kinds of value that have the method and take these arguments."""
     method, given, keywords = syntax.method_name(call), syntax.positional(call), syntax.keywords(call)
     owners, first = tensors.owners(method, has_rivals), types[given[0]] if given else kinds.NOTHING
-    if not owners & TENSOR:
+    if not owners & Kind.TENSOR:
         return owners
     has_paddle_dtype = any(bindings.imported.get(x, "").startswith("paddle.") for x in given)
     if keywords.keys() & _NUMPY_KEYWORDS or (method == "transpose" and len(given) > 2):
-        return owners & ~TENSOR
+        return owners & ~Kind.TENSOR
     if keywords.keys() & _PADDLE_KEYWORDS or has_paddle_dtype:
-        return TENSOR
+        return Kind.TENSOR
     match method:
-        case "split" if not call.args or first.kinds == TEXT or keywords.keys() & {"sep", "maxsplit"}:
-            return TEXT | kinds.OTHER
-        case "split" if "axis" in keywords or first.is_only(NUMBER | kinds.SEQUENCES | TENSOR):
-            return TENSOR
-        case "flatten" if first.kinds == NUMBER or len(given) > 1:
-            return TENSOR
+        case "split" if not call.args or first.kinds == Kind.TEXT or keywords.keys() & {"sep", "maxsplit"}:
+            return Kind.TEXT | Kind.OTHER
+        case "split" if "axis" in keywords or first.is_only(Kind.NUMBER | Kind.SEQUENCES | Kind.TENSOR):
+            return Kind.TENSOR
+        case "flatten" if first.kinds == Kind.NUMBER or len(given) > 1:
+            return Kind.TENSOR
         case "reshape" if given and 0 in map(syntax.literal, syntax.elements(given[0]) or ()):
-            return TENSOR if -1 in map(syntax.literal, syntax.elements(given[0]) or ()) else owners
+            return Kind.TENSOR if -1 in map(syntax.literal, syntax.elements(given[0]) or ()) else owners
         case "repeat" if "axis" in keywords:
-            return NUMPY
+            return Kind.NUMPY
         case "sort" if keywords.keys() & {"key", "reverse"}:
-            return kinds.LIST
+            return Kind.LIST
     function = tensors.function_of(method)
-    return owners if not function or _may_take(function, call, types) else owners & ~TENSOR
+    return owners if not function or _may_take(function, call, types) else owners & ~Kind.TENSOR
 
 
 def _may_take(function: Any, call: cst.Call, types: dict[Any, Type]) -> bool:
@@ -126,11 +132,15 @@ def _may_take(function: Any, call: cst.Call, types: dict[Any, Type]) -> bool:
         )
     for name, value in bound.items():
         annotation, given = function.annotation(name), types[value]
-        if value is not call.func and given.kinds == TEXT and not any(w in annotation for w in ("str", "DType", "Lit")):
+        if (
+            value is not call.func
+            and given.kinds == Kind.TEXT
+            and not any(w in annotation for w in ("str", "DType", "Lit"))
+        ):
             return False
     is_unary = len(function.parameters) == 1
     return not (is_unary and syntax.positional(call)) and not (function.name == "norm" and _is_tensor(bound, types))
 
 
 def _is_tensor(bound: dict[str, Any], types: dict[Any, Type]) -> bool:
-    return "p" in bound and types[bound["p"]].kinds == TENSOR
+    return "p" in bound and types[bound["p"]].kinds == Kind.TENSOR

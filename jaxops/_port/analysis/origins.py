@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import libcst as cst
 
 from jaxops._port import library, syntax, tensors
-from jaxops._port.analysis import kinds
 from jaxops._port.analysis.bindings import Binding, Loop, Scope
 from jaxops._port.analysis.inference import Inference
+from jaxops._port.analysis.kinds import Dtype, Kind
 
 CONTAINER, UNKNOWN = "what holds it", "whatever else has it"
 _MOST_ORIGINS = 32  # a name with more counts as shared, which keeps the time linear
@@ -67,7 +67,7 @@ class Origins:
                 pass
             self._find_stores(scope)
 
-    def of(self, node: Any) -> Value:
+    def of(self, node: cst.CSTNode | Binding | None) -> Value:
         return self.values.get(node, Value())
 
     def _sweep(self, scope: Scope) -> bool:
@@ -102,11 +102,11 @@ class Origins:
             self.kept[operand] = self.of(operand), who
         return _made(site, who)
 
-    def _view(self, site: Any, base: Any) -> Value:
+    def _view(self, site: Any, base: cst.CSTNode) -> Value:
         return self.of(base) if self.views else _made(site)
 
-    def _item(self, site: Any, whole: Any) -> Value:
-        if self.types[whole].is_only(kinds.ARRAYS):
+    def _item(self, site: Any, whole: cst.CSTNode) -> Value:
+        if self.types[whole].is_only(Kind.ARRAYS):
             return self._view(site, whole)
         value = self.of(whole)
         return Value(value.reach | _made(site, CONTAINER).own, value.held)
@@ -136,7 +136,7 @@ class Origins:
         is_new = value in self._new_parts and len(binding.path) == 1 and not is_chained
         return _made(binding) if is_new else self._item(binding, value)
 
-    def _expression(self, node: Any) -> Value:
+    def _expression(self, node: cst.CSTNode) -> Value:
         match node:
             case cst.Name() if node in self.bindings.of:
                 return self.of(self.bindings.of[node])
@@ -175,19 +175,19 @@ class Origins:
         return self._unknown(node, syntax.walk(node), UNKNOWN)
 
     def _subscript(self, node: cst.Subscript) -> Value:
-        copies = any(self.types[x].is_only(kinds.LIST) or self._is_mask(x, node.value) for x in syntax.indices(node))
-        if node.value in self._new_parts or (copies and self.types[node.value].kinds & kinds.TENSOR):
+        copies = any(self.types[x].is_only(Kind.LIST) or self._is_mask(x, node.value) for x in syntax.indices(node))
+        if node.value in self._new_parts or (copies and self.types[node.value].kinds & Kind.TENSOR):
             return _made(node)
         return self._item(node, node.value)
 
-    def _is_mask(self, index: Any, whole: Any) -> bool:
+    def _is_mask(self, index: cst.CSTNode, whole: cst.CSTNode) -> bool:
         """And not a boolean that picks an item of a list."""
         is_of_itself = isinstance(index, cst.Comparison) and index.left.deep_equals(whole)
-        is_array = any(self.types[x].is_only(kinds.ARRAYS) for x in (index, whole))
-        return self.types[index].dtypes == kinds.BOOL and (is_array or is_of_itself)
+        is_array = any(self.types[x].is_only(Kind.ARRAYS) for x in (index, whole))
+        return self.types[index].dtypes == Dtype.BOOL and (is_array or is_of_itself)
 
     def _attribute(self, node: cst.Attribute) -> Value:
-        name, is_array = node.attr.value, self.types[node.value].is_only(kinds.ARRAYS)
+        name, is_array = node.attr.value, self.types[node.value].is_only(Kind.ARRAYS)
         if self.inference.tree.call_of(node):
             return self.of(node.value)
         if name in _FACTS and (is_array or name == "shape"):
@@ -218,7 +218,7 @@ class Origins:
             receivers = self.inference.receivers(call)
             if name in ("clone", "copy"):
                 return self._computed(call, [call.func])
-            if not receivers & (kinds.OTHER | kinds.CONTAINERS):
+            if not receivers & (Kind.OTHER | Kind.CONTAINERS):
                 return self._library_call(call, name, [call.func, *given])
             if name in ("append", "insert", "extend", "update", "setdefault", "get", "pop"):
                 return self._unknown(call, [call.func, *given], CONTAINER)
@@ -233,13 +233,14 @@ class Origins:
         if is_same or (self.views and name in tensors.VIEWS):
             has_one_input = name not in tensors.VIEWS_OF_EACH and not (call.args and call.args[0].keyword)
             return Value(self._either(operands[:1] if has_one_input else operands).reach or _made(call).own)
-        if self.types[call].is_only(kinds.SEQUENCES):
+        if self.types[call].is_only(Kind.SEQUENCES):
             self._new_parts.add(call)
         return _made(call)
 
     def _own_call(self, call: cst.Call, callee: Scope) -> Value:
         summary, who = self.summaries.get(callee, Summary()), _sharers(call)
-        if self.types[call.func].scope and self.types[call.func].scope.is_class:  # the result is not `__init__`'s
+        called = self.types[call.func].scope
+        if called and called.is_class:  # the result is not `__init__`'s
             summary = Summary(lets_go=summary.lets_go)
         for argument in call.args:
             value = self.of(argument.value)
@@ -255,19 +256,19 @@ class Origins:
         for node in (step for step in scope.steps if not isinstance(step, Binding)):
             match parent := parents[node]:
                 case cst.AugAssign() if node is parent.value:
-                    is_list = self.types[parent.target].is_only(kinds.LIST)  # which takes a tensor's rows too
+                    is_list = self.types[parent.target].is_only(Kind.LIST)  # which takes a tensor's rows too
                     self.kept[node] = self.of(node) if is_list else Value(held=self.of(node).held), CONTAINER
-                case cst.Assign() | cst.AnnAssign() if node is parent.value:
+                case cst.Assign() | cst.AnnAssign() if parent.value is node:
                     self._store(node, syntax.statement_targets(parent))
                 case cst.For() | cst.CompFor() if node is parent.iter:
                     self._store(node, syntax.statement_targets(parent))
                 case cst.Param() | cst.WithItem() | cst.Match() | cst.Decorator():
                     self.kept[node] = self.of(node), UNKNOWN
 
-    def _store(self, node: Any, targets: list[Any]) -> None:
+    def _store(self, node: cst.CSTNode | None, targets: list[Any]) -> None:
         for target in targets:
             is_followed = isinstance(target, cst.Name) and self.bindings.of[target].value is not None
-            is_copied = isinstance(target, cst.Subscript) and self.types[target.value].is_only(kinds.ARRAYS)
+            is_copied = isinstance(target, cst.Subscript) and self.types[target.value].is_only(Kind.ARRAYS)
             if not (is_followed or is_copied):
                 self.kept[node] = self.of(node), CONTAINER
 

@@ -44,7 +44,7 @@ class Sharing:
             if summaries == earlier:
                 break
 
-    def witness(self, node: Any) -> str:
+    def witness(self, node: cst.CSTNode) -> str:
         """Who may see a change that is made through this expression, or ""."""
         origins, scope = self._origins.of(node).own, self.bindings.scope_of[node]
         if outsiders := [origin.outsider for origin in origins if origin.outsider]:
@@ -62,7 +62,7 @@ class Sharing:
         ]
         return min(seeing, key=lambda holder: (holder.first, holder.who)).who if seeing else ""
 
-    def _holds_at(self, holder: Holder, is_old: bool, origin: Origin, node: Any, now: int) -> bool:
+    def _holds_at(self, holder: Holder, is_old: bool, origin: Origin, node: cst.CSTNode, now: int) -> bool:
         if holder.last != math.inf:
             return is_old == origin.is_old and holder.first < now < holder.last
         if is_old and not origin.is_old:
@@ -72,13 +72,13 @@ class Sharing:
         from_an_earlier_turn = any(x.contains(holder.first) and (origin.is_old or not x.contains(made)) for x in loops)
         return holder.first < now or from_an_earlier_turn
 
-    def _time_of_write(self, node: Any) -> int:
+    def _time_of_write(self, node: cst.CSTNode) -> int:
         """That is after its indices or its arguments are computed."""
         while isinstance(parent := self.tree.parents[node], cst.Subscript | cst.Attribute | cst.Arg):
             node = parent
         return self.bindings.time[parent if isinstance(parent, cst.Call) else node]
 
-    def _may_write(self, node: Any) -> bool:
+    def _may_write(self, node: cst.CSTNode) -> bool:
         if not isinstance(node, cst.Call):
             return False
         name = self.bindings.imported.get(node.func) or syntax.method_name(node)
@@ -125,7 +125,7 @@ class Sharing:
 
         return bool(reached(start, step, self._is_read))
 
-    def _operand(self, node: Any, scope: Scope) -> Holder | None:
+    def _operand(self, node: cst.CSTNode, scope: Scope) -> Holder | None:
         """A value is held while the rest of its statement is computed, as the first `x` in `x + x.zero_()`."""
         time, parent = self.bindings.time, self.tree.parents[node]
         if isinstance(parent, cst.For) and node is parent.iter:

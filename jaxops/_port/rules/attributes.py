@@ -1,12 +1,11 @@
 """The attributes of a tensor that a JAX array lacks."""
 
-from typing import Any
-
 import jax
 import libcst as cst
 
 from jaxops._port import syntax
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
+from jaxops._port.rules.protocol import Replacement
 
 _ADVICE = {
     "grad": "gradients are what jax.grad returns",
@@ -22,8 +21,7 @@ _ADVICE = {
 _TENSORS_ALONE = ("grad", "stop_gradient", "requires_grad", "place")
 
 
-@rule(cst.Attribute)
-def attribute(context: Context, original: Any, updated: Any) -> Any:
+def attribute(context: Context, original: cst.Attribute, updated: cst.Attribute) -> Replacement:
     name, owner = original.attr.value, original.value
     if context.tree.call_of(original) or context.imported(original):
         return None
@@ -45,8 +43,7 @@ def attribute(context: Context, original: Any, updated: Any) -> Any:
     return None
 
 
-@rule(cst.Call)
-def named_in_text(context: Context, original: Any, updated: Any) -> None:
+def named_in_text(context: Context, original: cst.Call, updated: cst.Call) -> None:
     """As in `hasattr(x, "numpy")`, which tests for a tensor."""
     given = syntax.positional(original)
     if context.builtin(original.func) in ("hasattr", "getattr", "setattr") and len(given) > 1:
@@ -55,7 +52,7 @@ def named_in_text(context: Context, original: Any, updated: Any) -> None:
             context.note(original, f"an array has no `.{name}`: to test for a tensor, use jaxops.is_tensor")
 
 
-def _only_chooses_device(context: Context, node: Any) -> bool:
+def _only_chooses_device(context: Context, node: cst.CSTNode) -> bool:
     """As in `device = x.place`, if each use is an argument that is dropped."""
     match context.parents[node]:
         case cst.Assign(targets=[cst.AssignTarget(target=cst.Name() as name)]):

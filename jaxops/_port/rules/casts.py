@@ -5,14 +5,14 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import syntax, tensors
-from jaxops._port.analysis import kinds
-from jaxops._port.context import Context, rule
+from jaxops._port.analysis.kinds import Dtype
+from jaxops._port.context import Context
 from jaxops._port.methods import for_tensors, tensor_method
-from jaxops._port.rules.arguments import wide_floats
+from jaxops._port.rules.arguments import differences
+from jaxops._port.rules.protocol import Replacement
 
 
-@rule(cst.Call)
-def cast(context: Context, original: Any, updated: Any) -> Any:
+def cast(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     name = tensor_method(context, original, updated)
     if name in tensors.MOVES:
         dtypes = []
@@ -30,20 +30,20 @@ def cast(context: Context, original: Any, updated: Any) -> Any:
         return None
 
     def converted() -> Any:
-        if any(wide_floats.is_wide(x) for x in dtypes):
-            context.note(original, wide_floats.NOTE)
-        return context.call("jaxops.cast", updated.func.value, dtypes[0]) if dtypes else updated.func.value
+        if any(differences.is_wide(x) for x in dtypes):
+            context.note(original, differences.FLOAT64_NOTE)
+        return context.call("jaxops.cast", syntax.receiver(updated), dtypes[0]) if dtypes else syntax.receiver(updated)
 
     return for_tensors(context, original, updated, converted)
 
 
-def _dtype(context: Context, argument: cst.Arg, now: Any) -> Any:
+def _dtype(context: Context, argument: cst.Arg, now: cst.BaseExpression) -> Any:
     """What an argument of `to` names: a dtype, None for a device, or `...` if that cannot be told."""
     value = argument.value
     word = argument.keyword.value if argument.keyword else syntax.code(value).rpartition(".")[2].lower()
     if argument.star:
         return ...
-    if word.endswith("dtype") or context.inference.dtypes_named_by(value) != kinds.ANY_DTYPE:
+    if word.endswith("dtype") or context.inference.dtypes_named_by(value) != Dtype.ANY:
         return now
     if context.is_tensor(value):
         return syntax.attribute(now, "dtype")

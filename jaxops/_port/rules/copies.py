@@ -1,16 +1,14 @@
 """A tensor's deep copy has no gradient. A JAX array's has."""
 
-from typing import Any
-
 import libcst as cst
 
 from jaxops._port import syntax
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
 from jaxops._port.methods import detached
+from jaxops._port.rules.protocol import Replacement
 
 
-@rule(cst.Call)
-def deep_copy(context: Context, original: Any, updated: Any) -> Any:
+def deep_copy(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     if context.imported(original.func) != "copy.deepcopy" or len(given := syntax.positional(original)) != 1:
         return None
     if context.is_tensor(given[0]):

@@ -5,11 +5,11 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import syntax
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
+from jaxops._port.rules.protocol import Replacement
 
 
-@rule(cst.Comparison)
-def compared(context: Context, original: Any, updated: Any) -> Any:
+def compared(context: Context, original: cst.Comparison, updated: Any) -> Replacement:
     if len(original.comparisons) > 1 or not _is_dtype(context, original.left):
         return None
     before, now = original.comparisons[0], updated.comparisons[0]
@@ -23,7 +23,7 @@ def compared(context: Context, original: Any, updated: Any) -> Any:
         return None
     context.note(original, "with JAX's x64 mode off, int32 counts as int64 here")
 
-    def narrowed(node: Any) -> Any:
+    def narrowed(node: cst.CSTNode) -> Any:
         return context.call("jax.dtypes.canonicalize_dtype", node)
 
     if named == [before.comparator]:
@@ -34,8 +34,7 @@ def compared(context: Context, original: Any, updated: Any) -> Any:
     return updated.with_changes(comparisons=[now.with_changes(comparator=now.comparator.with_changes(elements=parts))])
 
 
-@rule(cst.Attribute)
-def spelled(context: Context, original: Any, updated: Any) -> None:
+def as_text(context: Context, original: cst.Attribute, updated: cst.Attribute) -> None:
     if not _is_dtype(context, original):
         return
     parent, call = context.parents[original], context.tree.call_taking(original)
@@ -44,5 +43,5 @@ def spelled(context: Context, original: Any, updated: Any) -> None:
         context.note(original, "as text, a tensor's dtype is now NumPy's name, such as `float32`")
 
 
-def _is_dtype(context: Context, node: Any) -> bool:
+def _is_dtype(context: Context, node: cst.CSTNode) -> bool:
     return isinstance(node, cst.Attribute) and node.attr.value == "dtype" and context.may_be_tensor(node.value)

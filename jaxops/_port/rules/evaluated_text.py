@@ -1,16 +1,14 @@
 """Code in a string is not followed."""
 
 import re
-from typing import Any
 
 import libcst as cst
 
 from jaxops._port import syntax
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
 
 
-@rule(cst.Call)
-def evaluated(context: Context, original: Any, updated: Any) -> None:
+def evaluated(context: Context, original: cst.Call, updated: cst.Call) -> None:
     name = context.builtin(original.func) or context.imported(original.func)
     if name in ("eval", "exec", "__import__", "importlib.import_module") and original.args:
         texts = (

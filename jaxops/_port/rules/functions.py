@@ -1,17 +1,15 @@
 """The arguments of a call of one of Paddle's functions."""
 
-from typing import Any
-
 import libcst as cst
 
 from jaxops._port import library
 from jaxops._port.calls import LibraryCall, arguments_of
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
 from jaxops._port.rules import arguments
+from jaxops._port.rules.protocol import Replacement
 
 
-@rule(cst.Call)
-def function(context: Context, original: Any, updated: Any) -> Any:
+def function(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     name = context.imported(original.func)
     if not library.is_paddle(name) or original in context.written or not (found := library.function_for(name)):
         return None

@@ -6,13 +6,15 @@ import libcst as cst
 
 from jaxops._port import syntax
 from jaxops._port.analysis import kinds
-from jaxops._port.context import Context, rule
+from jaxops._port.analysis.kinds import Kind
+from jaxops._port.context import Context
 from jaxops._port.methods import detached, for_tensors, tensor_method
+from jaxops._port.rules.protocol import Replacement
 
 _READS = "reads a tensor's values"
 
 
-def as_number(context: Context, original: Any, updated: Any) -> Any:
+def as_number(context: Context, original: cst.BaseExpression, updated: cst.BaseExpression) -> Any:
     """Paddle takes any tensor of one element for a number."""
     if not context.holds_values(original):
         return updated
@@ -20,13 +22,12 @@ def as_number(context: Context, original: Any, updated: Any) -> Any:
     return syntax.call(syntax.attribute(updated, "item"))
 
 
-@rule(cst.Call)
-def method(context: Context, original: Any, updated: Any) -> Any:
+def method(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     name = tensor_method(context, original, updated)
     if name not in ("numpy", "tolist", "item"):
         return None
-    receiver, now = original.func.value, updated.func.value
-    if not context.types[receiver].is_size and context.inference.receivers(original) == kinds.TENSOR:
+    receiver, now = syntax.receiver(original), syntax.receiver(updated)
+    if not context.types[receiver].is_size and context.inference.receivers(original) == Kind.TENSOR:
         context.not_under_jit(original, _READS)
     if name == "numpy":
         return for_tensors(
@@ -37,8 +38,7 @@ def method(context: Context, original: Any, updated: Any) -> Any:
     return None
 
 
-@rule(cst.Call)
-def function(context: Context, original: Any, updated: Any) -> Any:
+def function(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     name = context.imported(original.func) or context.builtin(original.func)
     if name == "abs" and len(original.args) == 1 and context.holds_values(original.args[0].value):
         return updated.with_changes(func=context.name("jaxops.abs"))  # JAX's has the gradient 1 at 0
@@ -57,16 +57,16 @@ def function(context: Context, original: Any, updated: Any) -> Any:
     return updated.with_changes(args=[arg.with_changes(value=value) for arg, value in zip(updated.args, values)])
 
 
-def _as_float(context: Context, original: Any, updated: Any) -> Any:
+def _as_float(context: Context, original: cst.BaseExpression, updated: cst.BaseExpression) -> Any:
     """`item` is right for a NumPy array too, and `float` alone fails under `jax.grad`."""
     given = context.types[original]
-    is_either = given.kinds == kinds.ARRAYS and given.may_have_gradient and context.has_paddle
+    is_either = given.kinds == Kind.ARRAYS and given.may_have_gradient and context.has_paddle
     return syntax.call(syntax.attribute(updated, "item")) if is_either else as_number(context, original, updated)
 
 
-def _for_numpy(context: Context, original: Any, updated: Any) -> Any:
+def _for_numpy(context: Context, original: cst.BaseExpression, updated: cst.BaseExpression) -> Any:
     given = context.types[original]
-    if not (context.holds_values(original) or (given.is_only(kinds.SEQUENCES) and given.item == kinds.ANY_TENSOR)):
+    if not (context.holds_values(original) or (given.is_only(Kind.SEQUENCES) and given.item == kinds.ANY_TENSOR)):
         return updated
     context.not_under_jit(original, _READS)
     return detached(context, original, updated)

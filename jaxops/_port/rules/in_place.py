@@ -5,17 +5,17 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import library, storing, syntax, tensors
-from jaxops._port.analysis import kinds
+from jaxops._port.analysis.kinds import Dtype, Kind
 from jaxops._port.calls import Argument, LibraryCall, arguments_of, with_receiver
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
 from jaxops._port.methods import tensor_method
 from jaxops._port.rules import arguments
+from jaxops._port.rules.protocol import Replacement
 
 _NO_WALRUS = (cst.Lambda, cst.CompFor, cst.BaseComp)
 
 
-@rule(cst.Call)
-def method(context: Context, original: Any, updated: Any) -> Any:
+def method(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     name = tensor_method(context, original, updated)
     if tensors.DRAWS_IN_PLACE.fullmatch(name):
         context.note(
@@ -29,10 +29,10 @@ def method(context: Context, original: Any, updated: Any) -> Any:
         return _written(context, original, target.original, target.arg.value, value)
     if name not in tensors.OVERWRITES:
         return None
-    if context.inference.receivers(original) != kinds.TENSOR or not (value := _overwritten(context, name, updated)):
+    if context.inference.receivers(original) != Kind.TENSOR or not (value := _overwritten(context, name, updated)):
         context.note(original, f"a tensor's `.{name}` changes it in place: assign the new array instead")
         return None
-    return _written(context, original, original.func.value, updated.func.value, value)
+    return _written(context, original, syntax.receiver(original), syntax.receiver(updated), value)
 
 
 def _changed_argument(call: LibraryCall) -> Argument:
@@ -46,7 +46,7 @@ def _in_own_dtype(call: LibraryCall, target: Argument, value: Any) -> Any:
     bounds = [call.literal(name) for name in ("min", "max")]
     is_clipped_by_floats = call.function.name == "clip" and not all(isinstance(x, int | None) for x in bounds)
     may_widen = is_clipped_by_floats or (call.function.name == "cumsum" and call.literal("dtype") is None)
-    if not may_widen or call.type(target).dtypes == kinds.FLOAT:
+    if not may_widen or call.type(target).dtypes == Dtype.FLOAT:
         return value
     if syntax.is_path(target.arg.value):
         return call.context.call("jaxops.cast", value, syntax.attribute(target.arg.value, "dtype"))
@@ -70,8 +70,7 @@ def _overwritten(context: Context, name: str, call: Any) -> Any:
     return storing.indexed(context, diagonal, "set", given[0]) if is_plain else None
 
 
-@rule(cst.Call)
-def function(context: Context, original: Any, updated: Any) -> Any:
+def function(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     name, given = context.imported(original.func), arguments_of(original, updated)
     if not library.is_paddle(name) or not given or any(x.arg.star for x in given):
         return None
@@ -92,7 +91,7 @@ def function(context: Context, original: Any, updated: Any) -> Any:
     return _written(context, original, target.original, target.arg.value, value)
 
 
-def _written(context: Context, call: cst.Call, tensor: Any, now: Any, value: Any) -> Any:
+def _written(context: Context, call: cst.Call, tensor: cst.CSTNode, now: cst.CSTNode, value: Any) -> Any:
     tensor, now = context.written[call] = context.written.get(tensor, (tensor, now))
     parent = context.parents[call]
     is_chained = isinstance(parent, cst.Attribute) and parent.attr.value.endswith("_") and context.tree.call_of(parent)
@@ -113,8 +112,7 @@ def _written(context: Context, call: cst.Call, tensor: Any, now: Any, value: Any
     return cst.NamedExpr(cst.Name(tensor.value), value)
 
 
-@rule(cst.Expr)
-def statement(context: Context, original: Any, updated: Any) -> Any:
+def statement(context: Context, original: cst.Expr, updated: cst.Expr) -> Replacement:
     if original.value not in context.written:
         return None
     return storing.replacing(context, *context.written[original.value], updated.value, context.memory)

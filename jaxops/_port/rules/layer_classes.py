@@ -7,24 +7,24 @@ import libcst as cst
 
 from jaxops._port import layers, library, syntax
 from jaxops._port.analysis.bindings import Scope
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
+from jaxops._port.rules.protocol import Replacement
 
 _CALL = "def __call__(self, *args, **kwargs):\n    return self.forward(*args, **kwargs)\n"
 _LAYERS_ALONE = re.compile(r"(named_)?(children|buffers)|apply|eval|train|to|full_name|_dtype|_sub_layers|register_\w+")
 _IF_PARAMETERS = "has parameters, keep this layer in Paddle, and pass it to jaxops.from_layer"
 
 
-def _is_base(context: Context, node: Any) -> bool:
+def _is_base(context: Context, node: cst.CSTNode) -> bool:
     return bool(layers.BASE.fullmatch(context.imported(node)))
 
 
-def _layer_around(context: Context, node: Any) -> Scope | None:
+def _layer_around(context: Context, node: cst.CSTNode) -> Scope | None:
     owner = context.classes.owner_of(context.scope(node))
     return owner if owner and context.classes.is_layer(owner) else None
 
 
-@rule(cst.ClassDef)
-def plain_class(context: Context, original: Any, updated: Any) -> Any:
+def plain_class(context: Context, original: cst.ClassDef, updated: cst.ClassDef) -> Replacement:
     scope, named = context.bindings.scopes[original], [context.imported(x.value) for x in original.bases]
     if not context.classes.is_layer(scope):
         return None
@@ -51,8 +51,7 @@ def plain_class(context: Context, original: Any, updated: Any) -> Any:
     )
 
 
-@rule(cst.Expr)
-def inherited_statement(context: Context, original: Any, updated: Any) -> Any:
+def inherited_statement(context: Context, original: cst.Expr, updated: cst.Expr) -> Replacement:
     call: Any = original.value.elt if isinstance(original.value, cst.ListComp) else original.value
     method = syntax.method_name(call)
     if method not in ("__init__", "register_buffer") or not (owner := _layer_around(context, call)):
@@ -75,8 +74,7 @@ def _buffer(context: Context, call: Any) -> Any:
     return cst.Expr(context.python("setattr", call.func.value, given["name"], given["tensor"]))
 
 
-@rule(cst.Attribute)
-def inherited_member(context: Context, original: Any, updated: Any) -> Any:
+def inherited_member(context: Context, original: cst.Attribute, updated: cst.Attribute) -> Replacement:
     name, owner = original.attr.value, context.types[original.value].instance_of
     if (
         not (owner and _LAYERS_ALONE.fullmatch(name) and context.classes.is_layer(owner))
@@ -89,8 +87,7 @@ def inherited_member(context: Context, original: Any, updated: Any) -> Any:
     return None
 
 
-@rule(cst.Attribute)
-def inherited_call(context: Context, original: Any, updated: Any) -> Any:
+def inherited_call(context: Context, original: cst.Attribute, updated: cst.Attribute) -> Replacement:
     """`super().__call__` ran `forward`."""
     match original:
         case cst.Attribute(value=cst.Call() as parent, attr=cst.Name("__call__")):
@@ -100,8 +97,7 @@ def inherited_call(context: Context, original: Any, updated: Any) -> Any:
     return None
 
 
-@rule(cst.Call)
-def foreign_sublayer(context: Context, original: Any, updated: Any) -> Any:
+def foreign_sublayer(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     name = context.imported(original.func)
     is_class = syntax.is_class_name(name.rpartition(".")[2]) and context.may_be_tensor(original)
     is_in_layer = is_class and not library.is_paddle(name) and _layer_around(context, original)

@@ -6,13 +6,14 @@ import libcst as cst
 
 from jaxops._port import layers, syntax
 from jaxops._port.analysis import kinds
+from jaxops._port.analysis.kinds import Kind
 from jaxops._port.calls import Argument, LibraryCall, arguments_of
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
 from jaxops._port.rules import arguments
+from jaxops._port.rules.protocol import Replacement
 
 
-@rule(cst.Call)
-def made(context: Context, original: Any, updated: Any) -> Any:
+def made(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     name = layers.class_name(context.imported(original.func))
     if not name or context.scope(original) in context.classes.with_parameters:
         return None
@@ -29,7 +30,9 @@ def made(context: Context, original: Any, updated: Any) -> Any:
     return bound(call, layer, updated) if layer and call else None
 
 
-def settings(context: Context, name: str, layer: layers.Layer, original: Any, updated: Any) -> LibraryCall | None:
+def settings(
+    context: Context, name: str, layer: layers.Layer, original: cst.Call, updated: cst.Call
+) -> LibraryCall | None:
     """The constructor's arguments, each by its keyword."""
     if any(x.star == "*" for x in original.args):
         return None
@@ -46,10 +49,10 @@ def bound(call: LibraryCall, layer: layers.Layer, updated: cst.Call) -> Any:
     for keyword, code in layer.defaults.items():
         if keyword not in call.bound:
             call.add(keyword, code)
-    if layer.padded_axes and (pad := call.bound.get("pad")) and call.type(pad).kinds & kinds.NUMBER:
+    if layer.padded_axes and (pad := call.bound.get("pad")) and call.type(pad).kinds & Kind.NUMBER:
         count = cst.Integer(str(2 * layer.padded_axes))
         sides: Any = cst.BinaryOperation(syntax.listed([pad.arg.value]), cst.Multiply(), count)
-        if call.type(pad).kinds & kinds.SEQUENCES:  # one number for all sides, or one for each
+        if call.type(pad).kinds & Kind.SEQUENCES:  # one number for all sides, or one for each
             sides = call.context.call("numpy.broadcast_to", pad.arg.value, count)
         call.replace(pad, Argument(pad.arg.with_changes(value=sides), None))
     result = arguments.ported(call, updated, call.context.name(layer.function.path))
@@ -60,26 +63,30 @@ def bound(call: LibraryCall, layer: layers.Layer, updated: cst.Call) -> Any:
 
 def _chain(context: Context, original: cst.Call, updated: cst.Call) -> Any:
     """Not if it is filled later, or by name."""
-    is_named = any(context.types[x].is_only(kinds.SEQUENCES) for x in syntax.positional(original))
+    is_named = any(context.types[x].is_only(Kind.SEQUENCES) for x in syntax.positional(original))
     if not original.args or is_named or syntax.keywords(original):
         return None
     step = cst.parse_expression("lambda x, layer: layer(x)")
     return context.call("functools.partial", context.name("functools.reduce"), step, syntax.listed(updated.args))
 
 
-@rule(cst.Call)
-def called_at_once(context: Context, original: Any, updated: Any) -> Any:
+def called_at_once(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     """`nn.L1Loss("sum")(a, b)` is one call."""
-    name = layers.class_name(context.imported(original.func.func)) if isinstance(original.func, cst.Call) else ""
-    is_layer = name and layers.layer(name)
-    if is_layer and isinstance(updated.func, cst.Call) and updated.func.func is not original.func.func:
+    if not isinstance(original.func, cst.Call):
+        return None
+    name = layers.class_name(context.imported(original.func.func))
+    if (
+        name
+        and layers.layer(name)
+        and isinstance(updated.func, cst.Call)
+        and updated.func.func is not original.func.func
+    ):
         given = [syntax.keyword(x.keyword.value, x.value) if x.keyword else x for x in updated.func.args]
         return syntax.with_arguments(updated, [*updated.args, *given]).with_changes(func=updated.func.func)
     return None
 
 
-@rule(cst.Attribute)
-def member(context: Context, original: Any, updated: Any) -> Any:
+def member(context: Context, original: cst.Attribute, updated: cst.Attribute) -> Replacement:
     if context.types[original.value] != kinds.LAYER or context.scope(original) in context.classes.with_parameters:
         return None
     if original.attr.value == "forward":

@@ -8,8 +8,9 @@ import libcst as cst
 from jaxops._port import syntax
 from jaxops._port.analysis.bindings import Scope
 from jaxops._port.calls import LibraryCall
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
 from jaxops._port.rules import layer_objects
+from jaxops._port.rules.protocol import Replacement
 
 
 def _subclass_using(context: Context, member: Any, name: str) -> Scope | None:
@@ -21,15 +22,14 @@ def _subclass_using(context: Context, member: Any, name: str) -> Scope | None:
     return None
 
 
-def _function(context: Context, node: Any, owner: Scope) -> Any:
+def _function(context: Context, node: cst.CSTNode, owner: Scope) -> Any:
     """Where the class keeps it."""
     instance = cst.Name(next(iter(context.scope(node).parameters)))
     return syntax.attribute(instance, "base_forward" if "forward" in owner.bindings else "forward")
 
 
-@rule(cst.Expr)
-def set_up(context: Context, original: Any, updated: Any) -> Any:
-    node = original.value
+def set_up(context: Context, original: cst.Expr, updated: Any) -> Replacement:
+    node: Any = original.value
     owner = isinstance(node, cst.Call) and _subclass_using(context, node.func, "__init__")
     if not owner or not (layer := context.classes.inherited_layer(owner)):
         return None
@@ -49,7 +49,7 @@ def set_up(context: Context, original: Any, updated: Any) -> Any:
     return stored + ([syntax.assignment(function, layer_objects.bound(call, layer, updated.value))] if is_used else [])
 
 
-def _is_on_self(context: Context, node: Any, owner: Scope) -> bool:
+def _is_on_self(context: Context, node: cst.CSTNode, owner: Scope) -> bool:
     return isinstance(node, cst.Attribute) and context.types[node.value].instance_of is owner
 
 
@@ -60,7 +60,6 @@ def _setting(call: LibraryCall, name: str) -> Any:
     return None if default is inspect.Parameter.empty else cst.parse_expression(repr(default))
 
 
-@rule(cst.Attribute)
-def inherited_forward(context: Context, original: Any, updated: Any) -> Any:
+def inherited_forward(context: Context, original: cst.Attribute, updated: cst.Attribute) -> Replacement:
     owner = _subclass_using(context, original, "forward")
-    return owner and _function(context, original, owner)
+    return _function(context, original, owner) if owner else None

@@ -6,11 +6,11 @@ import libcst as cst
 
 from jaxops import registry
 from jaxops._port import library, syntax
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
+from jaxops._port.rules.protocol import Replacement
 
 
-@rule(cst.Call)
-def described(context: Context, original: Any, updated: Any) -> Any:
+def described(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     found = library.DIRECT_OP.fullmatch(context.imported(original.func))
     given = [syntax.on_one_line(x) for x in syntax.positional(updated)]
     if not found or found["op"] not in registry.names() or len(given) != len(updated.args):

@@ -1,18 +1,15 @@
 """A method that is looked up in one place and called in another is a JAX array's, and may mean something else."""
 
-from typing import Any
-
 import libcst as cst
 from jax import Array
 
 from jaxops._port import syntax, tensors
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
 
 _ADVICE = "a tensor's method is ported only where it is called by name: use jaxops' function"
 
 
-@rule(cst.Attribute)
-def uncalled(context: Context, original: Any, updated: Any) -> None:
+def uncalled(context: Context, original: cst.Attribute, updated: cst.Attribute) -> None:
     """A name that an array lacks gets its note as an attribute."""
     name = original.attr.value
     is_method = callable(getattr(Array, name, None)) and tensors.function_of(name)
@@ -20,8 +17,7 @@ def uncalled(context: Context, original: Any, updated: Any) -> None:
         context.note_if_kept(original, _ADVICE)
 
 
-@rule(cst.Call)
-def looked_up(context: Context, original: Any, updated: Any) -> None:
+def looked_up(context: Context, original: cst.Call, updated: cst.Call) -> None:
     if context.builtin(original.func) != "getattr" or len(given := syntax.positional(original)) < 2:
         return
     if isinstance(name := syntax.literal(given[1]), str):

@@ -6,18 +6,19 @@ import libcst as cst
 
 from jaxops._port import library, syntax, tensors
 from jaxops._port.analysis import kinds
+from jaxops._port.analysis.kinds import Dtype, Kind
 from jaxops._port.calls import LibraryCall, with_receiver
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
 from jaxops._port.methods import for_tensors, for_tensors_by_name, tensor_method
 from jaxops._port.rules import arguments
+from jaxops._port.rules.protocol import Replacement
 
 _CAST_ALIKE = ("float32", "float16", "bfloat16", "bool")
 _CAST_ALIKE_BUT_FOR_NAN = ("int32", "int64", "int", "float")
 _UNLIKE_FOR_NARROW_INTEGERS = ("sum", "cumsum", "astype")
 
 
-@rule(cst.Call)
-def method(context: Context, original: Any, updated: Any) -> Any:
+def method(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     name = tensor_method(context, original, updated)
     if name in tensors.AUTOGRAD:
         context.note(original, f"a tensor's `.{name}` is for Paddle's autograd: use jax.grad")
@@ -30,7 +31,7 @@ def method(context: Context, original: Any, updated: Any) -> Any:
     return None
 
 
-def _as_function(context: Context, function: library.Function, original: Any, updated: Any) -> Any:
+def _as_function(context: Context, function: library.Function, original: cst.Call, updated: cst.Call) -> Any:
     name = syntax.method_name(original)
 
     def converted(now: cst.Call) -> Any:
@@ -42,12 +43,12 @@ def _as_function(context: Context, function: library.Function, original: Any, up
 
 
 def _is_unknown(context: Context, name: str, call: Any) -> bool:
-    return bool(name) and context.is_tensor(call.func.value) and not tensors.owners(name, False) & kinds.TENSOR
+    return bool(name) and context.is_tensor(syntax.receiver(call)) and not tensors.owners(name, False) & Kind.TENSOR
 
 
-def _is_same_on_jax(context: Context, name: str, call: Any) -> bool:
+def _is_same_on_jax(context: Context, name: str, call: cst.Call) -> bool:
     """If the receiver may be NumPy's, it is enough that they agree on all but NaN."""
-    is_sure = context.inference.receivers(call) == kinds.TENSOR
+    is_sure = context.inference.receivers(call) == Kind.TENSOR
     given, keywords = syntax.positional(call), syntax.keywords(call)
     only = given[0] if len(given) == len(call.args) == 1 else None
     axis = keywords.get("axis", only) if len(call.args) == 1 else None
@@ -56,9 +57,9 @@ def _is_same_on_jax(context: Context, name: str, call: Any) -> bool:
         case "flatten" | "squeeze":
             return not call.args
         case "all" | "any" | "argmax" | "argmin" | "argsort":
-            return has_axis_alone and not (axis and is_sure and not context.types[axis].is_only(kinds.NUMBER))
+            return has_axis_alone and not (axis and is_sure and not context.types[axis].is_only(Kind.NUMBER))
         case "sum" | "cumsum":  # Paddle widens narrow integers for the second, and JAX for the first
-            return has_axis_alone and not is_sure and not context.types[call.func.value].dtypes & kinds.INT
+            return has_axis_alone and not is_sure and not context.types[syntax.receiver(call)].dtypes & Dtype.INT
         case "prod":
             return has_axis_alone and not is_sure
         case "transpose":
@@ -76,4 +77,4 @@ def _is_same_on_jax(context: Context, name: str, call: Any) -> bool:
 
 
 def _is_size(given: kinds.Type) -> bool:
-    return given.is_size and given.is_only(kinds.NUMBER | kinds.SEQUENCES) and given.dtypes != kinds.FLOAT
+    return given.is_size and given.is_only(Kind.NUMBER | Kind.SEQUENCES) and given.dtypes != Dtype.FLOAT

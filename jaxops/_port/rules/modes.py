@@ -1,12 +1,12 @@
 """Questions about Paddle's mode and devices get their answer, and switches that mean nothing to JAX go."""
 
 import re
-from typing import Any
 
 import libcst as cst
 
 from jaxops._port import blocks, library, syntax
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
+from jaxops._port.rules.protocol import Replacement
 
 _ANSWERS = {
     r"in_(dynamic|dygraph|dynamic_or_pir)_mode|_non_static_mode": "True",
@@ -17,8 +17,7 @@ _FOR_STATIC_GRAPHS = ("paddle.static.amp.fp16_guard", "paddle.static.name_scope"
 _ONE_PROCESS = {"paddle.distributed.get_world_size": "1", "paddle.distributed.get_rank": "0"}
 
 
-@rule(cst.Call)
-def question(context: Context, original: Any, updated: Any) -> Any:
+def question(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     if not (name := context.imported(original.func)).startswith("paddle."):
         return None
     if name in _ONE_PROCESS:
@@ -30,35 +29,32 @@ def question(context: Context, original: Any, updated: Any) -> Any:
     return next(map(cst.parse_expression, found), None)
 
 
-@rule(cst.Call)
-def feature(context: Context, original: Any, updated: Any) -> Any:
+def feature(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     """As in `hasattr(paddle.framework, "x")`. A module that jaxops has can answer for itself."""
     name = context.imported(original.args[0].value) if original.args else ""
     is_gone = library.is_paddle(name) and name.islower() and not (name in library.MODULES or library.counterpart(name))
     return cst.Name("False") if is_gone and context.builtin(original.func) == "hasattr" else None
 
 
-@rule(cst.Expr)
-def switch(context: Context, original: Any, updated: Any) -> Any:
+def switch(context: Context, original: cst.Expr, updated: cst.Expr) -> Replacement:
     is_switch = re.fullmatch(
         r"paddle\.(disable_static|(device\.)?set_device)", blocks.switch_name(context, original.value)
     )
     return [] if is_switch else None
 
 
-@rule(cst.FunctionDef)
-def export_marker(context: Context, original: Any, updated: Any) -> Any:
+def export_marker(context: Context, original: cst.FunctionDef, updated: cst.FunctionDef) -> Replacement:
     names = ("paddle.jit.to_static", "paddle.jit.not_to_static")
     return blocks.without_decorators(original, updated, lambda node: blocks.switch_name(context, node) in names)
 
 
-@rule(cst.With)
-def guard(context: Context, original: Any, updated: Any) -> Any:
-    def is_off(node: Any) -> bool:
+def guard(context: Context, original: cst.With, updated: cst.With) -> Replacement:
+    def is_off(node: cst.CSTNode) -> bool:
         if blocks.switch_name(context, node) in _FOR_STATIC_GRAPHS:
             return True
-        is_cast = blocks.switch_name(context, node) == "paddle.amp.auto_cast" and isinstance(node, cst.Call)
-        given = [*syntax.positional(node), syntax.keywords(node).get("enable")] if is_cast else [None]
+        if blocks.switch_name(context, node) != "paddle.amp.auto_cast" or not isinstance(node, cst.Call):
+            return False
+        given = [*syntax.positional(node), syntax.keywords(node).get("enable")]
         return syntax.literal(given[0]) is False
 
     return blocks.without_items(original, updated, is_off)

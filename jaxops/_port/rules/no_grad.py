@@ -7,25 +7,26 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import blocks, syntax
-from jaxops._port.analysis import kinds
 from jaxops._port.analysis.bindings import Binding
+from jaxops._port.analysis.kinds import Kind
 from jaxops._port.analysis.reaching import reached
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
 from jaxops._port.methods import detached
+from jaxops._port.rules.protocol import Replacement
 
 _INSIDE, _OUTSIDE = 1, 2
 _CONSTANT = re.compile(r"paddle\.((zeros|ones|full|empty)(_like)?|to_tensor|eye|arange)")
 _KEEP_NOTHING = re.compile(r"(paddle|numpy|collections)\.")  # or only where `detach_all` looks
 
 
-def _stops_gradients(context: Context, node: Any) -> bool:
+def _stops_gradients(context: Context, node: cst.CSTNode) -> bool:
     name = blocks.switch_name(context, node)
     if name == "paddle.set_grad_enabled" and isinstance(node, cst.Call):
         return [syntax.literal(x.value) for x in node.args] == [False]
     return bool(re.fullmatch(r"paddle\.(\w+\.)*no_grad_?", name))
 
 
-def _region(context: Context, node: Any) -> Any:
+def _region(context: Context, node: cst.CSTNode) -> Any:
     """The outermost block or function around the node, in its own function, that stops gradients."""
     found = None
     for outer in context.tree.ancestors(node):
@@ -36,7 +37,7 @@ def _region(context: Context, node: Any) -> Any:
     return found
 
 
-def _origins(context: Context, name: cst.Name, region: Any) -> int:
+def _origins(context: Context, name: cst.Name, region: cst.CSTNode) -> int:
     """Whether the name's tensor is computed inside the region, outside it, or either."""
 
     def step(binding: Binding) -> tuple[int, list[Binding]]:
@@ -51,7 +52,7 @@ def _origins(context: Context, name: cst.Name, region: Any) -> int:
     return reached(binding, step, context.memo["origins", region]) if binding else _OUTSIDE
 
 
-def _leaves(context: Context, binding: Binding, region: Any) -> bool:
+def _leaves(context: Context, binding: Binding, region: cst.CSTNode) -> bool:
     def step(found: Binding) -> tuple[int, list[Binding]]:
         is_read_outside = found.is_outer or any(_region(context, x) is not region for x in found.reads)
         return (1, []) if is_read_outside else (0, found.feeds)
@@ -62,7 +63,7 @@ def _leaves(context: Context, binding: Binding, region: Any) -> bool:
     return is_shared or bool(reached(binding, step, context.memo["leaves", region]))
 
 
-def _stopped(context: Context, region: Any, original: Any, updated: Any) -> Any:
+def _stopped(context: Context, region: cst.CSTNode, original: cst.CSTNode, updated: cst.CSTNode) -> Any:
     if not context.types[original].may_have_gradient:
         return updated
     if isinstance(original, cst.Tuple | cst.List | cst.Dict) and type(updated) is type(original):
@@ -79,17 +80,17 @@ def _stopped(context: Context, region: Any, original: Any, updated: Any) -> Any:
     return detached(context, original, updated)
 
 
-def _container_of(context: Context, node: Any) -> Any:
+def _container_of(context: Context, node: cst.CSTNode) -> Any:
     """The name from which the value is only fetched, as in `self.weight` or `batch["label"]`."""
     while isinstance(node, cst.Attribute | cst.Subscript):
-        is_key = isinstance(node, cst.Attribute) or context.types[syntax.indices(node)[0]].is_only(kinds.TEXT)
-        if context.is_tensor(node.value) or not (is_key or context.types[node.value].is_only(kinds.CONTAINERS)):
+        is_key = isinstance(node, cst.Attribute) or context.types[syntax.indices(node)[0]].is_only(Kind.TEXT)
+        if context.is_tensor(node.value) or not (is_key or context.types[node.value].is_only(Kind.CONTAINERS)):
             break
         node = node.value
     return node
 
 
-def _is_detached_later(context: Context, region: Any, target: Any) -> bool:
+def _is_detached_later(context: Context, region: cst.CSTNode, target: cst.CSTNode) -> bool:
     """What a function made itself is detached when it is returned."""
     root = syntax.root(target)
     return (
@@ -99,7 +100,9 @@ def _is_detached_later(context: Context, region: Any, target: Any) -> bool:
     )
 
 
-def _escapes(context: Context, region: Any, statement: Any) -> Iterator[bool]:
+def _escapes(
+    context: Context, region: cst.CSTNode, statement: cst.Assign | cst.AnnAssign | cst.AugAssign
+) -> Iterator[bool]:
     for target in syntax.statement_targets(statement):
         if isinstance(target, cst.Name):
             binding = context.bindings.of[statement if isinstance(statement, cst.AugAssign) else target]
@@ -110,7 +113,7 @@ def _escapes(context: Context, region: Any, statement: Any) -> Iterator[bool]:
             yield not _is_detached_later(context, region, target)
 
 
-def _note_unrecorded(context: Context, region: Any, tensor: Any) -> None:
+def _note_unrecorded(context: Context, region: cst.CSTNode, tensor: cst.CSTNode) -> None:
     if not (isinstance(tensor, cst.Name) and context.may_be_tensor(tensor) and context.types[tensor].may_have_gradient):
         return
     binding = context.bindings.of.get(tensor)
@@ -119,29 +122,26 @@ def _note_unrecorded(context: Context, region: Any, tensor: Any) -> None:
         context.note(tensor, f"under no_grad, Paddle gives `{tensor.value}` the gradient that it had before this write")
 
 
-@rule(cst.Assign, cst.AnnAssign, cst.AugAssign)
-def assigned(context: Context, original: Any, updated: Any) -> Any:
+def assigned(context: Context, original: cst.Assign | cst.AnnAssign | cst.AugAssign, updated: Any) -> Replacement:
     if not (original.value and (region := _region(context, original)) and any([*_escapes(context, region, original)])):
         return None
     if isinstance(original, cst.AugAssign) and isinstance(original.target, cst.Name):
         result = context.types[context.bindings.of[original]]
-        if result.may_have_gradient and not result.is_only(kinds.LIST):
-            function = "jaxops.detach" if result.kinds == kinds.TENSOR else "jaxops.detach_all"
+        if result.may_have_gradient and not result.is_only(Kind.LIST):
+            function = "jaxops.detach" if result.kinds == Kind.TENSOR else "jaxops.detach_all"
             return syntax.assignment(updated.target, context.call(function, syntax.operation(updated)))
     if isinstance(original, cst.AugAssign):
         return updated.with_changes(value=detached(context, original.value, updated.value))
     return updated.with_changes(value=_stopped(context, region, original.value, updated.value))
 
 
-@rule(cst.NamedExpr)
-def named(context: Context, original: Any, updated: Any) -> Any:
+def named(context: Context, original: cst.NamedExpr, updated: cst.NamedExpr) -> Replacement:
     if (region := _region(context, original)) and _leaves(context, context.bindings.of[original.target], region):
         return updated.with_changes(value=_stopped(context, region, original.value, updated.value))
     return None
 
 
-@rule(cst.For)
-def loop(context: Context, original: Any, updated: Any) -> None:
+def loop(context: Context, original: cst.For, updated: cst.For) -> None:
     if not (region := _region(context, original)):
         return
     for name in (target for target in syntax.targets(original.target) if isinstance(target, cst.Name)):
@@ -150,15 +150,13 @@ def loop(context: Context, original: Any, updated: Any) -> None:
             context.note(name, f"`{name.value}` is used after no_grad: detach it there, if it is computed here")
 
 
-@rule(cst.Return, cst.Yield)
-def returned(context: Context, original: Any, updated: Any) -> Any:
+def returned(context: Context, original: cst.Return | cst.Yield, updated: Any) -> Replacement:
     if isinstance(original.value, cst.BaseExpression) and (region := _region(context, original)):
         return updated.with_changes(value=_stopped(context, region, original.value, updated.value))
     return None
 
 
-@rule(cst.Call)
-def passed_on(context: Context, original: Any, updated: Any) -> Any:
+def passed_on(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     """A call whose result is dropped keeps its arguments somewhere, as `append` does."""
     if not context.tree.is_statement(original) or context.builtin(original.func):
         return None
@@ -166,7 +164,7 @@ def passed_on(context: Context, original: Any, updated: Any) -> Any:
         return None
     is_in_place = syntax.method_name(original).endswith("_")
     if is_in_place:
-        _note_unrecorded(context, region, original.func.value)
+        _note_unrecorded(context, region, syntax.receiver(original))
     pairs = zip(original.args, updated.args)
     values = (
         detached(context, a.value, b.value) if is_in_place else _stopped(context, region, a.value, b.value)
@@ -175,8 +173,7 @@ def passed_on(context: Context, original: Any, updated: Any) -> Any:
     return updated.with_changes(args=[arg.with_changes(value=value) for arg, value in zip(updated.args, values)])
 
 
-@rule(cst.Call)
-def kept_by_callee(context: Context, original: Any, updated: Any) -> None:
+def kept_by_callee(context: Context, original: cst.Call, updated: cst.Call) -> None:
     """Detaching a call's result does not reach the attributes of an object."""
     if context.tree.is_statement(original) or not _region(context, original):
         return
@@ -201,16 +198,14 @@ def _storing_functions(context: Context) -> dict[str, int]:
     return found
 
 
-def _stores_gradient(context: Context, statement: Any) -> bool:
+def _stores_gradient(context: Context, statement: cst.Assign | cst.AugAssign) -> bool:
     is_stored = any(isinstance(target, cst.Attribute) for target in syntax.statement_targets(statement))
     return is_stored and context.types[statement.value].may_have_gradient and not _region(context, statement)
 
 
-@rule(cst.With)
-def block(context: Context, original: Any, updated: Any) -> Any:
+def block(context: Context, original: cst.With, updated: cst.With) -> Replacement:
     return blocks.without_items(original, updated, lambda node: _stops_gradients(context, node))
 
 
-@rule(cst.FunctionDef)
-def decorator(context: Context, original: Any, updated: Any) -> Any:
+def decorator(context: Context, original: cst.FunctionDef, updated: cst.FunctionDef) -> Replacement:
     return blocks.without_decorators(original, updated, lambda node: _stops_gradients(context, node))

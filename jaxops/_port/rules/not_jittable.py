@@ -1,16 +1,13 @@
 """Finds what runs, but not under `jit`: a size that depends on values, and a branch on a tensor."""
 
-from typing import Any
-
 import libcst as cst
 
 from jaxops._port import syntax
-from jaxops._port.analysis import kinds
-from jaxops._port.context import Context, rule
+from jaxops._port.analysis.kinds import Dtype, Kind
+from jaxops._port.context import Context
 
 
-@rule(cst.Subscript)
-def boolean_mask(context: Context, original: Any, updated: Any) -> None:
+def boolean_mask(context: Context, original: cst.Subscript, updated: cst.Subscript) -> None:
     is_write = isinstance(context.parents[original], cst.AssignTarget)
     if (
         context.may_be_tensor(original.value)
@@ -22,19 +19,20 @@ def boolean_mask(context: Context, original: Any, updated: Any) -> None:
         )
 
 
-def _is_mask(context: Context, index: Any) -> bool:
+def _is_mask(context: Context, index: cst.CSTNode) -> bool:
     given = context.types[index]
-    is_called_so = isinstance(index, cst.Name) and index.value.endswith("mask") and given.dtypes & kinds.BOOL
-    return context.may_be_tensor(index) and (given.dtypes == kinds.BOOL or bool(is_called_so))
+    is_called_so = isinstance(index, cst.Name) and index.value.endswith("mask") and given.dtypes & Dtype.BOOL
+    return context.may_be_tensor(index) and (given.dtypes == Dtype.BOOL or bool(is_called_so))
 
 
-@rule(cst.If, cst.While, cst.IfExp, cst.Assert, cst.CompIf)
-def branch(context: Context, original: Any, updated: Any) -> None:
+def branch(
+    context: Context, original: cst.If | cst.While | cst.IfExp | cst.Assert | cst.CompIf, updated: cst.CSTNode
+) -> None:
     if _reads_tensor(context, original.test):
         context.not_under_jit(original.test, "branches on a tensor's value: use `where` or jax.lax.cond")
 
 
-def _reads_tensor(context: Context, test: Any) -> bool:
+def _reads_tensor(context: Context, test: cst.CSTNode) -> bool:
     match test:
         case cst.BooleanOperation():
             return _reads_tensor(context, test.left) or _reads_tensor(context, test.right)
@@ -44,4 +42,4 @@ def _reads_tensor(context: Context, test: Any) -> bool:
             is_identity = isinstance(first.operator, cst.Is | cst.IsNot)
             return not is_identity and (_reads_tensor(context, test.left) or _reads_tensor(context, first.comparator))
     given = context.types[test]
-    return given.is_only(kinds.ARRAYS) and context.may_be_tensor(test) and not given.is_size
+    return given.is_only(Kind.ARRAYS) and context.may_be_tensor(test) and not given.is_size

@@ -1,18 +1,17 @@
 """`paddle.exp` becomes `jaxops.exp`. After `import paddle.nn.functional as F`, only the import changes."""
 
 import re
-from typing import Any
 
 import libcst as cst
 
 from jaxops._port import imports, library, syntax
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
+from jaxops._port.rules.protocol import Replacement
 
 _OLD_DTYPE = re.compile(r"paddle\.(?:\w+\.)*(?:VarType|DataType)\.(FP|BF|FLOAT|BFLOAT|U?INT|BOOL|COMPLEX)(\d*)")
 
 
-@rule(cst.Name, cst.Attribute)
-def prefix(context: Context, original: Any, updated: Any) -> Any:
+def prefix(context: Context, original: cst.Name | cst.Attribute, updated: cst.CSTNode) -> Replacement:
     name, parent = context.imported(original), context.parents[original]
     if not library.is_paddle(name) or context.tree.is_target(original):
         return None
@@ -43,7 +42,7 @@ def _is_module_too(context: Context, parent: cst.Attribute) -> bool:
     return not parent.attr.value.startswith("__") and bool(library.counterpart(context.imported(parent)))
 
 
-def _note_passed_on(context: Context, node: Any, function: library.Function) -> None:
+def _note_passed_on(context: Context, node: cst.CSTNode, function: library.Function) -> None:
     for keyword, advice in {"sequential": "`sequential=True` for several axes", "key": "a `key`"}.items():
         if function.has_keyword(keyword):
             context.note(node, f"where `{function.name}` is called, give it {advice}")

@@ -7,14 +7,16 @@ import libcst as cst
 from jaxops._port import syntax, tensors
 from jaxops._port.analysis import kinds
 from jaxops._port.analysis.bindings import Binding
+from jaxops._port.analysis.kinds import Kind
 from jaxops._port.analysis.reaching import reached
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
+from jaxops._port.rules.protocol import Replacement
 
 _EITHER, _UNKNOWN, _LIST = 0b00, 0b01, 0b11  # what a use needs
 _TAKE_EITHER = (cst.For, cst.CompFor, cst.StarredElement, cst.FormattedStringExpression, cst.Assert, cst.Expr, cst.If)
 
 
-def _owners(context: Context, node: Any) -> list[Any]:
+def _owners(context: Context, node: cst.CSTNode) -> list[Any]:
     """The tensors, if the node is a shape, a slice of one, or several of those joined."""
     match node:
         case cst.Attribute(attr=cst.Name("shape")) if context.may_be_tensor(node.value):
@@ -26,8 +28,9 @@ def _owners(context: Context, node: Any) -> list[Any]:
     return []
 
 
-@rule(cst.Attribute, cst.Subscript, cst.BinaryOperation)
-def as_list(context: Context, original: Any, updated: Any) -> Any:
+def as_list(
+    context: Context, original: cst.Attribute | cst.Subscript | cst.BinaryOperation, updated: cst.CSTNode
+) -> Replacement:
     owners = _owners(context, original)
     if not owners or _owners(context, context.parents[original]) or context.tree.is_target(original):
         return None
@@ -36,7 +39,7 @@ def as_list(context: Context, original: Any, updated: Any) -> Any:
     return context.python("list", updated) if is_needed else None
 
 
-def _need(context: Context, node: Any) -> int:
+def _need(context: Context, node: cst.CSTNode) -> int:
     match parent := context.parents[node]:
         case cst.Subscript():
             is_slice = isinstance(syntax.indices(parent)[0], cst.Slice)
@@ -46,9 +49,9 @@ def _need(context: Context, node: Any) -> int:
         case cst.BinaryOperation(operator=cst.Add()) | cst.AugAssign(operator=cst.AddAssign()):
             first, second = syntax.children(parent)
             other = context.types[second if node is first else first].kinds
-            return {kinds.LIST: _LIST, kinds.TUPLE: _EITHER}.get(other, _UNKNOWN)
+            return {Kind.LIST: _LIST, Kind.TUPLE: _EITHER}.get(other, _UNKNOWN)
         case cst.Comparison(comparisons=[cst.ComparisonTarget(operator=cst.In() | cst.NotIn()) as among]):
-            return _LIST if (context.types[among.comparator].item or kinds.ANYTHING).kinds == kinds.LIST else _UNKNOWN
+            return _LIST if (context.types[among.comparator].item or kinds.ANYTHING).kinds == Kind.LIST else _UNKNOWN
         case cst.Comparison() | cst.ComparisonTarget():
             return _EITHER  # the next rule sees to both sides
         case cst.IfExp():
@@ -65,7 +68,7 @@ def _need(context: Context, node: Any) -> int:
     return _EITHER if isinstance(parent, _TAKE_EITHER) else _UNKNOWN
 
 
-def _need_of_target(context: Context, target: Any) -> int:
+def _need_of_target(context: Context, target: cst.CSTNode) -> int:
     def step(binding: Binding) -> tuple[int, list[Binding]]:
         return max((_need(context, read) for read in binding.reads), default=_EITHER), binding.feeds
 
@@ -74,8 +77,7 @@ def _need_of_target(context: Context, target: Any) -> int:
     return _EITHER if isinstance(target, cst.Tuple | cst.List) else _UNKNOWN
 
 
-@rule(cst.Comparison)
-def compared(context: Context, original: Any, updated: Any) -> Any:
+def compared(context: Context, original: cst.Comparison, updated: cst.Comparison) -> Replacement:
     if not all(isinstance(x.operator, cst.Equal | cst.NotEqual) for x in original.comparisons):
         return None
     sides = [original.left, *(x.comparator for x in original.comparisons)]
@@ -85,15 +87,15 @@ def compared(context: Context, original: Any, updated: Any) -> Any:
         return None
     now = [updated.left, *(x.comparator for x in updated.comparisons)]
     left, *rest = (
-        x if context.types[old].kinds == kinds.LIST else context.python("list", x) for old, x in zip(sides, now)
+        x if context.types[old].kinds == Kind.LIST else context.python("list", x) for old, x in zip(sides, now)
     )
     return updated.with_changes(
         left=left, comparisons=[x.with_changes(comparator=y) for x, y in zip(updated.comparisons, rest)]
     )
 
 
-def _is_named_shape(context: Context, node: Any) -> bool:
+def _is_named_shape(context: Context, node: cst.CSTNode) -> bool:
     """A shape that was stored. The `.shape` of what is no tensor was a tuple before, too."""
     given = context.types[node]
     is_direct = isinstance(node, cst.Attribute) and node.attr.value == "shape"
-    return given.kinds == kinds.SEQUENCES and given.is_size and context.has_paddle and not is_direct
+    return given.kinds == Kind.SEQUENCES and given.is_size and context.has_paddle and not is_direct

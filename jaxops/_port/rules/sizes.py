@@ -1,18 +1,16 @@
 """`x.dim()` and `x.size(1)` become `x.ndim` and `x.shape[1]`."""
 
-from typing import Any
-
 import libcst as cst
 
 from jaxops._port import syntax
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
 from jaxops._port.methods import for_tensors, tensor_method
+from jaxops._port.rules.protocol import Replacement
 
 _ATTRIBUTES = {"dim": "ndim", "ndimension": "ndim", "element_size": "itemsize", "size": "shape"}
 
 
-@rule(cst.Call)
-def size(context: Context, original: Any, updated: Any) -> Any:
+def size(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     name = tensor_method(context, original, updated)
     if name not in _ATTRIBUTES or len(original.args) > (name == "size"):
         return None

@@ -5,13 +5,13 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import storing, syntax
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
+from jaxops._port.rules.protocol import Replacement
 
 _STOPS_IF = {"stop_gradient": True, "requires_grad": False}
 
 
-@rule(cst.Assign)
-def flag(context: Context, original: Any, updated: Any) -> Any:
+def flag(context: Context, original: cst.Assign, updated: Any) -> Replacement:
     flags = [x.target for x in original.targets]
     if not all(
         isinstance(x, cst.Attribute) and x.attr.value in _STOPS_IF and context.may_be_tensor(x.value) for x in flags
@@ -26,7 +26,7 @@ def flag(context: Context, original: Any, updated: Any) -> Any:
     return None if None in results else [x for result in results for x in result or ()]
 
 
-def _set(context: Context, flag: Any, tensor: Any, value: Any) -> list[cst.Assign] | None:
+def _set(context: Context, flag: Any, tensor: cst.CSTNode, value: Any) -> list[cst.Assign] | None:
     given, stops_if = syntax.literal(value), _STOPS_IF[flag.attr.value]
     name, stopped = syntax.code(flag.value), context.memo["stopped", context.scope(flag.value)]
     if given is (not stops_if):

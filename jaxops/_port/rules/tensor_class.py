@@ -1,22 +1,22 @@
 """`paddle.Tensor` in an annotation, an `isinstance` or a call, and layers and dtypes in an annotation."""
 
 import re
-from typing import Any
 
 import libcst as cst
 
 from jaxops._port import layers, library, syntax, tensors
-from jaxops._port.analysis import kinds
-from jaxops._port.context import Context, rule
+from jaxops._port.analysis.kinds import Kind
+from jaxops._port.context import Context
+from jaxops._port.rules.protocol import Replacement
 
 _IN_TEXT = re.compile(r"(?<![\w.])(?:\w+\.)*(?:Tensor|Variable)\b")
 
 
-def _is_class(context: Context, node: Any) -> bool:
+def _is_class(context: Context, node: cst.CSTNode) -> bool:
     return bool(tensors.CLASSES.fullmatch(context.imported(node)))
 
 
-def _is_in_annotation(context: Context, node: Any) -> bool:
+def _is_in_annotation(context: Context, node: cst.CSTNode) -> bool:
     """Or in a type's alias."""
     return any(
         isinstance(outer, cst.Annotation)
@@ -30,8 +30,7 @@ def _is_sole_class(context: Context, call: cst.Call | None) -> bool:
     return len(given) == 2 and _is_class(context, given[1])
 
 
-@rule(cst.Name, cst.Attribute)
-def named(context: Context, original: Any, updated: Any) -> Any:
+def named(context: Context, original: cst.Name | cst.Attribute, updated: cst.CSTNode) -> Replacement:
     name = context.imported(original)
     if library.is_paddle(name) and _is_in_annotation(context, original):
         if layers.BASE.fullmatch(name) or layers.is_parameter_free(name):
@@ -47,8 +46,7 @@ def named(context: Context, original: Any, updated: Any) -> Any:
     return None if isinstance(context.parents[parent], cst.ClassDef) else context.name("jax.Array")
 
 
-@rule(cst.SimpleString)
-def quoted(context: Context, original: Any, updated: Any) -> Any:
+def quoted(context: Context, original: cst.SimpleString, updated: cst.SimpleString) -> Replacement:
     def replaced(found: re.Match[str]) -> str:
         first, dot, rest = found[0].partition(".")
         is_class = tensors.CLASSES.fullmatch(context.import_named(first) + dot + rest)
@@ -61,13 +59,12 @@ def quoted(context: Context, original: Any, updated: Any) -> Any:
     return None if text == original.value else updated.with_changes(value=text)
 
 
-@rule(cst.Call)
-def called(context: Context, original: Any, updated: Any) -> Any:
+def called(context: Context, original: cst.Call, updated: cst.Call) -> Replacement:
     if _is_sole_class(context, original):
         return context.call("jaxops.is_tensor", updated.args[0].value)
     if not _is_class(context, original.func) or len(syntax.positional(original)) != 1 or len(original.args) != 1:
         return None
     given = context.types[original.args[0].value]
-    if given.is_only(kinds.SEQUENCES):
+    if given.is_only(Kind.SEQUENCES):
         return context.call("jaxops.to_tensor", updated.args[0].value, cst.SimpleString('"float32"'))
-    return context.call("jaxops.to_tensor", updated.args[0].value) if given.is_only(kinds.ARRAYS) else None
+    return context.call("jaxops.to_tensor", updated.args[0].value) if given.is_only(Kind.ARRAYS) else None

@@ -5,18 +5,18 @@ from typing import Any
 import libcst as cst
 
 from jaxops._port import storing, syntax
-from jaxops._port.context import Context, rule
+from jaxops._port.context import Context
 from jaxops._port.rules import indexing
+from jaxops._port.rules.protocol import Replacement
 
 
-def _write(context: Context, original: Any, target: Any, value: Any) -> cst.Assign | None:
+def _write(context: Context, original: cst.Subscript, target: cst.Subscript, value: Any) -> cst.Assign | None:
     return storing.replacing(
         context, original.value, target.value, storing.indexed(context, target, "set", value), context.memory
     )
 
 
-@rule(cst.Assign)
-def assigned(context: Context, original: Any, updated: Any) -> Any:
+def assigned(context: Context, original: cst.Assign, updated: cst.Assign) -> Replacement:
     before, now = syntax.statement_targets(original), syntax.statement_targets(updated)
     if before == [original.targets[0].target]:
         is_write = storing.writes_tensor(context, before[0], original.value)
@@ -41,15 +41,16 @@ def _one_by_one(context: Context, original: cst.Assign, updated: cst.Assign, pai
     ]
 
 
-def _renamed(target: Any, names: dict[Any, cst.Name]) -> Any:
+def _renamed(target: cst.CSTNode, names: dict[Any, cst.Name]) -> Any:
     if isinstance(target, cst.Tuple | cst.List):
         return target.with_changes(elements=[x.with_changes(value=_renamed(x.value, names)) for x in target.elements])
     return names.get(target, target)
 
 
-@rule(cst.AugAssign)
-def augmented(context: Context, original: Any, updated: Any) -> Any:
-    if not storing.writes_tensor(context, original.target, original.value):
+def augmented(context: Context, original: cst.AugAssign, updated: Any) -> Replacement:
+    if not (
+        isinstance(original.target, cst.Subscript) and storing.writes_tensor(context, original.target, original.value)
+    ):
         return None
     calls = (x for index in original.target.slice for x in syntax.walk(index) if isinstance(x, cst.Call))
     if any(

@@ -46,14 +46,14 @@ class Engine:
         self._plan = planner(mark_host_nodes(plain), weights, sweeper) if may_cut else lambda inputs: None
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
-        pieces = self._plan(inputs)
-        run = functools.partial(pieces.run, self._optimised) if pieces else self._optimised
+        plan = self._plan(inputs)
+        run = functools.partial(plan.run, self._optimised) if plan else self._optimised
         return in_the_files_terms(lambda: run(inputs), lambda: self._unoptimised()(inputs))
 
     def compile(self, inputs: list[Any]) -> None:
-        pieces = self._plan(inputs)
-        piece = pieces.cut(inputs, 0) if pieces else inputs
-        in_the_files_terms(lambda: self._optimised.compile(piece), lambda: self._unoptimised().compile(inputs))
+        plan = self._plan(inputs)
+        first = plan.cut(inputs, 0) if plan else inputs
+        in_the_files_terms(lambda: self._optimised.compile(first), lambda: self._unoptimised().compile(inputs))
 
 
 class _SegmentedGraph:

@@ -86,12 +86,12 @@ _RULES: dict[str, Callable[..., bool]] = {
 }
 
 
-def row_axes(whole: ClosedJaxpr, piece: ClosedJaxpr, batch: int, rows: int) -> list[int | None] | None:
+def row_axes(whole: ClosedJaxpr, part: ClosedJaxpr, batch: int, rows: int) -> list[int | None] | None:
     """The row axis of each result, or None for one that all rows share. None if the proof fails."""
     proof = _Proof(batch, rows)
     try:
-        proof.jaxprs(whole, piece)
-        return list(map(proof.axis, whole.jaxpr.outvars, piece.jaxpr.outvars))
+        proof.jaxprs(whole, part)
+        return list(map(proof.axis, whole.jaxpr.outvars, part.jaxpr.outvars))
     except _Unproven:
         return None
 
@@ -105,46 +105,46 @@ class _Proof(NamedTuple):
     batch: int
     rows: int
 
-    def axis(self, whole: Any, piece: Any) -> int | None:
-        _require(type(whole) is type(piece) and whole.aval.dtype == piece.aval.dtype)
-        _require(len(_shape(whole)) == len(_shape(piece)))
-        axes = [axis for axis, (a, b) in enumerate(zip(_shape(whole), _shape(piece))) if a != b]
+    def axis(self, whole: Any, part: Any) -> int | None:
+        _require(type(whole) is type(part) and whole.aval.dtype == part.aval.dtype)
+        _require(len(_shape(whole)) == len(_shape(part)))
+        axes = [axis for axis, (a, b) in enumerate(zip(_shape(whole), _shape(part))) if a != b]
         for axis in axes:
             block, rest = divmod(_shape(whole)[axis], self.batch)
-            _require(len(axes) == 1 and not rest and _shape(piece)[axis] == block * self.rows)
+            _require(len(axes) == 1 and not rest and _shape(part)[axis] == block * self.rows)
         found = axes[0] if axes else None
         if isinstance(whole, Literal):
-            self.constants(whole.val, piece.val, found)
+            self.constants(whole.val, part.val, found)
         return found
 
-    def constants(self, whole: Any, piece: Any, axis: int | None) -> None:
+    def constants(self, whole: Any, part: Any, axis: int | None) -> None:
         """They are equal, or repeat one block for each row."""
-        blocks = [np.asarray(whole), np.asarray(piece)]
+        blocks = [np.asarray(whole), np.asarray(part)]
         if axis is not None:
             blocks = [*np.split(blocks[0], self.batch, axis), *np.split(blocks[1], self.rows, axis)]
         _require(len({block.tobytes() for block in blocks}) == 1)
 
-    def jaxprs(self, whole: Any, piece: Any) -> None:
-        values = getattr(whole, "consts", ()), getattr(piece, "consts", ())
-        whole, piece = getattr(whole, "jaxpr", whole), getattr(piece, "jaxpr", piece)
-        _require(_wiring(whole) == _wiring(piece) and len(values[0]) == len(values[1]) == len(whole.constvars))
-        for a, b, first, second in zip(whole.constvars, piece.constvars, *values):
+    def jaxprs(self, whole: Any, part: Any) -> None:
+        values = getattr(whole, "consts", ()), getattr(part, "consts", ())
+        whole, part = getattr(whole, "jaxpr", whole), getattr(part, "jaxpr", part)
+        _require(_wiring(whole) == _wiring(part) and len(values[0]) == len(values[1]) == len(whole.constvars))
+        for a, b, first, second in zip(whole.constvars, part.constvars, *values):
             self.constants(first, second, self.axis(a, b))
-        for pair in zip(whole.outvars, piece.outvars):
+        for pair in zip(whole.outvars, part.outvars):
             self.axis(*pair)
-        for pair in zip(whole.eqns, piece.eqns):
+        for pair in zip(whole.eqns, part.eqns):
             self.equations(*pair)
 
-    def equations(self, whole: JaxprEqn, piece: JaxprEqn) -> None:
+    def equations(self, whole: JaxprEqn, part: JaxprEqn) -> None:
         name, settings = whole.primitive.name, whole.params
-        operands = list(map(self.axis, whole.invars, piece.invars))
-        results = set(map(self.axis, whole.outvars, piece.outvars))
+        operands = list(map(self.axis, whole.invars, part.invars))
+        results = set(map(self.axis, whole.outvars, part.outvars))
         if name in _CALLS:
-            _require(all(value == piece.params[key] for key, value in settings.items() if isinstance(value, int)))
-            for pair in zip(_inner(whole), _inner(piece)):
+            _require(all(value == part.params[key] for key, value in settings.items() if isinstance(value, int)))
+            for pair in zip(_inner(whole), _inner(part)):
                 self.jaxprs(*pair)
             return
-        _require(all(key in _SIZES or _same(value, piece.params[key]) for key, value in settings.items()))
+        _require(all(key in _SIZES or _same(value, part.params[key]) for key, value in settings.items()))
         if {*operands, *results} != {None}:
             axis = results.pop()
             _require(not results and name in _RULES)

@@ -1,6 +1,7 @@
-"""Runs a large batch on CPU in pieces, side by side.
+"""Runs a large batch on CPU in sub-batches, side by side.
 
-A piece stays in the cache, and a core that has a piece of its own does not wait for the others after each kernel.
+A sub-batch stays in the cache, and a core that has a sub-batch of its own does not wait for the others after each
+kernel.
 """
 
 import functools
@@ -22,14 +23,14 @@ from jaxops._runtime.predictor.row_axes import row_axes, work_of
 from jaxops._runtime.predictor.trace_caches import Sweeper
 from jaxops.errors import DynamicShapeError, NodeInputError
 
-LEAST_WORK = 2**26  # a piece's multiplications, below which starting it costs too much
-LEAST_REUSE = 128  # the same for each weight, since every piece reads them all
-_CACHED = 2**21  # the elements of a piece's largest image
+LEAST_WORK = 2**26  # a sub-batch's multiplications, below which starting it costs too much
+LEAST_REUSE = 128  # the same for each weight, since every sub-batch reads them all
+_CACHED = 2**21  # the elements of a sub-batch's largest image
 
 
-class Pieces(NamedTuple):
+class SubBatches(NamedTuple):
     batch: int
-    rows: int  # of each piece; the last overlaps the one before, so that all share one program
+    rows: int  # of each sub-batch; the last overlaps the one before, so that all share one program
     inputs: tuple[bool, ...]  # which ones are cut
     outputs: list[int | None]  # their row axes
 
@@ -57,8 +58,8 @@ def _placed_as(like: Any, values: np.ndarray) -> Any:
     return values if isinstance(like, np.ndarray) else jax.device_put(values, like.sharding if like.committed else None)
 
 
-def planner(graph: Graph, weights: Mapping[str, Array], sweeper: Sweeper) -> Callable[[list[Array]], Pieces | None]:
-    """Gives the pieces for some inputs, or None if they should run whole. `graph` is not optimised."""
+def planner(graph: Graph, weights: Mapping[str, Array], sweeper: Sweeper) -> Callable[[list[Array]], SubBatches | None]:
+    """Gives the sub-batches for some inputs, or None if they should run whole. `graph` is not optimised."""
     weight_count = sum(x.size for x in weights.values())
     open_batches = [tensor.shape[:1] == (-1,) for tensor in graph.inputs]
 
@@ -67,22 +68,22 @@ def planner(graph: Graph, weights: Mapping[str, Array], sweeper: Sweeper) -> Cal
             return jax.make_jaxpr(lambda *arguments: interpret(graph, *arguments)[0])(dict(weights), list(types))
 
     @functools.lru_cache(256)
-    def plan(types: tuple[Any, ...], batch: int) -> Pieces | None:
+    def plan(types: tuple[Any, ...], batch: int) -> SubBatches | None:
         sweeper.count()
         is_cut = tuple(is_open and x.shape[0] == batch for x, is_open in zip(types, open_batches))
         try:
             whole = traced(types)
             if len(whole.out_avals) != len(graph.outputs):  # one is an `Int64`
                 return None
-            if not (rows := _rows_of_a_piece(batch, *work_of(whole.jaxpr), weight_count)):
+            if not (rows := _sub_batch_size(batch, *work_of(whole.jaxpr), weight_count)):
                 return None
-            piece = traced(tuple(x.update(shape=(rows, *x.shape[1:])) if cut else x for x, cut in zip(types, is_cut)))
+            part = traced(tuple(x.update(shape=(rows, *x.shape[1:])) if cut else x for x, cut in zip(types, is_cut)))
         except (NodeInputError, DynamicShapeError):
             return None
-        axes = row_axes(whole, piece, batch, rows)
-        return None if axes is None else Pieces(batch, rows, is_cut, axes)
+        axes = row_axes(whole, part, batch, rows)
+        return None if axes is None else SubBatches(batch, rows, is_cut, axes)
 
-    def plan_for(inputs: list[Array]) -> Pieces | None:
+    def plan_for(inputs: list[Array]) -> SubBatches | None:
         batch = next((x.shape[0] for x, is_open in zip(inputs, open_batches) if is_open), 0)
         placed = (x for x in inputs if not isinstance(x, np.ndarray))
         if batch < 4 or any(isinstance(x, Tracer) or x.sharding.num_devices > 1 for x in placed):
@@ -93,7 +94,7 @@ def planner(graph: Graph, weights: Mapping[str, Array], sweeper: Sweeper) -> Cal
     return plan_for
 
 
-def _rows_of_a_piece(batch: int, multiplications: int, largest: int, weight_count: int) -> int | None:
+def _sub_batch_size(batch: int, multiplications: int, largest: int, weight_count: int) -> int | None:
     """At least two, as JAX traces sizes of 1 differently."""
     if not multiplications:
         return None

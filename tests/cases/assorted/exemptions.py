@@ -1,6 +1,6 @@
 """What Paddle's recordings cannot check."""
 
-from tests.cases.table import call, f, i
+from tests.cases.table import array, call, int_array
 
 _RANDOM = "binomial standard_gamma log_normal linalg.svd_lowrank linalg.pca_lowrank nn.class_center_sample"
 _PYTHON = "finfo iinfo get_default_dtype is_tensor is_floating_point is_complex is_integer tolist broadcast_shapes"
@@ -16,17 +16,17 @@ UNCOMPARED = {
 }
 
 EDGE_CASES = [
-    call("binomial", i(2, 3, low=0), f(2, 3, low=0, high=1)),
-    call("standard_gamma", f(2, 3, low=0)),
-    call("log_normal", f(2, 3), f(2, 3, low=0)),
-    call("linalg.svd_lowrank", f(2, 4, 3)),
-    call("linalg.pca_lowrank", f(2, 4, 3), 2),
-    call("nn.class_center_sample", i(3, low=0), 9, 4),
-    *(call(name, f(2, 3)) for name in ("is_tensor", "is_floating_point", "is_complex", "is_integer")),
-    call("tolist", f(2, 3)).eagerly(),
+    call("binomial", int_array(2, 3, low=0), array(2, 3, low=0, high=1)),
+    call("standard_gamma", array(2, 3, low=0)),
+    call("log_normal", array(2, 3), array(2, 3, low=0)),
+    call("linalg.svd_lowrank", array(2, 4, 3)),
+    call("linalg.pca_lowrank", array(2, 4, 3), 2),
+    call("nn.class_center_sample", int_array(3, low=0), 9, 4),
+    *(call(name, array(2, 3)) for name in ("is_tensor", "is_floating_point", "is_complex", "is_integer")),
+    call("tolist", array(2, 3)).eagerly(),
     call("broadcast_shapes", [1, 3], [3]),
 ]
-EDGE_REFUSALS = {
+EDGE_REJECTIONS = {
     "hsigmoid_loss: `(input|weight)` must": "Paddle checks no shapes, and reads outside the weight",
     "with_loss: `.*` must give at least": "some class has no score",
     "(margin_cross_entropy|flashmask_attention|sparse_attention): `": "the recorder's stand-in checks no shapes",

@@ -3,11 +3,11 @@
 import dataclasses
 
 from tests.cases.dice import drawn
-from tests.cases.table import B, call, exactly, f, i, op, program, refused
+from tests.cases.table import BATCH, array, call, exactly, int_array, invalid, op, program
 
 KINKS = exactly([-1, -0.5, 0, 0.5, 1])
-wide = f(B, 5, low=-8, high=8)
-image = f(B, 4, 2, 3)
+wide = array(BATCH, 5, low=-8, high=8)
+image = array(BATCH, 4, 2, 3)
 
 _PLAIN = ("log_sigmoid", "logsigmoid", "mish", "softsign", "tanhshrink", "selu", "celu", "swish", "tanh")
 _KINKED = ("relu", "leaky_relu", "elu", "hardtanh", "hardshrink", "softshrink", "thresholded_relu")
@@ -17,75 +17,75 @@ _OPS += " softsign stanh swish tanh_shrink thresholded_relu log_softmax"
 CASES = [
     *(call(f"nn.{name}", wide) for name in _PLAIN),
     *(call(f"nn.{name}", KINKS).at_kink() for name in _KINKED),
-    *(op(name, f(5, low=-8, high=8)) for name in _OPS.split()),
+    *(op(name, array(5, low=-8, high=8)) for name in _OPS.split()),
     op("brelu", wide, t_min=-1.0, t_max=4.0),
     call("nn.celu", wide, -2.0),
-    call("nn.silu", f(B, 3, dtype="complex64")).full_width(),
-    call("nn.softsign", f(B, 3, dtype="complex64", differentiate=False)).full_width(),
-    call("nn.sigmoid", i(B, 3)),
-    call("nn.softmax", f()),
+    call("nn.silu", array(BATCH, 3, dtype="complex64")).full_width(),
+    call("nn.softsign", array(BATCH, 3, dtype="complex64", differentiate=False)).full_width(),
+    call("nn.sigmoid", int_array(BATCH, 3)),
+    call("nn.softmax", array()),
     call("nn.glu", image, 1),
-    call("nn.swiglu", f(B, 6)),
+    call("nn.swiglu", array(BATCH, 6)),
     op("swiglu", {"x": wide, "y": wide}),
     call("nn.maxout", exactly([[[[1]], [[1]], [[0]], [[2]]]]), 2).at_kink(),
     op("maxout", image, groups=3, axis=-1),
     call("nn.rrelu", KINKS, 0.1, 0.3, False).at_kink(),
     op("rrelu", wide, is_test=True),
-    call("nn.gumbel_softmax", f(), hard=True).unexported(),
+    call("nn.gumbel_softmax", array(), hard=True).unexported(),
     program("paddle.stanh(x, 0.5, 2.0)", wide),
 ]
 
-REFUSALS = [
-    refused(call("nn.celu", wide, 0), ValueError, "`alpha`"),
-    refused(call("nn.softshrink", wide, -1), ValueError, "`threshold`", "-1"),
-    refused(call("nn.elu", i(2)), TypeError, "`x`", "int32"),
-    refused(call("nn.softmax", wide, 2), ValueError, "`axis`", "got 2"),
-    refused(call("nn.glu", wide), ValueError, "`x`", "even"),
-    refused(call("nn.maxout", image, 3), ValueError, "`groups`", "4 channels"),
-    refused(call("nn.rrelu", wide), TypeError, "`key`"),
-    refused(call("nn.rrelu", wide, 0.5, 0.2), ValueError, "`upper`"),
-    refused(call("nn.gumbel_softmax", wide), TypeError, "`key`"),
-    refused(call("nn.gumbel_softmax", wide, 0), ValueError, "`temperature`"),
+INVALID_CALLS = [
+    invalid(call("nn.celu", wide, 0), ValueError, "`alpha`"),
+    invalid(call("nn.softshrink", wide, -1), ValueError, "`threshold`", "-1"),
+    invalid(call("nn.elu", int_array(2)), TypeError, "`x`", "int32"),
+    invalid(call("nn.softmax", wide, 2), ValueError, "`axis`", "got 2"),
+    invalid(call("nn.glu", wide), ValueError, "`x`", "even"),
+    invalid(call("nn.maxout", image, 3), ValueError, "`groups`", "4 channels"),
+    invalid(call("nn.rrelu", wide), TypeError, "`key`"),
+    invalid(call("nn.rrelu", wide, 0.5, 0.2), ValueError, "`upper`"),
+    invalid(call("nn.gumbel_softmax", wide), TypeError, "`key`"),
+    invalid(call("nn.gumbel_softmax", wide, 0), ValueError, "`temperature`"),
 ]
 
 
-def anything(d):
-    return f(*d.shape(0, 3), low=-8, high=8)
+def anything(dice):
+    return array(*dice.shape(0, 3), low=-8, high=8)
 
 
 @drawn
-def rectifier(d):
-    name, options = d.pick(
+def rectifier(dice):
+    name, options = dice.pick(
         ("relu", ()),
         ("relu6", ()),
-        ("leaky_relu", (d.pick(0.01, 0.2, 1.5, -0.5),)),
-        ("elu", (d.pick(1.0, 0.2, -0.5),)),
-        ("hardtanh", (d.pick(-1.0, 0.5), d.pick(1.0, 3.0))),
-        ("thresholded_relu", (d.pick(1.0, -2.0), d.pick(0.0, 0.5))),
-        ("hardshrink", (d.pick(0.5, 3.0, -1.0),)),
-        ("hardsigmoid", (d.pick(0.2, 0.1), d.pick(0.5, 0.3))),
+        ("leaky_relu", (dice.pick(0.01, 0.2, 1.5, -0.5),)),
+        ("elu", (dice.pick(1.0, 0.2, -0.5),)),
+        ("hardtanh", (dice.pick(-1.0, 0.5), dice.pick(1.0, 3.0))),
+        ("thresholded_relu", (dice.pick(1.0, -2.0), dice.pick(0.0, 0.5))),
+        ("hardshrink", (dice.pick(0.5, 3.0, -1.0),)),
+        ("hardsigmoid", (dice.pick(0.2, 0.1), dice.pick(0.5, 0.3))),
     )
-    return call(f"nn.{name}", anything(d), *options)
+    return call(f"nn.{name}", anything(dice), *options)
 
 
 @drawn
-def gate(d):
-    return call(f"nn.{d.pick('sigmoid', 'silu', 'swish', 'hardswish', 'mish')}", anything(d))
+def gate(dice):
+    return call(f"nn.{dice.pick('sigmoid', 'silu', 'swish', 'hardswish', 'mish')}", anything(dice))
 
 
 @drawn
-def softplus(d):
-    return call("nn.softplus", anything(d), d.pick(1, 2.0, 0.5, -1.0), d.pick(20, 3.0))
+def softplus(dice):
+    return call("nn.softplus", anything(dice), dice.pick(1, 2.0, 0.5, -1.0), dice.pick(20, 3.0))
 
 
 @drawn
-def softmax(d):
-    x = f(B, *d.shape(0, 3), low=-8, high=8)
-    axis, dtype = d.axis(len(x.shape)), d.pick(None, "float32")
+def softmax(dice):
+    x = array(BATCH, *dice.shape(0, 3), low=-8, high=8)
+    axis, dtype = dice.axis(len(x.shape)), dice.pick(None, "float32")
     return dataclasses.replace(call("nn.softmax", x, axis, dtype).full_width(), smooth=not dtype)  # a cast rounds
 
 
 @drawn
-def log_softmax(d):
-    x = f(B, *d.shape(0, 3), low=-8, high=8)
-    return call("nn.log_softmax", x, d.axis(len(x.shape)))
+def log_softmax(dice):
+    x = array(BATCH, *dice.shape(0, 3), low=-8, high=8)
+    return call("nn.log_softmax", x, dice.axis(len(x.shape)))

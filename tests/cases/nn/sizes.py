@@ -3,14 +3,14 @@
 import numpy as np
 
 from tests.cases.dice import drawn
-from tests.cases.table import B, call, exactly, f, op, program
+from tests.cases.table import BATCH, array, call, exactly, op, program
 
-tiny, ten = f(B, 2, 2, 2), f(B, 1, 10, 10)
+tiny, ten = array(BATCH, 2, 2, 2), array(BATCH, 1, 10, 10)
 point_seven = exactly([0.7, 2.3], differentiate=False)
 NEAREST = {"interp_method": "nearest", "align_corners": False}
 OVERHANGING = program(
     "F.conv2d(x, y, stride=2), F.max_pool2d(x, 3, 2), F.conv2d(x, paddle.ones([16, 2, 3, 3]), stride=3)",
-    *(tiny, f(3, 2, 3, 3)),
+    *(tiny, array(3, 2, 3, 3)),
 )
 
 CASES = [
@@ -18,12 +18,12 @@ CASES = [
     call("nn.max_pool2d", tiny, 6, 3, ceil_mode=True),
     call("nn.avg_pool2d", tiny, 5, 2, 1, exclusive=False),
     call("nn.avg_pool2d", tiny, 1, 3, ceil_mode=True),
-    call("nn.conv2d", tiny, f(3, 2, 3, 2), f(1), 2, 0, [1, 2]),
+    call("nn.conv2d", tiny, array(3, 2, 3, 2), array(1), 2, 0, [1, 2]),
     call("nn.unfold", tiny, 2, 2, 0, [1, 2]),
-    call("nn.fold", f(B, 9, 1), 2, 3, 2),
+    call("nn.fold", array(BATCH, 9, 1), 2, 3, 2),
     OVERHANGING,
-    call("nn.lp_pool2d", f(B, 1, 3, 4), float("inf"), 2),
-    call("nn.conv2d", tiny, f(3, 2, 1, 1), f(1, 3, 1, 1)),
+    call("nn.lp_pool2d", array(BATCH, 1, 3, 4), float("inf"), 2),
+    call("nn.conv2d", tiny, array(3, 2, 1, 1), array(1, 3, 1, 1)),
     call("nn.interpolate", ten, scale_factor=[0.7, 2.3]),
     call("nn.interpolate", ten, scale_factor=np.float32([0.7, 2.3]).tolist()),
     call("nn.interpolate", ten, scale_factor=point_seven, mode="bilinear").eagerly().unexported(),
@@ -31,52 +31,60 @@ CASES = [
     op("nearest_interp_v2", ten, scale=[0.7, 2.3], **NEAREST),
     op("nearest_interp", ten, scale=0.7, **NEAREST),
     op("nearest_interp_v2", {"X": ten, "Scale": point_seven}, **NEAREST).eagerly(),
-    call("nn.interpolate", f(B, 1, 4, 5), None, 0.7, "bilinear", False, True),
-    call("nn.interpolate", f(B, 1, 4, 5), [4 / 2, 5 / 2]),
-    call("nn.interpolate", f(B, 1, 4, 5), exactly([3.0, 2.9], differentiate=False)).eagerly().unexported(),
-    call("nn.layer_norm", f(B, 3), [3.0]),
+    call("nn.interpolate", array(BATCH, 1, 4, 5), None, 0.7, "bilinear", False, True),
+    call("nn.interpolate", array(BATCH, 1, 4, 5), [4 / 2, 5 / 2]),
+    call("nn.interpolate", array(BATCH, 1, 4, 5), exactly([3.0, 2.9], differentiate=False)).eagerly().unexported(),
+    call("nn.layer_norm", array(BATCH, 3), [3.0]),
     call("nn.sequence_mask", exactly([1, 2], "int64"), 3.0).unexported(),
-    call("nn.group_norm", f(B, 4, 3), 2, 1e-5, f(4), f(4), "NCL"),
+    call("nn.group_norm", array(BATCH, 4, 3), 2, 1e-5, array(4), array(4), "NCL"),
 ]
 
 
 @drawn
-def overhanging_window(d):
-    kind, rank, padding = d.pick("conv", "conv", "max_pool", "avg_pool", "unfold"), d.pick(1, 2, 2, 3), d.between(0, 1)
+def overhanging_window(dice):
+    kind, rank, padding = (
+        dice.pick("conv", "conv", "max_pool", "avg_pool", "unfold"),
+        dice.pick(1, 2, 2, 3),
+        dice.between(0, 1),
+    )
     rank = 2 if kind == "unfold" else rank
-    sizes, stride = d.several(rank, 1, 4), d.several(rank, 2, 4)
-    kernel = [max(n + 2 * padding + d.pick(-1, 1, s - 1), 2) for n, s in zip(sizes, stride)]
+    sizes, stride = dice.several(rank, 1, 4), dice.several(rank, 2, 4)
+    kernel = [max(n + 2 * padding + dice.pick(-1, 1, s - 1), 2) for n, s in zip(sizes, stride)]
     if kind == "conv":
-        groups = d.pick(1, 2)
-        return call(f"nn.conv{rank}d", f(B, 2, *sizes), f(2, 2 // groups, *kernel), None, stride, padding, 1, groups)
+        groups = dice.pick(1, 2)
+        return call(
+            f"nn.conv{rank}d", array(BATCH, 2, *sizes), array(2, 2 // groups, *kernel), None, stride, padding, 1, groups
+        )
     if kind == "unfold":
-        return call("nn.unfold", f(B, 2, *sizes), kernel, stride, padding)
-    option = {"exclusive" if kind == "avg_pool" else "return_mask": d.flag()}
-    return call(f"nn.{kind}{rank}d", f(B, 2, *sizes), kernel, stride, padding, ceil_mode=d.flag(), **option)
+        return call("nn.unfold", array(BATCH, 2, *sizes), kernel, stride, padding)
+    option = {"exclusive" if kind == "avg_pool" else "return_mask": dice.flag()}
+    return call(f"nn.{kind}{rank}d", array(BATCH, 2, *sizes), kernel, stride, padding, ceil_mode=dice.flag(), **option)
 
 
 @drawn
-def window_past_the_end(d):
-    rank = d.pick(1, 2, 3)
-    kernel = d.several(rank, 1, 2)
-    stride = [k + d.between(1, 3) for k in kernel]
-    x = f(B, 1, *d.several(rank, 2, 6), differentiate=False)
-    return call(f"nn.avg_pool{rank}d", x, kernel, stride, ceil_mode=True, exclusive=d.flag())
+def window_past_the_end(dice):
+    rank = dice.pick(1, 2, 3)
+    kernel = dice.several(rank, 1, 2)
+    stride = [k + dice.between(1, 3) for k in kernel]
+    x = array(BATCH, 1, *dice.several(rank, 2, 6), differentiate=False)
+    return call(f"nn.avg_pool{rank}d", x, kernel, stride, ceil_mode=True, exclusive=dice.flag())
 
 
 @drawn
-def scale_at_a_rounding_edge(d):
-    mode, rank = d.pick(
+def scale_at_a_rounding_edge(dice):
+    mode, rank = dice.pick(
         ("nearest", 2), ("nearest", 3), ("linear", 1), ("bilinear", 2), ("bicubic", 2), ("trilinear", 3)
     )
-    sizes = [*d.several(rank - 1, 2, 3), d.pick(3, 5, 6, 7, 10, 10, 20, 25, 50)]
-    scale = [d.between(2, 2 * size + 1) / size for size in sizes]
-    x, layout = f(B, 1, *sizes), ("NCW", "NCHW", "NCDHW")[rank - 1]
-    if d.flag():
-        inputs, attrs = d.pick(({}, {"scale": scale}), ({"Scale": exactly(scale, differentiate=False)}, {}))
-        attrs |= {"interp_method": mode, "align_corners": False, "align_mode": d.between(0, 1)}
-        case = op(f"{mode}_interp_v2", {"X": f(*x.shape, differentiate=False)} | inputs, **attrs)
+    sizes = [*dice.several(rank - 1, 2, 3), dice.pick(3, 5, 6, 7, 10, 10, 20, 25, 50)]
+    scale = [dice.between(2, 2 * size + 1) / size for size in sizes]
+    x, layout = array(BATCH, 1, *sizes), ("NCW", "NCHW", "NCDHW")[rank - 1]
+    if dice.flag():
+        inputs, attrs = dice.pick(({}, {"scale": scale}), ({"Scale": exactly(scale, differentiate=False)}, {}))
+        attrs |= {"interp_method": mode, "align_corners": False, "align_mode": dice.between(0, 1)}
+        case = op(f"{mode}_interp_v2", {"X": array(*x.shape, differentiate=False)} | inputs, **attrs)
         return case.eagerly().unexported() if inputs else case
-    scale = d.pick(scale, np.float32(scale).tolist())
-    options = {"recompute_scale_factor": True} if d.pick(False, False, True) else {}
-    return call("nn.interpolate", f(*x.shape, differentiate=False), None, scale, mode, data_format=layout, **options)
+    scale = dice.pick(scale, np.float32(scale).tolist())
+    options = {"recompute_scale_factor": True} if dice.pick(False, False, True) else {}
+    return call(
+        "nn.interpolate", array(*x.shape, differentiate=False), None, scale, mode, data_format=layout, **options
+    )

@@ -1,353 +1,393 @@
 """Random valid calls. The table keeps a few of each, and the sweep tries many."""
 
 from tests.cases.dice import drawn
-from tests.cases.table import B, call, exactly, f, i, op
+from tests.cases.table import BATCH, array, call, exactly, int_array, op
 
 
-def bounds(d):
-    shape = d.several(d.between(1, 3), 3, 6)
-    axes = [axis + 1 for axis in d.axes(len(shape))]
-    starts = [d.pick(0, d.between(-8, 2), d.between(-8, 8)) for _ in axes]
-    return f(B, *shape), axes, starts, [d.pick(-1, 2**31 - 1, d.between(-8, 8)) for _ in axes]
-
-
-@drawn
-def reshape(d):
-    shape = d.shape(2)
-    cut = d.between(1, len(shape) - 1)
-    target = [d.pick(0, n) for n in shape[:cut]] + shape[cut:][::-1] + [1] * d.flag()
-    if d.flag():
-        target[d.axis(len(target))] = -1
-    return call("reshape", f(B, *shape), [0, *target])
+def bounds(dice):
+    shape = dice.several(dice.between(1, 3), 3, 6)
+    axes = [axis + 1 for axis in dice.axes(len(shape))]
+    starts = [dice.pick(0, dice.between(-8, 2), dice.between(-8, 8)) for _ in axes]
+    return array(BATCH, *shape), axes, starts, [dice.pick(-1, 2**31 - 1, dice.between(-8, 8)) for _ in axes]
 
 
 @drawn
-def flatten(d):
-    shape = [B, *d.shape(0)]
-    start, stop = sorted(d.several(2, 0, len(shape) - 1))
-    return call("flatten", f(*shape), start - d.flag() * len(shape), stop - d.flag() * len(shape))
+def reshape(dice):
+    shape = dice.shape(2)
+    cut = dice.between(1, len(shape) - 1)
+    target = [dice.pick(0, n) for n in shape[:cut]] + shape[cut:][::-1] + [1] * dice.flag()
+    if dice.flag():
+        target[dice.axis(len(target))] = -1
+    return call("reshape", array(BATCH, *shape), [0, *target])
 
 
 @drawn
-def squeeze(d):
-    shape = d.several(d.between(1, 4), 1, 2)
-    return call("squeeze", f(*shape), d.pick(None, d.axis(len(shape)), d.axes(len(shape))))
+def flatten(dice):
+    shape = [BATCH, *dice.shape(0)]
+    start, stop = sorted(dice.several(2, 0, len(shape) - 1))
+    return call("flatten", array(*shape), start - dice.flag() * len(shape), stop - dice.flag() * len(shape))
 
 
 @drawn
-def split(d):
-    sections = d.several(d.between(1, 3), 1, 3)
-    x = f(B, sum(sections) * 2, 3)
-    return call("split", x, d.pick(2, [*sections, -1], [-1, *sections], sections * 2), d.pick(1, -2))
+def squeeze(dice):
+    shape = dice.several(dice.between(1, 4), 1, 2)
+    return call("squeeze", array(*shape), dice.pick(None, dice.axis(len(shape)), dice.axes(len(shape))))
 
 
 @drawn
-def unstack(d):
-    shape = d.shape()
-    return call("unstack", f(*shape), d.axis(len(shape)))
+def split(dice):
+    sections = dice.several(dice.between(1, 3), 1, 3)
+    x = array(BATCH, sum(sections) * 2, 3)
+    return call("split", x, dice.pick(2, [*sections, -1], [-1, *sections], sections * 2), dice.pick(1, -2))
 
 
 @drawn
-def expand(d):
-    shape = d.several(d.between(0, 3), 1, 2)
-    return call("expand", f(*shape), d.shape(1, 2) + [d.pick(-1, 3 if n == 1 else n) for n in shape])
+def unstack(dice):
+    shape = dice.shape()
+    return call("unstack", array(*shape), dice.axis(len(shape)))
 
 
 @drawn
-def slice(d):
-    return call("slice", *bounds(d))
+def expand(dice):
+    shape = dice.several(dice.between(0, 3), 1, 2)
+    return call("expand", array(*shape), dice.shape(1, 2) + [dice.pick(-1, 3 if n == 1 else n) for n in shape])
 
 
 @drawn
-def strided_slice(d):
-    x, axes, starts, ends = bounds(d)
-    strides = [d.pick(1, 2, 3, -1, -2) for _ in axes]
+def slice(dice):
+    return call("slice", *bounds(dice))
+
+
+@drawn
+def strided_slice(dice):
+    x, axes, starts, ends = bounds(dice)
+    strides = [dice.pick(1, 2, 3, -1, -2) for _ in axes]
     ordered = [pair if stride > 0 else pair[::-1] for *pair, stride in zip(starts, ends, strides)]
     return call("strided_slice", x, axes, *map(list, zip(*ordered)), strides)
 
 
 @drawn
-def gather(d):
-    shape = d.shape()
-    axis = d.axis(len(shape))
-    index = i(*d.pick((), (3,), (6,)), low=-shape[axis] * d.flag(), high=shape[axis], dtype=d.pick("int32", "int64"))
-    x = f(*shape, differentiate=not index.low)  # Paddle's gradient mishandles a negative index
-    return call("index_select" if index.shape and not index.low and d.flag() else "gather", x, index, axis)
+def gather(dice):
+    shape = dice.shape()
+    axis = dice.axis(len(shape))
+    index = int_array(
+        *dice.pick((), (3,), (6,)), low=-shape[axis] * dice.flag(), high=shape[axis], dtype=dice.pick("int32", "int64")
+    )
+    x = array(*shape, differentiate=not index.low)  # Paddle's gradient mishandles a negative index
+    return call("index_select" if index.shape and not index.low and dice.flag() else "gather", x, index, axis)
 
 
 @drawn
-def gather_nd(d):
-    shape = d.several(d.between(1, 3), 3, 4)
-    return call("gather_nd", f(*shape), i(B, *d.shape(0, 1), d.between(1, len(shape)), low=-3 * d.flag(), high=3))
-
-
-@drawn
-def topk(d):
-    shape = d.shape()
-    axis = d.axis(len(shape))
-    return call("topk", f(*shape), d.between(1, shape[axis]), axis, d.flag())
-
-
-@drawn
-def position(d):
-    shape = d.shape()
-    options = {"axis": d.axis(len(shape)), "keepdims": d.flag(), "flatten": d.pick(False, False, True)}
-    return op(
-        d.pick("arg_max", "arg_min"),
-        d.pick(f(*shape), i(*shape, low=0, high=3)),
-        **options,
-        dtype=d.pick(2, 3),
+def gather_nd(dice):
+    shape = dice.several(dice.between(1, 3), 3, 4)
+    return call(
+        "gather_nd",
+        array(*shape),
+        int_array(BATCH, *dice.shape(0, 1), dice.between(1, len(shape)), low=-3 * dice.flag(), high=3),
     )
 
 
 @drawn
-def set_value(d):
-    axes = sorted(axis + 1 for axis in d.axes(2))
-    spans = [d.pick((1, 2, 1), (-3, 9, 1), (0, -1, 2), (4, 0, -2)) for _ in axes]
+def topk(dice):
+    shape = dice.shape()
+    axis = dice.axis(len(shape))
+    return call("topk", array(*shape), dice.between(1, shape[axis]), axis, dice.flag())
+
+
+@drawn
+def position(dice):
+    shape = dice.shape()
+    options = {"axis": dice.axis(len(shape)), "keepdims": dice.flag(), "flatten": dice.pick(False, False, True)}
+    return op(
+        dice.pick("arg_max", "arg_min"),
+        dice.pick(array(*shape), int_array(*shape, low=0, high=3)),
+        **options,
+        dtype=dice.pick(2, 3),
+    )
+
+
+@drawn
+def set_value(dice):
+    axes = sorted(axis + 1 for axis in dice.axes(2))
+    spans = [dice.pick((1, 2, 1), (-3, 9, 1), (0, -1, 2), (4, 0, -2)) for _ in axes]
     index = dict(zip(("starts", "ends", "steps"), map(list, zip(*spans))), axes=axes)
-    index["decrease_axes"] = [axis for axis, span in zip(axes, spans) if span == (1, 2, 1) and d.flag()]
-    if d.flag():
-        return op("set_value", {"Input": f(B, 5, 5, 3)}, values=[1.5], shape=[1], **index)
-    return op("set_value", {"Input": f(B, 5, 5, 3), "ValueTensor": f(*d.pick([3], [1], [1, 3]))}, **index)
+    index["decrease_axes"] = [axis for axis, span in zip(axes, spans) if span == (1, 2, 1) and dice.flag()]
+    if dice.flag():
+        return op("set_value", {"Input": array(BATCH, 5, 5, 3)}, values=[1.5], shape=[1], **index)
+    return op(
+        "set_value", {"Input": array(BATCH, 5, 5, 3), "ValueTensor": array(*dice.pick([3], [1], [1, 3]))}, **index
+    )
 
 
-def any_dtype(d, *shape):
-    return d.pick(f(*shape), f(*shape), i(*shape), i(*shape, dtype="int64"))
+def any_dtype(dice, *shape):
+    return dice.pick(array(*shape), array(*shape), int_array(*shape), int_array(*shape, dtype="int64"))
 
 
-def thinned(d, shape):
+def with_some_ones(dice, shape):
     """A shape that broadcasts to `shape`."""
-    return [d.pick(n, n, 1) for n in shape[d.between(0, len(shape)) :]]
+    return [dice.pick(n, n, 1) for n in shape[dice.between(0, len(shape)) :]]
 
 
-def distinct(d, size):
-    return exactly(d.axes(size), d.pick("int32", "int64"))
+def distinct(dice, size):
+    return exactly(dice.axes(size), dice.pick("int32", "int64"))
 
 
 @drawn
-def concat(d):
-    shape = d.shape()
-    axis = d.axis(len(shape))
+def concat(dice):
+    shape = dice.shape()
+    axis = dice.axis(len(shape))
     parts = [
-        [d.between(0, 3) if a == axis % len(shape) else n for a, n in enumerate(shape)] for _ in range(d.between(0, 2))
+        [dice.between(0, 3) if a == axis % len(shape) else n for a, n in enumerate(shape)]
+        for _ in range(dice.between(0, 2))
     ]
-    return call("concat", [f(*part) for part in (*parts, shape)], axis)
+    return call("concat", [array(*part) for part in (*parts, shape)], axis)
 
 
 @drawn
-def to_tensor(d):
-    data = d.pick(2, -1.5, True, [1, 2], [[0.5], [-2.5]], [True, False], [])
-    return call("to_tensor", data, d.pick(None, "float32", "int32", "int64", "bool"))
+def to_tensor(dice):
+    data = dice.pick(2, -1.5, True, [1, 2], [[0.5], [-2.5]], [True, False], [])
+    return call("to_tensor", data, dice.pick(None, "float32", "int32", "int64", "bool"))
 
 
 @drawn
-def filled(d):
-    name, dtype = d.pick("zeros", "ones", "full"), d.pick(None, "int32", "int64", "bool", "float16")
-    value = [d.pick(3, -2.5, True)] * (name == "full")
-    if d.flag():
-        return call(name, d.several(d.between(0, 3), 0, 3), *value, dtype)
-    return call(f"{name}_like", any_dtype(d, B, *d.shape(0, 2)), *value, dtype).full_width()
+def filled(dice):
+    name, dtype = dice.pick("zeros", "ones", "full"), dice.pick(None, "int32", "int64", "bool", "float16")
+    value = [dice.pick(3, -2.5, True)] * (name == "full")
+    if dice.flag():
+        return call(name, dice.several(dice.between(0, 3), 0, 3), *value, dtype)
+    return call(f"{name}_like", any_dtype(dice, BATCH, *dice.shape(0, 2)), *value, dtype).full_width()
 
 
 @drawn
-def full(d):
-    return call("full", d.shape(0), d.pick(3, -2.5, False), d.pick(None, "int64", "float32"))
+def full(dice):
+    return call("full", dice.shape(0), dice.pick(3, -2.5, False), dice.pick(None, "int64", "float32"))
 
 
 @drawn
-def cast(d):
-    x = d.pick(f(B, 3, low=-300, high=300, differentiate=False), i(B, 3, low=-300, high=300), f(B, 3, dtype="bool"))
-    return call("cast", x, d.pick("bool", "uint8", "int8", "int16", "int32", "int64", "float32")).full_width()
+def cast(dice):
+    x = dice.pick(
+        array(BATCH, 3, low=-300, high=300, differentiate=False),
+        int_array(BATCH, 3, low=-300, high=300),
+        array(BATCH, 3, dtype="bool"),
+    )
+    return call("cast", x, dice.pick("bool", "uint8", "int8", "int16", "int32", "int64", "float32")).full_width()
 
 
 @drawn
-def arange(d):
-    step = d.pick(1, 3, -2, 1 / d.between(2, 40), -0.1)
+def arange(dice):
+    step = dice.pick(1, 3, -2, 1 / dice.between(2, 40), -0.1)
     return call(
         "arange",
-        d.between(-3, 3),
-        d.pick(d.between(-9, 9), 2.5),
+        dice.between(-3, 3),
+        dice.pick(dice.between(-9, 9), 2.5),
         step,
-        d.pick(None, "float32", "int32" if abs(step) >= 1 else None),
+        dice.pick(None, "float32", "int32" if abs(step) >= 1 else None),
     )
 
 
 @drawn
-def linspace(d):
-    return call("linspace", d.pick(0, -7, 0.3), d.between(-30, 99), d.between(1, 60), d.pick(None, "int32", "int64"))
+def linspace(dice):
+    return call(
+        "linspace", dice.pick(0, -7, 0.3), dice.between(-30, 99), dice.between(1, 60), dice.pick(None, "int32", "int64")
+    )
 
 
 @drawn
-def eye(d):
-    return call("eye", d.between(0, 4), d.pick(None, d.between(1, 4)), d.pick(None, "int64"))
+def eye(dice):
+    return call("eye", dice.between(0, 4), dice.pick(None, dice.between(1, 4)), dice.pick(None, "int64"))
 
 
 @drawn
-def transpose(d):
-    shape = d.shape()
-    return call("transpose", f(*shape), sorted(range(len(shape)), key=lambda _: d.random()))
+def transpose(dice):
+    shape = dice.shape()
+    return call("transpose", array(*shape), sorted(range(len(shape)), key=lambda _: dice.random()))
 
 
 @drawn
-def flip(d):
-    shape = [B, *d.shape(0)]
-    return call("flip", f(*shape), d.pick(d.axis(len(shape)), d.axes(len(shape))))
+def flip(dice):
+    shape = [BATCH, *dice.shape(0)]
+    return call("flip", array(*shape), dice.pick(dice.axis(len(shape)), dice.axes(len(shape))))
 
 
 @drawn
-def unbind(d):
-    shape = d.shape()
-    return call("unbind", f(*shape), d.axis(len(shape)))
+def unbind(dice):
+    shape = dice.shape()
+    return call("unbind", array(*shape), dice.axis(len(shape)))
 
 
 @drawn
-def tile(d):
-    return call("tile", f(B, *d.shape(0, 2)), d.several(d.between(1, 4), 1, 3))
+def tile(dice):
+    return call("tile", array(BATCH, *dice.shape(0, 2)), dice.several(dice.between(1, 4), 1, 3))
 
 
 @drawn
-def expand_as(d):
-    shape = d.shape()
-    return call("expand_as", f(*thinned(d, shape)), f(*shape, differentiate=False))
+def expand_as(dice):
+    shape = dice.shape()
+    return call("expand_as", array(*with_some_ones(dice, shape)), array(*shape, differentiate=False))
 
 
 @drawn
-def meshgrid(d):
-    vectors = [f(*d.pick([B], [3], [1], [])) for _ in range(d.between(2, 3))]
-    return d.pick(call("meshgrid", vectors), call("meshgrid", *vectors))
+def meshgrid(dice):
+    vectors = [array(*dice.pick([BATCH], [3], [1], [])) for _ in range(dice.between(2, 3))]
+    return dice.pick(call("meshgrid", vectors), call("meshgrid", *vectors))
 
 
 @drawn
-def repeat_interleave(d):
-    shape = d.shape()
-    return call("repeat_interleave", f(*shape), d.between(1, 3), d.pick(None, d.axis(len(shape))))
+def repeat_interleave(dice):
+    shape = dice.shape()
+    return call("repeat_interleave", array(*shape), dice.between(1, 3), dice.pick(None, dice.axis(len(shape))))
 
 
 @drawn
-def diag(d):
-    return call("diag", f(*d.several(d.between(1, 2), 3, 5)), d.between(-2, 2), d.pick(0, 1.5))
+def diag(dice):
+    return call("diag", array(*dice.several(dice.between(1, 2), 3, 5)), dice.between(-2, 2), dice.pick(0, 1.5))
 
 
 @drawn
-def diagonal(d):
-    shape = d.several(d.between(2, 4), 3, 4)
-    first = d.between(0, len(shape) - 1)
-    return call("diagonal", f(*shape), d.between(-2, 2), first, first - d.between(1, len(shape) - 1))
+def diagonal(dice):
+    shape = dice.several(dice.between(2, 4), 3, 4)
+    first = dice.between(0, len(shape) - 1)
+    return call("diagonal", array(*shape), dice.between(-2, 2), first, first - dice.between(1, len(shape) - 1))
 
 
 @drawn
-def triu(d):
-    return call("triu", f(B, *d.shape(1, 3)), d.between(-3, 3))
+def triu(dice):
+    return call("triu", array(BATCH, *dice.shape(1, 3)), dice.between(-3, 3))
 
 
 @drawn
-def where(d):
-    shape = [B, *d.shape(0, 2)]
-    return call("where", f(*thinned(d, shape), dtype="bool"), f(*shape), d.pick(f(*thinned(d, shape)), 0.5))
+def where(dice):
+    shape = [BATCH, *dice.shape(0, 2)]
+    return call(
+        "where",
+        array(*with_some_ones(dice, shape), dtype="bool"),
+        array(*shape),
+        dice.pick(array(*with_some_ones(dice, shape)), 0.5),
+    )
 
 
 @drawn
-def nonzero(d):
-    return call("nonzero", i(*d.shape(), low=-1, high=2), d.flag()).eagerly()
+def nonzero(dice):
+    return call("nonzero", int_array(*dice.shape(), low=-1, high=2), dice.flag()).eagerly()
 
 
 @drawn
-def masked_select(d):
-    shape = d.shape()
-    return call("masked_select", f(*shape), f(*d.pick(shape, shape[-1:]), dtype="bool")).eagerly()
+def masked_select(dice):
+    shape = dice.shape()
+    return call("masked_select", array(*shape), array(*dice.pick(shape, shape[-1:]), dtype="bool")).eagerly()
 
 
 @drawn
-def unique(d):
-    shape = d.shape(1, 3)
-    options = d.flag(), d.flag(), d.flag(), d.pick(None, d.axis(len(shape))), d.pick("int64", "int32")
-    return call("unique", i(*shape, low=-1, high=2), *options).eagerly()
+def unique(dice):
+    shape = dice.shape(1, 3)
+    options = dice.flag(), dice.flag(), dice.flag(), dice.pick(None, dice.axis(len(shape))), dice.pick("int64", "int32")
+    return call("unique", int_array(*shape, low=-1, high=2), *options).eagerly()
 
 
 @drawn
-def histogram(d):
-    x, bounds = d.pick(f(B, 9, differentiate=False), i(B, 9)), d.pick((0, 0), (-1, 1), (-3, 7))
-    weight = d.pick(None, f(B, 9, low=0.1, differentiate=False)) if x.dtype == "float32" else None
-    return call("histogram", x, d.between(1, 9), *bounds, weight, d.flag()).full_width()
+def histogram(dice):
+    x, bounds = (
+        dice.pick(array(BATCH, 9, differentiate=False), int_array(BATCH, 9)),
+        dice.pick((0, 0), (-1, 1), (-3, 7)),
+    )
+    weight = dice.pick(None, array(BATCH, 9, low=0.1, differentiate=False)) if x.dtype == "float32" else None
+    return call("histogram", x, dice.between(1, 9), *bounds, weight, dice.flag()).full_width()
 
 
 @drawn
-def index_sample(d):
-    return call("index_sample", f(B, 4), i(B, d.between(1, 6), low=0, high=4, dtype=d.pick("int32", "int64")))
+def index_sample(dice):
+    return call(
+        "index_sample",
+        array(BATCH, 4),
+        int_array(BATCH, dice.between(1, 6), low=0, high=4, dtype=dice.pick("int32", "int64")),
+    )
 
 
 @drawn
-def take_along_axis(d):
-    shape, broadcast = d.several(d.between(1, 3), 2, 4), d.flag()
-    axis = d.axis(len(shape))
+def take_along_axis(dice):
+    shape, broadcast = dice.several(dice.between(1, 3), 2, 4), dice.flag()
+    axis = dice.axis(len(shape))
     sizes = [
-        d.between(1, 5) if a == axis % len(shape) else d.pick(n, 1 if broadcast else n - 1) for a, n in enumerate(shape)
+        dice.between(1, 5) if a == axis % len(shape) else dice.pick(n, 1 if broadcast else n - 1)
+        for a, n in enumerate(shape)
     ]
-    return call("take_along_axis", f(*shape), i(*sizes, low=0, high=shape[axis]), axis, broadcast)
+    return call("take_along_axis", array(*shape), int_array(*sizes, low=0, high=shape[axis]), axis, broadcast)
 
 
 @drawn
-def scatter(d):
-    rest, overwrite = d.shape(0, 2), d.flag()
-    index = distinct(d, 5) if overwrite else i(d.between(1, 6), low=0, high=5)
-    return call("scatter", f(5, *rest), index, f(*index.shape, *rest), overwrite)
+def scatter(dice):
+    rest, overwrite = dice.shape(0, 2), dice.flag()
+    index = distinct(dice, 5) if overwrite else int_array(dice.between(1, 6), low=0, high=5)
+    return call("scatter", array(5, *rest), index, array(*index.shape, *rest), overwrite)
 
 
 @drawn
-def scatter_nd_add(d):
-    shape = d.several(d.between(1, 3), 3, 4)
-    depth, outer = d.between(1, len(shape)), [B, *d.shape(0, 1)]
-    return call("scatter_nd_add", f(*shape), i(*outer, depth, low=0, high=3), f(*outer, *shape[depth:]))
+def scatter_nd_add(dice):
+    shape = dice.several(dice.between(1, 3), 3, 4)
+    depth, outer = dice.between(1, len(shape)), [BATCH, *dice.shape(0, 1)]
+    return call("scatter_nd_add", array(*shape), int_array(*outer, depth, low=0, high=3), array(*outer, *shape[depth:]))
 
 
 @drawn
-def put_along_axis(d):
-    reduce, broadcast, rows = d.pick("assign", "add", "mul", "mean", "amin", "amax"), d.flag(), d.pick(1, 3)
-    index = i(rows, 1 if reduce == "assign" else 3, low=0, high=4, dtype="int64")
-    return call("put_along_axis", f(3, 4), index, f(*index.shape), -1, reduce, d.flag(), broadcast)
+def put_along_axis(dice):
+    reduce, broadcast, rows = dice.pick("assign", "add", "mul", "mean", "amin", "amax"), dice.flag(), dice.pick(1, 3)
+    index = int_array(rows, 1 if reduce == "assign" else 3, low=0, high=4, dtype="int64")
+    return call("put_along_axis", array(3, 4), index, array(*index.shape), -1, reduce, dice.flag(), broadcast)
 
 
 @drawn
-def index_put(d):
-    first = distinct(d, 4)
-    index = d.pick((first,), (first, i(*first.shape, low=-3, high=3, dtype=first.dtype)))
+def index_put(dice):
+    first = distinct(dice, 4)
+    index = dice.pick((first,), (first, int_array(*first.shape, low=-3, high=3, dtype=first.dtype)))
     rest = [3, 2][len(index) - 1 :]
-    return call("index_put", f(4, 3, 2), index, f(*d.pick([1], rest, [*first.shape, *rest])), d.flag())
+    return call("index_put", array(4, 3, 2), index, array(*dice.pick([1], rest, [*first.shape, *rest])), dice.flag())
 
 
 @drawn
-def argmax(d):
-    shape = d.shape()
-    return call("argmax", any_dtype(d, *shape), d.pick(None, d.axis(len(shape))), d.flag(), d.pick("int64", "int32"))
+def argmax(dice):
+    shape = dice.shape()
+    return call(
+        "argmax",
+        any_dtype(dice, *shape),
+        dice.pick(None, dice.axis(len(shape))),
+        dice.flag(),
+        dice.pick("int64", "int32"),
+    )
 
 
 @drawn
-def sort(d):
-    shape = [B, *d.shape(0)]
-    return call("sort", any_dtype(d, *shape), d.axis(len(shape)), d.flag())
+def sort(dice):
+    shape = [BATCH, *dice.shape(0)]
+    return call("sort", any_dtype(dice, *shape), dice.axis(len(shape)), dice.flag())
 
 
 @drawn
-def argsort(d):
-    shape = [B, *d.shape(0)]
-    return call("argsort", d.pick(f(*shape, differentiate=False), i(*shape)), d.axis(len(shape)), d.flag(), True)
+def argsort(dice):
+    shape = [BATCH, *dice.shape(0)]
+    return call(
+        "argsort",
+        dice.pick(array(*shape, differentiate=False), int_array(*shape)),
+        dice.axis(len(shape)),
+        dice.flag(),
+        True,
+    )
 
 
 @drawn
-def order_statistic(d):
-    shape = d.shape(1, 3)
-    x, axis = f(*shape), d.axis(len(shape))
-    interpolation = d.pick("linear", "lower", "higher", "nearest", "midpoint")
-    return d.pick(
-        call("kthvalue", x, d.between(1, shape[axis]), axis, d.flag()),
-        call("mode", i(*shape, low=0, high=3), axis, d.flag()),
-        call(d.pick("median", "nanmedian"), x, d.pick(None, axis), d.flag(), d.pick("avg", "min")),
+def order_statistic(dice):
+    shape = dice.shape(1, 3)
+    x, axis = array(*shape), dice.axis(len(shape))
+    interpolation = dice.pick("linear", "lower", "higher", "nearest", "midpoint")
+    return dice.pick(
+        call("kthvalue", x, dice.between(1, shape[axis]), axis, dice.flag()),
+        call("mode", int_array(*shape, low=0, high=3), axis, dice.flag()),
+        call(dice.pick("median", "nanmedian"), x, dice.pick(None, axis), dice.flag(), dice.pick("avg", "min")),
         call(
             "quantile",
             x,
-            d.pick(0.3, [0.1, 0.9]),
-            d.pick(None, axis, sorted(d.axes(len(shape)))),
-            d.flag(),
+            dice.pick(0.3, [0.1, 0.9]),
+            dice.pick(None, axis, sorted(dice.axes(len(shape)))),
+            dice.flag(),
             interpolation,
         ),
     )

@@ -1,8 +1,8 @@
 """Calls of the functions that have no row, and where the sweeps may differ from Paddle."""
 
-from tests.cases.table import call, f
+from tests.cases.table import array, call
 
-x, chances = f(2, 3), f(2, 3, low=0.1, high=0.9)
+x, chances = array(2, 3), array(2, 3, low=0.1, high=0.9)
 
 EDGE_CASES = [
     *(call(name, [2, 3]) for name in ("rand", "randn", "standard_normal", "uniform", "empty")),
@@ -15,17 +15,17 @@ EDGE_CASES = [
     call("broadcast_shape", [2, 1], [3]),
     call("view", x, [3, -1]),
     call("view", x, "uint8"),
-    call("view_as", x, f(3, 2)),
+    call("view_as", x, array(3, 2)),
     call("narrow", x, 1, 1, 2),
     call("unfold", x, 1, 2, 1),
     call("as_strided", x, [2, 2], [3, 1]),
 ]
 
-EDGE_REFUSALS = {
+EDGE_REJECTIONS = {
     r"must lie in \[-(0, 0\)|\([\d, ]*\b0\b)|must be empty, as the axis": "no index is in range on an empty axis",
     r"^(arg(max|min)|mode|(nan)?quantile|multinomial)\(.*must (have an element|not exceed)": "there is nothing to pick",
     r"^(topk|mode)\(\w+\[\]": "Paddle does not check the other arguments of a 0-d input",
-    r"^(split|crop|expand_as|\w+_scatter|scatter\w*|index_put)\(.*\b0[,\]].*refused": "the shapes do not fit together",
+    r"^(split|crop|expand_as|\w+_scatter|scatter\w*|index_put)\(.*\b0[,\]].*rejected": "the shapes do not fit together",
     r"^gather\(.*one column": "Paddle takes an empty index of any shape for a vector",
     r"^as_strided\(.*stay within": "Paddle reads past the end of the array",
 }

@@ -2,7 +2,7 @@
 
 _UNCHECKED = "the arguments do not fit together, and Paddle does not check that of empty tensors"
 
-EDGE_REFUSALS = {
+EDGE_REJECTIONS = {
     r"`x` must have pixels": "Paddle makes up samples of an empty image",
     r"`(boxes_num|gt_box|offset|scores|bbox_deltas|img_size|anchors|variances|fpn_rois)` must": _UNCHECKED,
 }

@@ -160,7 +160,7 @@ def test_shifts_are_exact_over_their_whole_range(dtype):
             assert_equal(jax.jit(both_ways)(shift), expected)
 
 
-def test_traced_shift_of_more_elements_than_int32_counts_is_refused():
+def test_traced_shift_of_more_elements_than_int32_counts_is_rejected():
     x = jax.ShapeDtypeStruct((2**16, 2**16), np.int8)
     assert jax.eval_shape(lambda x: jaxops.roll(x, 2**31 + 5), x).shape == x.shape
     with pytest.raises(ValueError, match=r"roll: `shifts`.*jax_enable_x64"):
@@ -174,7 +174,7 @@ def test_weak_values_take_the_other_dtype():
         assert stack([1, 2.5]).tolist() == [1.0, 2.5]
 
 
-def test_traced_axes_are_refused():
+def test_traced_axes_are_rejected():
     for op in (jaxops.unsqueeze, lambda x, a: jaxops.roll(x, 1, a), lambda x, a: jaxops.stack([x], a)):
         with pytest.raises(TypeError, match="must be known while tracing"):
             jax.jit(op)(np.ones(3), 0)

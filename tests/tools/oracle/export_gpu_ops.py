@@ -1,6 +1,6 @@
 """Record exports of ops that only a GPU build has: `python -m tests.tools.oracle.export_gpu_ops`, with Paddle 3.3.1.
 
-A CPU build refuses to call them. But it takes their legacy descriptions, and its own translator turns those into PIR.
+A CPU build rejects to call them. But it takes their legacy descriptions, and its own translator turns those into PIR.
 """
 
 import tempfile

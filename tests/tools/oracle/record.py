@@ -70,7 +70,7 @@ def record(family, keep):
         try:
             group = old.get(key) or recording(case)
         except Exception as error:
-            failures.append(f"Paddle refuses {case}: {' '.join(str(error).split())[-300:]}")
+            failures.append(f"Paddle rejects {case}: {' '.join(str(error).split())[-300:]}")
             continue
         names = set(re.findall(rb'"#":"1\.(\w+)"', bytes(group.get("program", b""))))
         if case.name == "program" or any(seen[name] < PROGRAMS_OF_AN_OP for name in names):

@@ -14,7 +14,7 @@ def _save(folder, name, compute):
     try:
         np.savez(folder / f"{name}.npz", **compute())
     except Exception as error:
-        (folder / f"{name}.refused").write_text(str(error), encoding="utf-8")
+        (folder / f"{name}.rejected").write_text(str(error), encoding="utf-8")
 
 
 def _serve(case, folder):

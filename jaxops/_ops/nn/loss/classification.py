@@ -1,4 +1,4 @@
-"""Losses over classes. A label out of range is refused where it is known, and gives NaN where it is traced."""
+"""Losses over classes. A label out of range is rejected where it is known, and gives NaN where it is traced."""
 
 from __future__ import annotations
 

@@ -1,41 +1,29 @@
-"""The rules for the arguments of a call of one of jaxops' functions. Each has an `apply`. They run in this order."""
-
-from typing import Any
+"""The rules for the arguments of a call of one of jaxops' functions. They change the `LibraryCall` in place."""
 
 import libcst as cst
 
 from jaxops._port import syntax
 from jaxops._port.calls import LibraryCall
-from jaxops._port.rules.arguments import (
-    integer_angles,
-    pytorch_keywords,
-    pytorch_order,
-    random_keys,
-    releases,
-    returned_state,
-    several_axes,
-    spread_sizes,
-    swapped_axes,
-    true_gradients,
-    unneeded,
-    unsorted_topk,
-    varying_sizes,
-    wide_floats,
-)
+from jaxops._port.rules.arguments import differences, purity, pytorch
+from jaxops._port.rules.protocol import Rule, apply_rules
 
-_ORDER = (
-    unneeded, swapped_axes, spread_sizes, pytorch_order, pytorch_keywords, several_axes, random_keys, returned_state,
-    wide_floats, integer_angles, releases, true_gradients, unsorted_topk, varying_sizes,
-)  # fmt: skip
+# These give the call our signature, so that the later rules find each argument by its parameter.
+SIGNATURE: list[Rule] = [
+    purity.unneeded, pytorch.swapped_axes, pytorch.spread_sizes, pytorch.pytorch_order, pytorch.pytorch_keywords,
+    purity.several_axes,
+]  # fmt: skip
+NOTES: list[Rule] = [
+    purity.random_keys, purity.returned_state, differences.wide_floats, differences.integer_angles,
+    differences.releases, differences.true_gradients, differences.unsorted_topk, purity.varying_sizes,
+]  # fmt: skip
 
 
-def ported(call: LibraryCall, layout: cst.Call, function: Any) -> Any:
+def ported(call: LibraryCall, layout: cst.Call, function: cst.BaseExpression | None) -> cst.Call:
     """The call, laid out as `layout`. `function` is how the file names `call.function`, or None if it has not."""
     first = call.function
-    for rule in _ORDER:
-        rule.apply(call)
-        if call.replacement:
-            return call.replacement
+    replacement = apply_rules(SIGNATURE + NOTES, call.context, call.node, call)
+    if replacement is not call:
+        return replacement
     if reason := call.mismatch():
         call.note(f"`{call.function.path}` {reason}: see its signature")
     if function is None or call.function is not first:
