@@ -26,8 +26,9 @@ docstring, and for the commoner functions an example. The examples assume `impor
 
 In a signature, `ArrayLike` is a JAX or NumPy array or a Python number, and `Ints` is an integer, a list or tuple of
 them, or an integer array. A `Real` or an `Integer` is one number, which
-[may be traced](writing-a-model.md#traced-arguments).
+[may be traced](writing-a-model.md#traced-arguments). The last column says where a function returns several arrays.
 """
+_TUPLES = {2: "a pair", 3: "a triple", 4: "a tuple of four"}
 # By public module, each topic with the source files of its functions. The first topic that fits takes a function.
 TOPICS = {
     "jaxops": {
@@ -92,12 +93,25 @@ def _entry(name: str, function: object) -> str:
     bare = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
     arguments = signature.replace(parameters=bare, return_annotation=signature.empty)
     summary = " ".join(inspect.getdoc(function).partition("\n\n")[0].split())
-    return "| `{}{}` | {} |\n".format(name, arguments, summary.replace("|", "\\|"))
+    return "| `{}{}` | {} | {} |\n".format(name, arguments, summary.replace("|", "\\|"), _several(signature))
+
+
+def _several(signature: inspect.Signature) -> str:
+    """Words for a result that is more than one array."""
+    returned = str(signature.return_annotation)
+    alone, _, several = returned.partition(" | ") if returned.startswith("Array | ") else ("", "", returned)
+    if several.startswith("tuple["):
+        kind = "a tuple" if "..." in several else _TUPLES[several.count(",") + 1]
+    elif several == "list[Array]":
+        kind = "a list"
+    else:
+        return ""
+    return f"an array, or {kind}" if alone else kind
 
 
 def _section(title: str, functions: dict[str, object]) -> str:
     rows = "".join(_entry(name, functions[name]) for name in sorted(functions))
-    return f"\n{title}\n\n| Function | What it gives |\n|---|---|\n{rows}"
+    return f"\n{title}\n\n| Function | What it gives | Returns |\n|---|---|---|\n{rows}"
 
 
 def _source(function: object) -> str:

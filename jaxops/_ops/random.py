@@ -189,6 +189,15 @@ def normal(mean: ArrayLike = 0.0, std: ArrayLike = 1.0, shape: Ints | None = Non
 
     A complex mean gives complex noise, with half the variance in each part.
 
+    Args:
+        mean: A number or an array.
+        std: A number or an array.
+        shape: The shape of the result, if both are numbers.
+        key: A `jax.random` key.
+
+    Returns:
+        An array of `shape`, or of the shape of `mean` or `std`.
+
     >>> x = jaxops.normal(5.0, 2.0, [10000], key=jax.random.key(0))
     >>> round(x.mean().item()), round(x.std().item())
     (5, 2)

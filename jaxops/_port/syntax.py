@@ -46,7 +46,7 @@ def walk(node: cst.CSTNode, layout: bool = False) -> Iterator[Any]:
 
 
 class Tree:
-    """Each node's parent."""
+    """Each node's parent. LibCST's `ParentNodeProvider` takes 35 times as long, as it rebuilds every node."""
 
     def __init__(self, root: cst.CSTNode) -> None:
         self.parents: dict[Any, Any] = {root: None}

@@ -28,7 +28,6 @@ from tests.helpers import (
 
 CALLS = [case for case in CASES if case.name != "program"]
 TRACEABLE = [case for case in CALLS if case.traceable]
-CASES_PER_NAME = 100
 FAMILY_OF = {key: family for family, cases in FAMILIES.items() for key in cases}
 
 
@@ -89,8 +88,8 @@ for _case in TRACEABLE:
     "name", [pytest.param(name, marks=[pytest.mark.cpu] * has_vectors(CASES_OF[name][0])) for name in CASES_OF]
 )
 def test_every_name_gives_paddles_values(name):
-    """One program holds several cases, as compiling is the cost. Those with the most arguments reach the most code."""
-    cases = sorted(CASES_OF[name], key=lambda case: (-len(repr(case)), case.key))[:CASES_PER_NAME]
+    """One program holds all the cases of a name, as compiling is the cost."""
+    cases = CASES_OF[name]
     together = quick_jit(lambda inputs: [function_of(case)(*arrays) for case, arrays in zip(cases, inputs)])
     for case, outputs in zip(cases, together([case.arrays() for case in cases])):
         assert_paddles(case, outputs)

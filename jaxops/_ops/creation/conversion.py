@@ -115,6 +115,15 @@ def to_tensor(data: Any, dtype: DTypeLike | None = None, place: Any = None, stop
 
     As in Paddle, no gradient flows back into `data` unless `stop_gradient` is False.
 
+    Args:
+        data: A number, nested lists of numbers, or an array.
+        dtype: The dtype of the result. By default it follows from `data`.
+        place: Has no effect, as JAX chooses the device.
+        stop_gradient: Whether to stop the gradient.
+
+    Returns:
+        A JAX array with the shape of `data`.
+
     >>> jaxops.to_tensor([[1, 2]], "float32").tolist()
     [[1.0, 2.0]]
     """

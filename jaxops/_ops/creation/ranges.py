@@ -86,6 +86,15 @@ def arange(
 
     The count is computed in `dtype`, so that it can be one less than `jnp.arange`'s.
 
+    Args:
+        start: The first value. Given alone, it is the end, and the values start at 0.
+        end: The bound, which is not included.
+        step: The difference between neighbours.
+        dtype: The dtype of the result.
+
+    Returns:
+        A vector of `ceil((end - start) / step)` values.
+
     >>> jaxops.arange(0, 1, 1 / 25).shape
     (25,)
     """
@@ -146,6 +155,15 @@ def _as(op: str, values: Any, dtype: np.dtype) -> Array:
 
 def linspace(start: ArrayLike, stop: ArrayLike, num: int, dtype: DTypeLike | None = None) -> Array:
     """`num` evenly spaced values from `start` to `stop`, both included. An integer dtype truncates toward zero.
+
+    Args:
+        start: The first value.
+        stop: The last value.
+        num: How many values to give.
+        dtype: The dtype of the result, float32 by default.
+
+    Returns:
+        A vector of shape `(num,)`.
 
     >>> jaxops.linspace(-1, 2, 3, "int32").tolist()
     [-1, 0, 2]

@@ -126,6 +126,16 @@ def norm(
 
     `p` is 2 by default, which for two axes is the largest singular value, and not the Frobenius norm.
 
+    Args:
+        x: An array of any shape.
+        p: The order of the norm: a number, "fro" or "nuc".
+        axis: One axis for a vector norm, or two for a matrix norm. None flattens `x`.
+        keepdim: Keep each reduced axis, with size 1.
+        dtype: The dtype to convert `x` to first.
+
+    Returns:
+        The shape of `x` without the reduced axes, or with 1 in their place under `keepdim`.
+
     >>> round(jaxops.norm(jnp.array([3.0, -4.0])).item(), 4), jaxops.norm(jnp.array([3.0, -4.0]), p=1).item()
     (5.0, 7.0)
     """

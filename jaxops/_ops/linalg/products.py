@@ -67,6 +67,15 @@ _row_times = with_partials(_product, lambda change, _, x, y: _product(change, y)
 def matmul(x: ArrayLike, y: ArrayLike, transpose_x: bool = False, transpose_y: bool = False) -> Array:
     """`x @ y`, after swapping the last two axes of either. The flag of a 1-D operand has no effect.
 
+    Args:
+        x: Matrices of shape `(..., M, K)`, or a vector `(K,)`.
+        y: Matrices of shape `(..., K, N)`, or a vector `(K,)`.
+        transpose_x: `x` has the shape `(..., K, M)` instead.
+        transpose_y: `y` has the shape `(..., N, K)` instead.
+
+    Returns:
+        An array of shape `(..., M, N)`, with the leading axes broadcast. A vector drops its own axis.
+
     >>> jaxops.matmul(jnp.ones((4, 2, 3)), jnp.ones((5, 3)), transpose_y=True).shape
     (4, 2, 5)
     """

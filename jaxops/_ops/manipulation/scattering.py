@@ -61,6 +61,15 @@ def _stretched(op: str, name: str, values: Array, shape: Shape) -> Array:
 def scatter(x: ArrayLike, index: ArrayLike, updates: ArrayLike, overwrite: bool = True) -> Array:
     """`x` with row `index[n]` replaced by `updates[n]`. Without `overwrite`, by the sum of the updates that name it.
 
+    Args:
+        x: An array of shape `(N, ...)`.
+        index: The rows to write, of shape `(K,)` or `(K, 1)`.
+        updates: The new rows, of shape `(K, ...)`.
+        overwrite: Where an index repeats, True keeps the last update, and False adds them up.
+
+    Returns:
+        An array of the shape of `x`.
+
     >>> jaxops.scatter(jnp.array([1, 2, 3]), jnp.array([0, 0]), jnp.array([10, 20]), overwrite=False).tolist()
     [30, 2, 3]
     """

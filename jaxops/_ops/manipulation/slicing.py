@@ -43,6 +43,15 @@ _Span = tuple[Any, Any, int]  # the lowest position taken, the count, and the st
 def slice(input: ArrayLike, axes: Ints, starts: Offsets, ends: Offsets) -> Array:
     """`input[start:end]` along each of `axes`.
 
+    Args:
+        input: The array to slice.
+        axes: The axes to slice.
+        starts: The first position on each of them. A negative one counts from the end.
+        ends: The position after the last on each of them. One past the end is clamped.
+
+    Returns:
+        An array of the same rank, with those axes shortened.
+
     >>> jaxops.slice(jnp.arange(10), [0], [-3], [100]).tolist()
     [7, 8, 9]
     """
@@ -51,6 +60,16 @@ def slice(input: ArrayLike, axes: Ints, starts: Offsets, ends: Offsets) -> Array
 
 def strided_slice(x: ArrayLike, axes: Ints, starts: Offsets, ends: Offsets, strides: Ints) -> Array:
     """`x[start:end:stride]` along each of `axes`.
+
+    Args:
+        x: The array to slice.
+        axes: The axes to slice.
+        starts: The first position on each of them. A negative one counts from the end.
+        ends: The position after the last on each of them. One past the end is clamped.
+        strides: The step on each of them. A negative one runs backward.
+
+    Returns:
+        An array of the same rank, with those axes shortened.
 
     >>> jaxops.strided_slice(jnp.arange(10), [0], [8], [1], [-3]).tolist()
     [8, 5, 2]

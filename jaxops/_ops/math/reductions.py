@@ -107,7 +107,14 @@ def _sum_on_host(x: np.ndarray, axes: Axes, keep: bool) -> Any:
 def sum(x: ArrayLike, axis: Ints | None = None, dtype: DTypeLike | None = None, keepdim: bool = False) -> Array:
     """The sum, after conversion to `dtype`. Booleans and int32 add up in int64, and other dtypes in their own.
 
-    `axis` is one axis or several, and None means all. `keepdim` keeps each of them, with size 1.
+    Args:
+        x: An array of any shape.
+        axis: One axis or several. None means all of them.
+        dtype: The dtype to convert `x` to first.
+        keepdim: Keep each reduced axis, with size 1.
+
+    Returns:
+        The shape of `x` without the reduced axes, or with 1 in their place under `keepdim`.
 
     >>> jaxops.sum(jnp.array([[1, 2], [3, 4]]), axis=1, keepdim=True).tolist()
     [[3], [7]]
@@ -139,6 +146,15 @@ def _mean(x: Array, axes: Axes, keep: bool) -> Array:
 
 def mean(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, *, dtype: DTypeLike | None = None) -> Array:
     """The mean, after conversion to `dtype`. That of integers is an integer, rounded toward zero.
+
+    Args:
+        x: An array of any shape.
+        axis: One axis or several. None means all of them.
+        keepdim: Keep each reduced axis, with size 1.
+        dtype: The dtype to convert `x` to first.
+
+    Returns:
+        The shape of `x` without the reduced axes, or with 1 in their place under `keepdim`.
 
     >>> jaxops.mean(jnp.array([1, 2])).item()
     1
@@ -302,6 +318,16 @@ def var(
     correction: Real = 1,
 ) -> Array:
     """The variance, divided by the count less `correction`. `unbiased=False` means a correction of 0.
+
+    Args:
+        x: A floating array of any shape.
+        axis: One axis or several. None means all of them.
+        unbiased: False divides by the count, and True by one less.
+        keepdim: Keep each reduced axis, with size 1.
+        correction: What to subtract from the count. Give this or `unbiased`.
+
+    Returns:
+        The shape of `x` without the reduced axes, or with 1 in their place under `keepdim`.
 
     >>> jaxops.var(jnp.array([1.0, 3.0])).item()
     2.0

@@ -109,6 +109,20 @@ def conv2d(
     axes. As in Paddle, "SAME" ignores `dilation`. `dilation` spaces the taps, and `groups` splits the channels into
     that many separate convolutions.
 
+    Args:
+        x: Images of shape `(N, C, H, W)`, or `(N, H, W, C)` in the format "NHWC".
+        weight: Filters of shape `(C_out, C / groups, kernel height, kernel width)`, in either format.
+        bias: A vector of shape `(C_out,)`.
+        stride: The step between windows: one integer, or two.
+        padding: The zeros around each image.
+        dilation: The spacing of the taps: one integer, or two.
+        groups: The number of separate convolutions. It must divide `C` and `C_out`.
+        data_format: "NCHW" or "NHWC".
+
+    Returns:
+        Images of shape `(N, C_out, H_out, W_out)` in the format of `x`, where `H_out = (H + top + bottom - dilation *
+        (kernel height - 1) - 1) // stride + 1`, and `W_out` likewise.
+
     >>> jaxops.nn.conv2d(jnp.ones((1, 3, 8, 8)), jnp.ones((4, 3, 3, 3)), stride=2, padding=1).shape
     (1, 4, 4, 4)
     """

@@ -58,6 +58,18 @@ def dropout(
     "upscale_in_train" divides what training keeps by `1 - p`; "downscale_in_infer" instead multiplies by
     `1 - p` outside training. `inplace` changes nothing.
 
+    Args:
+        x: A floating array of any shape.
+        p: The probability of a zero. It may be traced.
+        axis: The axes along which the mask varies. None means all of them.
+        training: False drops nothing, and needs no key.
+        inplace: Has no effect.
+        mode: "upscale_in_train" or "downscale_in_infer".
+        key: A `jax.random` key.
+
+    Returns:
+        An array of the shape of `x`.
+
     >>> jaxops.nn.dropout(jnp.array([4.0]), 0.25, training=False, mode="downscale_in_infer").tolist()
     [3.0]
     """

@@ -85,6 +85,20 @@ def interpolate(
     but by a float32 0.7, which is a little less, it is 6. `recompute_scale_factor` places the samples by the ratio of
     the rounded sizes, and not by `scale_factor` itself.
 
+    Args:
+        x: Sequences `(N, C, L)`, images `(N, C, H, W)` or volumes `(N, C, D, H, W)`.
+        size: The new size of each spatial axis. Give this or `scale_factor`.
+        scale_factor: One factor, or one for each spatial axis.
+        mode: "nearest", "linear", "bilinear", "trilinear", "bicubic" or "area".
+        align_corners: Make the corner pixels of the input and of the result coincide.
+        align_mode: In the linear modes, 0 samples at the centres of pixels, and 1 at their top left corners.
+        data_format: Channels first by default. "NLC", "NHWC" and "NDHWC" put them last.
+        recompute_scale_factor: Place the samples by the ratio of the rounded sizes.
+        antialias: Smooth when shrinking, in the modes "bilinear" and "bicubic".
+
+    Returns:
+        An array like `x`, with the spatial axes resized.
+
     >>> jaxops.nn.interpolate(jnp.array([[[[0.0, 4.0]]]]), (1, 4), mode="bilinear").tolist()
     [[[[0.0, 1.0, 3.0, 4.0]]]]
     """
@@ -123,6 +137,18 @@ def upsample(
     data_format: str | None = None,
 ) -> Array:
     """Another name for `interpolate`.
+
+    Args:
+        x: Sequences `(N, C, L)`, images `(N, C, H, W)` or volumes `(N, C, D, H, W)`.
+        size: The new size of each spatial axis. Give this or `scale_factor`.
+        scale_factor: One factor, or one for each spatial axis.
+        mode: "nearest", "linear", "bilinear", "trilinear", "bicubic" or "area".
+        align_corners: Make the corner pixels of the input and of the result coincide.
+        align_mode: In the linear modes, 0 samples at the centres of pixels, and 1 at their top left corners.
+        data_format: Channels first by default. "NLC", "NHWC" and "NDHWC" put them last.
+
+    Returns:
+        An array like `x`, with the spatial axes resized.
 
     >>> jaxops.nn.upsample(jnp.array([[[[1.0, 2.0]]]]), scale_factor=2).tolist()
     [[[[1.0, 1.0, 2.0, 2.0], [1.0, 1.0, 2.0, 2.0]]]]

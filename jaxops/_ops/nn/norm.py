@@ -123,6 +123,22 @@ def batch_norm(
     Inside `shard_map` or `vmap`, `axis_name` names the mapped axis, or a tuple of them, that the batch is split over.
     The statistics are then those of the whole batch. Under `jit` with a sharded batch they always are.
 
+    Args:
+        x: An array of shape `(N, C, ...)`, or `(N, ..., C)` in a channels-last format.
+        running_mean: A vector of shape `(C,)`.
+        running_var: A vector of shape `(C,)`.
+        weight: A scale for each channel.
+        bias: A shift for each channel.
+        training: Use the batch's statistics, and return new running ones.
+        momentum: The share of the old value in each new statistic.
+        epsilon: Added to the variance.
+        data_format: Such as "NCHW" or "NHWC". Only the place of the C counts.
+        use_global_stats: True uses the running statistics even in training.
+        axis_name: The mapped axis that the batch is split over.
+
+    Returns:
+        An array of the shape of `x`, or in training the triple `(out, new_running_mean, new_running_var)`.
+
     >>> x = jnp.array([[1.0], [3.0]])
     >>> out, mean, var = jaxops.nn.batch_norm(x, jnp.zeros(1), jnp.ones(1), training=True, momentum=0.5)
     >>> mean.tolist(), var.tolist()
@@ -362,6 +378,15 @@ def floored_norm(x: Array, floor: Real) -> Array:
 @has_traits(RunsOps("p_norm"))
 def normalize(x: ArrayLike, p: Real = 2, axis: int = 1, epsilon: Real = 1e-12) -> Array:
     """`x` divided by its `p`-norm along `axis`, or by `epsilon` where that is larger.
+
+    Args:
+        x: A floating array.
+        p: The order of the norm.
+        axis: The axis along which the vectors lie.
+        epsilon: The least divisor.
+
+    Returns:
+        An array of the shape of `x`.
 
     >>> jaxops.nn.normalize(jnp.array([[1.0, 3.0]]), p=1).tolist()
     [[0.25, 0.75]]

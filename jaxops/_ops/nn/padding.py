@@ -40,6 +40,17 @@ def pad(
     two for every axis apply from the first (from the last with `pad_from_left_axis=False`), and any other
     even count applies from the last axis. Negative amounts crop.
 
+    Args:
+        x: The array to pad. Any mode but "constant" needs sequences, images or volumes.
+        pad: The amounts before and after each padded axis, in one flat list.
+        mode: "constant", "reflect", "replicate" or "circular".
+        value: The constant.
+        data_format: Channels first by default. "NLC", "NHWC" and "NDHWC" put them last.
+        pad_from_left_axis: Where `pad` covers every axis, whether it starts at the first.
+
+    Returns:
+        An array in which each padded axis has grown by its two amounts.
+
     >>> jaxops.nn.pad(jnp.array([[[1, 2, 3]]]), [2, 1], mode="reflect").tolist()
     [[[3, 2, 1, 2, 3, 2]]]
     """

@@ -41,6 +41,16 @@ def unfold(x: ArrayLike, kernel_sizes: Ints, strides: Ints = 1, paddings: Ints =
 
     Four `paddings` are `[top, left, bottom, right]`, which is not `conv2d`'s order.
 
+    Args:
+        x: Images of shape `(N, C, H, W)`.
+        kernel_sizes: The block: one integer, or its height and width.
+        strides: The step between blocks: one integer, or two.
+        paddings: The zeros around each image: one integer, two or four.
+        dilations: The spacing of a block's pixels: one integer, or two.
+
+    Returns:
+        An array of shape `(N, C * kernel height * kernel width, blocks)`.
+
     >>> jaxops.nn.unfold(jnp.ones((1, 3, 4, 4)), 2, strides=2).shape
     (1, 12, 4)
     """

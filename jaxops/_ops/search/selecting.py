@@ -90,6 +90,16 @@ def where(
 ) -> Array | tuple[Array, ...]:
     """`x` where `condition` holds, and `y` elsewhere. With neither, it is `nonzero(condition, as_tuple=True)`.
 
+    Args:
+        condition: A boolean array.
+        x: The values where it is true.
+        y: The values where it is false.
+        size: Without `x` and `y`, the number of positions to give, which `jit` needs.
+
+    Returns:
+        An array of the shape that all three broadcast to. Without `x` and `y`, a tuple with a vector of positions for
+        each axis.
+
     >>> jaxops.where(jnp.array([True, False]), 1.0, jnp.array([5.0, 6.0])).tolist()
     [1.0, 6.0]
     """
@@ -168,6 +178,15 @@ def nonzero(
 
     With `size`, which `jit` needs, there are that many: cut short, or padded with `fill_value`.
 
+    Args:
+        x: An array of any shape.
+        as_tuple: Give a vector for each axis.
+        size: The number of results to give, which `jit` needs.
+        fill_value: The coordinate that pads the result up to `size`.
+
+    Returns:
+        An integer array of shape `(count, x.ndim)`, or a tuple of `x.ndim` vectors of length `count`.
+
     >>> jaxops.nonzero(jnp.array([[0, 3], [4, 0]])).tolist()
     [[0, 1], [1, 0]]
     """
@@ -201,6 +220,15 @@ def masked_select(x: ArrayLike, mask: ArrayLike, *, size: int | None = None, fil
     """The elements where `mask` is true, as a vector. The two are broadcast together.
 
     With `size`, which `jit` needs, there are that many: cut short, or padded with `fill_value`.
+
+    Args:
+        x: The array to select from.
+        mask: A boolean array that broadcasts with `x`.
+        size: The number of results to give, which `jit` needs.
+        fill_value: The value that pads the result up to `size`.
+
+    Returns:
+        A vector of the selected elements, in row-major order.
 
     >>> jaxops.masked_select(jnp.array([1, 2, 3]), jnp.array([True, False, True]), size=3).tolist()
     [1, 3, 0]

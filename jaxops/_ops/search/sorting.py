@@ -91,7 +91,14 @@ def _public_position(op: str, x: Any, axis: Any, keepdim: Any, dtype: Any) -> Ar
 def argmax(x: ArrayLike, axis: int | None = None, keepdim: bool = False, dtype: DTypeLike = "int64") -> Array:
     """The index of the first largest value along `axis`, or in the flattened `x`. NaN wins.
 
-    `keepdim` keeps the axis, with size 1, and `dtype` is that of the indices.
+    Args:
+        x: An array of any shape.
+        axis: The axis to search along. None flattens `x`.
+        keepdim: Keep the axis, with size 1.
+        dtype: "int32" or "int64".
+
+    Returns:
+        Indices, in the shape of `x` without `axis`.
 
     >>> jaxops.argmax(jnp.array([[1, 5, 5], [4, 2, 0]]), axis=1).tolist()
     [1, 0]
@@ -124,6 +131,16 @@ def topk(
     """The `k` largest or smallest values along `axis` (the last by default), and their indices.
 
     The result is always sorted, with the earlier of equal values first. NaN counts as the largest.
+
+    Args:
+        x: An array of any shape.
+        k: How many values to keep.
+        axis: The axis to search along.
+        largest: False keeps the smallest values.
+        sorted: Has no effect.
+
+    Returns:
+        The pair `(values, indices)`. Each has the shape of `x`, with size `k` along `axis`.
 
     >>> [part.tolist() for part in jaxops.topk(jnp.array([3, 1, 4, 1]), 2, largest=False)]
     [[1, 1], [1, 3]]

@@ -51,6 +51,16 @@ def grid_sample(
     Coordinates run from -1 to 1: between the centres of the outer pixels with `align_corners`, else between their
     outer edges. `padding_mode` says what lies beyond: "zeros", "border" or "reflection".
 
+    Args:
+        x: Images `(N, C, H, W)` or volumes `(N, C, D, H, W)`.
+        grid: Points of shape `(N, H_out, W_out, 2)` or `(N, D_out, H_out, W_out, 3)`.
+        mode: "bilinear" or "nearest".
+        padding_mode: "zeros", "border" or "reflection".
+        align_corners: Whether -1 and 1 are the centres of the outer pixels, and not their edges.
+
+    Returns:
+        An array of shape `(N, C, H_out, W_out)` or `(N, C, D_out, H_out, W_out)`.
+
     >>> jaxops.nn.grid_sample(jnp.array([[[[0.0, 4.0]]]]), jnp.array([[[[0.5, 0.0]]]])).item()
     3.0
     """

@@ -111,6 +111,20 @@ def cross_entropy(
     over the samples' `weight`s if there are any. Otherwise, as in Paddle, ignored samples count in it as losses of 0
     unless `ignore_index` is at least 0. `label_smoothing` spreads that share of each label evenly over the classes.
 
+    Args:
+        input: Logits of shape `(N, ..., C)`, if the classes are on the last axis.
+        label: Integer classes of shape `(N, ...)` or `(N, ..., 1)`, or distributions in the shape of `input`.
+        weight: A weight for each class, of shape `(C,)`.
+        ignore_index: A label whose samples have a loss of 0.
+        reduction: "mean", "sum" or "none".
+        soft_label: `label` holds distributions.
+        axis: The axis of the classes.
+        use_softmax: False means that `input` holds probabilities.
+        label_smoothing: A share between 0 and 1.
+
+    Returns:
+        A 0-d array, or with `reduction="none"` a loss for each sample.
+
     >>> jaxops.nn.cross_entropy(jnp.zeros((2, 4)), jnp.array([1, 3])).item()  # doctest: +ELLIPSIS
     1.386...
     """

@@ -132,6 +132,15 @@ def binary_cross_entropy(
 ) -> Array:
     """The cross entropy of probabilities, each times its `weight`. One outside [0, 1] gives NaN.
 
+    Args:
+        input: Probabilities, of any shape.
+        label: Targets between 0 and 1, in the same shape.
+        weight: A factor for each loss. It is broadcast.
+        reduction: "mean", "sum" or "none".
+
+    Returns:
+        A 0-d array, or with `reduction="none"` a loss for each element, in the shape of `input`.
+
     >>> round(jaxops.nn.binary_cross_entropy(jnp.array([0.5]), jnp.array([1.0])).item(), 4)  # -log(0.5)
     0.6931
     """
@@ -163,6 +172,16 @@ def binary_cross_entropy_with_logits(
     """`binary_cross_entropy` of `sigmoid(logit)`, without its loss of precision. `pos_weight` scales the positives.
 
     A label of -100 has a loss of 0, which counts in a mean.
+
+    Args:
+        logit: Logits, of any shape.
+        label: Targets between 0 and 1, in the same shape.
+        weight: A factor for each loss. It is broadcast.
+        reduction: "mean", "sum" or "none".
+        pos_weight: A factor for the positive term, usually one for each class on the last axis.
+
+    Returns:
+        A 0-d array, or with `reduction="none"` a loss for each element, in the shape of `logit`.
 
     >>> logit, label = jnp.array([0.0]), jnp.array([1.0])
     >>> round(jaxops.nn.binary_cross_entropy_with_logits(logit, label, pos_weight=jnp.array([2.0])).item(), 4)
@@ -203,6 +222,17 @@ def sigmoid_focal_loss(
 
     Positives count `alpha` times and negatives `1 - alpha` times, and all is divided by `normalizer`. A label of -100
     has a loss of 0.
+
+    Args:
+        logit: Logits, of any shape.
+        label: Targets of 0 or 1, in the same shape.
+        normalizer: One number to divide by, usually the count of positives.
+        alpha: The weight of the positives, between 0 and 1.
+        gamma: How strongly easy samples are played down.
+        reduction: "mean", "sum" or "none".
+
+    Returns:
+        A 0-d array, or with `reduction="none"` a loss for each element, in the shape of `logit`.
 
     >>> round(jaxops.nn.sigmoid_focal_loss(jnp.array([0.0]), jnp.array([1.0])).item(), 4)  # 0.25 * 0.5**2 * log(2)
     0.0433

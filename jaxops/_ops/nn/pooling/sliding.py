@@ -119,6 +119,19 @@ def max_pool2d(
     `stride` defaults to `kernel_size`, and `padding` takes the forms of `conv2d`. `ceil_mode` keeps a last window that
     sticks out of the image.
 
+    Args:
+        x: Images of shape `(N, C, H, W)`, or `(N, H, W, C)` in the format "NHWC".
+        kernel_size: The window: one integer, or its height and width.
+        stride: The step between windows. It defaults to `kernel_size`.
+        padding: In any of the forms that `conv2d` takes.
+        return_mask: Also give the position of each maximum.
+        ceil_mode: Keep a last window that sticks out of the image.
+        data_format: "NCHW" or "NHWC".
+
+    Returns:
+        Images of shape `(N, C, H_out, W_out)` in the format of `x`, where `H_out = (H + top + bottom - kernel height)
+        // stride + 1`, and `W_out` likewise. With `return_mask`, the pair `(maxima, positions)`, both of that shape.
+
     >>> jaxops.nn.max_pool2d(jnp.arange(9.0).reshape(1, 1, 3, 3), 2, ceil_mode=True).tolist()
     [[[[4.0, 5.0], [7.0, 8.0]]]]
     """
@@ -203,6 +216,20 @@ def avg_pool2d(
     """The mean of each window. With `exclusive`, padding does not count toward it.
 
     As in Paddle, `divisor_override` multiplies that mean by the kernel's area and divides it by this.
+
+    Args:
+        x: Images of shape `(N, C, H, W)`, or `(N, H, W, C)` in the format "NHWC".
+        kernel_size: The window: one integer, or its height and width.
+        stride: The step between windows. It defaults to `kernel_size`.
+        padding: In any of the forms that `conv2d` takes.
+        ceil_mode: Keep a last window that sticks out of the image.
+        exclusive: Leave the padding out of the count.
+        divisor_override: A divisor in place of the kernel's area.
+        data_format: "NCHW" or "NHWC".
+
+    Returns:
+        Images of shape `(N, C, H_out, W_out)` in the format of `x`, where `H_out = (H + top + bottom - kernel height)
+        // stride + 1`, and `W_out` likewise.
 
     >>> jaxops.nn.avg_pool2d(jnp.ones((1, 1, 2, 2)), 2, padding=1, exclusive=False).tolist()
     [[[[0.25, 0.25], [0.25, 0.25]]]]

@@ -90,6 +90,19 @@ def max_unpool2d(
 ) -> Array:
     """Put each value of `x` at its position from `max_pool2d`'s mask, in an image of zeros.
 
+    Args:
+        x: Pooled images of shape `(N, C, H, W)`.
+        indices: The positions that `max_pool2d` gave, in the same shape.
+        kernel_size: The pooling's window.
+        stride: The pooling's stride. It defaults to `kernel_size`.
+        padding: The pooling's padding.
+        data_format: "NCHW".
+        output_size: The height and width of the result, where the pooling dropped some pixels.
+
+    Returns:
+        Images of shape `(N, C, H_out, W_out)`, where by default `H_out = (H - 1) * stride - 2 * padding + kernel
+        height`, and `W_out` likewise.
+
     >>> jaxops.nn.max_unpool2d(jnp.full((1, 1, 1, 1), 7.0), jnp.full((1, 1, 1, 1), 2), 2).tolist()
     [[[[0.0, 0.0], [7.0, 0.0]]]]
     """
