@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import textwrap
 
 import pytest
 
@@ -12,7 +13,7 @@ from tests.helpers import MODELS, ROOT
 
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
-    for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    for path in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md")))
 }
 
 
@@ -28,14 +29,20 @@ def test_a_generated_page_is_current(page):
 # tests/model/test_frameworks.py runs the page on fine-tuning, and checks what it trains.
 @pytest.mark.parametrize("page", [p for p, text in PAGES.items() if blocks(text, "python") and "fine-tuning" not in p])
 def test_the_python_blocks_run_in_order(page, tmp_path, monkeypatch):
-    shutil.copytree(MODELS / "convnet/pir", tmp_path / "classifier")
+    shutil.copytree(MODELS / "convnet/pir", tmp_path / "tests/models/convnet/pir")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(declare, "DECLARED", {})  # one page declares an op
     names = {}
     for block in blocks(PAGES[page], "python"):
-        if not block.startswith("# needs Paddle"):  # `python -m tests.check_docs` runs those too
-            exec(block, names)
+        if not block.startswith("# needs Paddle"):  # tests/paddle/test_docs.py runs those too
+            exec(textwrap.dedent(block), names)
     assert names.keys() > {"__builtins__"}
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/errors.md"])
+def test_the_first_block_prints_what_the_page_shows(page, capsys):
+    exec(blocks(PAGES[page], "python")[0], {})
+    assert capsys.readouterr().out == blocks(PAGES[page], "text")[0]
 
 
 def test_the_ported_loss_is_what_the_tool_writes():

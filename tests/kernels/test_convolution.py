@@ -12,8 +12,8 @@ from jax import export, lax
 import jaxops
 from jaxops._base.any_mesh import on_any_mesh
 from jaxops._kernels import (
-    convolution_choice as convolution_cpu,
-    convolution_cpu as implementations,
+    convolution_choice,
+    convolution_cpu,
     convolution_winograd,
 )
 from jaxops._kernels.convolution import convolve
@@ -22,7 +22,7 @@ from tests.helpers import thinned
 
 
 class Case(NamedTuple):
-    implementation: implementations.CpuConvolution
+    implementation: convolution_cpu.CpuConvolution
     image: tuple  # channels last
     filters: tuple
     stride: tuple = (1, 1)
@@ -51,26 +51,26 @@ class Case(NamedTuple):
 
 NONE = ((0, 0), (0, 0))
 CASES = {
-    "pointwise": Case(implementations.DENSE, (2, 5, 4, 6), (7, 6, 1, 1), pads=NONE),
-    "pointwise, strided and padded": Case(implementations.DENSE, (2, 5, 4, 6), (7, 6, 1, 1), (2, 3)),
-    "dense": Case(implementations.DENSE, (2, 9, 10, 5), (6, 5, 3, 2), pads=((3, 0), (1, 2)), dilation=(1, 2)),
-    "dense, strided": Case(implementations.DENSE, (2, 8, 7, 5), (6, 5, 3, 3), (2, 2), dilation=(2, 1)),
-    "fewer pixels than filters": Case(implementations.DENSE, (2, 3, 2, 5), (17, 5, 3, 3)),
-    "tiling windows": Case(implementations.DENSE, (2, 9, 7, 5), (6, 5, 2, 3), (2, 3), NONE),
-    "thin": Case(implementations.THIN, (2, 7, 8, 3), (8, 3, 3, 2), (2, 1)),
-    "depthwise": Case(implementations.DEPTHWISE, (2, 6, 7, 4), (4, 1, 3, 2), dilation=(1, 2)),
-    "depthwise, strided and multiplied": Case(implementations.DEPTHWISE, (2, 6, 7, 3), (6, 1, 3, 2), (2, 3)),
-    "grouped": Case(implementations.GROUPED, (2, 6, 5, 6), (9, 2, 3, 2), dilation=(2, 1)),
-    "grouped, strided": Case(implementations.GROUPED, (2, 6, 5, 6), (4, 3, 3, 3), (2, 1)),
-    "grouped to one channel each": Case(implementations.GROUPED, (2, 6, 5, 6), (3, 2, 2, 2)),
-    "grouped line": Case(implementations.GROUPED, (2, 9, 4), (6, 2, 3), (1,), ((0, 2),), (2,)),
+    "pointwise": Case(convolution_cpu.DENSE, (2, 5, 4, 6), (7, 6, 1, 1), pads=NONE),
+    "pointwise, strided and padded": Case(convolution_cpu.DENSE, (2, 5, 4, 6), (7, 6, 1, 1), (2, 3)),
+    "dense": Case(convolution_cpu.DENSE, (2, 9, 10, 5), (6, 5, 3, 2), pads=((3, 0), (1, 2)), dilation=(1, 2)),
+    "dense, strided": Case(convolution_cpu.DENSE, (2, 8, 7, 5), (6, 5, 3, 3), (2, 2), dilation=(2, 1)),
+    "fewer pixels than filters": Case(convolution_cpu.DENSE, (2, 3, 2, 5), (17, 5, 3, 3)),
+    "tiling windows": Case(convolution_cpu.DENSE, (2, 9, 7, 5), (6, 5, 2, 3), (2, 3), NONE),
+    "thin": Case(convolution_cpu.THIN, (2, 7, 8, 3), (8, 3, 3, 2), (2, 1)),
+    "depthwise": Case(convolution_cpu.DEPTHWISE, (2, 6, 7, 4), (4, 1, 3, 2), dilation=(1, 2)),
+    "depthwise, strided and multiplied": Case(convolution_cpu.DEPTHWISE, (2, 6, 7, 3), (6, 1, 3, 2), (2, 3)),
+    "grouped": Case(convolution_cpu.GROUPED, (2, 6, 5, 6), (9, 2, 3, 2), dilation=(2, 1)),
+    "grouped, strided": Case(convolution_cpu.GROUPED, (2, 6, 5, 6), (4, 3, 3, 3), (2, 1)),
+    "grouped to one channel each": Case(convolution_cpu.GROUPED, (2, 6, 5, 6), (3, 2, 2, 2)),
+    "grouped line": Case(convolution_cpu.GROUPED, (2, 9, 4), (6, 2, 3), (1,), ((0, 2),), (2,)),
     "grouped volume": Case(
-        implementations.GROUPED, (2, 4, 3, 5, 4), (6, 2, 2, 1, 2), (1, 1, 2), ((1, 0),) * 3, (1, 1, 1)
+        convolution_cpu.GROUPED, (2, 4, 3, 5, 4), (6, 2, 2, 1, 2), (1, 1, 2), ((1, 0),) * 3, (1, 1, 1)
     ),
-    "narrow groups": Case(implementations.NARROW_GROUPS, (2, 6, 5, 12), (12, 4, 3, 2), dilation=(2, 1)),
-    "narrow groups, strided and widened": Case(implementations.NARROW_GROUPS, (2, 6, 5, 4), (10, 2, 3, 3), (2, 3)),
-    "narrow groups of a line": Case(implementations.NARROW_GROUPS, (2, 9, 6), (8, 3, 3), (1,), ((0, 2),), (2,)),
-    "few channels": Case(implementations.NARROW_GROUPS, (2, 6, 5, 7), (9, 7, 2, 2), (1, 2), ((0, 1), (1, 0))),
+    "narrow groups": Case(convolution_cpu.NARROW_GROUPS, (2, 6, 5, 12), (12, 4, 3, 2), dilation=(2, 1)),
+    "narrow groups, strided and widened": Case(convolution_cpu.NARROW_GROUPS, (2, 6, 5, 4), (10, 2, 3, 3), (2, 3)),
+    "narrow groups of a line": Case(convolution_cpu.NARROW_GROUPS, (2, 9, 6), (8, 3, 3), (1,), ((0, 2),), (2,)),
+    "few channels": Case(convolution_cpu.NARROW_GROUPS, (2, 6, 5, 7), (9, 7, 2, 2), (1, 2), ((0, 1), (1, 0))),
     "winograd": Case(WINOGRAD, (2, 15, 14, 32), (33, 32, 3, 3), pads=((1, 1), (0, 1))),
 }
 MAIN = ["pointwise", "thin", "depthwise", "grouped", "winograd"]
@@ -96,8 +96,8 @@ def assert_same(transform, case, *arrays, ours=None):
 
 @over(CASES)
 def test_values_and_gradients(case):
-    window = implementations.Geometry(case.filters[2:], case.stride, case.dilation, case.groups)
-    assert convolution_cpu.implementation_for(case.filters, window, 16) is case.implementation
+    window = convolution_cpu.Geometry(case.filters[2:], case.stride, case.dilation, case.groups)
+    assert convolution_choice.implementation_for(case.filters, window, 16) is case.implementation
     assert_same(with_gradients, case, *case.arrays())
 
 
@@ -176,7 +176,7 @@ def test_a_nan_or_an_infinity_stays_in_its_group_and_its_windows(case):
 
 
 def test_a_large_weight_gradient_is_summed_image_by_image(monkeypatch):
-    monkeypatch.setattr(convolution_cpu, "_MOST_PATCHES", 0)
+    monkeypatch.setattr(convolution_choice, "_MOST_PATCHES", 0)
     case = CASES["grouped"]._replace(image=(3, 5, 5, 6))
     assert_same(with_gradients, case, *case.arrays())
 

@@ -88,7 +88,7 @@ def test_a_pickle_needs_neither_the_files_nor_our_private_classes(tmp_path, kind
 def page(tmp_path_factory):
     """What the manual's blocks define, but for Paddle's and Flax's."""
     names, folder = {}, tmp_path_factory.mktemp("page")
-    shutil.copytree(FOLDER, folder / "classifier")
+    shutil.copytree(FOLDER, folder / "tests/models/convnet/pir")
     with contextlib.chdir(folder):
         for block in BLOCKS:
             if not block.startswith(("# needs Paddle", "from flax")):

@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from jaxops._port.rules import RULES, arguments
 from jaxops._port.source import port
 from tests.helpers import ROOT
 from tests.tools.check_port import faults
@@ -43,5 +44,7 @@ def test_before_and_after(title):
 
 
 def test_each_rule_has_a_case():
-    rules = {path.stem for path in (ROOT / "jaxops/_port/rules").rglob("[!_]*.py")}
-    assert rules == {title.partition(",")[0] for title in CASES}
+    """A case is named after its rule's file, or for the arguments after the rule itself."""
+    files = {rule.__module__.rpartition(".")[2] for group in RULES.values() for rule in group}
+    of_arguments = {rule.__name__ for rule in arguments.SIGNATURE + arguments.NOTES}
+    assert files | of_arguments == {title.partition(",")[0] for title in CASES}
