@@ -91,9 +91,9 @@ def is_surely(value: Any, expected: Any) -> bool:
 
 def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
     """`where`, but for a known condition the chosen value itself."""
-    return (
-        jnp.where(condition, if_true, if_false) if isinstance(condition, Tracer) else if_true if condition else if_false
-    )
+    if isinstance(condition, Tracer):
+        return jnp.where(condition, if_true, if_false)
+    return if_true if condition else if_false
 
 
 def in_float32_if_traced(function: Callable[_P, _T]) -> Callable[_P, _T]:

@@ -83,7 +83,8 @@ def _follow(jaxpr: Any, arguments: Sequence[_Places]) -> list[_Places]:
         return {} if isinstance(atom, Literal) else known.get(atom, {})
 
     for equation in jaxpr.eqns:
-        if any(operands := list(map(read, equation.invars))):
+        operands = list(map(read, equation.invars))
+        if any(operands):
             known.update(zip(equation.outvars, _results(equation, operands)))
     return list(map(read, jaxpr.outvars))
 

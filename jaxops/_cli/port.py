@@ -23,7 +23,8 @@ def port(source: Path, output: Path | None, force: bool, strict: bool) -> int:
     changed = failed = 0
     for path, target in targets.items():
         try:
-            result = _ported(data := path.read_bytes(), path, None if output is None else target)
+            data = path.read_bytes()
+            result = _ported(data, path, None if output is None else target)
         except (PortError, OSError) as error:
             print(f"jaxops: {error}", file=sys.stderr)
             failed += 1
@@ -81,7 +82,8 @@ def _require_room(source: Path, output: Path, targets: dict[Path, Path], force: 
 
 
 def _identity(path: Path) -> tuple[int, int]:
-    return (status := path.stat()).st_dev, status.st_ino
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def _print_diff(path: Path, before: bytes, after: bytes) -> None:

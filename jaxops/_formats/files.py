@@ -196,7 +196,8 @@ def size_of(file: IO[bytes]) -> int:
 def reading(path: File) -> Iterator[IO[bytes]]:
     """Open a model file. Whatever is wrong with its contents becomes a ValueError that names it."""
     with path.open("rb") as file, blaming(path):
-        damage.reject_failed_download(start := file.read(damage.START))
+        start = file.read(damage.START)
+        damage.reject_failed_download(start)
         if start[:1] == b"\x80" and start[1:2] in (b"\x02", b"\x03", b"\x04", b"\x05"):
             raise ValueError(f"it is a pickle, so it probably {_CHECKPOINT}")
         file.seek(0)

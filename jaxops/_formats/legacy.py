@@ -158,18 +158,15 @@ def _node(index: int, place: str, op: Any, version: int) -> Op:
         else:
             attrs[attr.name] = _value(getattr(attr, _FIELDS[attr.type]))
     target = next((names[0] for names in outputs.values()), "")
-    label, layer = (
-        f"node {index}{place} ({printable(op.type)} -> {printable(target)})",
-        str(attrs.get("op_namescope", "")),
-    )
-    origin = Origin(label, index, "" if layer == "/" else layer)
+    label = f"node {index}{place} ({printable(op.type)} -> {printable(target)})"
+    scope = str(attrs.get("op_namescope", ""))
+    origin = Origin(label, index, "" if scope == "/" else scope)
     name = str(op.type)
     trains = RECORDS[name].trait(Trains) if name in RECORDS else None
     if trains:  # its running statistics change only in training
         outputs = {slot: names for slot, names in outputs.items() if slot not in trains.updates.values()}
-    return Op(
-        origin, f"{name} (custom)" if name.startswith("_") else name, inputs, outputs, attrs, attr_inputs, version
-    )
+    title = f"{name} (custom)" if name.startswith("_") else name  # a file may not name the ops that only passes make
+    return Op(origin, title, inputs, outputs, attrs, attr_inputs, version)
 
 
 def _value(value: Any) -> Any:

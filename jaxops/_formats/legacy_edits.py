@@ -83,7 +83,8 @@ def _blocks_of(op: Any) -> list[int]:
 def _walk(program: Any, ops: Sequence[Any]) -> Iterator[Any]:
     waiting, seen = list(ops), {0}
     while waiting:
-        yield (op := waiting.pop())
+        op = waiting.pop()
+        yield op
         for number in set(_blocks_of(op)) - seen:
             seen.add(number)
             waiting += program.blocks[number].ops

@@ -131,7 +131,8 @@ class _Reader:
         return None
 
     def _origin(self, name: str, position: int, attrs: dict[str, Any]) -> Origin:
-        layer = "" if (path := str(attrs.get("struct_name", ""))) == "/" else path
+        path = str(attrs.get("struct_name", ""))
+        layer = "" if path == "/" else path
         place = f" in {printable(layer)}" if layer else ""
         return Origin(f"node {self.count} ({printable(name)}{place})", position, layer)
 

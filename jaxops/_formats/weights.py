@@ -65,7 +65,8 @@ def _decoded(file: IO[bytes], tensors: Sequence[Tensor]) -> Iterator[tuple[Tenso
             raise ValueError(
                 f"it is truncated or damaged: {what} needs {count} bytes, and {length - file.tell()} are left"
             )
-        if len(data := file.read(count)) < count:
+        data = file.read(count)
+        if len(data) < count:
             raise ValueError("it was truncated while it was being read")
         return data
 

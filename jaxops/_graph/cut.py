@@ -90,7 +90,8 @@ def plan(read: Graph, values: dict[str, str]) -> tuple[set[int], list[Fetch]]:
         return positions, wanted & graph.weight_names
 
     def memory(value: str) -> str:
-        return storage.get(variable := variable_of(read, value), variable)
+        variable = variable_of(read, value)
+        return storage.get(variable, variable)
 
     used = needed(values.values())[1]
     # A buffer that stays is still updated, unless that takes a weight that is cut away.

@@ -58,7 +58,10 @@ def optimise(graph: Graph, half: str | None, once_on: str | None = None) -> Grap
 
     `once_on` names the platform, if what follows from the weights alone will be computed only once.
     """
-    graph = cast_products(graph, half) if half else prune(fold_into_convolutions(graph)) if once_on else graph
+    if half:
+        graph = cast_products(graph, half)
+    elif once_on:
+        graph = prune(fold_into_convolutions(graph))
     winograd = jax.config.jax_default_matmul_precision not in ("highest", "float32")  # type: ignore[attr-defined]
     pack = once_on == "cpu" and not half
     graph = tune_convolutions(prune(to_channels_last(graph)), pack=pack, winograd=winograd)

@@ -67,12 +67,8 @@ def _malformed(graph: Graph) -> Iterator[str]:
             case Branch():
                 counts = {len(node.then.results), len(node.otherwise.results), len(node.outputs)}
             case Loop():
-                counts = {
-                    len(node.first_state),
-                    len(node.body.arguments),
-                    len(node.body.results) - 1,
-                    len(node.outputs),
-                }
+                next_state = node.body.results[1:]
+                counts = set(map(len, (node.first_state, node.body.arguments, next_state, node.outputs)))
             case _:
                 continue
         if len(counts) > 1:
@@ -102,9 +98,8 @@ def _contradictions(graph: Graph, node: Op) -> list[str] | None:
     record = RECORDS[node.op]
 
     def run(values: dict[str, Any]) -> dict[str, Any]:
-        results = call.run_function(
-            record, *call.node_arguments(record, node.inputs, node.attrs, node.attr_inputs, values)
-        )
+        arguments = call.node_arguments(record, node.inputs, node.attrs, node.attr_inputs, values)
+        results = call.run_function(record, *arguments)
         return {slot: results[slot] for slot in node.outputs}
 
     try:

@@ -38,7 +38,8 @@ def check_inference(model: Model, layer: Any, examples: Any, paths: _Paths) -> N
     """A model that trains is checked on other weights, so that a copy of them in its graph shows."""
     program, mode = model._program, "eval()"
     if program.training:
-        copies.perturb(reference := copies.training(layer))
+        reference = copies.training(layer)
+        copies.perturb(reference)
         held = copies.weights_of(reference)
         moved = ({name: values_of(held[name]) for name in part if name in held} for part in (model.params, model.state))
         model = model.replace(*moved)

@@ -63,7 +63,8 @@ def frozen_statistics(in_training: Any) -> frozenset[str]:
 
 def _derives_weights(layer: Any) -> bool:
     """Whether `eval()` writes any tensor after the weights have changed."""
-    perturb(probe := training(layer))
+    probe = training(layer)
+    perturb(probe)
     before = {name: x.numpy().tobytes() for name, x in weights_of(probe).items()}
     probe.eval()
     return any(x.numpy().tobytes() != before.get(name) for name, x in weights_of(probe).items())

@@ -45,7 +45,8 @@ def export(copy: Callable[[], Any], examples: tuple[Any, ...], folder: Path, *, 
 
     # Code may take nothing but a true `int` for a size, and then fail, or go another way.
     try:
-        watched = attempt("watched", sizes := SizeWatcher(follows_fixed=True))
+        sizes = SizeWatcher(follows_fixed=True)
+        watched = attempt("watched", sizes)
     except LayerExportError:
         watched = None
     if watched and not sizes.was_read_by_layer:

@@ -34,7 +34,8 @@ def weights(op: str, title: str, given: Any, declared: Mapping[str, Tensor]) -> 
 
 def replacements(title: str, given: Any, declared: Mapping[str, Tensor]) -> dict[str, Array]:
     """Some of the declared weights, in any shapes."""
-    labels = _labels(op := "replace", title, given)
+    op = "replace"
+    labels = _labels(op, title, given)
     if extra := [str(name) for name in given if name not in declared]:
         raise cut.unknown_names(op, extra, declared, f"entry in `{title}` named")
     return {n: checks.array(op, label, _of_kind(op, label, given[n], declared[n])) for n, label in labels.items()}
@@ -168,7 +169,8 @@ def outputs(op: str, given: Any, graph: Graph) -> dict[str, str]:
 
 def frozen(given: Any, freezable: Mapping[str, str], params: Mapping[str, Tensor]) -> frozenset[str]:
     """By the graph's names."""
-    names = _names(op := "apply_train", "frozen", given)
+    op = "apply_train"
+    names = _names(op, "frozen", given)
     if weights := [name for name in names if name in params]:
         rule = "name statistics or dropout outputs (to freeze params, keep them from the optimiser)"
         raise value_error(op, "frozen", rule, describe(weights))

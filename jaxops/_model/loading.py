@@ -70,7 +70,8 @@ def read_weights(found: Opened, checkpoint: Any = None, prefix: str | None = Non
 
 def _matched(found: Opened, checkpoint: Any, prefix: str | None) -> matching.Matched:
     whole, program = found.whole, found.program
-    listed = entries.listed(checkpoint, names := whole.weight_names)
+    names = whole.weight_names
+    listed = entries.listed(checkpoint, names)
     keys, damage = program.export.structured_names
     if damage and not names.issuperset(entry.key for entry in listed):
         warn(f"load: {damage}; only automatic names can pair the checkpoint")

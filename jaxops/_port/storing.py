@@ -37,18 +37,16 @@ def replacing(
             context.note(original, "Paddle writes to a copy if this index is an array, and then the write is lost")
         original, target, value = original.value, target.value, indexed(context, target, "set", value)
     subject = "" if is_array else f"if `{syntax.code(tensor)}` is a tensor, "
-    is_attribute = isinstance(target, cst.Attribute)
-    if not isinstance(syntax.root(target), cst.Name) or (
-        is_attribute and (subject or context.is_tensor(original.value))
-    ):
+    is_doubtful_attribute = isinstance(target, cst.Attribute) and (not is_array or context.is_tensor(original.value))
+    if is_doubtful_attribute or not isinstance(syntax.root(target), cst.Name):
         context.note(original, f"{subject}this changes it in place: assign the new array instead, as from jaxops.at")
         return None
     if isinstance(original, cst.Name) and original is syntax.root(tensor):
         declare(context, original)
     is_item = isinstance(tensor, cst.Subscript) and not context.types[tensor.value].is_only(Kind.ARRAYS)
-    witness = sharing.witness(original) if isinstance(original, cst.Name) else "another name for it"
-    if witness := witness or "another name for it" * is_item:
-        context.note(original, f"{subject}{unseen_by(witness)}")
+    witness = sharing.witness(original) if isinstance(original, cst.Name) else ""
+    if witness or is_item or not isinstance(original, cst.Name):
+        context.note(original, subject + unseen_by(witness or "another name for it"))
     return syntax.assignment(syntax.bare(target), value)
 
 
@@ -60,9 +58,8 @@ def declare(context: Context, name: cst.Name) -> None:
     """A name from outside the function needs `global` or `nonlocal`, now that it is assigned."""
     binding, scope = context.bindings.of.get(name), context.scope(name)
     if binding and binding.scope is not scope and name.value not in scope.declared:
-        context.declarations.setdefault(scope.node, {})[name.value] = (
-            cst.Nonlocal if binding.scope.parent else cst.Global
-        )
+        statement = cst.Nonlocal if binding.scope.parent else cst.Global
+        context.declarations.setdefault(scope.node, {})[name.value] = statement
 
 
 def _is_immutable(context: Context, item: cst.CSTNode) -> bool:

@@ -41,7 +41,8 @@ def walk(node: cst.CSTNode, layout: bool = False) -> Iterator[Any]:
     """The node and all that it holds, outer ones first."""
     pending = [node]
     while pending:
-        yield (node := pending.pop())
+        node = pending.pop()
+        yield node
         pending += reversed(children(node, layout))
 
 

@@ -67,7 +67,8 @@ class Interpreter:
         values: list[Any] = []
         for slot, names in node.outputs.items():
             is_one = self.graph.type(names[0]).is_array or not isinstance(results[slot], list)
-            if len(given := [results[slot]] if is_one else results[slot]) != len(names):
+            given = [results[slot]] if is_one else results[slot]
+            if len(given) != len(names):
                 raise ArgumentError(f"it gives {len(given)} outputs, and the graph expects {len(names)}")
             values += given
         return values

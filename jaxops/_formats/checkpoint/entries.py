@@ -65,5 +65,6 @@ def parts(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
     for entry in entries:
         prefix = ""
         for step in entry.path.split(".", 2 * MAX_DEPTH)[:-1]:
-            found[prefix := f"{prefix}{step}."].append(entry)
+            prefix = f"{prefix}{step}."
+            found[prefix].append(entry)
     return dict(found)

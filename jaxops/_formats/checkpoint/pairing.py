@@ -32,7 +32,8 @@ def names_before_copying(name: str) -> Iterator[str]:
     """Each `copy.deepcopy` of a layer adds a suffix to its weights' names."""
     yield name
     while match := re.fullmatch(r"(.+)_deepcopy_\d+", name):
-        yield (name := match[1])
+        name = match[1]
+        yield name
 
 
 def is_automatic(name: str) -> bool:

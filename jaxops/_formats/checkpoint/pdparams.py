@@ -29,7 +29,8 @@ _CONTAINERS = (dict, list, tuple)
 def read(path: Path, listed_names: bool = False) -> dict[Any, Any]:
     """Each dict keeps its table of variables. With `listed_names`, a list's tensors are (name, array)."""
     with path.open("rb") as file, damage.naming_the_file(path):
-        damage.reject_failed_download(start := file.read(damage.START))
+        start = file.read(damage.START)
+        damage.reject_failed_download(start)
         file.seek(0)
         if safe_tensors.recognised(path, start):
             return safe_tensors.read(file)
@@ -146,9 +147,8 @@ def _plain_data(given: Any, title: str, depth: int, is_pickle: bool) -> Any:
         raise value_error(_OP, "arrays", f"be nested at most {pickles.MAX_DEPTH} deep", "more")
     value = checks.unwrapped(given)
     if isinstance(value, Mapping):
-        if odd := [
-            key for key in value if not (isinstance(key, str) or (type(key) in (int, bool) and abs(key) < 2**60))
-        ]:
+        odd = [key for key in value if not (isinstance(key, str) or (type(key) in (int, bool) and abs(key) < 2**60))]
+        if odd:
             raise type_error(_OP, title, "have names or integers as keys", describe(odd[0]))
         if _SPLIT in value:
             raise value_error(_OP, title, "have no key that the format keeps for itself", repr(_SPLIT))

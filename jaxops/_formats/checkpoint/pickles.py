@@ -48,7 +48,8 @@ class _Span:
         self.stream.seek(self.start)
         for done in range(0, self.size, _CHUNK):
             wanted = min(_CHUNK, self.size - done)
-            if len(chunk := self.stream.read(wanted)) < wanted:
+            chunk = self.stream.read(wanted)
+            if len(chunk) < wanted:
                 raise ValueError("it was truncated while it was being read")
             yield chunk
 
@@ -105,7 +106,8 @@ def load(stream: IO[bytes], size: int) -> Any:
     """
     machine = _Machine(size)
     for _ in range(MAX_OPCODES):
-        if (opcode := _OPCODES.get(code := stream.read(1))) is None:
+        code = stream.read(1)
+        if (opcode := _OPCODES.get(code)) is None:
             raise ValueError(f"it is damaged, or no pickle (opcode {code!r})" if code else "it is truncated")
         if opcode.name == "STOP":
             (result,) = machine.stack

@@ -33,7 +33,8 @@ def to_channels_last(graph: Graph) -> Graph:
             if name in moved:
                 return moved[name]
             start = node.attrs.get("axis", -1) if trait(node, Broadcasts) else -1
-            nodes.append(unary(node.origin, "_channels_last", name, new := moved_name(name), start=start))
+            new = moved_name(name)
+            nodes.append(unary(node.origin, "_channels_last", name, new, start=start))
             return new
 
         for node in block.nodes:

@@ -32,7 +32,8 @@ def thread_key(graph: Graph) -> Graph:
         if not any(map(draws, node.walk())):
             yield node
             return
-        yield unary(node.origin, "_fold_in", block_key, key := names.like("key"), number=index)
+        key = names.like("key")
+        yield unary(node.origin, "_fold_in", block_key, key, number=index)
         if isinstance(node, Op):
             yield replace(node, inputs=node.inputs | {"Seed": [key]})
         elif isinstance(node, Loop):

@@ -73,7 +73,8 @@ class _Simplifier:
         record = RECORDS[node.op]
         arguments = call.node_arguments(record, node.inputs, node.attrs, {}, self.constants)
         for slot, value in (host.run_numpy_impl(record, *arguments, only_small=True) or {}).items():
-            if len(names := node.outputs.get(slot, [])) == 1 and host.is_small(value):
+            names = node.outputs.get(slot, [])
+            if len(names) == 1 and host.is_small(value):
                 self.constants[names[0]] = value
 
     def as_index(self, node: Op) -> Op:

@@ -103,7 +103,8 @@ class Bindings:
 
     def _new(self, name: str, node: Any = None, **facts: Any) -> Binding:
         self._clock += 1
-        self._scope.steps.append(binding := Binding(name, self._scope, self._clock, node, **facts))
+        binding = Binding(name, self._scope, self._clock, node, **facts)
+        self._scope.steps.append(binding)
         return binding
 
     def _bind(self, name: str, node: cst.CSTNode, **facts: Any) -> Binding:

@@ -99,9 +99,8 @@ class Classes:
         if not isinstance(step, cst.Call):
             return False
         name, method = self.bindings.imported.get(step.func, ""), syntax.method_name(step)
-        if (_LAYER_OR_ITS_PART.fullmatch(name) and not layers.is_parameter_free(name)) or _MAKES_PARAMETERS.fullmatch(
-            name
-        ):
+        may_be_layer = _LAYER_OR_ITS_PART.fullmatch(name) and not layers.is_parameter_free(name)
+        if may_be_layer or _MAKES_PARAMETERS.fullmatch(name):
             return True
         return bool(_PARAMETER_METHODS.fullmatch(method)) and syntax.code(step.func) == f"self.{method}"
 

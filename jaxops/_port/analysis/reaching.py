@@ -19,7 +19,8 @@ def reached(start: Binding, step: Step, known: dict[Binding, int]) -> int:
                 leading_to[other].append(binding)
             pending += following
         changed.append(binding)
-    for binding in (changed := list(dict.fromkeys(changed))):
+    changed = list(dict.fromkeys(changed))
+    for binding in changed:
         for earlier in leading_to[binding]:
             if known[binding] & ~known[earlier]:
                 known[earlier] |= known[binding]

@@ -16,11 +16,8 @@ def index(context: Context, original: cst.Subscript, updated: cst.Subscript) -> 
     outer = original
     while isinstance(parent := context.parents[outer], cst.Subscript) and parent.value is outer:
         outer = parent
-    return (
-        None
-        if context.tree.is_target(outer) and context.may_be_tensor(original.value)
-        else read(context, original, updated)
-    )
+    is_write = context.tree.is_target(outer) and context.may_be_tensor(original.value)
+    return None if is_write else read(context, original, updated)
 
 
 def read(context: Context, original: cst.Subscript, updated: cst.Subscript) -> Any:
@@ -30,14 +27,10 @@ def read(context: Context, original: cst.Subscript, updated: cst.Subscript) -> A
     result = updated if all(a is b for a, b in zip(new, updated.slice)) else updated.with_changes(slice=new)
     if not context.may_be_tensor(original.value):
         return result
-    if (
-        len(parts) == 1
-        and isinstance(parts[0], cst.List)
-        and kinds.item_of(context.types[parts[0]]).is_only(Kind.NUMBER)
-    ):
-        return result.with_changes(
-            slice=[cst.SubscriptElement(cst.Index(context.call("numpy.array", syntax.indices(result)[0])))]
-        )
+    is_lone_list = len(parts) == 1 and isinstance(parts[0], cst.List)
+    if is_lone_list and kinds.item_of(context.types[parts[0]]).is_only(Kind.NUMBER):
+        array = context.call("numpy.array", syntax.indices(result)[0])
+        return result.with_changes(slice=[cst.SubscriptElement(cst.Index(array))])
     lists = [x for x in parts if context.types[x].is_only(Kind.LIST)]
     needs_paddles = any(len(parts) == 1 or not isinstance(x, cst.List) for x in lists) or _moves_axes(context, parts)
     return storing.indexed(context, result, "get") if needs_paddles else result

@@ -76,10 +76,9 @@ def _buffer(context: Context, call: Any) -> Any:
 
 def inherited_member(context: Context, original: cst.Attribute, updated: cst.Attribute) -> Replacement:
     name, owner = original.attr.value, context.types[original.value].instance_of
-    if (
-        not (owner and _LAYERS_ALONE.fullmatch(name) and context.classes.is_layer(owner))
-        or owner in context.classes.kept
-    ):
+    if not owner or owner in context.classes.kept:
+        return None
+    if not (_LAYERS_ALONE.fullmatch(name) and context.classes.is_layer(owner)):
         return None
     if not context.classes.method(owner, name) and not context.inference.is_attribute(owner, name):
         advice = "set `.training`" if name in ("eval", "train") else "write what it did"

@@ -93,11 +93,8 @@ def _container_of(context: Context, node: cst.CSTNode) -> Any:
 def _is_detached_later(context: Context, region: cst.CSTNode, target: cst.CSTNode) -> bool:
     """What a function made itself is detached when it is returned."""
     root = syntax.root(target)
-    return (
-        isinstance(region, cst.FunctionDef)
-        and isinstance(root, cst.Name)
-        and _origins(context, root, region) == _INSIDE
-    )
+    is_function = isinstance(region, cst.FunctionDef)
+    return is_function and isinstance(root, cst.Name) and _origins(context, root, region) == _INSIDE
 
 
 def _escapes(

@@ -9,14 +9,10 @@ from jaxops._port.context import Context
 
 def boolean_mask(context: Context, original: cst.Subscript, updated: cst.Subscript) -> None:
     is_write = isinstance(context.parents[original], cst.AssignTarget)
-    if (
-        context.may_be_tensor(original.value)
-        and not is_write
-        and any(_is_mask(context, x) for x in syntax.indices(original))
-    ):
-        context.not_under_jit(
-            original, "a boolean mask selects a varying number of elements: weigh by it, or use `where`"
-        )
+    has_mask = any(_is_mask(context, x) for x in syntax.indices(original))
+    if has_mask and context.may_be_tensor(original.value) and not is_write:
+        advice = "weigh by it, or use `where`"
+        context.not_under_jit(original, f"a boolean mask selects a varying number of elements: {advice}")
 
 
 def _is_mask(context: Context, index: cst.CSTNode) -> bool:

@@ -47,16 +47,18 @@ def _renamed(target: cst.CSTNode, names: dict[Any, cst.Name]) -> Any:
     return names.get(target, target)
 
 
+def _has_effect(context: Context, call: cst.Call) -> bool:
+    takes_an_item = syntax.method_name(call) == "pop" or context.builtin(call.func) == "next"
+    return takes_an_item or "random" in context.imported(call.func)
+
+
 def augmented(context: Context, original: cst.AugAssign, updated: Any) -> Replacement:
     if not (
         isinstance(original.target, cst.Subscript) and storing.writes_tensor(context, original.target, original.value)
     ):
         return None
     calls = (x for index in original.target.slice for x in syntax.walk(index) if isinstance(x, cst.Call))
-    if any(
-        syntax.method_name(x) == "pop" or "random" in context.imported(x.func) or context.builtin(x.func) == "next"
-        for x in calls
-    ):
+    if any(_has_effect(context, call) for call in calls):
         context.note(original.target, "the index is now computed twice: give it a name first")
     old = indexing.read(context, original.target, updated.target)
     return _write(context, original.target, updated.target, syntax.operation(updated.with_changes(target=old)))

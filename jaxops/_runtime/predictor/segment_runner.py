@@ -124,7 +124,8 @@ class SegmentRunner(Interpreter):
             return [None if n in known else y for n, y in enumerate(results)]
 
         if is_alone:
-            return _Program(program := CpuProgram(compiled, self.memory), program.compile, known)
+            program = CpuProgram(compiled, self.memory)
+            return _Program(program, program.compile, known)
         return _Program(compiled, lambda leaves: compiled.lower(leaves).compile(), known)
 
 

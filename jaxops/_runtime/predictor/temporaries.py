@@ -54,7 +54,8 @@ def _lives(jaxpr: Jaxpr) -> list[_Life]:
     steps = itertools.count()
 
     def stored(atom: Any, step: int) -> frozenset[int]:
-        lives[number := len(lives)] = _Life(_bytes(atom), step, step)
+        number = len(lives)
+        lives[number] = _Life(_bytes(atom), step, step)
         return frozenset([number])
 
     def walk(jaxpr: Jaxpr, arguments: list[frozenset[int]]) -> list[frozenset[int]]:
