@@ -28,6 +28,9 @@ from tests.helpers import (
 
 CALLS = [case for case in CASES if case.name != "program"]
 TRACEABLE = [case for case in CALLS if case.traceable]
+CASES_OF = defaultdict(list)
+for _case in TRACEABLE:
+    CASES_OF[_case.name].append(_case)
 FAMILY_OF = {key: family for family, cases in FAMILIES.items() for key in cases}
 
 
@@ -78,37 +81,39 @@ def is_differentiable(case):
     return any(name[0] == "g" for name in answer(case))
 
 
-CASES_OF = defaultdict(list)
-for _case in TRACEABLE:
-    CASES_OF[_case.name].append(_case)
+def with_gradients(case, arrays):
+    """The outputs, and the gradients by the recorder's names."""
+    gradients = {}
+    if is_differentiable(case):
+        partial, positions = of_floats(case, arrays)
+        found = jax.grad(lambda xs: weighted_sum(partial(*xs)))([arrays[n] for n in positions])
+        gradients = {f"g{n}": gradient.conj() for n, gradient in zip(positions, found)}
+    return function_of(case)(*arrays), gradients
 
 
 @pytest.mark.quick
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.cpu] * has_vectors(CASES_OF[name][0])) for name in CASES_OF]
 )
-def test_every_name_gives_paddles_values(name):
+def test_every_name_gives_paddles_values_and_gradients(name):
     """One program holds all the cases of a name, as compiling is the cost."""
     cases = CASES_OF[name]
-    together = quick_jit(lambda inputs: [function_of(case)(*arrays) for case, arrays in zip(cases, inputs)])
-    for case, outputs in zip(cases, together([case.arrays() for case in cases])):
+    together = quick_jit(lambda inputs: [with_gradients(case, arrays) for case, arrays in zip(cases, inputs)])
+    for case, (outputs, gradients) in zip(cases, together([case.arrays() for case in cases])):
         assert_paddles(case, outputs)
+        assert_paddles_gradients(case, gradients)
 
 
-@every(TRACEABLE, 20, whole_core=True)
+@every(TRACEABLE, 60, whole_core=True)
 def test_values_gradients_and_vmap_match_paddle_under_jit(case):
     function, axes = function_of(case), [-1 if spec.has_gradient else None for spec in case.specs]
 
     @jax.jit
     def together(*arrays):
-        gradients, mapped = {}, None
-        if is_differentiable(case):
-            partial, positions = of_floats(case, arrays)
-            found = jax.grad(lambda xs: weighted_sum(partial(*xs)))([arrays[n] for n in positions])
-            gradients = {f"g{n}": gradient.conj() for n, gradient in zip(positions, found)}
+        mapped = None
         if any(axes):
             mapped = jax.vmap(function, axes)(*(jnp.stack([x / 2, x], a) if a else x for x, a in zip(arrays, axes)))
-        return function(*arrays), gradients, mapped
+        return *with_gradients(case, arrays), mapped
 
     outputs, gradients, mapped = together(*case.arrays())
     assert_paddles(case, outputs)

@@ -45,7 +45,7 @@ def test_descriptions_match_paddle_2(case):
     assert_close(outputs, expected)
 
 
-@every(thinned([case for case in (*FAMILIES["vision"].values(), *paddle_2.ONLY_HERE[2:]) if pads(case)], 4))
+@every(thinned([case for case in (*FAMILIES["vision"].values(), *paddle_2.ONLY_HERE[2:]) if pads(case)], 2))
 def test_the_padded_form_starts_with_paddles_rows(case):
     record, expected = RECORDS[case.description], paddles(case)
 

@@ -96,7 +96,7 @@ def test_a_symbolic_size_is_computed_with_or_declined(op):
                 assert_same([evaluate(y) if y.dtype == object else y for y in actual], expected, each.label)
 
 
-@pytest.mark.parametrize("op", thinned(declaring(OutputShape), 8))
+@pytest.mark.parametrize("op", declaring(OutputShape))
 def test_the_size_that_an_op_makes_is_foreseen(op):
     foreseen = {each: host.output_shape(each.record, *each.arguments()) for each in calls_of(op)}
     assert any(shape is not None for shape in foreseen.values())
