@@ -68,7 +68,7 @@ def test_a_lowering_can_call_what_needs_the_devices():
 
 
 def test_programs_can_be_given_streams():
-    advice = "update Pieces.run in _runtime/pieces.py"
+    advice = "update SubBatches.run in _runtime/predictor/sub_batches.py"
     assert hasattr(xla_client, "execution_stream_id"), f"jaxlib has no execution streams now: {advice}"
     with xla_client.execution_stream_id(1):
         assert jax.jit(jnp.negative)(1) == -1

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-import importlib
+import importlib.util
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any

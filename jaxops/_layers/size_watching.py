@@ -25,8 +25,8 @@ _ONLY_CHECK = {"conv1d", "conv2d", "conv3d", "conv1d_transpose", "conv2d_transpo
 _ONLY_CHECK |= {"reshape", "split", "chunk", "where", "is_same_shape", "get_value_for_bool_tensor", "nll_loss"}
 _ONLY_CHECK |= {"interpolate", "_interpolate_wrapper", "scaled_dot_product_attention", "layer_norm"}
 _ENDLESS = (
-    "Python iterates over an axis whose size is open, which would never end. Write a `for` statement in a method, or "
-    "give a paddle.static.InputSpec that fixes the size"
+    "Python iterates over an axis whose size is dynamic, which would never end. Write a `for` statement in a method, "
+    "or give a paddle.static.InputSpec that fixes the size"
 )
 
 

@@ -99,9 +99,9 @@ def test_a_size_that_python_uses_gives_paddles_answer_or_an_error(name):
             model(floats(2, length, 4))
 
 
-def test_the_error_names_the_line_and_an_open_size_is_the_cure():
+def test_the_error_names_the_line_and_a_dynamic_size_is_the_cure():
     layer, line = Calling(in_a_branch), in_a_branch.__code__.co_firstlineno + 3
-    with pytest.raises(ValueError, match=f"check_layer_sizes.py:{line}, .*axis 1 of `x` was 3, and is now 6"):
+    with pytest.raises(ValueError, match=f"test_layer_sizes.py:{line}, .*axis 1 of `x` was 3, and is now 6"):
         jaxops.from_layer(layer, X)(floats(2, 6, 4))
     assert_as_paddle(jaxops.from_layer(layer, InputSpec([None, None, 4])), layer, floats(2, 6, 4))
 
@@ -175,7 +175,7 @@ def unconverted_mean(y):
     return y.sum(0) / y.shape[0]
 
 
-def test_code_that_paddle_does_not_convert_may_not_take_an_open_size_for_minus_one():
+def test_code_that_paddle_does_not_convert_may_not_take_a_dynamic_size_for_minus_one():
     model = jaxops.from_layer(layer := Calling(unconverted), X)
     assert_as_paddle(model, layer, floats(4, 3, 4))
     with pytest.raises(ValueError, match=r"was -1, and is now 5\. Read the size in a method"):
@@ -193,8 +193,8 @@ def by_number(y):
 
 
 @pytest.mark.parametrize("function", [by_position, by_number, lambda y: sum(y), lambda y: paddle.stack([*y])])
-def test_iterating_over_an_open_size_is_rejected(function):
-    with pytest.raises(ValueError, match=r"check_layer_sizes\.py:\d+: .*would never end.*InputSpec"):
+def test_iterating_over_a_dynamic_size_is_rejected(function):
+    with pytest.raises(ValueError, match=r"test_layer_sizes\.py:\d+: .*would never end.*InputSpec"):
         jaxops.from_layer(Calling(function), X)
 
 

@@ -114,7 +114,7 @@ def failing_in_training(self, y):
 @needs_pir
 def test_what_paddle_cannot_export_names_the_line():
     line = failing_in_training.__code__.co_firstlineno + 2
-    with pytest.raises(ValueError, match=rf"in training mode at .*check_layers.py:{line}: .*port it"):
+    with pytest.raises(ValueError, match=rf"in training mode at .*test_layers.py:{line}: .*port it"):
         jaxops.from_layer(Calling(failing_in_training), X, training=True)
     assert copies.exporters_tables()._global_parameter_recorder.tensor2value == {}  # or a later export may crash
 

@@ -339,6 +339,7 @@ def lcm(x: ArrayLike, y: ArrayLike) -> Array:
 
 @jax.custom_jvp
 def log_gamma(x: Array) -> Array:
+    """It and its derivatives have C's values at the poles, where XLA has NaN."""
     return jnp.where((x == 1) | (x == 2), 0, elementary.lgamma(x))
 
 
