@@ -12,7 +12,7 @@ import pytest
 
 import jaxops
 from jaxops._base.traits import Draws
-from jaxops._layers import copies, fixed_draws
+from jaxops._layers import fixed_draws, paddle_internals
 from jaxops._layers.paddle_internals import writes_pir
 from jaxops._registry.records import RECORDS
 from tests.helpers import assert_close, assert_equal, weighted_sum
@@ -116,7 +116,8 @@ def test_what_paddle_cannot_export_names_the_line():
     line = failing_in_training.__code__.co_firstlineno + 2
     with pytest.raises(ValueError, match=rf"in training mode at .*test_layers.py:{line}: .*port it"):
         jaxops.from_layer(Calling(failing_in_training), X, training=True)
-    assert copies.exporters_tables()._global_parameter_recorder.tensor2value == {}  # or a later export may crash
+    recorder = paddle_internals._exporters_tables()._global_parameter_recorder
+    assert recorder.tensor2value == {}  # or a later export may crash
 
 
 @needs_pir
