@@ -31,10 +31,10 @@ def without_counterpart():
     """The patterns in the first table's second column, and in the second table's first."""
     text = (ROOT / "docs" / "porting.md").read_text(encoding="utf-8").partition("## No counterpart")[2]
     text = text.partition("These whole modules")[0]
-    kinds, implementations = (
-        re.findall(r"^\|(.*)\|(.*)\|$", part, re.MULTILINE) for part in text.split("| Implementation |")
+    kinds, pytorch_forms = (
+        re.findall(r"^\|(.*)\|(.*)\|$", part, re.MULTILINE) for part in text.split("| PyTorch's form |")
     )
-    cells = [names for _, names in kinds] + [names for names, _ in implementations]
+    cells = [names for _, names in kinds] + [names for names, _ in pytorch_forms]
     return re.findall(r"`([\w.*]+)`", re.sub(r"\(see .*?\)|outside `nn`", "", " ".join(cells)))
 
 

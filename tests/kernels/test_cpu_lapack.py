@@ -46,7 +46,7 @@ def test_in_shard_map_and_in_float64():
 def test_more_calls_at_once_than_there_are_threads_come_to_an_end():
     script = """
 import jax
-from tests.ops.cpu.test_lapack import PAIRS, positive
+from tests.kernels.test_cpu_lapack import PAIRS, positive
 inputs = [positive(8, 64) + n for n in range(4)]
 for ours, _ in PAIRS.values():
     function = jax.jit(lambda inputs: list(map(ours, inputs)))
