@@ -4,7 +4,7 @@ Slots and attributes go by their names in the schema.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from jaxops._base.declare import Attrs
 
@@ -53,6 +53,69 @@ class Rows(NamedTuple):
     when: Condition | None = None
 
 
+Position = Callable[[Attrs, tuple[int, ...], int], int | None]
+"""From a node's attributes, an operand's declared shape and one of its axes, to an axis of the output or None."""
+
+
+def before_the_last(attrs: Attrs, shape: tuple[int, ...], axis: int) -> int | None:
+    return axis if axis < len(shape) - 1 else None
+
+
+class CarriesAxis(NamedTuple):
+    """It treats each position along an axis of these slots alone, and `position` says where the outputs have that axis.
+
+    By default each axis keeps its place. `Elementwise`, `Broadcasts`, `AlongAxis` and `Rows` imply it where they hold.
+    """
+
+    slots: tuple[str, ...] = ("X",)
+    position: Position = lambda attrs, shape, axis: axis
+    when: Condition | None = None
+
+
+class Reshapes(NamedTuple):
+    """Its output has the elements of `X` in their order. `position` is of the one size that grows if that axis does."""
+
+    position: Position = lambda attrs, shape, axis: None
+
+
+class ShapedBy(NamedTuple):
+    """This attribute lists the sizes of its output. Unless it `Reshapes`, its operands broadcast to those."""
+
+    attribute: str = "shape"
+
+
+class Ignores(NamedTuple):
+    """Entries of `value` at the end of an axis that it works along change no result, as zeros do not change a sum.
+
+    Those axes are `AlongAxis`'s, or else all. `value` may be a function of the attributes, which gives None where there
+    is no such value. For integers, NaN and the infinities stand for the extremes.
+    """
+
+    value: float | Callable[[Attrs], float | None]
+    keeps_axis: bool = False  # its outputs have the input's size along it
+    is_ordered: bool = False  # it matters where in the flattened input an element is
+    averages: bool = False  # the entries only add to the count that it divides by
+
+
+class Indexes(NamedTuple):
+    """It gathers from its first input at the indices in `slot`, or scatters the slot `updates` there.
+
+    By `form`, the indices are a vector of "entries" along the axis in `attribute`, or "elements" along it as for
+    `take_along_axis`, or rows of "coordinates", or "arrays" for the leading axes, as in NumPy.
+    """
+
+    form: Literal["entries", "elements", "coordinates", "arrays"]
+    slot: str = "Index"
+    attribute: str = ""
+    updates: str = ""
+
+
+class Measures(NamedTuple):
+    """It gives this quantity of its input."""
+
+    quantity: Literal["shape", "size", "is_empty"]
+
+
 class OnHost(NamedTuple):
     """`numpy_impl` takes the op's arguments by name, with NumPy arrays, and gives its results as NumPy arrays.
 
@@ -80,12 +143,13 @@ class SizedByValues(NamedTuple):
     """The size of an output depends on the inputs' values, so the op needs concrete arrays and has `OnHost`.
 
     `padded`, if given, takes the op's arguments under `jit`. It returns the op's outputs, and last the number of real
-    rows. The outputs in `slots` have those rows first, then rows of -1 up to the most that there can be.
+    rows. The outputs in `slots` have those rows first, then padding up to the most that there can be.
     """
 
     padded: Callable[..., Any] | None = None
     slots: tuple[str, ...] = ()
     when: Condition | None = None  # where `padded` applies
+    mask: str = ""  # of a selection: the slot whose zeros select nothing
 
 
 class Trains(NamedTuple):

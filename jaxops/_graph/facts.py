@@ -1,9 +1,10 @@
 """What passes ask of a graph: each node's traits, and which values depend on which."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
+from jaxops._base.declare import Attrs
 from jaxops._base.traits import AlongAxis, Broadcasts, Condition, Draws, Elementwise, Image, ReadsShape, Rows
 from jaxops._graph.graph import Block, Graph, Loop, Node, Op, Segment
 from jaxops._registry.records import RECORDS
@@ -38,14 +39,19 @@ def has_trait(node: Node, *kinds: type) -> bool:
     return any(trait(node, kind) is not None for kind in kinds)
 
 
+def of_fixed_attributes(node: Op, function: Callable[[Attrs], _T]) -> _T | None:
+    """None if the function reads an attribute that the graph computes."""
+    try:
+        return function(_FixedAttributes(node))
+    except _NotFixed:
+        return None
+
+
 def _holds(graph: Graph, node: Op, condition: Condition | None) -> bool:
     if condition is None:
         return True
     ranks = {slot: graph.type(names[0]).rank for slot, names in node.inputs.items()}
-    try:
-        return -1 not in ranks.values() and condition(_FixedAttributes(node), ranks)
-    except _NotFixed:
-        return False
+    return -1 not in ranks.values() and bool(of_fixed_attributes(node, lambda attrs: condition(attrs, ranks)))
 
 
 def applicable_trait(graph: Graph, node: Op, kind: type[_T]) -> _T | None:
@@ -58,10 +64,7 @@ def draws(node: Node) -> bool:
     """Whether the node's results may depend on a random key."""
     if not isinstance(node, Op) or (found := trait(node, Draws)) is None:
         return False
-    try:
-        return not (found.unless and found.unless(_FixedAttributes(node)))
-    except _NotFixed:
-        return True
+    return not (found.unless and of_fixed_attributes(node, found.unless))
 
 
 def first_slot(node: Op) -> str:
@@ -130,6 +133,15 @@ def in_place_variables(graph: Graph) -> dict[str, str]:
     return found
 
 
+def read_values(node: Node) -> list[str]:
+    """What it needs more of than the shape."""
+    if not isinstance(node, Op):
+        return node.needs()
+    skipped = trait(node, ReadsShape)
+    slots = [*node.inputs.items(), *node.attr_inputs.items()]
+    return [name for slot, names in slots if not (skipped and slot in skipped.slots) for name in names]
+
+
 def dependencies(block: Block, *, through_shapes: bool = True) -> dict[str, list[str]]:
     """For each value that a node makes, at any depth, the values that it follows from.
 
@@ -138,10 +150,7 @@ def dependencies(block: Block, *, through_shapes: bool = True) -> dict[str, list
     edges: dict[str, list[str]] = {}
     for node in block.walk():
         if isinstance(node, Op):
-            skipped = None if through_shapes else trait(node, ReadsShape)
-            slots = [*node.inputs.items(), *node.attr_inputs.items()]
-            read = [name for slot, names in slots if not (skipped and slot in skipped.slots) for name in names]
-            edges.update(dict.fromkeys(node.writes(), read))
+            edges.update(dict.fromkeys(node.writes(), node.reads() if through_shapes else read_values(node)))
         elif not isinstance(node, Segment):
             conditions = [node.condition, node.next_condition] if isinstance(node, Loop) else [node.condition]
             for source, target in node.flows():

@@ -15,7 +15,7 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxops._base import checks, dtypes, sizes
 from jaxops._base.checks import Ints, value_error
 from jaxops._base.declare import Pir, op
-from jaxops._base.traits import OnHost, ReadsShape
+from jaxops._base.traits import Measures, OnHost, ReadsShape
 from jaxops._ops.creation.filling import new_shape
 from jaxops._ops.shared.host import HostSizes, as_host_array, host_sizes
 
@@ -162,22 +162,26 @@ def _sizes_on_host(dtype: Any) -> OnHost:
     return OnHost(lambda input: as_host_array(np.array(input.shape, object), dtype))
 
 
-@op("shape", traits=[ReadsShape(), _sizes_on_host(np.int32)])
+@op("shape", traits=[ReadsShape(), _sizes_on_host(np.int32), Measures("shape")])
 def _shape(input: Array) -> Array:
     return jnp.array(input.shape, jnp.int32)
 
 
-@op("shape64", traits=[ReadsShape(), _sizes_on_host(np.int64)])
+@op("shape64", traits=[ReadsShape(), _sizes_on_host(np.int64), Measures("shape")])
 def _shape64(input: Array) -> Array:
     return jnp.array(input.shape, int)
 
 
-@op("size", pir=Pir("numel"), traits=[ReadsShape(), OnHost(lambda input: as_host_array(math.prod(input.shape)))])
+@op(
+    "size",
+    pir=Pir("numel"),
+    traits=[ReadsShape(), OnHost(lambda input: as_host_array(math.prod(input.shape))), Measures("size")],
+)
 def _size(input: Array) -> Array:
     return jnp.array(input.size, int)
 
 
-@op("is_empty", traits=[ReadsShape(("X",)), OnHost(lambda x: np.asarray(math.prod(x.shape) < 1))])
+@op("is_empty", traits=[ReadsShape(("X",)), OnHost(lambda x: np.asarray(math.prod(x.shape) < 1)), Measures("is_empty")])
 def is_empty(x: ArrayLike) -> Array:
     """Whether `x` has no elements."""
     return jnp.asarray(math.prod(_shape_of("is_empty", "x", x))) == 0

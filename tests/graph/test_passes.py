@@ -195,11 +195,11 @@ def test_padded_rows_stay_marked_through_row_wise_ops():
 @pytest.mark.parametrize(
     "node",
     [
-        unary(Origin("it"), "reduce_mean", "rows", "out", dim=(0,)),
-        unary(Origin("it"), "softmax", "rows", "out", axis=0),
-        Op(Origin("it"), "shape", {"Input": ["rows"]}, {"Out": ["out"]}),
-        Op(Origin("it"), "slice", {"Input": ["rows"]}, {"Out": ["out"]}, {"axes": (0,), "starts": (-1,), "ends": (9,)}),
-        Op(Origin("it"), "concat", {"X": ["rows", "rows"]}, {"Out": ["out"]}),
+        unary(Origin("it"), "flip", "rows", "out", axis=(0,)),
+        unary(Origin("it"), "cumprod", "rows", "out", dim=0),
+        unary(Origin("it"), "tile", "rows", "out", repeat_times=(2, 1)),
+        unary(Origin("it"), "squeeze2", "rows", "out"),
+        Op(Origin("it"), "elementwise_add", {"X": ["rows"], "Y": ["b"]}, {"Out": ["out"]}),
         Op(Origin("it"), "matmul_v2", {"X": ["rows"], "Y": ["rows"]}, {"Out": ["out"]}, {"trans_y": True}),
     ],
     ids=lambda node: node.op,

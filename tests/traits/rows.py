@@ -18,6 +18,9 @@ SEED, CHANCES = exactly([3], "int32"), array(6, 8, low=0.2, high=0.8)
 TAG = exactly([1, 1], "int32")
 
 _MORE = [
+    op("expand_as_v2", {"X": array(3, 1), "Y": array(2, 3, 4)}),
+    op("empty", {}, shape=[2, 3]),
+    *(op("_capacity", IMAGE, axes=axes, is_scalar=len(axes) == 1) for axes in ([1], [2, 3])),
     *(op(name, NORM, use_global_stats=fixed) for name in ("batch_norm", "sync_batch_norm") for fixed in (True, False)),
     op("prelu", {"X": IMAGE, "Alpha": CHANNELS}, mode="channel"),
     op("prelu", {"X": IMAGE, "Alpha": array(1)}, mode="all"),

@@ -17,7 +17,7 @@ from jaxops._base.checks import value_error
 from jaxops._base.declare import In, has_traits
 from jaxops._base.sharding import sharded_as, vary_alike
 from jaxops._base.sizes import is_static, require_shape
-from jaxops._base.traits import OnHost, Rows, ShardsItself
+from jaxops._base.traits import CarriesAxis, OnHost, Rows, ShardsItself
 from jaxops._kernels.grad_op import with_grad_op
 from jaxops._kernels.stacking import join, separate
 from jaxops._ops.shared.host import HostSizes, as_host_array, host_sizes, is_size
@@ -33,7 +33,11 @@ def _stack_on_host(x: Sequence[np.ndarray], axis: int) -> np.ndarray | None:
     "stack",
     outputs="Y",
     grad="stack_grad",
-    traits=[OnHost(_stack_on_host), Rows(when=lambda attrs, ranks: attrs["axis"] % (ranks["X"] + 1) > 0)],
+    traits=[
+        OnHost(_stack_on_host),
+        Rows(when=lambda attrs, ranks: attrs["axis"] % (ranks["X"] + 1) > 0),
+        CarriesAxis(position=lambda attrs, shape, axis: axis + (attrs["axis"] % (len(shape) + 1) <= axis)),
+    ],
 )
 def stack(x: Sequence[ArrayLike], axis: int = 0) -> Array:
     """Join arrays along a new axis.

@@ -20,7 +20,7 @@ from jaxops._base.dtypes import dtype_of, host_dtype_of
 from jaxops._base.plain import is_plain
 from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import MOST_SIZES, Shape, is_static, require_at_least, require_within_limit
-from jaxops._base.traits import OnHost, OutputShape, ReadsShape
+from jaxops._base.traits import CarriesAxis, OnHost, OutputShape, ReadsShape, ShapedBy
 from jaxops._ops.shared.broadcasting import broadcast_to
 from jaxops._ops.shared.host import host_sizes, is_known, is_size
 
@@ -181,7 +181,7 @@ def _fill_constant_on_host(tensor: Any, dtype: int, shape: Any, value: Any, str_
     "fill_constant",
     pir=[Pir("full", ""), Pir("full_with_tensor", "tensor shape")],
     history=[Added("ValueTensor"), NO_EFFECT],
-    traits=[OnHost(_fill_constant_on_host), OutputShape(lambda shape, **_: shape)],
+    traits=[OnHost(_fill_constant_on_host), OutputShape(lambda shape, **_: shape), ShapedBy()],
 )
 def _fill_constant(
     tensor: Annotated[Sequence[float] | None, Traced("ValueTensor", attribute=False)] = None,
@@ -200,6 +200,7 @@ def _fill_constant(
     traits=[
         OnHost(lambda shape, dtype: _fill_constant_on_host(None, dtype, shape, 0, "")),
         OutputShape(lambda shape, **_: shape),
+        ShapedBy(),
     ],
 )
 def _empty(shape: ComputedShape = (), dtype: int = 5) -> Array:
@@ -214,7 +215,7 @@ def _fill_like_on_host(x: Any, value: Any, dtype: int) -> np.ndarray | None:
 @op(
     "fill_any_like",
     pir=[Pir("full_like", "x value"), Pir("empty_like", "x")],
-    traits=[OnHost(_fill_like_on_host), ReadsShape(("X",)), OutputShape(lambda x, **_: x.shape)],
+    traits=[OnHost(_fill_like_on_host), ReadsShape(("X",)), OutputShape(lambda x, **_: x.shape), CarriesAxis()],
 )
 def _fill_any_like(x: Array, value: Annotated[float, Traced()] = 0.0, dtype: int = -1) -> Array:
     return filled("fill_any_like", x.shape, value, dtype_of("fill_any_like", dtype, x.dtype))

@@ -1,4 +1,4 @@
-"""Small ops that passes insert: for gradients, aliases, random keys, layouts, precision and padding."""
+"""Small ops that passes insert: for gradients, aliases, random keys, layouts and precision."""
 
 import jax
 import jax.numpy as jnp
@@ -69,10 +69,3 @@ def _channels_first(x: Array) -> Array:
 def _recast(x: Array, was: str, dtype: str) -> Array:
     """`x` as `dtype`, if it has the dtype `was`."""
     return x.astype(dtype) if x.dtype == was else x
-
-
-@op("_mark_padding", pir=None)
-def _mark_padding(x: Array, rows: Array) -> Array:
-    """`x` with -1, or False, in every row past the real ones."""
-    real = lax.broadcasted_iota(np.int32, x.shape, 0) < rows.reshape(())
-    return jnp.where(real, x, False if x.dtype == bool else np.array(-1).astype(x.dtype))

@@ -18,7 +18,7 @@ from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import broadcast_shapes, is_static, require_equal
-from jaxops._base.traits import AlongAxis, FullPrecision, RunsOps
+from jaxops._base.traits import AlongAxis, FullPrecision, Ignores, RunsOps
 from jaxops._kernels.distances import pairwise_distances
 from jaxops._kernels.workarounds import extreme_of
 from jaxops._ops.math import unary
@@ -77,7 +77,11 @@ def vector_norm(
     "p_norm",
     history=[Added("asvector")],
     ignored={"epsilon"},
-    traits=[AlongAxis(when=lambda attrs, _: not attrs["asvector"]), FullPrecision()],
+    traits=[
+        AlongAxis(when=lambda attrs, _: not attrs["asvector"]),
+        FullPrecision(),
+        Ignores(lambda attrs: 0 if attrs["porder"] >= 0 else None),
+    ],
 )
 def _p_norm_op(x: Array, porder: float = 2.0, axis: int = -1, keepdim: bool = False, asvector: bool = False) -> Array:
     return _vector_norm("p_norm", _prepared("p_norm", x), porder, None if asvector else axis, keepdim)

@@ -19,7 +19,7 @@ from jaxops._base.numbers import Integer, Real
 from jaxops._base.precision import gradient_in_float32, in_float32, product_precision
 from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import broadcast_shapes, is_static, require_equal, require_shape
-from jaxops._base.traits import IntegerBound, Product, ReadsNoFloats, Rows, RunsOps
+from jaxops._base.traits import CarriesAxis, IntegerBound, Product, ReadsNoFloats, Rows, RunsOps, before_the_last
 from jaxops._kernels.partials import with_partials
 from jaxops._kernels.tuned import never, tuned_linear
 from jaxops._ops.creation.filling import new_shape
@@ -91,7 +91,12 @@ def _rows_of_x(flag: str) -> Rows:
 @op(
     "matmul_v2",
     pir=Pir("matmul", renamed={"transpose_x": "trans_x", "transpose_y": "trans_y"}),
-    traits=[Product(), _rows_of_x("trans_x"), _SUMS_PRODUCTS],
+    traits=[
+        Product(),
+        _rows_of_x("trans_x"),
+        _SUMS_PRODUCTS,
+        CarriesAxis(position=before_the_last, when=lambda attrs, ranks: ranks["Y"] == 2 and not attrs["trans_x"]),
+    ],
 )
 def _matmul_op(x: Array, y: Array, trans_x: bool = False, trans_y: bool = False) -> Array:
     return matmul(x, y, trans_x, trans_y)

@@ -22,7 +22,7 @@ from jaxops._base.declare import Added, In, Integers, Pir, Static, op
 from jaxops._base.dtypes import dtype_kind
 from jaxops._base.precision import gradient_in_float32
 from jaxops._base.sizes import is_static, require_at_least, require_equal, require_shape
-from jaxops._base.traits import Rows
+from jaxops._base.traits import Indexes, Rows
 from jaxops._kernels import gathers
 from jaxops._ops.shared.broadcasting import broadcast_to
 from jaxops._ops.shared.host import is_known, namespace, operand, takes_numpy
@@ -97,7 +97,7 @@ def gather(x: ArrayLike, index: ArrayLike, axis: int | None = None) -> Array:
     pir=Pir(operands="x index axis"),
     history=[Added("Axis")],
     ignored=["overwrite"],
-    traits=[takes_numpy(when=has_plain_index)],
+    traits=[takes_numpy(when=has_plain_index), Indexes("entries", attribute="axis")],
 )
 def _gather(x: Array, index: Integers, axis: Annotated[int, Static("Axis")] = 0) -> Array:
     return _taken("gather", x, index, axis, 0)
@@ -112,7 +112,11 @@ def index_select(x: ArrayLike, index: ArrayLike, axis: int = 0) -> Array:
     return _taken("index_select", checks.array("index_select", "x", x), index, axis, 1)
 
 
-@op("index_select", pir=Pir(renamed={"axis": "dim"}), traits=[takes_numpy(when=has_plain_index)])
+@op(
+    "index_select",
+    pir=Pir(renamed={"axis": "dim"}),
+    traits=[takes_numpy(when=has_plain_index), Indexes("entries", attribute="dim")],
+)
 def _index_select(x: Array, index: Integers, dim: int = 0) -> Array:
     return _taken("index_select", x, index, dim, 1)
 
@@ -142,7 +146,7 @@ def gather_nd(x: ArrayLike, index: ArrayLike) -> Array:
     return _gather_nd(checks.array("gather_nd", "x", x), index)
 
 
-@op("gather_nd", traits=[takes_numpy(when=has_plain_index)])
+@op("gather_nd", traits=[takes_numpy(when=has_plain_index), Indexes("coordinates")])
 def _gather_nd(x: Array, index: Annotated[ArrayLike, In(dtype="int32")]) -> Array:
     index, key = coordinates("gather_nd", x, index)
     if 0 not in x.shape[len(key) :]:
@@ -200,7 +204,12 @@ def _elements_at(x: Array, index: Array, *, axis: int) -> Array:
     return gathers.or_filled(gathers.taken_along(x, index, axis), is_inside)
 
 
-@op("take_along_axis", outputs="Result", pir=Pir(renamed={"axis": "Axis"}), traits=[takes_numpy(when=has_plain_index)])
+@op(
+    "take_along_axis",
+    outputs="Result",
+    pir=Pir(renamed={"axis": "Axis"}),
+    traits=[takes_numpy(when=has_plain_index), Indexes("elements", attribute="Axis")],
+)
 def _take_along_axis(input: Array, index: Integers, Axis: int) -> Array:
     axis = checks.axis("take_along_axis", "Axis", Axis, input.ndim)
     return _taken_along(input, along_axis("take_along_axis", input, index, axis, False), axis)

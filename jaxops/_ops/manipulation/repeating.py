@@ -15,6 +15,7 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, describe, type_error, value_error
 from jaxops._base.declare import (
     Added,
+    Attrs,
     Pir,
     Static,
     has_traits,
@@ -28,12 +29,7 @@ from jaxops._base.sizes import (
     require_equal,
     surely_less,
 )
-from jaxops._base.traits import (
-    AlongAxis,
-    OutputShape,
-    ReadsNoFloats,
-    ReadsShape,
-)
+from jaxops._base.traits import AlongAxis, CarriesAxis, OutputShape, Position, ReadsNoFloats, ReadsShape, ShapedBy
 from jaxops._ops.creation.filling import new_shape
 from jaxops._ops.shared import broadcasting
 from jaxops._ops.shared.host import (
@@ -69,6 +65,20 @@ def expand_as(x: ArrayLike, y: ArrayLike) -> Array:
     return broadcasting.broadcast_to(x, _expanded(x, checks.array("expand_as", "y", y).shape, "expand_as"))
 
 
+def _from_the_end(_: Attrs, shape: Shape, axis: int) -> int:
+    return axis - len(shape)
+
+
+def _unrepeated(attribute: str, keeps: int) -> Position:
+    """An axis is carried if its entry is `keeps`, or if it has none. The entries belong to the last axes."""
+
+    def position(attrs: Attrs, shape: Shape, axis: int) -> int | None:
+        entries = (*[keeps] * len(shape), *attrs[attribute])
+        return axis - len(shape) if entries[axis - len(shape)] == keeps else None
+
+    return position
+
+
 def _expanded(x: Array, shape: Any, op: str = "expand") -> Shape:
     shape = checks.integers(op, "shape", shape, symbolic=True)
     if not shape and op in ("expand", "broadcast_to"):
@@ -84,7 +94,11 @@ def _expanded(x: Array, shape: Any, op: str = "expand") -> Shape:
     return new_shape(op, sizes)
 
 
-@op("expand_v2", pir=Pir("expand", "x shape"), traits=[takes_numpy(), OutputShape(_expanded)])
+@op(
+    "expand_v2",
+    pir=Pir("expand", "x shape"),
+    traits=[takes_numpy(), OutputShape(_expanded), ShapedBy(), CarriesAxis(position=_unrepeated("shape", -1))],
+)
 def _expand(x: Array, shape: Annotated[Sequence[int], Static("Shape", "expand_shapes_tensor*")] = ()) -> Array:
     return broadcasting.broadcast_to(x, _expanded(x, shape))
 
@@ -97,7 +111,12 @@ def _expanded_as(x: Array, y: Array | None, target_shape: Sequence[int]) -> Shap
     "expand_as_v2",
     pir=Pir("expand_as"),
     history=[Added("Y")],
-    traits=[takes_numpy(), ReadsShape(("Y",)), OutputShape(_expanded_as)],
+    traits=[
+        takes_numpy(),
+        ReadsShape(("Y",)),
+        OutputShape(_expanded_as),
+        CarriesAxis(("X", "Y"), _from_the_end, lambda _, ranks: "Y" in ranks),
+    ],
 )
 def _expand_as(x: Array, y: Array | None = None, target_shape: Sequence[int] = ()) -> Array:
     return broadcasting.broadcast_to(x, _expanded_as(x, y, target_shape))
@@ -128,7 +147,11 @@ def _common(x: Sequence[Array]) -> Shape:
     return new_shape("broadcast_tensors", broadcast_shapes("broadcast_tensors", "X", *(item.shape for item in x)), "X")
 
 
-@op("broadcast_tensors", outputs="Out*", traits=[takes_numpy(), OutputShape(_common)])
+@op(
+    "broadcast_tensors",
+    outputs="Out*",
+    traits=[takes_numpy(), OutputShape(_common), CarriesAxis(position=_from_the_end)],
+)
 def _broadcast_tensors(x: Sequence[Array]) -> list[Array]:
     shape = _common(x)
     return [broadcasting.broadcast_to(item, shape) for item in x]
@@ -177,7 +200,11 @@ def _tiled(x: Array, repeat_times: Sequence[int]) -> Shape:
     return new_shape("tile", [size * count for size, count in pairs][::-1], "repeat_times")
 
 
-@op("tile", pir=Pir(operands="x repeat_times"), traits=[takes_numpy(), OutputShape(_tiled)])
+@op(
+    "tile",
+    pir=Pir(operands="x repeat_times"),
+    traits=[takes_numpy(), OutputShape(_tiled), CarriesAxis(position=_unrepeated("repeat_times", 1))],
+)
 def _tile(
     x: Array, repeat_times: Annotated[Sequence[int], Static("RepeatTimes", "repeat_times_tensor*")] = ()
 ) -> Array:

@@ -27,7 +27,7 @@ from jaxops._base.plain import is_plain
 from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.sharding import scattered_by_rows
 from jaxops._base.sizes import Shape, broadcast_shapes, require_at_least, require_shape, surely_less
-from jaxops._base.traits import FullPrecision, IntegerBound
+from jaxops._base.traits import FullPrecision, Indexes, IntegerBound
 from jaxops._kernels.ordering import first_true
 from jaxops._ops.creation.filling import new_shape
 from jaxops._ops.manipulation.gathering import along_axis, coordinates, has_plain_index, indices
@@ -79,7 +79,15 @@ def scatter(x: ArrayLike, index: ArrayLike, updates: ArrayLike, overwrite: bool 
     )
 
 
-@op("scatter", traits=[takes_numpy(when=lambda ids, **_: has_plain_index(ids)), _adds("x", "updates"), FullPrecision()])
+@op(
+    "scatter",
+    traits=[
+        takes_numpy(when=lambda ids, **_: has_plain_index(ids)),
+        _adds("x", "updates"),
+        FullPrecision(),
+        Indexes("entries", "Ids", updates="Updates"),
+    ],
+)
 def _scatter(x: Array, ids: _Index, updates: Array, overwrite: bool = True) -> Array:
     op = "scatter"
     if not x.ndim:
@@ -109,7 +117,10 @@ def scatter_nd(index: ArrayLike, updates: ArrayLike, shape: Ints) -> Array:
     return _scatter_nd_add(jnp.zeros(new_shape("scatter_nd", shape), updates.dtype), index, updates)
 
 
-@op("scatter_nd_add", traits=[takes_numpy(when=has_plain_index), _adds("x", "updates")])
+@op(
+    "scatter_nd_add",
+    traits=[takes_numpy(when=has_plain_index), _adds("x", "updates"), Indexes("coordinates", updates="Updates")],
+)
 def _scatter_nd_add(x: Array, index: _Index, updates: Array) -> Array:
     op = "scatter_nd_add"
     index, key = coordinates(op, x, index)
@@ -177,6 +188,7 @@ def _put_along(x: Array, key: Key, axis: int, values: Array, reduce: str, includ
     traits=[
         takes_numpy(when=lambda index, Reduce, **_: has_plain_index(index) and Reduce in ("assign", "add")),
         _adds("input", "value"),
+        Indexes("elements", attribute="Axis", updates="Value"),
     ],
 )
 def _put_along_axis(
@@ -201,7 +213,14 @@ def index_add(x: ArrayLike, index: ArrayLike, axis: int, value: ArrayLike, alpha
     return _index_add(x, index, value * broadcast_to(checks.scalar(op, "alpha", alpha, value.dtype), value.shape), axis)
 
 
-@op("index_add", traits=[takes_numpy(when=has_plain_index), _adds("x", "add_value")])
+@op(
+    "index_add",
+    traits=[
+        takes_numpy(when=has_plain_index),
+        _adds("x", "add_value"),
+        Indexes("entries", attribute="axis", updates="AddValue"),
+    ],
+)
 def _index_add(x: Array, index: _Index, add_value: Array, axis: int = 0) -> Array:
     op, xp = "index_add", namespace(x)
     axis = checks.axis(op, "axis", axis, x.ndim)
@@ -238,7 +257,11 @@ def index_put(x: ArrayLike, indices: Sequence[ArrayLike], value: ArrayLike, accu
     return _index_put(x, given, _value(op, "value", value, x), checks.flag(op, "accumulate", accumulate))
 
 
-@op("index_put", outputs="out", traits=[takes_numpy(when=has_plain_index), _adds("x", "value")])
+@op(
+    "index_put",
+    outputs="out",
+    traits=[takes_numpy(when=has_plain_index), _adds("x", "value"), Indexes("arrays", "indices", updates="value")],
+)
 def _index_put(
     x: Annotated[Array, In("x")],
     index: Sequence[Annotated[Array, In("indices", "int32")]],

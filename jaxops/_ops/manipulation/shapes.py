@@ -13,9 +13,9 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import Ints, value_error
-from jaxops._base.declare import Before, Pir, Renamed, Static, op
+from jaxops._base.declare import Attrs, Before, Pir, Renamed, Static, op
 from jaxops._base.sizes import Shape, divided, is_static, require_at_least, require_equal, surely_less
-from jaxops._base.traits import AlongAxis, Rows
+from jaxops._base.traits import AlongAxis, CarriesAxis, Reshapes, Rows, ShapedBy
 from jaxops._ops.creation.conversion import array_or_data
 from jaxops._ops.shared.arguments import of_rank_at_least
 from jaxops._ops.shared.host import as_count, names_no_axis, namespace, operand, takes_numpy, with_x_shape
@@ -62,12 +62,23 @@ def _sizes_of_empty(old: Shape, shape: Shape, zeros_always_copy: bool) -> list[i
     return [total // known if size == -1 else size for size in shape]
 
 
+def _open_size(attrs: Attrs, _: Shape, axis: int) -> int | None:
+    """A 0 at the axis copies its size. Otherwise the -1 takes it up."""
+    sizes = list(attrs["shape"])
+    return axis if sizes[axis : axis + 1] == [0] else sizes.index(-1) if -1 in sizes else None
+
+
 @op(
     "reshape2",
     outputs="Out XShape",
     pir=Pir("reshape", "x shape"),
     meanings=[Before((3, 1), {"zeros_always_copy": True})],
-    traits=[takes_numpy(), Rows(when=lambda attrs, ranks: tuple(attrs["shape"][:1]) == (0,))],
+    traits=[
+        takes_numpy(),
+        Rows(when=lambda attrs, ranks: tuple(attrs["shape"][:1]) == (0,)),
+        Reshapes(_open_size),
+        ShapedBy(),
+    ],
 )
 def _reshape2(
     x: Array, shape: Annotated[Sequence[int], Static("ShapeTensor*", "Shape")] = (), zeros_always_copy: bool = False
@@ -97,11 +108,20 @@ def _spare_rows(axes: Any, rank: int) -> bool:
     return bool(axes) and all(axis not in (0, -rank) for axis in axes)
 
 
+def _flattened_axis(attrs: Attrs, shape: Shape, axis: int) -> int:
+    start, stop = attrs["start_axis"] % len(shape), attrs["stop_axis"] % len(shape)
+    return min(axis, start) if axis <= stop else axis - (stop - start)
+
+
 @op(
     "flatten_contiguous_range",
     outputs="Out XShape",
     pir=Pir("flatten"),
-    traits=[takes_numpy(), Rows(when=lambda attrs, ranks: _spare_rows([attrs["start_axis"]], ranks["X"]))],
+    traits=[
+        takes_numpy(),
+        Rows(when=lambda attrs, ranks: _spare_rows([attrs["start_axis"]], ranks["X"])),
+        Reshapes(_flattened_axis),
+    ],
 )
 def _flatten_range(x: Array, start_axis: int = 1, stop_axis: int = 1) -> tuple[Array, Array]:
     return with_x_shape(_flattened(x, start_axis, stop_axis), x)
@@ -152,11 +172,24 @@ def _squeezed(x: Array, axis: Any) -> Array:
     return x.squeeze(tuple(dropped))
 
 
+def _squeezed_axis(attrs: Attrs, shape: Shape, axis: int) -> int | None:
+    """None if the rank depends on a dynamic size."""
+    named = {each % len(shape) for each in attrs["axes"]} or set(range(len(shape)))
+    if axis in named or any(shape[each] < 0 for each in named):
+        return None
+    return axis - sum(each < axis and shape[each] == 1 for each in named)
+
+
 @op(
     "squeeze2",
     outputs="Out XShape",
     pir=Pir("squeeze", "x axes"),
-    traits=[takes_numpy(), Rows(when=lambda attrs, ranks: _spare_rows(attrs["axes"], ranks["X"]))],
+    traits=[
+        takes_numpy(),
+        Rows(when=lambda attrs, ranks: _spare_rows(attrs["axes"], ranks["X"])),
+        Reshapes(),
+        CarriesAxis(position=_squeezed_axis),
+    ],
 )
 def _squeeze2(x: Array, axes: Sequence[int] = ()) -> tuple[Array, Array]:
     return with_x_shape(_squeezed(x, axes), x)
@@ -178,12 +211,21 @@ def _transposed(x: Array, name: str, perm: Any) -> Array:
     return x.transpose(order)
 
 
+def _transposed_axis(attrs: Attrs, shape: Shape, axis: int) -> int | None:
+    order = [each % len(shape) for each in attrs["axis"]]
+    return order.index(axis) if axis in order else None
+
+
 @op(
     "transpose2",
     outputs="Out XShape",
     pir=Pir("transpose", renamed={"perm": "axis"}),
     ignored=["data_format"],
-    traits=[takes_numpy(), Rows(when=lambda attrs, ranks: tuple(attrs["axis"][:1]) == (0,))],
+    traits=[
+        takes_numpy(),
+        Rows(when=lambda attrs, ranks: tuple(attrs["axis"][:1]) == (0,)),
+        CarriesAxis(position=_transposed_axis),
+    ],
 )
 def _transpose2(x: Array, axis: Sequence[int]) -> tuple[Array, Array]:
     return with_x_shape(_transposed(x, "axis", axis), x)

@@ -29,7 +29,7 @@ from jaxops._base.sizes import (
     require_shape,
     surely_less,
 )
-from jaxops._base.traits import AlongAxis, Rows
+from jaxops._base.traits import AlongAxis, CarriesAxis, Rows
 from jaxops._ops.creation.filling import TYPED_VALUES, listed_values
 from jaxops._ops.manipulation import traced_slices
 from jaxops._ops.manipulation.traced_slices import read_window
@@ -277,6 +277,13 @@ def _bounds(*slots: str) -> Traced:
     return Traced(*slots, dtype="int32", where=_indexed)
 
 
+def _unsliced_axis(attrs: Attrs, shape: tuple[int, ...], axis: int) -> int | None:
+    if axis in {each % len(shape) for each in attrs["axes"]}:
+        return None
+    return axis - sum(each % len(shape) < axis for each in attrs["decrease_axis"])
+
+
+_UNSLICED = CarriesAxis(("Input",), _unsliced_axis)
 _Starts = Annotated[Sequence[int], _bounds("StartsTensor", "StartsTensorList*")]
 _Ends = Annotated[Sequence[int], _bounds("EndsTensor", "EndsTensorList*")]
 _KEEPS_RANK = AlongAxis("axes", when=lambda attrs, ranks: not attrs["decrease_axis"])
@@ -284,7 +291,7 @@ _ROWS = Rows(("Input",), lambda attrs, ranks: all(axis not in (0, -ranks["Input"
 _PADDLE_2 = [Before((3, 0), {"minus_one_runs_to_start": True})]
 
 
-@op("slice", pir=Pir(operands="input starts ends"), traits=[takes_numpy(), _KEEPS_RANK, _ROWS])
+@op("slice", pir=Pir(operands="input starts ends"), traits=[takes_numpy(), _KEEPS_RANK, _ROWS, _UNSLICED])
 def _slice(
     input: Array, axes: Sequence[int], starts: _Starts = (), ends: _Ends = (), decrease_axis: Sequence[int] = ()
 ) -> Array:
@@ -302,7 +309,7 @@ def _ends(ends: Any, strides: Any, minus_one_runs_to_start: bool) -> Any:
     "strided_slice",
     pir=Pir(operands="input starts ends strides"),
     meanings=_PADDLE_2,
-    traits=[takes_numpy(), _KEEPS_RANK, _ROWS],
+    traits=[takes_numpy(), _KEEPS_RANK, _ROWS, _UNSLICED],
 )
 def _strided_slice(
     input: Array,

@@ -12,9 +12,9 @@ from jax.typing import ArrayLike
 
 from jaxops._base import checks
 from jaxops._base.checks import Ints, value_error
-from jaxops._base.declare import In, Pir, Static, op
+from jaxops._base.declare import Attrs, In, Pir, Static, op
 from jaxops._base.sizes import divided, is_static, require_at_least, require_equal, surely_less
-from jaxops._base.traits import AlongAxis
+from jaxops._base.traits import AlongAxis, CarriesAxis
 from jaxops._ops.core.stack import unstack_along
 from jaxops._ops.manipulation import slicing
 from jaxops._ops.shared.arguments import of_rank_at_least
@@ -152,11 +152,16 @@ def _slices(op: str, x: Array, axis: Any, num: Any) -> list[Array]:
     return unstack_along(x, axis) if size else []
 
 
-@op("unstack", outputs="Y*", traits=[takes_numpy()])
+def _remaining_axis(attrs: Attrs, shape: tuple[int, ...], axis: int) -> int | None:
+    dropped = attrs["axis"] % len(shape)
+    return None if axis == dropped else axis - (dropped < axis)
+
+
+@op("unstack", outputs="Y*", traits=[takes_numpy(), CarriesAxis(position=_remaining_axis)])
 def _unstack(x: Array, axis: int = 0, num: int = 0) -> list[Array]:
     return _slices("unstack", x, axis, num or None)
 
 
-@op("unbind", outputs="Out*", traits=[takes_numpy()])
+@op("unbind", outputs="Out*", traits=[takes_numpy(), CarriesAxis(position=_remaining_axis)])
 def _unbind(x: Array, axis: int = 0) -> list[Array]:
     return _slices("unbind", x, axis, None)

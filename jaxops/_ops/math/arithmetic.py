@@ -21,7 +21,7 @@ from jaxops._base.numbers import Real
 from jaxops._base.plain import is_plain
 from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.sizes import require_shape
-from jaxops._base.traits import Broadcasts, Elementwise, FullPrecision, IntegerBound
+from jaxops._base.traits import Broadcasts, CarriesAxis, Elementwise, FullPrecision, IntegerBound
 from jaxops._kernels import elementary
 from jaxops._kernels.workarounds import exact_quotient
 from jaxops._ops.shared.broadcasting import aligned
@@ -294,6 +294,7 @@ def _total(op: str, name: str, arrays: Sequence[Array]) -> Array:
         numpy_function(lambda x: functools.reduce(np.add, x) if len({item.shape for item in x}) == 1 else None),
         IntegerBound(lambda x: sum(x)),
         FullPrecision(),
+        CarriesAxis(),
     ],
 )
 def _add_n_op(x: Sequence[Array]) -> Array:

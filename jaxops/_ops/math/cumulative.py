@@ -17,7 +17,7 @@ from jaxops._base.declare import Added, Pir, has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
-from jaxops._base.traits import AlongAxis, FullPrecision, IntegerBound, ReadsNoFloats
+from jaxops._base.traits import AlongAxis, FullPrecision, Ignores, IntegerBound, ReadsNoFloats
 from jaxops._base.x64 import checked_int64
 from jaxops._kernels import gathers, scans
 from jaxops._ops.manipulation.joining import concat
@@ -90,6 +90,7 @@ def _cumsum_on_host(x: np.ndarray, axis: int, flatten: bool, exclusive: bool, re
         numpy_function(_cumsum_on_host, "iufO"),
         IntegerBound(lambda x, **_: x * TERMS),
         FullPrecision(),
+        Ignores(0, keeps_axis=True, is_ordered=True),
     ],
 )
 def _cumsum_op(

@@ -20,7 +20,7 @@ from jaxops._base.declare import In, Pir, has_traits, op
 from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.sizes import is_static, require_equal
-from jaxops._base.traits import AlongAxis, FullPrecision, IntegerBound
+from jaxops._base.traits import AlongAxis, FullPrecision, Ignores, IntegerBound
 from jaxops._base.x64 import checked_int64
 from jaxops._kernels import scans
 from jaxops._kernels.workarounds import extreme_of
@@ -162,7 +162,7 @@ def mean(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False, *, dtype
     return run_reduction("mean", _mean, x, axis, keepdim, dtype)
 
 
-@op("mean", pir=Pir("mean_all"), traits=[FullPrecision()])
+@op("mean", pir=Pir("mean_all"), traits=[FullPrecision(), Ignores(0, averages=True)])
 def _mean_all_op(x: Array) -> Array:
     return mean(x)
 
@@ -265,6 +265,7 @@ reduce_op(
     _sum_on_host,
     IntegerBound(lambda x, **_: x * TERMS),
     FullPrecision(),
+    Ignores(0),
 )
 reduce_op(
     "reduce_prod",
@@ -273,14 +274,15 @@ reduce_op(
     _prod_on_host,
     IntegerBound(lambda x, **_: power_bound(x, 8)),
     FullPrecision(),
+    Ignores(1),
 )
-reduce_op("reduce_mean", _mean, Pir("mean", "x dim"), None, FullPrecision())
-reduce_op("reduce_max", _extreme("reduce_max", jnp.max), Pir("max", "x dim"), _host(np.max))
-reduce_op("reduce_min", _extreme("reduce_min", jnp.min), Pir("min", "x dim"), _host(np.min))
-reduce_op("reduce_amax", _extreme("reduce_amax", jnp.max), Pir("amax"), _host(np.max))
-reduce_op("reduce_amin", _extreme("reduce_amin", jnp.min), Pir("amin"), _host(np.min))
-reduce_op("reduce_all", _all, Pir("all"), _all, takes="bool")
-reduce_op("reduce_any", _any, Pir("any"), _any, takes="bool")
+reduce_op("reduce_mean", _mean, Pir("mean", "x dim"), None, FullPrecision(), Ignores(0, averages=True))
+reduce_op("reduce_max", _extreme("reduce_max", jnp.max), Pir("max", "x dim"), _host(np.max), Ignores(-math.inf))
+reduce_op("reduce_min", _extreme("reduce_min", jnp.min), Pir("min", "x dim"), _host(np.min), Ignores(math.inf))
+reduce_op("reduce_amax", _extreme("reduce_amax", jnp.max), Pir("amax"), _host(np.max), Ignores(-math.inf))
+reduce_op("reduce_amin", _extreme("reduce_amin", jnp.min), Pir("amin"), _host(np.min), Ignores(math.inf))
+reduce_op("reduce_all", _all, Pir("all"), _all, Ignores(1), takes="bool")
+reduce_op("reduce_any", _any, Pir("any"), _any, Ignores(0), takes="bool")
 
 
 def logsumexp(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> Array:
@@ -293,7 +295,11 @@ def logsumexp(x: ArrayLike, axis: Ints | None = None, keepdim: bool = False) -> 
 
 @op(
     "logsumexp",
-    traits=[AlongAxis(when=lambda attrs, _: bool(attrs["axis"]) and not attrs["reduce_all"]), FullPrecision()],
+    traits=[
+        AlongAxis(when=lambda attrs, _: bool(attrs["axis"]) and not attrs["reduce_all"]),
+        FullPrecision(),
+        Ignores(-math.inf),
+    ],
 )
 def _logsumexp_op(x: Array, axis: Sequence[int] = (), keepdim: bool = False, reduce_all: bool = False) -> Array:
     return logsumexp(x, () if reduce_all else axis, keepdim)

@@ -16,7 +16,7 @@ from jaxops._base.declare import Checkpoint, Integers, Pir, Static, op
 from jaxops._base.dtypes import host_dtype_of, widened
 from jaxops._base.numbers import Integer, Real
 from jaxops._base.sizes import require_at_least
-from jaxops._base.traits import FullPrecision, OutputShape, Rows
+from jaxops._base.traits import CarriesAxis, FullPrecision, OutputShape, Rows
 from jaxops._ops.creation.filling import new_shape
 from jaxops._ops.linalg.norms import vector_norm
 from jaxops._ops.manipulation.gathering import at_indices, has_plain_index, indices
@@ -60,6 +60,7 @@ _marks_on_device = jax.jit(_marks, static_argnums=(1, 2), inline=True)
         takes_numpy(when=lambda x, **_: has_plain_index(x)),
         OutputShape(lambda x, depth, **_: (*x.shape, depth)),
         Rows(when=lambda attrs, ranks: ranks["X"] > 0),
+        CarriesAxis(),
     ],
 )
 def _one_hot(
@@ -125,7 +126,7 @@ def embedding(
     "lookup_table_v2",
     pir=Pir("embedding", renamed={"sparse": ""}),
     history=[Checkpoint("accepted int32 ids")],
-    traits=[Rows(("Ids",), lambda attrs, ranks: ranks["Ids"] > 0), FullPrecision()],
+    traits=[Rows(("Ids",), lambda attrs, ranks: ranks["Ids"] > 0), FullPrecision(), CarriesAxis(("Ids",))],
 )
 def _lookup_table(ids: Integers, w: Array, padding_idx: int = -1) -> Array:
     return embedding(ids, w, None if padding_idx == -1 else padding_idx)

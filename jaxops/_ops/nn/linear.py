@@ -12,7 +12,7 @@ from jaxops._base import checks
 from jaxops._base.declare import In, Pir, has_traits, op
 from jaxops._base.precision import product_precision
 from jaxops._base.sizes import broadcast_shapes, require_equal, require_shape
-from jaxops._base.traits import Product, Rows, RunsOps
+from jaxops._base.traits import CarriesAxis, Product, Rows, RunsOps, before_the_last
 from jaxops._ops.linalg.products import matmul
 from jaxops._ops.shared.broadcasting import with_bias
 from jaxops._ops.shared.promotion import of_one_kind
@@ -43,7 +43,11 @@ def _is_plain_layer(_: Any, ranks: Any) -> bool:
     return ranks["input"] > 1 and ranks["weight"] <= 2 and ranks["bias"] <= 1
 
 
-@op("linear_v2", outputs="out", traits=[Product(), Rows(("input",), _is_plain_layer)])
+@op(
+    "linear_v2",
+    outputs="out",
+    traits=[Product(), Rows(("input",), _is_plain_layer), CarriesAxis(("input",), before_the_last, _is_plain_layer)],
+)
 def _linear_op(
     input: Annotated[Array, In("input")],
     weight: Annotated[Array, In("weight")],

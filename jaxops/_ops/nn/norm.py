@@ -22,7 +22,7 @@ from jaxops._base.precision import gradient_in_float32, product_precision
 from jaxops._base.schema import Checkpoint
 from jaxops._base.sharding import varying_like
 from jaxops._base.sizes import divided, require_equal, require_shape
-from jaxops._base.traits import FullPrecision, Image, Rows, RunsOps, Trains
+from jaxops._base.traits import CarriesAxis, FullPrecision, Image, Rows, RunsOps, Trains
 from jaxops._base.windows import channel_axis, format_of, per_channel
 from jaxops._ops.linalg.norms import vector_norm
 from jaxops._ops.nn.pooling import window_reductions
@@ -218,7 +218,11 @@ def layer_norm(
 @op(
     "layer_norm",
     outputs="Y Mean Variance",
-    traits=[Rows(when=lambda attrs, ranks: attrs["begin_norm_axis"] not in (0, -ranks["X"])), FullPrecision()],
+    traits=[
+        Rows(when=lambda attrs, ranks: attrs["begin_norm_axis"] not in (0, -ranks["X"])),
+        FullPrecision(),
+        CarriesAxis(position=lambda attrs, shape, axis: axis if axis < attrs["begin_norm_axis"] % len(shape) else None),
+    ],
 )
 def layer_norm_fully(
     x: Array, scale: Array | None = None, bias: Array | None = None, epsilon: Real = 1e-5, begin_norm_axis: int = 1

@@ -17,7 +17,7 @@ from jaxops._base.dtypes import wide_dtype
 from jaxops._base.numbers import Real
 from jaxops._base.precision import in_float32
 from jaxops._base.sizes import divided, require_shape
-from jaxops._base.traits import AlongAxis, Draws, FullPrecision, OnHost, ReadsNoFloats
+from jaxops._base.traits import AlongAxis, Draws, FullPrecision, Ignores, OnHost, ReadsNoFloats
 from jaxops._kernels import softmax as kernels
 from jaxops._kernels.threefry import fast_key
 from jaxops._ops.nn.pooling import window_reductions
@@ -52,7 +52,11 @@ def _softmax_on_host(x: np.ndarray, axis: int) -> np.ndarray | None:
     return powers / powers.sum(axis, keepdims=True) if x.dtype in (np.float32, np.float64) else None
 
 
-@op("softmax", ignored=["data_format"], traits=[AlongAxis(), OnHost(_softmax_on_host), FullPrecision()])
+@op(
+    "softmax",
+    ignored=["data_format"],
+    traits=[AlongAxis(), OnHost(_softmax_on_host), FullPrecision(), Ignores(-np.inf, keeps_axis=True, is_ordered=True)],
+)
 def _softmax_op(x: Array, axis: int = -1) -> Array:
     return softmax(x, axis)
 
@@ -66,7 +70,7 @@ def log_softmax(x: ArrayLike, axis: int = -1, dtype: DTypeLike | None = None) ->
     return _shares(kernels.log_softmax, *_along("log_softmax", x, axis, dtype))
 
 
-@op("log_softmax", traits=[AlongAxis(), FullPrecision()])
+@op("log_softmax", traits=[AlongAxis(), FullPrecision(), Ignores(-np.inf, keeps_axis=True, is_ordered=True)])
 def _log_softmax_op(x: Array, axis: int = -1) -> Array:
     return log_softmax(x, axis)
 

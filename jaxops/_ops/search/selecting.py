@@ -211,7 +211,15 @@ def _nonzero_on_host(condition: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.argwhere(condition.astype(bool)), np.int64)
 
 
-@op("where_index", pir=Pir("nonzero"), traits=[SizedByValues(), OnHost(_nonzero_on_host)])
+def _nonzero_padded(condition: Array) -> tuple[Array, Array]:
+    return nonzero(condition, size=condition.size)[:, : condition.ndim], jnp.count_nonzero(condition)
+
+
+@op(
+    "where_index",
+    pir=Pir("nonzero"),
+    traits=[SizedByValues(_nonzero_padded, ("Out",), mask="Condition"), OnHost(_nonzero_on_host)],
+)
 def _where_index(condition: Booleans) -> Array:
     return jnp.asarray(_nonzero_on_host(known_values("where_index", "Condition", condition)))
 
@@ -255,6 +263,15 @@ def _masked_select_on_host(x: np.ndarray, mask: np.ndarray) -> np.ndarray | None
     return x[mask] if mask.dtype == bool else None
 
 
-@op("masked_select", outputs="Y", traits=[SizedByValues(), OnHost(_masked_select_on_host)])
+def _masked_select_padded(x: Array, mask: Array) -> tuple[Array, Array]:
+    everywhere = jnp.broadcast_to(mask, _together("masked_select", "x and mask", x, mask))
+    return masked_select(x, everywhere, size=everywhere.size), jnp.count_nonzero(everywhere)
+
+
+@op(
+    "masked_select",
+    outputs="Y",
+    traits=[SizedByValues(_masked_select_padded, ("Y",), mask="Mask"), OnHost(_masked_select_on_host)],
+)
 def _masked_select(x: Array, mask: Booleans) -> Array:
     return masked_select(x, mask)

@@ -14,7 +14,7 @@ from jaxops._base.checks import describe, value_error
 from jaxops._base.declare import Added, Pir, Static, has_traits, op
 from jaxops._base.dtypes import host_dtype_of
 from jaxops._base.sizes import require_at_least
-from jaxops._base.traits import AlongAxis, ReadsNoFloats, Rows, RunsPerShard
+from jaxops._base.traits import AlongAxis, Ignores, ReadsNoFloats, Rows, RunsPerShard
 from jaxops._kernels import ordering
 from jaxops._ops.creation.conversion import converted
 from jaxops._ops.creation.filling import new_shape
@@ -36,7 +36,15 @@ def _order(x: Array, axis: int, descending: bool) -> Any:
 
 
 @op(
-    "argsort", outputs="Out Indices", history=[Added("stable")], ignored=["stable"], traits=[takes_numpy(), AlongAxis()]
+    "argsort",
+    outputs="Out Indices",
+    history=[Added("stable")],
+    ignored=["stable"],
+    traits=[
+        takes_numpy(),
+        AlongAxis(),
+        Ignores(lambda attrs: -np.inf if attrs["descending"] else np.nan, keeps_axis=True, is_ordered=True),
+    ],
 )
 def _argsort(x: Array, axis: int = -1, descending: bool = False) -> tuple[Array, Array]:
     values, axis = _as_vector("argsort", x, axis)
@@ -114,12 +122,22 @@ def argmin(x: ArrayLike, axis: int | None = None, keepdim: bool = False, dtype: 
 _REDUCES = AlongAxis(when=lambda attrs, ranks: not attrs["flatten"])
 
 
-@op("arg_max", pir=Pir("argmax", "x axis"), history=[Added("flatten")], traits=[takes_numpy(), _REDUCES])
+@op(
+    "arg_max",
+    pir=Pir("argmax", "x axis"),
+    history=[Added("flatten")],
+    traits=[takes_numpy(), _REDUCES, Ignores(-np.inf, is_ordered=True)],
+)
 def _arg_max(x: Array, axis: int, keepdims: bool = False, flatten: bool = False, dtype: Literal[3, 2, -1] = 3) -> Array:
     return _position("arg_max", "argmax", x, None if flatten else axis, keepdims, host_dtype_of("", dtype, np.int64))
 
 
-@op("arg_min", pir=Pir("argmin", "x axis"), history=[Added("flatten")], traits=[takes_numpy(), _REDUCES])
+@op(
+    "arg_min",
+    pir=Pir("argmin", "x axis"),
+    history=[Added("flatten")],
+    traits=[takes_numpy(), _REDUCES, Ignores(np.inf, is_ordered=True)],
+)
 def _arg_min(x: Array, axis: int, keepdims: bool = False, flatten: bool = False, dtype: Literal[3, 2, -1] = 3) -> Array:
     return _position("arg_min", "argmin", x, None if flatten else axis, keepdims, host_dtype_of("", dtype, np.int64))
 
@@ -152,7 +170,16 @@ def topk(
     )
 
 
-@op("top_k_v2", outputs="Out Indices", pir=Pir("topk", "x k"), traits=[takes_numpy(), AlongAxis()])
+@op(
+    "top_k_v2",
+    outputs="Out Indices",
+    pir=Pir("topk", "x k"),
+    traits=[
+        takes_numpy(),
+        AlongAxis(),
+        Ignores(lambda attrs: -np.inf if attrs["largest"] else np.nan, is_ordered=True),
+    ],
+)
 def _top_k_v2(
     x: Array, k: Annotated[int, Static("K")] = 1, axis: int = -1, largest: bool = True, sorted: bool = True
 ) -> tuple[Array, Array]:

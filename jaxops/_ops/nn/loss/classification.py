@@ -12,12 +12,12 @@ from jax.typing import ArrayLike
 from jaxops._base import checks, numbers
 from jaxops._base.checks import type_error, value_error
 from jaxops._base.compiled import compiled_if_known
-from jaxops._base.declare import Integers, Pir, has_traits, op
+from jaxops._base.declare import Attrs, Integers, Pir, has_traits, op
 from jaxops._base.dtypes import wide_dtype, widened
 from jaxops._base.numbers import Integer, Real
 from jaxops._base.precision import product_precision
 from jaxops._base.sizes import is_static, require_at_least, require_equal, require_shape
-from jaxops._base.traits import FullPrecision, ReadsNoFloats, RunsOps
+from jaxops._base.traits import CarriesAxis, FullPrecision, ReadsNoFloats, RunsOps, before_the_last
 from jaxops._ops.nn.loss.elementwise import reduce_loss
 
 
@@ -199,12 +199,16 @@ def softmax_with_cross_entropy(
     return (loss, softmax) if checks.flag(op, "return_softmax", return_softmax) else loss
 
 
+def _before_the_classes(attrs: Attrs, shape: tuple[int, ...], axis: int) -> int | None:
+    return axis if axis < attrs["axis"] % len(shape) else None
+
+
 @op(
     "softmax_with_cross_entropy",
     outputs="Softmax Loss",
     pir=Pir("cross_entropy_with_softmax"),
     ignored=["numeric_stable_mode"],
-    traits=[FullPrecision()],
+    traits=[FullPrecision(), CarriesAxis(("Logits", "Label"), _before_the_classes)],
 )
 def _softmax_with_cross_entropy_op(
     logits: Array,
@@ -292,7 +296,7 @@ def label_smooth(label: ArrayLike, prior_dist: ArrayLike | None = None, epsilon:
     return (1 - epsilon) * x + epsilon * prior.reshape((1,) * (x.ndim - 1) + x.shape[-1:])
 
 
-@op("label_smooth")
+@op("label_smooth", traits=[CarriesAxis(position=before_the_last)])
 def _label_smooth_op(x: Array, prior_dist: Array | None = None, epsilon: float = 0.0) -> Array:
     return label_smooth(x, prior_dist, epsilon)
 

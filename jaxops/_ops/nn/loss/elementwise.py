@@ -17,7 +17,7 @@ from jaxops._base.declare import Added, In, has_traits, op
 from jaxops._base.dtypes import widened
 from jaxops._base.numbers import Real
 from jaxops._base.sizes import broadcast_shapes, require_shape
-from jaxops._base.traits import FullPrecision, RunsOps
+from jaxops._base.traits import CarriesAxis, FullPrecision, RunsOps
 from jaxops._kernels import elementary
 from jaxops._ops.shared.tangents import with_tangent_of
 
@@ -113,7 +113,7 @@ def smooth_l1_loss(
     )
 
 
-@op("huber_loss", outputs="Out Residual", traits=[FullPrecision()])
+@op("huber_loss", outputs="Out Residual", traits=[FullPrecision(), CarriesAxis(("X", "Y"))])
 def _huber_loss_op(x: Array, y: Array, delta: float) -> tuple[Array, Array]:
     dtype, x, y = loss_operands("huber_loss", same=2, X=x, Y=y)
     return _huber(y - x, delta).astype(dtype), lax.stop_gradient(y - x).astype(dtype)
@@ -149,7 +149,7 @@ def binary_cross_entropy(
     return reduce_loss(op, _bce(x, y) * scale, reduction, dtype)
 
 
-@op("bce_loss", traits=[FullPrecision()])
+@op("bce_loss", traits=[FullPrecision(), CarriesAxis(("X", "Label"))])
 def _bce_loss_op(x: Array, label: Array) -> Array:
     dtype, x, label = loss_operands("bce_loss", same=2, X=x, Label=label)
     return _bce(x, label).astype(dtype)
@@ -194,7 +194,15 @@ def binary_cross_entropy_with_logits(
     return reduce_loss(op, _sigmoid_cross_entropy(x, y, y * (positive - 1)) * scale, reduction, dtype)
 
 
-@op("sigmoid_cross_entropy_with_logits", traits=[FullPrecision()])
+@op(
+    "sigmoid_cross_entropy_with_logits",
+    traits=[
+        FullPrecision(),
+        CarriesAxis(
+            ("X", "Label", "pos_weight"), lambda attrs, shape, axis: None if attrs["normalize"] else axis - len(shape)
+        ),
+    ],
+)
 def _sigmoid_cross_entropy_op(
     x: Array,
     label: Array,
@@ -258,7 +266,7 @@ def log_loss(input: ArrayLike, label: ArrayLike, epsilon: Real = 0.0001) -> Arra
     return ((y - 1) * jnp.log(1 - x + epsilon) - y * jnp.log(x + epsilon)).astype(dtype)
 
 
-@op("log_loss", outputs="Loss", traits=[FullPrecision()])
+@op("log_loss", outputs="Loss", traits=[FullPrecision(), CarriesAxis(("Predicted", "Labels"))])
 def _log_loss_op(predicted: Array, labels: Array, epsilon: float) -> Array:
     return log_loss(predicted, labels, epsilon)
 
@@ -288,7 +296,15 @@ def kl_div(input: ArrayLike, label: ArrayLike, reduction: str = "mean", log_targ
     return _divergence("kl_div", input, label, reduction, log_target)
 
 
-@op("kldiv_loss", outputs="Loss", history=[Added("log_target")], traits=[FullPrecision()])
+@op(
+    "kldiv_loss",
+    outputs="Loss",
+    history=[Added("log_target")],
+    traits=[
+        FullPrecision(),
+        CarriesAxis(("X", "Target"), lambda attrs, _, axis: axis if attrs["reduction"] == "none" else None),
+    ],
+)
 def _kldiv_loss_op(
     x: Array, target: Array, reduction: Literal["mean", "batchmean", "sum", "none"] = "mean", log_target: bool = False
 ) -> Array:
