@@ -60,7 +60,11 @@ class CheckpointMismatchError(ValueError):
 
 
 class LayerExportError(ValueError):
-    """Paddle cannot export a layer. The message names the line of the layer's code."""
+    """A layer can be neither exported nor recorded. The message names the line of the layer's code."""
+
+
+class ValueReadError(ValueError, TypeError):
+    """A layer's Python needs a tensor's value, and so runs only outside `jit`. The message names the line."""
 
 
 class PortError(ValueError):

@@ -57,11 +57,12 @@ def save_checkpoint(arrays: Mapping[Any, Any], path: str | os.PathLike[str]) -> 
     pdparams.write(arrays, Path(path).expanduser())
 
 
-def from_layer(layer: Any, *example_inputs: Any, training: bool = False, check: bool = True) -> Model:
-    """Export a `paddle.nn.Layer`, which stays as it is. This needs Paddle.
+def from_layer(layer: Any, *example_inputs: Any, training: bool = False, check: bool = True, **named: Any) -> Model:
+    """Convert a `paddle.nn.Layer`, which stays as it is. This needs Paddle.
 
-    The examples are the arguments of `forward`, dicts and lists included. They give each input's dtype and shape, with
-    the batch size left open. `params` and `state` have the layer's `state_dict` names.
+    The examples are the arguments of `forward`, with its dicts, lists and keywords. Paddle exports the layer if it can.
+    Otherwise jaxops records what `forward` does, and records it again for each new size of input. `params` and `state`
+    have the layer's `state_dict` names.
 
     With `training`, `apply_train` runs what the layer computes in training mode, and outputs have the layer's own
     structure. Without it, the model has only the `eval()` graph, and several outputs come as a tuple.
@@ -70,4 +71,4 @@ def from_layer(layer: Any, *example_inputs: Any, training: bool = False, check: 
     """
     from jaxops._layers import conversion
 
-    return conversion.from_layer(layer, example_inputs, training, check)
+    return conversion.from_layer(layer, example_inputs, named, training, check)

@@ -170,6 +170,10 @@ class Aliases:
     """In Paddle its output shares the first input's memory, so a write to either shows in both."""
 
 
+class Views:
+    """In eager Paddle its outputs are views of its first input. If it `Reshapes`, only where strides allow that."""
+
+
 class Copies:
     """Its output holds the elements of its one input, so it is not set if that is not."""
 

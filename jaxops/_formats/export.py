@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxops._base.sizes import Shape
-from jaxops._formats import files, legacy, legacy_edits, pir, pir_edits
+from jaxops._formats import files, legacy, legacy_edits, pir, pir_edits, recorded
 from jaxops._graph.graph import Fetch, Graph
 from jaxops.errors import UnreadableFileError
 
@@ -27,6 +27,11 @@ class Export:
     def is_pir(self) -> bool:
         return Path(self.name).suffix == ".json"
 
+    @property
+    def is_recorded(self) -> bool:
+        """Then it is no file of Paddle's, and cannot be edited."""
+        return self.name == recorded.NAME
+
     @functools.cached_property
     def structured_names(self) -> tuple[dict[str, str], str]:
         """Each weight's key by the `.pdiparams.info`, and what is wrong with that file, which no model needs to run."""
@@ -42,7 +47,7 @@ class Export:
         return replace(self, keys=added)
 
     def read(self) -> Graph:
-        return (pir if self.is_pir else legacy).read(self.data)
+        return (recorded if self.is_recorded else pir if self.is_pir else legacy).read(self.data)
 
     def cut(self, positions: set[int], fetches: Sequence[Fetch]) -> "Export":
         """With only the ops at these positions, and new outputs."""

@@ -24,8 +24,10 @@ def _is_ours(file: str) -> bool:
     return Path(file).is_relative_to(PACKAGE)
 
 
+@functools.cache
 def is_users(file: str) -> bool:
-    return not (is_paddles(file) or _is_ours(file) or Path(file).parent == _STANDARD_LIBRARY)
+    is_pythons = file.startswith("<frozen") or Path(file).parent == _STANDARD_LIBRARY
+    return not (is_paddles(file) or _is_ours(file) or is_pythons)
 
 
 def callers() -> Iterator[FrameType]:
@@ -35,6 +37,12 @@ def callers() -> Iterator[FrameType]:
         if not _is_ours(frame.f_code.co_filename):
             yield frame
         frame = frame.f_back
+
+
+def users_line() -> str:
+    """The innermost line of the user's that is running."""
+    frame = next((frame for frame in callers() if is_users(frame.f_code.co_filename)), None)
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else "the layer"
 
 
 def paddle_caller() -> str:
@@ -56,6 +64,10 @@ def is_subscripting() -> bool:
     """Whether our caller is at `x[i]`, and not iterating over `x`. From Python 3.14 that is a `BINARY_OP`."""
     frame = next(callers())
     return _instructions(frame.f_code.co_code[: frame.f_lasti + 2])[-1] in ("BINARY_SUBSCR", "BINARY_OP")
+
+
+def is_iterating() -> bool:
+    return not is_subscripting() and "__getitem__" not in next(callers()).f_code.co_names
 
 
 def discards_result() -> bool:

@@ -5,6 +5,7 @@ a difference counts only if it is far beyond what the layer itself shows when it
 """
 
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -18,26 +19,32 @@ from jaxops._graph import pipelines
 from jaxops._graph.facts import downstream
 from jaxops._layers import copies, differences, eager, example_inputs, paddle_internals, python_state
 from jaxops._layers.eager import Results
-from jaxops._layers.exporting import PORTING
 from jaxops._layers.paddle_internals import writes_pir
 from jaxops._layers.tensors import values_of
 from jaxops._model import nesting
 from jaxops._model.model import Model
 from jaxops._model.program import Program
-from jaxops.errors import DynamicShapeError
+from jaxops.errors import ValueReadError
 
 _TOLERANCE, _NARROW_TOLERANCE = 1e-3, 3e-2  # of the largest value; the second is for half precision and a GPU's TF32
 _GRADIENT_TOLERANCE = 0.1  # rounding moves kinks, such as relu's, and a wrong path changes far more
 _MARGIN, _TRIES = 5, 3
-_UNCHECKED = "or pass check=False to take the export as it is"
+_UNCHECKED = "or pass check=False to take the model as it is"
 _Paths = list[nesting.Path]
 _Errors = Callable[[Results, Results], dict[str, float]]
 
 
-def check_inference(model: Model, layer: Any, examples: Any, paths: _Paths) -> None:
-    """A model that trains is checked on other weights, so that a copy of them in its graph shows."""
+class Mismatch(ValueError):
+    """The model does not compute what the layer does."""
+
+
+def check_inference(model: Model, layer: Any, examples: Any, paths: _Paths, *, will_train: bool) -> None:
+    """A model that trains is checked on other weights, so that a copy of them in its graph shows.
+
+    `paths` says where the graph's outputs are in the layer's. If it is empty, they are all its tensors.
+    """
     program, mode = model._program, "eval()"
-    if program.training:
+    if will_train:
         reference = copies.training(layer)
         copies.perturb(reference)
         held = copies.weights_of(reference)
@@ -50,13 +57,14 @@ def check_inference(model: Model, layer: Any, examples: Any, paths: _Paths) -> N
     live, examples = _live(reference, examples, [path for path in paths if path not in drawn], mode)
     if live is None:
         return
+    _require_no_memory(reference, examples, mode, program)
+    paths = paths or live(0).paths
     with jax.default_matmul_precision("highest"):
         found = model.predictor()(_inputs(program, examples), key=jax.random.key(0))
     flat = [found] if len(paths) == 1 else found
     outputs = [nesting.at(found, path) for path in paths] if program.notes.outputs else flat
     ours = Results({path: y for path, y in zip(paths, outputs, strict=True) if path not in drawn})
     _require_same(ours, live, reference, mode)
-    _require_no_memory(reference, examples, mode)
 
 
 def check_training(model: Model, layer: Any, examples: Any, paths: _Paths) -> None:
@@ -65,8 +73,8 @@ def check_training(model: Model, layer: Any, examples: Any, paths: _Paths) -> No
     live, examples = _live(reference, examples, paths, mode)
     if live is None:
         return
-    outputs, state, gradients = _trained(model, _inputs(program, examples), paths)
-    _require_no_memory(reference, examples, mode)
+    _require_no_memory(reference, examples, mode, program)
+    outputs, state, gradients = _trained(model, _inputs(program, examples), paths or live(0).paths)
     firsts = set(copies.first_names(reference).values())
     weights = {name: values_of(x) for name, x in reference.state_dict().items() if name in firsts} | state
     ours = Results(outputs, weights, gradients)
@@ -74,10 +82,7 @@ def check_training(model: Model, layer: Any, examples: Any, paths: _Paths) -> No
     for name, size in _differences(_gradient_errors, ours, live, _GRADIENT_TOLERANCE)[:1]:
         text = f"the gradient of {name!r} differs from the live layer's by {size:.0%}"
         if live(0).stops:
-            raise ValueError(
-                f"from_layer: {text}. An export can lose a `no_grad`, a `stop_gradient` or a hook on a gradient. "
-                f"Stop gradients with `detach()`, {_UNCHECKED}"
-            )
+            raise Mismatch(f"from_layer: {text}. Stop gradients with `detach()`, {_UNCHECKED}")
         warn(f"from_layer: {text}; docs/differences.md lists where Paddle's own is wrong")
 
 
@@ -91,13 +96,19 @@ def _trained(model: Model, inputs: dict[str, np.ndarray], paths: _Paths) -> Any:
         return sum(((y * eager.cotangent(y.shape)).sum() for y in floats), 0.0), (outputs, new)
 
     step = jax.jit(jax.grad(total, has_aux=True), compiler_options={"xla_backend_optimization_level": 0})
-    try:
-        with plain(), jax.default_matmul_precision("highest"):
+    with plain(), jax.default_matmul_precision("highest"):
+        try:
             gradients, (outputs, state) = step(model.params, model.state, inputs)
-    except DynamicShapeError as error:
-        text = f"from_layer: training needs fixed shapes, and cannot run {error.explanation}. {PORTING}"
-        raise ValueError(text) from error
+        except ValueReadError:
+            gradients, (outputs, state) = jax.grad(total, has_aux=True)(model.params, model.state, inputs)
     return dict(zip(paths, outputs)), state, gradients
+
+
+def running_examples(layer: Any, examples: Any) -> Any:
+    """The arrays that stand for the examples, or None if the layer fails on all that are tried."""
+    with warnings.catch_warnings(action="ignore"):
+        live, arrays = _live(layer, examples, [], "")
+    return live and arrays
 
 
 def _live(layer: Any, examples: Any, paths: _Paths, mode: str) -> tuple[Callable[[int], Results] | None, Any]:
@@ -121,8 +132,8 @@ def _drawn(program: Program, paths: _Paths) -> set[nesting.Path]:
     return {path for path, value in zip(paths, graph.body.results) if value in drawn}
 
 
-def _require_no_memory(layer: Any, examples: Any, mode: str) -> None:
-    if habit := python_state.habit(layer, examples):
+def _require_no_memory(layer: Any, examples: Any, mode: str, program: Program) -> None:
+    if habit := python_state.habit(layer, examples, is_strict=program.export.is_recorded):
         raise ValueError(
             f"from_layer: in {mode} mode, `forward` {habit}, but the model would repeat what one call did. "
             f"Use a buffer, an input or Paddle's random functions, {_UNCHECKED}"
@@ -138,10 +149,10 @@ def _require_same(ours: Results, live: Callable[[int], Results], layer: Any, mod
     weights = (x for x in copies.weights_of(layer).values() if paddle_internals.has_values(x))
     is_narrow = any(not x.place.is_cpu_place() or (x.is_floating_point() and x.element_size() < 4) for x in weights)
     for name, size in _differences(_value_errors, ours, live, _NARROW_TOLERANCE if is_narrow else _TOLERANCE):
-        raise ValueError(
+        raise Mismatch(
             f"from_layer: in {mode} mode, {name} differs from the live layer's by {size:.1e} of its largest value. "
-            "An export keeps no write through a view, no Python state, no value computed outside Paddle, and no "
-            f"dropout in eval() mode. Write that part another way, or port it as docs/porting.md shows, {_UNCHECKED}"
+            "A model keeps no Python state, and no dropout in eval() mode. "
+            f"Write that part another way, or port it as docs/porting.md shows, {_UNCHECKED}"
         )
 
 

@@ -1,26 +1,33 @@
-"""A model from a live Paddle layer."""
+"""A model from a live Paddle layer. In each mode it is Paddle's export if that is right, and else a recording."""
 
+import contextlib
 import functools
 import tempfile
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxops._base import checks
 from jaxops._base.checks import describe, type_error, value_error
+from jaxops._base.warning import warn
 from jaxops._formats import weights
 from jaxops._graph import pipelines
 from jaxops._graph.facts import draws
+from jaxops._graph.graph import Tensor
 from jaxops._graph.passes import support
-from jaxops._layers import checking, copies, example_inputs, exporting, fixed_draws, paddle_internals, same_graph
-from jaxops._layers.exporting import PORTING
-from jaxops._layers.tensors import imported_paddle
-from jaxops._model import nesting, size_guards, state_dicts
+from jaxops._layers import checking, copies, eager, example_inputs, exporting, fixed_draws, paddle_internals, same_graph
+from jaxops._layers.recording import session
+from jaxops._layers.tensors import dtype_of, imported_paddle, is_array, values_of
+from jaxops._model import keywords, nesting, size_guards, state_dicts
 from jaxops._model.model import Model, assembled
-from jaxops._model.program import Program
-from jaxops.errors import LayerExportError, UnsupportedModelError
+from jaxops._model.program import LayerNotes, Program
+from jaxops._model.recordings import Input, Recording, Recordings, Request
+from jaxops._runtime import one_program
+from jaxops.errors import DynamicShapeError, LayerExportError, UnsupportedModelError, ValueReadError
+
+_TRIAL_RUNS = 40  # of `forward`, beside an export that works
 
 
 class _Converted(NamedTuple):
@@ -31,7 +38,7 @@ class _Converted(NamedTuple):
     paths: list[nesting.Path]  # where each of the graph's outputs is in the layer's
 
 
-def from_layer(layer: Any, examples: tuple[Any, ...], training: bool, check: bool) -> Model:
+def from_layer(layer: Any, examples: tuple[Any, ...], named: dict[str, Any], training: bool, check: bool) -> Model:
     op, paddle = "from_layer", imported_paddle()
     if not isinstance(layer, paddle.nn.Layer):
         raise type_error(op, "layer", "be a paddle.nn.Layer", describe(layer))
@@ -40,48 +47,157 @@ def from_layer(layer: Any, examples: tuple[Any, ...], training: bool, check: boo
         rule = "come with Paddle 3 and its PIR format, as a .pdmodel does not say where gradients stop"
         raise value_error(op, "training=True", rule, f"Paddle {paddle.__version__}, which writes a .pdmodel here")
     layer = paddle_internals.without_data_parallel(layer)
-    convert = functools.partial(_converted, layer, examples, nested=training)
+    parameters = tuple(parameter.name for parameter in eager.parameters(layer))
+    if named:
+        examples = eager.with_defaults(layer, keywords.in_positions(op, parameters, examples, named))
+    in_mode = functools.partial(_Mode, layer, examples, parameters, nested=training, check=check)
     with copies.generators_restored():
-        inferred, trained = convert(trains=False), None
-        if training:
-            trained = convert(trains=True)
-            _require_no_written_parameter(trained.program, layer)
-        else:
-            inferred = inferred._replace(program=_with_training_notes(inferred.program, layer, examples))
-        if check and trained:
-            steady = _with_fixed_draws(trained, convert, trains=True)
-            checking.check_training(_model(layer, inferred, steady), layer, examples, steady.paths)
-        if check:
-            steady = _with_fixed_draws(inferred, convert, trains=False)
-            checking.check_inference(_model(layer, steady, trained), layer, examples, steady.paths)
-    return _model(layer, inferred, trained)
+        if not training:
+            return _model(layer, in_mode(trains=False).converted(), None)
+        trained = in_mode(trains=True).converted()
+        return _model(layer, in_mode(trains=False).converted(), trained)
 
 
 def _model(layer: Any, inferred: _Converted, trained: _Converted | None) -> Model:
     program, arrays = inferred.program, inferred.arrays
     if trained:
         program, arrays = program.trained_as(trained.program), arrays | trained.arrays
+        program = replace(program, file_weights={**trained.program.file_weights, **program.file_weights})
     return assembled(state_dicts.with_layers_keys(program, layer), arrays)
 
 
-def _with_fixed_draws(converted: _Converted, convert: Callable[..., _Converted], *, trains: bool) -> _Converted:
-    """A second export for the check, if the first one draws."""
-    if not any(map(draws, converted.program.graph.body.ops())):
+@dataclass(frozen=True)
+class _Mode:
+    """Converts the layer in training mode, or in `eval()` mode."""
+
+    layer: Any
+    examples: tuple[Any, ...]
+    parameters: tuple[str, ...]
+    trains: bool
+    nested: bool  # for `training=True`
+    check: bool
+
+    def converted(self) -> _Converted:
+        try:
+            return self._checked_export()
+        except (LayerExportError, UnsupportedModelError, DynamicShapeError, checking.Mismatch) as error:
+            if not paddle_internals.writes_pir():
+                raise
+            failure = error
+        try:
+            return self._checked_recording()
+        except (LayerExportError, UnsupportedModelError) as error:
+            if self.trains or not self.nested:
+                error.args = (
+                    f"from_layer: {error}\nNor does Paddle's export serve: {str(failure).removeprefix('from_layer: ')}",
+                )
+                raise
+            warn(f"from_layer: the model trains, but `apply` fails on the examples: {error}")
+            return self._with_all_weights(self._recordings(LayerNotes()).without_graph())
+
+    def _checked_export(self) -> _Converted:
+        exported = self._exported()
+        program = exported.program
+        if self.trains:
+            _require_no_written_parameter(program, self.layer)
+            for obstacle in one_program.obstacles(program.graph):
+                raise obstacle
+        elif not self.nested:
+            program = _with_training_notes(program, self.layer, self.examples)
+        if self.check:
+            if paddle_internals.writes_pir() and self._defeats_export():
+                raise checking.Mismatch("it would lose a write through a view, or a stop of a gradient")
+            self._check(exported, self._exported)
+        if program.notes.guards and paddle_internals.writes_pir():
+            notes = LayerNotes(frozen=program.notes.frozen, trains_alike=program.notes.trains_alike)
+            program = replace(program, recordings=self._recordings(notes))
+        return exported._replace(program=program)
+
+    def _exported(self) -> _Converted:
+        evaluating = copies.evaluating_while_exported if self.nested else copies.evaluating
+        copy = functools.partial(copies.training if self.trains else evaluating, self.layer)
+        with tempfile.TemporaryDirectory() as scratch:
+            exported = exporting.export(copy, self.examples, Path(scratch), trains=self.trains, nested=self.nested)
+            program = _supported(exported, "training" if self.trains else "eval()")
+            loaded = weights.read(exported.source, exported.weights, program.graph.weight_names)
+        _require_guards_hold(program, self.examples)
+        notes = program.notes._replace(parameters=self.parameters)
+        return _Converted(
+            replace(program, file_weights=loaded.file_weights, notes=notes), loaded.arrays, exported.paths
+        )
+
+    def _defeats_export(self) -> bool:
+        """The check sees only the paths that the examples take, and a recording sees them all."""
+        try:
+            first = self._recordings(LayerNotes()).first
+            return session.record(self._source, first, nested=self.nested, most_runs=_TRIAL_RUNS).defeats_export
+        except (LayerExportError, UnsupportedModelError, ValueReadError):
+            return False
+
+    def _checked_recording(self) -> _Converted:
+        notes = LayerNotes()
+        if not self.nested:
+            notes = LayerNotes(frozen=copies.frozen_statistics(copies.training(self.layer)), trains_alike=None)
+
+        def recorded(fixes_draws: bool = False) -> _Converted:
+            return self._with_all_weights(self._recordings(notes, fixes_draws).for_examples("from_layer"))
+
+        converted = recorded()
+        if self.check:
+            self._check(converted, functools.partial(recorded, fixes_draws=True))
         return converted
-    with fixed_draws.fixed(trains), warnings.catch_warnings(action="ignore"):  # the first export gave them
-        return convert(trains=trains)
 
+    @functools.cached_property
+    def _source(self) -> Any:
+        """What is recorded: a copy that later changes to the user's layer do not reach."""
+        return copies.training(self.layer, shares_weights=True) if self.nested else copies.evaluating(self.layer)
 
-def _converted(layer: Any, examples: tuple[Any, ...], *, trains: bool, nested: bool) -> _Converted:
-    """`nested` is for `training=True`."""
-    evaluating = copies.evaluating_while_exported if nested else copies.evaluating
-    copy = functools.partial(copies.training if trains else evaluating, layer)
-    with tempfile.TemporaryDirectory() as scratch:
-        exported = exporting.export(copy, examples, Path(scratch), trains=trains, nested=nested)
-        program = _supported(exported, "training" if trains else "eval()")
-        loaded = weights.read(exported.source, exported.weights, program.graph.weight_names)
-    _require_guards_hold(program, examples)
-    return _Converted(replace(program, file_weights=loaded.file_weights), loaded.arrays, exported.paths)
+    def _recordings(self, notes: LayerNotes, fixes_draws: bool = False) -> Recordings:
+        source, trains, nested = self._source, self.trains, self.nested
+
+        def record(request: Request) -> Recording:
+            with copies.generators_restored(), fixed_draws.fixed(trains) if fixes_draws else contextlib.nullcontext():
+                return session.record(source, request, nested=nested)
+
+        def described(_: nesting.Path, x: Any) -> Any:
+            return Input(tuple(x.shape), dtype_of(x)) if is_array(x) else x
+
+        held = copies.distinct_weights(source)
+        declared = [Tensor(name, tuple(x.shape), dtype_of(x)) for name, x in held.items()]
+        trained = {id(x) for x in source.parameters() if not x.stop_gradient}
+        state = frozenset(name for name, x in held.items() if id(x) not in trained)
+        arguments = nesting.mapped(described, self._arrays)
+        notes = notes._replace(parameters=self.parameters, as_traced=trains)
+        return Recordings(Request(arguments, declared, state, notes), record)
+
+    @functools.cached_property
+    def _arrays(self) -> tuple[Any, ...]:
+        """The examples, with an array for each `InputSpec`."""
+        first, *others = example_inputs.candidates(self.examples)
+        copy = copies.training if self.trains else copies.evaluating
+        return checking.running_examples(copy(self.layer), self.examples) or first if others else first
+
+    def _with_all_weights(self, program: Program) -> _Converted:
+        loaded = weights.Loaded()
+        for name, tensor in copies.distinct_weights(self._source).items():
+            loaded.add(name, values_of(tensor))
+        return _Converted(replace(program, file_weights=loaded.file_weights), loaded.arrays, [])
+
+    def _check(self, converted: _Converted, convert_again: Callable[[], _Converted]) -> None:
+        """A layer that may draw is converted once more, with its draws fixed."""
+        graph = converted.program.graph
+        if not graph.outputs or any(map(draws, graph.body.ops())):
+            is_export = not converted.program.export.is_recorded
+            with (
+                fixed_draws.fixed(self.trains) if is_export else contextlib.nullcontext(),
+                warnings.catch_warnings(action="ignore"),
+            ):
+                converted = convert_again()
+        model = _model(self.layer, converted, converted if self.trains else None)
+        if self.trains:
+            checking.check_training(model, self.layer, self.examples, converted.paths)
+        else:
+            checking.check_inference(model, self.layer, self.examples, converted.paths, will_train=self.nested)
 
 
 def _require_guards_hold(program: Program, examples: tuple[Any, ...]) -> None:
@@ -95,7 +211,7 @@ def _supported(exported: exporting.Exported, mode: str) -> Program:
     program, problems = Program.with_problems(exported.export, notes=exported.notes)
     if problems:
         text = f"from_layer: in {mode} mode, the layer uses what jaxops does not support:"
-        raise UnsupportedModelError("\n".join([text, support.listing(problems), PORTING]))
+        raise UnsupportedModelError("\n".join([text, support.listing(problems)]))
     return program
 
 

@@ -2,14 +2,16 @@
 
 import contextlib
 import copy
+import functools
 import random
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
 import numpy as np
 
-from jaxops._layers import paddle_internals
+from jaxops._layers import paddle_internals, reachable
 from jaxops._layers.tensors import imported_paddle, values_of
 
 
@@ -23,10 +25,49 @@ def first_names(layer: Any) -> dict[str, str]:
     return {tensor.name: key for key, tensor in reversed(weights_of(layer).items())}
 
 
-def copied(layer: Any) -> Any:
-    """Paddle rejects to copy a buffer that `forward` computed, unless it is detached."""
-    computed = (tensor for tensor in weights_of(layer).values() if not tensor.is_leaf)
-    return copy.deepcopy(layer, {id(tensor): copy.deepcopy(tensor.detach()) for tensor in computed})
+def distinct_weights(layer: Any) -> dict[str, Any]:
+    """Those that have values, each under its first name."""
+    held = weights_of(layer)
+    firsts = {id(tensor): name for name, tensor in reversed(held.items())}
+    return {name: x for name, x in held.items() if firsts[id(x)] == name and paddle_internals.has_values(x)}
+
+
+def copied(layer: Any, *, shares_weights: bool = False) -> Any:
+    """With its closures, so that a hook or a `lambda` that holds a part of the layer then holds the copy's."""
+    paddle, parts = imported_paddle(), [part for _, part in reachable.walk(layer)]
+    # Paddle rejects to copy a tensor that `forward` computed, unless it is detached.
+    computed = (x for x in parts if isinstance(x, paddle.Tensor) and not x.is_leaf)
+    memo = {id(tensor): copy.deepcopy(tensor.detach()) for tensor in computed}
+    memo |= {id(tensor): tensor for tensor in weights_of(layer).values() if shares_weights}
+    closures = [part for part in parts if isinstance(part, types.FunctionType) and part.__closure__]
+    memo |= {id(cell): types.CellType() for function in closures for cell in function.__closure__ or ()}
+    memo |= {id(function): _with_cells(function, memo) for function in closures}
+    clone = copy.deepcopy(layer, memo)
+
+    def captured(value: Any) -> Any:
+        """Any other object may be one that cannot be copied, such as a file."""
+        if id(value) in memo or isinstance(value, paddle.nn.Layer | paddle.Tensor):
+            return copy.deepcopy(value, memo)
+        if isinstance(value, types.MethodType):
+            return types.MethodType(value.__func__, captured(value.__self__))
+        if type(value) not in (list, dict):
+            return tuple(map(captured, value)) if type(value) is tuple else value
+        own = memo[id(value)] = value.copy()
+        for key in value if isinstance(value, dict) else range(len(value)):
+            own[key] = captured(value[key])
+        return own
+
+    for _, cell in (pair for function in closures for pair in reachable.filled_cells(function)):
+        memo[id(cell)].cell_contents = captured(cell.cell_contents)
+    return clone
+
+
+def _with_cells(function: Any, cells: dict[int, Any]) -> types.FunctionType:
+    closure = tuple(cells[id(cell)] for cell in function.__closure__)
+    new = types.FunctionType(function.__code__, function.__globals__, None, function.__defaults__, closure)
+    for name in (*functools.WRAPPER_ASSIGNMENTS, "__kwdefaults__", "__dict__"):
+        setattr(new, name, getattr(function, name))
+    return new
 
 
 def evaluating(layer: Any) -> Any:
@@ -35,9 +76,9 @@ def evaluating(layer: Any) -> Any:
     return clone
 
 
-def training(layer: Any) -> Any:
+def training(layer: Any, *, shares_weights: bool = False) -> Any:
     """If the layer is training already, a part of it that was put in `eval()` mode stays there."""
-    clone = copied(layer)
+    clone = copied(layer, shares_weights=shares_weights)
     resting = [part for part in clone.sublayers() if clone.training and not part.training]
     clone.train()
     for part in resting:

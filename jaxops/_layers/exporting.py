@@ -19,11 +19,11 @@ from jaxops._layers.size_watching import SizeWatcher
 from jaxops._layers.tensors import imported_paddle, is_array
 from jaxops._layers.watched_numbers import revealed
 from jaxops._model import nesting
+from jaxops._model.keywords import Keywords
 from jaxops._model.program import LayerNotes, Program
 from jaxops._model.size_guards import Measured
 from jaxops.errors import LayerExportError
 
-PORTING = "Leave that part out of the layer, and port it to jaxops' functions, as docs/porting.md shows"
 _FRAME = re.compile(r'File "([^"]+)", line (\d+), in ')
 
 
@@ -37,6 +37,8 @@ class Exported(NamedTuple):
 
 def export(copy: Callable[[], Any], examples: tuple[Any, ...], folder: Path, *, trains: bool, nested: bool) -> Exported:
     """`copy` gives a layer to use up. If it `trains`, its nodes keep their modes. `nested` is for `training=True`."""
+    if any(isinstance(example, Keywords) for example in examples):
+        raise LayerExportError("from_layer: Paddle cannot export a layer whose inputs have no position")
     reset_generators = copies.generators_reset()
 
     def attempt(name: str, sizes: SizeWatcher) -> Exported:
@@ -164,9 +166,8 @@ def _explained(mode: str) -> Iterator[None]:
         frames = _FRAME.findall(str(error).partition("<--- HERE")[0]) or frames
         own = (f" at {file}:{line}" for file, line in reversed(frames) if _is_users(file))
         place, reason = next(own, ""), _reason(error)
-        raise LayerExportError(
-            f"from_layer: Paddle cannot export the layer in {mode} mode{place}: {reason}. {PORTING}"
-        ) from error
+        text = f"from_layer: Paddle cannot export the layer in {mode} mode{place}: {reason}"
+        raise LayerExportError(text) from error
 
 
 def _is_users(file: str) -> bool:

@@ -3,12 +3,21 @@
 import contextlib
 import functools
 import importlib.util
+import inspect
 import re
+import sys
+import traceback
+import types
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
+import jax.numpy as jnp
+
+from jaxops._base.dtypes import CODES
+from jaxops._graph.graph import Type
 from jaxops._layers import call_stack
+from jaxops._layers.patches import Patches
 from jaxops._layers.tensors import imported_paddle
 
 
@@ -145,12 +154,14 @@ def with_every_gradient() -> Any:
     return ops_replaced({"embedding": embedding, "batch_norm": batch_norm})
 
 
-def ops_replaced(replacements: Mapping[str, Callable[..., Any]]) -> Any:
-    """A context. Each replacement gets Paddle's own function of that name, and then its arguments."""
+@contextlib.contextmanager
+def ops_replaced(replacements: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
+    """Each replacement gets Paddle's own function of that name, and then its arguments."""
     ops = imported_paddle()._C_ops
-    present = (name for name in replacements if hasattr(ops, name))
-    patches: dict[str, Any] = {name: functools.partial(replacements[name], getattr(ops, name)) for name in present}
-    return mock.patch.multiple(ops, **patches)
+    with Patches() as patches:
+        for name in replacements.keys() & vars(ops).keys():
+            patches.replace(ops, name, replacements[name])
+        yield
 
 
 def attributes_converted(convert: Callable[[Any], Any]) -> Any:
@@ -193,6 +204,13 @@ def own_weight_names(layer: Any) -> list[str]:
     return [name for name, x in (layer._parameters | layer._buffers).items() if x is not None]
 
 
+def buffers_of(layer: Any) -> dict[str, Any]:
+    """Under each of their names."""
+    own = {name: x for name, x in layer._buffers.items() if x is not None}
+    parts = ((prefix, part) for prefix, part in layer._sub_layers.items() if part is not None)
+    return own | {f"{prefix}.{name}": x for prefix, part in parts for name, x in buffers_of(part).items()}
+
+
 def drop_buffer(layer: Any, name: str) -> None:
     layer._buffers.pop(name, None)
 
@@ -201,3 +219,245 @@ def frozen_statistics(layer: Any) -> list[Any]:
     """Its running mean and variance, if it is a batch norm that does not use the batch."""
     is_frozen = getattr(layer, "_use_global_stats", False) or not layer.training
     return [getattr(layer, name) for name in ("_mean", "_variance") if is_frozen and hasattr(layer, name)]
+
+
+def release() -> tuple[int, ...]:
+    """A development build calls itself 0.0.0, and is newer than any other."""
+    number = tuple(map(int, re.findall(r"\d+", imported_paddle().__version__)[:2]))
+    return number if any(number) else (sys.maxsize,)
+
+
+def has_views() -> bool:
+    return imported_paddle().get_flags("FLAGS_use_stride_kernel")["FLAGS_use_stride_kernel"]
+
+
+def current_place() -> Any:
+    return imported_paddle().framework._current_expected_place()
+
+
+def sliced(x: Any, axis: int, start: Any, end: Any, *, drops: bool) -> Any:
+    return imported_paddle()._C_ops.slice(x, [axis], [start], [end], [1], [axis] * drops)
+
+
+def with_slices_set(x: Any, value: Any, bounds: Mapping[int, tuple[int, int, int]], dropped: list[int]) -> Any:
+    """`bounds` has a start, an end and a step, by axis."""
+    starts, ends, steps = map(list, zip(*bounds.values()))
+    return imported_paddle()._C_ops.set_value_with_tensor(x, value, starts, ends, steps, list(bounds), dropped, [])
+
+
+# The methods in C++ that Paddle's own Python calls, each with the name of its stand-in.
+PRIVATE_METHODS = {"_is_initialized": "has_values", "_copy_to": "clone", "_new_shared_tensor": "shared", "_tensor_use_gpudnn": "cpu"}
+# While it builds, C++ takes a list of sizes only if all of them are tensors, or none is.
+_OPS_WITH_SIZES = ("reshape", "reshape_", "expand", "full", "slice", "strided_slice", "tile", "uniform", "gaussian")
+_SPECIAL_METHODS = re.compile(
+    r"__(r?(add|sub|mul|truediv|floordiv|mod|pow|matmul|and|or|xor|lshift|rshift)|lt|le|gt|ge|eq|ne|neg|pos|abs|invert"
+    r"|bool|int|float|complex|index|len|hash|repr|str|format|deepcopy|getitem|setitem|array)__"
+)
+
+
+class BuiltOp(NamedTuple):
+    name: str
+    operands: list[list[Any]]  # the keys of each operand's tensors
+    results: list[list[tuple[Any, Type]]]
+    attrs: dict[str, Any]
+
+
+class Handlers(NamedTuple):
+    """What stands in for Paddle's own code. Those from `call_layer` on get that code as their first argument."""
+
+    operand: Callable[[Any], Any]
+    attribute: Callable[[Any, str], Any]
+    set_attribute: Callable[[Any, str, Any], None]
+    unsupported: Callable[[str], Exception]
+    call_layer: Callable[..., Any]
+    apply_py_layer: Callable[..., Any]
+    to_tensor: Callable[..., Any]
+    broadcast_shape: Callable[..., Any]
+    derivative: Callable[..., Any]
+
+
+class OpBuilder(Patches):
+    """A context in which this thread's Python is eager Paddle's, while its C++ builds ops, as it does for an export.
+
+    Without a tracer, each function of `_C_ops` adds an op to a program, and returns a `pir.Value`.
+    """
+
+    # Programs whose values may still be held, each with the number of values that there were before it.
+    _retired: list[tuple[Any, int]] = []
+
+    def __init__(self) -> None:
+        super().__init__()
+        paddle = self._paddle = imported_paddle()
+        self._value, self._tracer = paddle.pir.Value, paddle.base.framework._dygraph_tracer()
+        self._methods = dict(vars(paddle.Tensor))
+        self._lists: dict[Any, list[Any]] = {}  # the keys of the tensors in each list that C++ has made
+        self.failure: BaseException | None = None  # it is raised again, if C++ or the layer's code swallows it
+        # A value points into its program, so reading one whose program is gone would crash the process.
+        programs, count = (paddle.pir.Program(), paddle.pir.Program()), sys.getrefcount(self._value)
+        self._retired[:] = [*(entry for entry in self._retired if entry[1] < count), (programs, count)]
+        self._new, self._taken = (program.global_block() for program in programs)
+        self.callback(paddle.pir.set_insertion_point, paddle.pir.get_current_insertion_point())
+        paddle.pir.set_insertion_point_to_block_end(self._new)
+        self.callback(paddle.base.core._switch_tracer, self._tracer)
+        paddle.base.core._switch_tracer(None)
+
+    def __exit__(self, *details: Any) -> Any:
+        super().__exit__(*details)
+        if self.failure and self.failure is not details[1]:
+            raise self.failure
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Paddle is as usual meanwhile."""
+        thread, self.thread = self.thread, None
+        self._paddle.base.core._switch_tracer(self._tracer)
+        try:
+            yield
+        finally:
+            self.thread = thread
+            self._paddle.base.core._switch_tracer(self._tracer if thread is None else None)
+
+    def is_eager(self, x: Any) -> bool:
+        return issubclass(type(x), self._paddle.Tensor)
+
+    def is_tensor(self, x: Any) -> bool:
+        return type(x) is self._value or self.is_eager(x)
+
+    def key(self, tensor: Any) -> Any:
+        """Several Python objects may stand for one value."""
+        return self._value.hash(tensor) if type(tensor) is self._value else ("eager", id(tensor))
+
+    def placeholder(self, kind: Type) -> Any:
+        dtype = getattr(self._paddle, jnp.dtype(kind.dtype).name)
+        return self._paddle._pir_ops.data("x", list(kind.shape or ()), dtype, self._paddle.base.core.Place())
+
+    def python_attribute(self, tensor: Any, name: str) -> Any:
+        """What an eager tensor would give, or `NotImplemented` if C++ would compute that."""
+        if self.is_eager(tensor) and (name not in self._methods or name in ("persistable", "is_leaf", "__dict__")):
+            return object.__getattribute__(tensor, name)
+        if name not in self._methods:
+            raise AttributeError(f"'Tensor' object has no attribute {name!r}")
+        found = self._methods[name]
+        if isinstance(found, property | types.FunctionType):
+            return found.__get__(tensor)
+        return NotImplemented if hasattr(found, "__get__") else found
+
+    def new_ops(self) -> list[BuiltOp]:
+        """Those that were built since the last call."""
+        if self.failure:
+            raise self.failure
+        if self._new.empty():
+            return []
+        with self.paused():
+            ops = self._new.ops
+            for op in ops:
+                self._taken.move_op_to_block_end(op)
+            return [built for op in ops if (built := self._described(op))]
+
+    def _described(self, op: Any) -> BuiltOp | None:
+        """None for an op that only names or groups values."""
+        name, keys = op.name().removeprefix("pd_op."), [value.hash() for value in op.operands_source()]
+        if name == "builtin.combine":
+            self._lists[op.result(0).hash()] = keys
+        if name in ("data", "builtin.combine", "builtin.split"):
+            return None
+        operands = [self._lists.get(key, [key]) if key else [] for key in keys]
+        results = [[(part, self._type(part)) for part in self._tensors(result)] for result in op.results()]
+        attrs = {key: self._attribute(value) for key, value in op.attrs().items() if key != "op_callstack"}
+        return BuiltOp(name, operands, results, attrs)
+
+    def _tensors(self, result: Any) -> list[Any]:
+        """A list of tensors is split as soon as it is made."""
+        if not result.initialized() or result.is_dense_tensor_type():
+            return [result] if result.initialized() else []
+        return [] if result.use_empty() else result.first_use().owner().results()
+
+    def _type(self, value: Any) -> Type:
+        return Type(tuple(max(size, -1) for size in value.shape), jnp.dtype(value.dtype.name.lower()))
+
+    def _attribute(self, value: Any) -> Any:
+        return CODES.get(value.name.lower(), -1) if isinstance(value, self._paddle.base.core.DataType) else value
+
+    def hand_to(self, handlers: Handlers) -> None:
+        paddle = self._paddle
+
+        def operand(tensor: Any) -> Any:
+            try:
+                return handlers.operand(tensor) if self.apply() else tensor
+            except BaseException as error:  # C++ would put its own in its place
+                self.failure = error
+                return tensor
+
+        def paused(usual: Any, *arguments: Any, **options: Any) -> None:
+            with self.paused():
+                usual(*arguments, **options)
+
+        def is_variable(usual: Any, kind: Any, x: Any) -> bool:
+            return self.is_tensor(x) or usual(kind, x)
+
+        def undecorated(_: Any, function: Any, *arguments: Any, **options: Any) -> Any:
+            return function.dygraph_function(*arguments, **options)
+
+        def set_on_layer(usual: Any, layer: Any, name: str, value: Any) -> None:
+            if type(value) is not self._value or name in layer._parameters:
+                return usual(layer, name, value)
+            vars(layer).pop(name, None)
+            layer._buffers[name] = value  # as for an eager tensor
+
+        self.enter_context(paddle.pir.core.static_op_arg_cast_guard(operand))
+        self._replace_tensors(handlers)
+        self._replace_ops(handlers)
+        self.replace(paddle.Tensor, "__init__", paused)
+        self.replace(type(paddle.static.Variable), "__instancecheck__", is_variable)
+        self.replace(paddle.jit.dy2static.program_translator.StaticFunction, "__call__", undecorated)
+        self.replace(traceback, "extract_stack", lambda *_, **__: [])  # it takes most of an op's time
+        self.replace(paddle.nn.Layer, "__setattr__", set_on_layer)
+        self.replace(paddle.nn.Layer, "__call__", handlers.call_layer)
+        self.replace(paddle.autograd.PyLayer, "apply", handlers.apply_py_layer)
+        self.replace(paddle.tensor.creation, "_to_tensor_non_static", handlers.to_tensor)
+        self.replace(paddle, "broadcast_shape", handlers.broadcast_shape)
+        for name in ("run_partial_grad", "run_backward"):
+            self.replace(paddle.base.core.eager, name, handlers.derivative)
+
+    def _replace_tensors(self, handlers: Handlers) -> None:
+        def special(name: str, _: Any, tensor: Any, *arguments: Any, **options: Any) -> Any:
+            return handlers.attribute(tensor, name)(*arguments, **options)
+
+        def missing(*_: Any) -> None:
+            raise TypeError("a pir.Value does not support this")
+
+        for kind in (self._paddle.Tensor, self._value):
+            for name in filter(_SPECIAL_METHODS.fullmatch, self._methods):
+                self.replace(kind, name, functools.partial(special, name), missing)
+            self.replace(kind, "__getattribute__", lambda _, *arguments: handlers.attribute(*arguments))
+            self.replace(kind, "__setattr__", lambda _, *arguments: handlers.set_attribute(*arguments))
+        self.set(self._value, "__array_ufunc__", None)  # NumPy then leaves `array + tensor` to us
+
+    def _replace_ops(self, handlers: Handlers) -> None:
+        paddle, ops = self._paddle, self._paddle._C_ops
+
+        def unsupported(name: str, *_: Any, **__: Any) -> None:
+            raise handlers.unsupported(f"calls `{name}`, which jaxops cannot record")
+
+        def linear(_: Any, x: Any, weight: Any, bias: Any = None) -> Any:
+            product = ops.matmul(x, weight, False, False)
+            return product if bias is None else ops.add(product, bias)
+
+        def size(n: Any) -> Any:
+            return n.reshape([]).astype("int64") if self.is_tensor(n) else paddle.full([], n, "int64")
+
+        def with_sizes(usual: Any, *arguments: Any, **options: Any) -> Any:
+            are_sizes = (isinstance(x, list | tuple) and any(map(self.is_tensor, x)) for x in arguments)
+            return usual(*(list(map(size, x)) if is_so else x for x, is_so in zip(arguments, are_sizes)), **options)
+
+        # Those that only eager Paddle has would run at once, and crash without a tracer.
+        buildable = vars(paddle.base.core.pir.ops)
+        for module in (ops, paddle._legacy_C_ops):
+            for name, function in list(vars(module).items()):
+                if inspect.isbuiltin(function) and function is not buildable.get(name):
+                    self.replace(module, name, functools.partial(unsupported, name))
+        self.replace(ops, "linear", linear)
+        self.replace(ops, "zeros", lambda _, shape, *rest: ops.full(shape, 0.0, *rest))
+        self.replace(ops, "ones", lambda _, shape, *rest: ops.full(shape, 1.0, *rest))
+        for name in _OPS_WITH_SIZES:
+            self.replace(ops, name, with_sizes)

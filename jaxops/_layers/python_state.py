@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxops._layers import copies, differences, eager, paddle_internals, watched_numbers
+from jaxops._layers import copies, differences, eager, paddle_internals, reachable, watched_numbers
 from jaxops._layers.tensors import imported_paddle, values_of
 from jaxops._model import nesting, size_expressions
 
@@ -16,8 +16,8 @@ _Results = dict[Any, np.ndarray]  # the outputs by position, and the new weights
 _Attribute = tuple[str, str]  # a sublayer's path, and a name
 
 
-def habit(layer: Any, examples: Any) -> str:
-    """What `forward` does that an export cannot follow, or nothing."""
+def habit(layer: Any, examples: Any, *, is_strict: bool) -> str:
+    """What `forward` does that a graph cannot follow, or nothing. Unless it `is_strict`, state may change unread."""
     clone = copies.copied(layer)
     weights = {name: x.clone() for name, x in copies.weights_of(clone).items() if paddle_internals.has_values(x)}
 
@@ -26,8 +26,11 @@ def habit(layer: Any, examples: Any) -> str:
         return _call(clone, examples, state)
 
     first, _ = call()  # it may fill caches, or make layers
-    numbers = _numbers(clone)
+    numbers, state = _numbers(clone), reachable.state(clone, lambda _: "a tensor")
     second, draws = call()
+    for path, value in reachable.state(clone, lambda _: "a tensor").items() if is_strict else ():
+        if state.get(path) != value:
+            return f"changes `{'.'.join(str(key) for key in ('self', *path) if key != '_sub_layers')}` on each call"
     for (path, name), value in _numbers(clone).items():
         if repr(numbers.get((path, name))) != repr(value) and _is_read(clone, (path, name), examples):
             attribute = f"{path}.{name}" if path else name
@@ -49,7 +52,7 @@ def _call(clone: Any, examples: Any, state: tuple[int, ...] | None = None) -> tu
             random.setstate((random.getstate()[0], (*state, 0), None))
             np.random.set_state(("MT19937", np.array(state, np.uint32), 0, 0, 0.0))
         before = _generators()
-        outputs = [y for _, y in nesting.leaves(clone(*eager.tensors(examples, 0)))]
+        outputs = [y for _, y in nesting.leaves(eager.call(clone, eager.tensors(examples, 0)))]
         draws = _generators() != before
     found = dict[Any, Any](enumerate(outputs)) | copies.weights_of(clone)
     held = (name for name, x in found.items() if isinstance(x, paddle.Tensor) and paddle_internals.has_values(x))

@@ -19,6 +19,10 @@ def is_array(x: Any) -> bool:
     return isinstance(x, imported_paddle().Tensor | jax.Array | np.ndarray)
 
 
+def dtype_of(x: Any) -> np.dtype:
+    return jnp.dtype(x.dtype.name.lower())
+
+
 def values_of(x: Any) -> np.ndarray:
     """Paddle gives bfloat16 as its bits."""
     values = np.asarray(x.numpy() if hasattr(x, "numpy") else x)

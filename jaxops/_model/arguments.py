@@ -17,8 +17,8 @@ from jaxops._base.dtypes import dtype_kind
 from jaxops._base.sizes import MOST_ELEMENTS, require_shape
 from jaxops._graph import cut
 from jaxops._graph.graph import Graph, Op, Tensor, Type, printable
-from jaxops._model import nesting, size_guards
-from jaxops._model.program import LayerNotes
+from jaxops._model import keywords, nesting, size_guards
+from jaxops._model.program import LayerNotes, Program
 from jaxops.errors import ArgumentTypeError, DynamicShapeError
 
 
@@ -59,18 +59,9 @@ def _arranged(
     op: str, given: Sequence[Any], declared: Sequence[Tensor], notes: LayerNotes
 ) -> tuple[Sequence[Any], dict[str, Any]]:
     """Those that the graph reads, in its order, and the others by their names."""
-    is_flat = not any(isinstance(x, (*nesting.CONTAINERS, str, type(None))) for x in given)
-    # A layer's first arguments, with the rest left out, must not be taken for other inputs that the graph reads.
-    is_as_layers = notes.outputs and {(n,) for n in range(len(given))} <= dict(notes.inputs).keys()
-    if is_flat and not is_as_layers and (len(given) == len(declared) or not notes.inputs):
-        return given, {}
+    if (flat := as_graphs_inputs(op, given, declared, notes)) is not None:
+        return flat, {}
     names = [tensor.name for tensor in declared]
-    takes_a_dict = any(path[0] == 0 and len(path) > 1 for path, _ in notes.inputs)
-    if len(given) == 1 and isinstance(given[0], Mapping) and (not takes_a_dict or set(given[0]) == set(names)):
-        _require_exactly(op, list(map(repr, names)), list(map(repr, given[0])), ())
-        return [given[0][name] for name in names], {}
-    if not notes.inputs:
-        return given, {}
     found, paths, constants = dict(nesting.leaves(given)), {n: path for path, n in notes.inputs}, dict(notes.constants)
     path_text = functools.partial(nesting.path_text, "inputs")
     known = map(path_text, (*paths.values(), *constants))
@@ -80,6 +71,30 @@ def _arranged(
         raise value_error(op, path_text(path), rule, describe(found[path]))
     unread = {name: found[path] for name, path in paths.items() if name not in names and found.get(path) is not None}
     return [found[paths[name]] for name in names], unread
+
+
+def as_graphs_inputs(op: str, given: Sequence[Any], declared: Sequence[Tensor], notes: LayerNotes) -> Any:
+    """Those that are given in the graph's order or by its names. None for those that are nested as a layer's."""
+    is_flat = not any(isinstance(x, (*nesting.CONTAINERS, str, type(None))) for x in given)
+    # A layer's first arguments, with the rest left out, must not be taken for other inputs that the graph reads.
+    is_as_layers = notes.outputs and {(n,) for n in range(len(given))} <= dict(notes.inputs).keys()
+    if is_flat and not is_as_layers and (len(given) == len(declared) or not notes.inputs):
+        return given
+    names = [tensor.name for tensor in declared]
+    takes_a_dict = any(path[0] == 0 and len(path) > 1 for path, _ in notes.inputs)
+    if len(given) == 1 and isinstance(given[0], Mapping) and (not takes_a_dict or set(given[0]) == set(names)):
+        _require_exactly(op, list(map(repr, names)), list(map(repr, given[0])), ())
+        return [given[0][name] for name in names]
+    return None if notes.inputs else given
+
+
+def with_keywords(op: str, given: Sequence[Any], named: Mapping[str, Any], program: Program) -> Sequence[Any]:
+    """Keywords name the parameters of a layer's `forward`, or else the graph's inputs."""
+    if not named or program.notes.parameters is not None:
+        return keywords.in_positions(op, program.notes.parameters or (), given, named) if named else given
+    names = [tensor.name for tensor in program.graph.inputs]
+    *known, others = keywords.in_positions(op, names, given, named)
+    return [{name: x for name, x in zip(names, known) if not keywords.is_left_out(x)} | others, *known[len(names) :]]
 
 
 def _require_exactly(op: str, needed: list[str], given: list[str], allowed: Iterable[str]) -> None:

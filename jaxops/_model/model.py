@@ -21,18 +21,19 @@ from jaxops._base.warning import warn
 from jaxops._formats import weights
 from jaxops._graph.cut import TensorInfo
 from jaxops._graph.graph import Graph, printable
-from jaxops._model import arguments, pickling, saving, state_dicts
+from jaxops._model import arguments, pickling, recordings, saving, state_dicts
 from jaxops._model.predictor import Predictor, nested
-from jaxops._model.program import Program, Weights
+from jaxops._model.program import Program, Weights, weights_for
 from jaxops._runtime import integers
 from jaxops._runtime.predictor.engine import copied
+from jaxops.errors import DynamicShapeError, ValueReadError
 
 Arrays = Mapping[str, ArrayLike]
 _TRAINING_WARNINGS = {
     False: "the model has the layer's eval() graph, and the layer computes something else in training, so this trains "
     "another network than Paddle does. Use `from_layer(..., training=True)`",
     None: "the model has the layer's eval() graph, which may not be what Paddle trains, as the layer could not be "
-    "exported in training mode. `from_layer(..., training=True)` says why",
+    "exported in training mode. Use `from_layer(..., training=True)`",
 }
 
 
@@ -74,22 +75,25 @@ class Model:
     def __repr__(self) -> str:
         return summary(self._program)
 
-    def __call__(self, *inputs: Any, key: Array | None = None) -> Any:
+    def __call__(self, *inputs: Any, key: Array | None = None, **named: Any) -> Any:
         """`apply` with the model's own weights."""
-        return self.apply(self.params, *inputs, key=key)
+        return self.apply(self.params, *inputs, key=key, **named)
 
-    def apply(self, params: Arrays, *inputs: Any, state: Arrays | None = None, key: Array | None = None) -> Any:
+    def apply(
+        self, params: Arrays, *inputs: Any, state: Arrays | None = None, key: Array | None = None, **named: Any
+    ) -> Any:
         """The model's output in inference mode, or a tuple if it has several. `state` defaults to `self.state`.
 
-        The inputs are arrays in order, or one dict by their names. A model that draws random numbers needs a `key`.
+        The inputs are arrays in order, keywords, or one dict by their names. A model that draws random numbers needs a
+        `key`.
         """
         if state is None:  # differentiating a whole model must not train its statistics
             state = {name: lax.stop_gradient(x) if isinstance(x, Tracer) else x for name, x in self.state.items()}
-        key = arguments.key_if_drawn("apply", key, self._program.first_draw)
-        return self._call("apply", self._program, params, state, inputs, key)[0]
+        given = arguments.with_keywords("apply", inputs, named, self._program)
+        return _call("apply", self._program, self._weights("apply", params, state), given, key, None)[0]
 
     def apply_train(
-        self, params: Arrays, state: Arrays, *inputs: Any, key: Array, frozen: Iterable[str] = ()
+        self, params: Arrays, state: Arrays, *inputs: Any, key: Array, frozen: Iterable[str] = (), **named: Any
     ) -> tuple[Any, dict[str, Array]]:
         """`(outputs, new_state)` in training mode: batch norm uses the batch, and dropout draws from `key`.
 
@@ -99,17 +103,20 @@ class Model:
         op, program = "apply_train", self._program.training or self._program
         key = arguments.random_key(op, key)
         held = arguments.frozen(frozen, self._program.freezable, self._program.declared["params"])
-        held |= program.always_frozen
         if not program.notes.trains_alike:
             warn(f"{op}: {_TRAINING_WARNINGS[program.notes.trains_alike]}")
-        skipped = program.graph.skipped_updates - held  # only those matter that the model reads too
+        skipped = (
+            program.graph.skipped_updates - held - program.always_frozen
+        )  # only those matter that the model reads too
         stale = sorted(skipped.intersection(program.graph.body.needs())) if skipped else []
         if stale:
             raise ValueError(
                 f"{op}: {printable(stale)} cannot be updated, as that takes ops that jaxops does not support. "
                 "To train with them fixed, name them in `frozen`"
             )
-        outputs, updated = self._call(op, program, params, state, inputs, key, held)
+        given = arguments.with_keywords(op, inputs, named, program)
+        outputs, updated = _call(op, program, self._weights(op, params, state), given, key, held)
+        held |= program.always_frozen
         kept = {name: checks.array(op, name, value) for name, value in (state or self.state).items()}
         return outputs, kept | {name: value for name, value in updated.items() if name in kept and name not in held}
 
@@ -125,10 +132,11 @@ class Model:
         op, program = "predictor", self._program
         given = self._weights(op, self.params if params is None else params, state)
         own = assembled(program, copied({name: checks.array(op, name, value) for name, value in given.items()}))
-        return Predictor(own, program, own._arrays(op, self._graph, own.params, own.state), shapes)
+        return Predictor(own, program, own.params | own.state, shapes)
 
     def cut(self, *names: str) -> Model:
         """A model with the same inputs, these `tensors` as its outputs, and only the weights that they need."""
+        self._require_export("cut")
         if self._program.training:
             raise ValueError(
                 "cut: the model has a second graph for training, in which these names mean nothing. Give `from_layer` "
@@ -160,6 +168,7 @@ class Model:
         overwrite: bool = False,
     ) -> None:
         """Write the graph, its settings and the weights, by default its own, into `folder`, in the model's format."""
+        self._require_export("save")
         values = self._weights("save", self.params if params is None else params, state)
         chunks = weights.encoded(self._graph.weights, values, self._program.file_weights)
         overwrite = checks.flag("save", "overwrite", overwrite)
@@ -191,18 +200,54 @@ class Model:
         values = arguments.weights(op, "params", params, declared["params"])
         return values | arguments.weights(op, "state", state, declared["state"])
 
-    def _arrays(self, op: str, graph: Graph, params: Any, state: Any) -> Weights:
-        """Those that `graph` has."""
-        values, names = self._weights(op, params, state), graph.weight_names
-        return {name: checks.array(op, name, value) for name, value in values.items() if name in names}
+    def _require_export(self, op: str) -> None:
+        if self._program.export.is_recorded:
+            raise ValueError(
+                f"{op}: Paddle cannot export this layer, so the model has no file of Paddle's. Hand the weights back "
+                "to Paddle, with `layer.set_state_dict(model.state_dict())`, or pickle the model"
+            )
 
-    def _call(
-        self, op: str, program: Program, params: Any, state: Any, inputs: Any, key: Any, frozen: Any = None
-    ) -> Any:
-        values, declared = self._arrays(op, program.graph, params, state), program.graph.inputs
-        with arguments.checking_inputs(op, arguments.in_order(op, inputs, declared, program.notes), declared) as given:
-            outputs, updated = program.run(values, given, key, frozen=frozen)
-        return nested(program, outputs), {name: integers.as_state(op, name, x) for name, x in updated.items()}
+
+def _call(op: str, program: Program, weights: Weights, inputs: Any, key: Any, frozen: frozenset[str] | None) -> Any:
+    """The outputs, and the state that is written. `frozen` is None for inference."""
+    found = None
+    try:
+        found, given = recordings.resolved(op, program, inputs)
+        _require_same_dropouts(program, found.graph, frozen)
+        outputs, updated = _run(op, found, weights, given, key, frozen)
+    except (ValueReadError, DynamicShapeError) as error:
+        if found is program:  # an export
+            raise
+        _require_same_dropouts(program, None, frozen)
+        held = None if frozen is None else frozen | program.notes.frozen
+        values = recordings.Values({name: checks.array(op, name, x) for name, x in weights.items()}, key, held)
+        reason = (
+            f"it needs fixed shapes there for {error.explanation}" if isinstance(error, DynamicShapeError) else error
+        )
+        given = recordings.layers_arguments(op, program, inputs)
+        outputs, updated = program.recordings.run_on_values(op, given, values, str(reason))
+    return outputs, {name: integers.as_state(op, name, x) for name, x in updated.items()}
+
+
+def _run(op: str, program: Program, weights: Weights, inputs: Any, key: Any, frozen: frozenset[str] | None) -> Any:
+    if frozen is None:
+        key = arguments.key_if_drawn(op, key, program.first_draw)
+    else:
+        frozen |= program.always_frozen
+    values = weights_for(op, program.graph, weights)
+    with arguments.checking_inputs(op, inputs, program.graph.inputs) as given:
+        outputs, updated = program.run(values, given, key, frozen=frozen)
+    return nested(program, outputs), updated
+
+
+def _require_same_dropouts(program: Program, graph: Graph | None, frozen: frozenset[str] | None) -> None:
+    if graph is not program.graph and (
+        nodes := sorted((frozen or set()) - {w.name for w in program.recordings.first.weights})
+    ):
+        raise ValueError(
+            f"apply_train: `frozen` names the dropout {printable(nodes)} of the examples' graph, and these inputs need "
+            "another graph. Put that dropout in eval() mode before `from_layer`"
+        )
 
 
 jax.tree_util.register_pytree_with_keys(

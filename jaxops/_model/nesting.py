@@ -1,6 +1,7 @@
 """The dicts, lists and tuples around a layer's inputs and outputs, as plain values that can be hashed and pickled."""
 
 import collections
+import copy
 import functools
 import operator
 from collections.abc import Callable, Iterator, Mapping
@@ -18,6 +19,28 @@ def leaves(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         return
     for key, item in tree.items() if isinstance(tree, Mapping) else enumerate(tree):
         yield from leaves(item, (*path, key))
+
+
+def mapped(function: Callable[[Path, Any], Any], tree: Any, path: Path = ()) -> Any:
+    """A copy with each leaf replaced by what `function` gives for its path and itself."""
+    if isinstance(tree, Mapping):
+        return like(tree, {key: mapped(function, item, (*path, key)) for key, item in tree.items()})
+    if isinstance(tree, CONTAINERS):
+        return like(tree, [mapped(function, item, (*path, n)) for n, item in enumerate(tree)])
+    return function(path, tree)
+
+
+def like(container: Any, items: Any) -> Any:
+    """The dict or the list `items`, in a container of the same class."""
+    if not isinstance(container, Mapping):
+        return getattr(container, "_make", type(container))(items)
+    if not isinstance(container, dict):
+        return items
+    new = copy.copy(container)  # a subclass may take other arguments
+    new.clear()
+    for key, item in items.items():
+        new[key] = item
+    return new
 
 
 def at(tree: Any, path: Path) -> Any:
@@ -48,6 +71,11 @@ def filled(outline: Outline, arrays: list[Any]) -> Any:
     if kind == "namedtuple":
         return _namedtuple(*names)(*items)
     return dict(zip(names[0], items)) if kind == "dict" else items if kind == "list" else tuple(items)
+
+
+def arranged(outline: Outline, arrays: list[Any]) -> Any:
+    """Without an outline, one array comes alone, and several come as a tuple."""
+    return filled(outline, arrays) if outline else arrays[0] if len(arrays) == 1 else tuple(arrays)
 
 
 @functools.cache

@@ -11,16 +11,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxops._base import checks
 from jaxops._base.any_mesh import on_any_mesh
 from jaxops._base.auto_cast import current_policy
 from jaxops._base.sizes import Shape
 from jaxops._formats.export import Export
 from jaxops._graph import cut, overflow, pipelines
 from jaxops._graph.cut import TensorInfo
-from jaxops._graph.graph import Graph, Op, Tensor
+from jaxops._graph.graph import Graph, Op, Tensor, printable
 from jaxops._graph.passes import randomness, support, training
 from jaxops._model import dropout_names, nesting, shape_inference, size_guards
-from jaxops._runtime import one_program
+from jaxops._runtime import custom_gradient, one_program  # noqa: F401  the first registers an op
 
 Weights = dict[str, Array]
 
@@ -42,6 +43,8 @@ class LayerNotes(NamedTuple):
     guards: tuple[size_guards.Guard, ...] = ()  # what must be true of sizes, for the export to hold
     measured: size_guards.Measured | None = None  # the tensors, other than inputs, whose sizes the guards read
     reshaped: size_guards.Shapes = ()  # the weights whose shapes have changed since those were exported
+    parameters: tuple[str, ...] | None = None  # those of `forward` that have a position, if they are known
+    failures: tuple[str, ...] = ()  # what a recorded layer may raise. Its graph's last result numbers that, from 1.
 
 
 _NO_NOTES = LayerNotes()
@@ -57,10 +60,16 @@ class Program:
     file_weights: Mapping[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)
     notes: LayerNotes = field(default=_NO_NOTES, repr=False)
     training: "Program | None" = field(default=None, repr=False)  # what `apply_train` runs, if not this
+    recordings: Any = field(
+        default=None, repr=False
+    )  # the layer's `Recordings`, for inputs that this does not hold for
 
     @classmethod
     def with_problems(cls, export: Export, notes: LayerNotes) -> tuple["Program", support.Problems]:
-        graph, problems = pipelines.check(pipelines.assign(export.read(), as_traced=notes.as_traced))
+        read = export.read()
+        if export.is_recorded and not read.outputs:  # each call records the layer
+            return cls(export, frozenset(), read, notes=notes), Counter()
+        graph, problems = pipelines.check(pipelines.assign(read, as_traced=notes.as_traced or export.is_recorded))
         return cls(export, frozenset(state_names(graph)), graph, notes=notes), problems
 
     @classmethod
@@ -84,11 +93,16 @@ class Program:
         return Program.of(export, self.state, self.file_weights, self.notes)
 
     def reshaped(self, weights: Mapping[str, Shape]) -> "Program":
+        recordings, training = self.recordings and self.recordings.reshaped(weights), self.training
+        if self.export.is_recorded:
+            program = recordings.for_examples("replace")
+            program = replace(program, export=replace(program.export, keys=self.export.keys), state=self.state)
+            return program.trained_as(training and training.reshaped(weights))
         own = {name: shape for name, shape in weights.items() if name in self.graph.weight_names}
         export = self._reshaped_export(own) if own else self.export
         reshaped = tuple(sorted((dict(self.notes.reshaped) | dict(weights)).items())) if self.notes.measured else ()
         program = Program.of(export, self.state, self.file_weights, self.notes._replace(reshaped=reshaped))
-        return program.trained_as(self.training and self.training.reshaped(weights))
+        return replace(program, recordings=recordings).trained_as(training and training.reshaped(weights))
 
     def _reshaped_export(self, weights: Mapping[str, Shape]) -> Export:
         read, shapes = self.export.read(), dict[str, Shape]()
@@ -104,7 +118,8 @@ class Program:
 
     @functools.cached_property
     def declared(self) -> dict[str, dict[str, Tensor]]:
-        weights = [*self.graph.weights, *(self.training or self).graph.weights]
+        parts = (self, self.training or self)  # a layer may use any of its weights on a path that is yet to be recorded
+        weights = [w for p in parts for w in (p.recordings.first if p.export.is_recorded else p.graph).weights]
         return {
             title: {w.name: w for w in weights if (w.name in self.state) == wanted}
             for title, wanted in (("params", False), ("state", True))
@@ -147,6 +162,15 @@ def _run(graph: Graph, values: Weights, inputs: list[Array], key: Array | None, 
     arguments = [as_wide_as_declared(x, tensor, half) for x, tensor in zip(inputs, graph.inputs)]
     run = one_program.as_function(graph, frozen, half, policy)
     return on_any_mesh(run, (values, arguments if key is None else [*arguments, key]))
+
+
+def weights_for(op: str, graph: Graph, weights: Mapping[str, Any]) -> Weights:
+    """Those that the graph has."""
+    names = graph.weight_names
+    if lacking := sorted(names - weights.keys()):
+        rule = "which the examples did not need. Convert it with examples of these sizes"
+        raise ValueError(f"{op}: at these sizes the layer uses {printable(lacking)}, {rule}")
+    return {name: checks.array(op, name, value) for name, value in weights.items() if name in names}
 
 
 def half_dtype(graph: Graph, values: Weights) -> str | None:

@@ -36,6 +36,10 @@ _ADVICE = (
 ADVICE_IF_OPEN = "Read the size in a method, which Paddle converts, or give a paddle.static.InputSpec that fixes it"
 
 
+class SizeGuardError(ValueError):
+    """The export does not hold for these sizes."""
+
+
 class Measured(NamedTuple):
     """A graph file whose last `length` outputs are the tensors that guards measure."""
 
@@ -62,7 +66,7 @@ def require(op: str, guards: tuple[Guard, ...], measured: Measured | None, input
     for expression, result, place in guards:
         sizes = {leaf: size(*leaf[1:]) for leaf in size_expressions.leaves(expression)}
         if None in sizes.values() or not _holds(expression, result, sizes):
-            raise ValueError(_explanation(op, sizes, place))
+            raise SizeGuardError(_explanation(op, sizes, place))
 
 
 def for_part(guards: tuple[Guard, ...], measured: Measured | None, part: Graph) -> tuple[Guard, ...]:

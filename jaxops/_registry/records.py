@@ -108,6 +108,11 @@ RECORDS = {name: _record(declaration) for name, declaration in DECLARED.items()}
 ROW_COUNT = "RowCount"
 
 
+def register(name: str) -> None:
+    """For an op that is declared outside `_ops`."""
+    RECORDS[name] = _record(DECLARED[name])
+
+
 def padded_name(op: str) -> str:
     return f"_padded_{op}"
 

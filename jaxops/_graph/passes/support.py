@@ -27,7 +27,7 @@ def check_support(graph: Graph) -> tuple[Graph, Problems]:
     problems: Problems = Counter()
 
     def check(node: Op) -> list[Op]:
-        node, reasons = _upgraded(node)
+        node, reasons = upgraded(node)
         problems.update((printable(node.op), reason) for reason in reasons)
         return [node]
 
@@ -42,7 +42,7 @@ def drop_unsupported_updates(graph: Graph) -> Graph:
     def unsupported_results(node: Op) -> list[str]:
         declared = RECORDS[node.op].schema.outputs if node.op in RECORDS else {}
         known = replace(node, outputs={slot: names for slot, names in node.outputs.items() if slot in declared})
-        return node.writes() if _upgraded(known)[1] else [name for name in node.writes() if name not in known.writes()]
+        return node.writes() if upgraded(known)[1] else [name for name in node.writes() if name not in known.writes()]
 
     if not graph.updates:
         return graph
@@ -51,7 +51,7 @@ def drop_unsupported_updates(graph: Graph) -> Graph:
     return replace(graph, updates=kept, skipped_updates=frozenset(graph.updates.keys() - kept))
 
 
-def _upgraded(node: Op) -> tuple[Op, list[str]]:
+def upgraded(node: Op) -> tuple[Op, list[str]]:
     """The node as a checked graph has it, and the reasons why it cannot run."""
     if node.op not in RECORDS:
         is_lod = node.op.startswith(("sequence_", "lod_"))

@@ -63,14 +63,22 @@ def to_inference_mode(graph: Graph) -> Graph:
 def to_training_mode(graph: Graph, frozen: Collection[str] = ()) -> Graph:
     """`updates` has the new statistics. A node stays in inference mode if a statistic or a result is `frozen`."""
     weights = graph.weight_names
+    return to_single_assignment(graph.with_ops(lambda node: [_in_training(node, weights, frozen)]))
 
-    def train(node: Op) -> list[Op]:
-        if (trains := trait(node, Trains)) is None:
-            return [node]
-        if any(name in frozen for name in (*_statistics(node).values(), *node.writes())):
-            return [_in_mode(node, trains.inference)]
-        # It writes its statistics in place, until single assignment.
-        outputs = node.outputs | {slot: [name] for slot, name in _statistics(node).items() if name in weights}
-        return [replace(_in_mode(node, trains.training), outputs=outputs)]
 
-    return to_single_assignment(graph.with_ops(train))
+def _in_training(node: Op, weights: Collection[str], frozen: Collection[str]) -> Op:
+    if (trains := trait(node, Trains)) is None:
+        return node
+    if any(name in frozen for name in (*_statistics(node).values(), *node.writes())):
+        return _in_mode(node, trains.inference)
+    # It writes its statistics in place, until single assignment.
+    outputs = node.outputs | {slot: [name] for slot, name in _statistics(node).items() if name in weights}
+    return replace(_in_mode(node, trains.training), outputs=outputs)
+
+
+def node_in_mode(node: Op, weights: Collection[str], frozen: Collection[str] | None, *, as_traced: bool) -> Op:
+    """One node, as the two passes above leave it. `frozen` is None for inference."""
+    trains = trait(node, Trains)
+    if trains and (frozen is None or (as_traced and not _trains(node))):
+        return _in_mode(node, trains.inference)
+    return _in_training(node, weights, frozen or ())

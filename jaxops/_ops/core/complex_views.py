@@ -16,13 +16,13 @@ from jaxops._base.checks import type_error, value_error
 from jaxops._base.declare import In, has_traits
 from jaxops._base.sharding import sharded_as
 from jaxops._base.sizes import require_equal
-from jaxops._base.traits import Rows, ShardsItself
+from jaxops._base.traits import Rows, ShardsItself, Views
 from jaxops._kernels.grad_op import with_grad_op
 from jaxops._kernels.stacking import join, separate
 
 
 @has_traits(ShardsItself())
-@declare.op("as_complex", grad="as_real", traits=[Rows(when=lambda attrs, ranks: ranks["X"] > 1)])
+@declare.op("as_complex", grad="as_real", traits=[Views(), Rows(when=lambda attrs, ranks: ranks["X"] > 1)])
 def as_complex(x: ArrayLike) -> Array:
     """Read pairs along the last axis as real and imaginary parts, keeping every bit.
 
@@ -43,7 +43,7 @@ def as_complex(x: ArrayLike) -> Array:
 
 
 @has_traits(ShardsItself())
-@declare.op("as_real", slots={"x": In(dtype="complex64")}, grad="as_complex")
+@declare.op("as_real", slots={"x": In(dtype="complex64")}, grad="as_complex", traits=[Views()])
 def as_real(x: ArrayLike) -> Array:
     """Append an axis that holds the real and imaginary parts, keeping every bit.
 

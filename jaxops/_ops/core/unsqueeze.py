@@ -16,7 +16,7 @@ from jaxops._base import checks, declare
 from jaxops._base.checks import Ints, type_error, value_error
 from jaxops._base.declare import In, Pir, Static
 from jaxops._base.sizes import Shape, is_static, require_equal, require_shape
-from jaxops._base.traits import CarriesAxis, OnHost, Reshapes, Rows
+from jaxops._base.traits import CarriesAxis, OnHost, Reshapes, Rows, Views
 from jaxops._kernels.grad_op import with_grad_op
 from jaxops._ops.shared.host import host_sizes, is_size
 
@@ -150,6 +150,7 @@ def _shifted_axis(attrs: declare.Attrs, shape: Shape, axis: int) -> int:
         OnHost(lambda x, axes: (functools.reduce(np.expand_dims, axes, x), None)),
         Rows(when=lambda attrs, ranks: all(axis > 0 or -ranks["X"] <= axis < 0 for axis in attrs["axes"])),
         Reshapes(),
+        Views(),
         CarriesAxis(position=_shifted_axis),
     ],
 )

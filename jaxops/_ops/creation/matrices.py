@@ -21,7 +21,7 @@ from jaxops._base.dtypes import dtype_of, host_dtype_of
 from jaxops._base.numbers import Integer, Real
 from jaxops._base.precision import gradient_in_float32, in_float32
 from jaxops._base.sizes import Shape, is_static, require_shape, require_within_limit
-from jaxops._base.traits import OnHost, OutputShape, Rows
+from jaxops._base.traits import OnHost, OutputShape, Rows, Views
 from jaxops._ops.creation.conversion import array_or_data
 from jaxops._ops.creation.filling import new_shape
 from jaxops._ops.manipulation.gathering import at_indices
@@ -185,7 +185,7 @@ def diagonal(x: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> A
     return _diagonal(checks.array("diagonal", "x", x), checks.integer("diagonal", "offset", offset), axis1, axis2)
 
 
-@op("diagonal", traits=[takes_numpy()])
+@op("diagonal", traits=[Views(), takes_numpy()])
 def _diagonal(input: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     xp = namespace(input)
     moved = xp.moveaxis(input, checks.axes("diagonal", "axis1 and axis2", (axis1, axis2), input.ndim), (-2, -1))

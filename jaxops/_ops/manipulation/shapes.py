@@ -15,7 +15,7 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, value_error
 from jaxops._base.declare import Attrs, Before, Pir, Renamed, Static, op
 from jaxops._base.sizes import Shape, divided, is_static, require_at_least, require_equal, surely_less
-from jaxops._base.traits import AlongAxis, CarriesAxis, Reshapes, Rows, ShapedBy
+from jaxops._base.traits import AlongAxis, CarriesAxis, Reshapes, Rows, ShapedBy, Views
 from jaxops._ops.creation.conversion import array_or_data
 from jaxops._ops.shared.arguments import of_rank_at_least
 from jaxops._ops.shared.host import as_count, names_no_axis, namespace, operand, takes_numpy, with_x_shape
@@ -74,6 +74,7 @@ def _open_size(attrs: Attrs, _: Shape, axis: int) -> int | None:
     pir=Pir("reshape", "x shape"),
     meanings=[Before((3, 1), {"zeros_always_copy": True})],
     traits=[
+        Views(),
         takes_numpy(),
         Rows(when=lambda attrs, ranks: tuple(attrs["shape"][:1]) == (0,)),
         Reshapes(_open_size),
@@ -118,6 +119,7 @@ def _flattened_axis(attrs: Attrs, shape: Shape, axis: int) -> int:
     outputs="Out XShape",
     pir=Pir("flatten"),
     traits=[
+        Views(),
         takes_numpy(),
         Rows(when=lambda attrs, ranks: _spare_rows([attrs["start_axis"]], ranks["X"])),
         Reshapes(_flattened_axis),
@@ -185,6 +187,7 @@ def _squeezed_axis(attrs: Attrs, shape: Shape, axis: int) -> int | None:
     outputs="Out XShape",
     pir=Pir("squeeze", "x axes"),
     traits=[
+        Views(),
         takes_numpy(),
         Rows(when=lambda attrs, ranks: _spare_rows(attrs["axes"], ranks["X"])),
         Reshapes(),
@@ -222,6 +225,7 @@ def _transposed_axis(attrs: Attrs, shape: Shape, axis: int) -> int | None:
     pir=Pir("transpose", renamed={"perm": "axis"}),
     ignored=["data_format"],
     traits=[
+        Views(),
         takes_numpy(),
         Rows(when=lambda attrs, ranks: tuple(attrs["axis"][:1]) == (0,)),
         CarriesAxis(position=_transposed_axis),

@@ -29,7 +29,7 @@ from jaxops._base.sizes import (
     require_shape,
     surely_less,
 )
-from jaxops._base.traits import AlongAxis, CarriesAxis, Rows
+from jaxops._base.traits import AlongAxis, CarriesAxis, Rows, Views
 from jaxops._ops.creation.filling import TYPED_VALUES, listed_values
 from jaxops._ops.manipulation import traced_slices
 from jaxops._ops.manipulation.traced_slices import read_window
@@ -291,7 +291,7 @@ _ROWS = Rows(("Input",), lambda attrs, ranks: all(axis not in (0, -ranks["Input"
 _PADDLE_2 = [Before((3, 0), {"minus_one_runs_to_start": True})]
 
 
-@op("slice", pir=Pir(operands="input starts ends"), traits=[takes_numpy(), _KEEPS_RANK, _ROWS, _UNSLICED])
+@op("slice", pir=Pir(operands="input starts ends"), traits=[Views(), takes_numpy(), _KEEPS_RANK, _ROWS, _UNSLICED])
 def _slice(
     input: Array, axes: Sequence[int], starts: _Starts = (), ends: _Ends = (), decrease_axis: Sequence[int] = ()
 ) -> Array:
@@ -309,7 +309,7 @@ def _ends(ends: Any, strides: Any, minus_one_runs_to_start: bool) -> Any:
     "strided_slice",
     pir=Pir(operands="input starts ends strides"),
     meanings=_PADDLE_2,
-    traits=[takes_numpy(), _KEEPS_RANK, _ROWS, _UNSLICED],
+    traits=[Views(), takes_numpy(), _KEEPS_RANK, _ROWS, _UNSLICED],
 )
 def _strided_slice(
     input: Array,

@@ -14,7 +14,7 @@ from jaxops._base import checks
 from jaxops._base.checks import Ints, value_error
 from jaxops._base.declare import Attrs, In, Pir, Static, op
 from jaxops._base.sizes import divided, is_static, require_at_least, require_equal, surely_less
-from jaxops._base.traits import AlongAxis, CarriesAxis
+from jaxops._base.traits import AlongAxis, CarriesAxis, Views
 from jaxops._ops.core.stack import unstack_along
 from jaxops._ops.manipulation import slicing
 from jaxops._ops.shared.arguments import of_rank_at_least
@@ -162,6 +162,6 @@ def _unstack(x: Array, axis: int = 0, num: int = 0) -> list[Array]:
     return _slices("unstack", x, axis, num or None)
 
 
-@op("unbind", outputs="Out*", traits=[takes_numpy(), CarriesAxis(position=_remaining_axis)])
+@op("unbind", outputs="Out*", traits=[Views(), takes_numpy(), CarriesAxis(position=_remaining_axis)])
 def _unbind(x: Array, axis: int = 0) -> list[Array]:
     return _slices("unbind", x, axis, None)
