@@ -26,7 +26,8 @@ def assign(read: Graph, *, as_traced: bool = False) -> Graph:
 
     A graph is `as_traced` if Paddle has neither pruned it nor set it to inference mode.
     """
-    graph = support.drop_unsupported_updates(to_single_assignment(propagate_aliased_writes(read)))
+    written = read if read.format == "recorded" else propagate_aliased_writes(read)  # a recording states each write
+    graph = support.drop_unsupported_updates(to_single_assignment(written))
     return drop_unread_sources(prune(graph, updating_values(graph))) if as_traced else prune(graph)
 
 

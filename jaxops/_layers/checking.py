@@ -67,12 +67,13 @@ def check_inference(model: Model, layer: Any, examples: Any, paths: _Paths, *, w
     _require_same(ours, live, reference, mode)
 
 
-def check_training(model: Model, layer: Any, examples: Any, paths: _Paths) -> None:
+def check_training(model: Model, layer: Any, examples: Any, paths: _Paths) -> str:
+    """It says which gradient differs, if that may be Paddle's fault."""
     program: Any = model._program.training
     reference, mode = copies.training(layer), "training"
     live, examples = _live(reference, examples, paths, mode)
     if live is None:
-        return
+        return ""
     _require_no_memory(reference, examples, mode, program)
     outputs, state, gradients = _trained(model, _inputs(program, examples), paths or live(0).paths)
     firsts = set(copies.first_names(reference).values())
@@ -83,7 +84,8 @@ def check_training(model: Model, layer: Any, examples: Any, paths: _Paths) -> No
         text = f"the gradient of {name!r} differs from the live layer's by {size:.0%}"
         if live(0).stops:
             raise Mismatch(f"from_layer: {text}. Stop gradients with `detach()`, {_UNCHECKED}")
-        warn(f"from_layer: {text}; docs/differences.md lists where Paddle's own is wrong")
+        return f"from_layer: {text}; docs/differences.md lists where Paddle's own is wrong"
+    return ""
 
 
 def _trained(model: Model, inputs: dict[str, np.ndarray], paths: _Paths) -> Any:

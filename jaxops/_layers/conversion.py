@@ -19,6 +19,7 @@ from jaxops._graph.graph import Tensor
 from jaxops._graph.passes import support
 from jaxops._layers import checking, copies, eager, example_inputs, exporting, fixed_draws, paddle_internals, same_graph
 from jaxops._layers.recording import session
+from jaxops._layers.recording.recorder import GradientCut
 from jaxops._layers.tensors import dtype_of, imported_paddle, is_array, values_of
 from jaxops._model import keywords, nesting, size_guards, state_dicts
 from jaxops._model.model import Model, assembled
@@ -35,7 +36,8 @@ class _Converted(NamedTuple):
 
     program: Program
     arrays: dict[str, Any]  # the weights, under their `state_dict` names
-    paths: list[nesting.Path]  # where each of the graph's outputs is in the layer's
+    paths: list[nesting.Path]  # where each of the graph's outputs is in the layer's, if it is an export
+    doubt: str = ""  # the check's warning
 
 
 def from_layer(layer: Any, examples: tuple[Any, ...], named: dict[str, Any], training: bool, check: bool) -> Model:
@@ -50,7 +52,8 @@ def from_layer(layer: Any, examples: tuple[Any, ...], named: dict[str, Any], tra
     parameters = tuple(parameter.name for parameter in eager.parameters(layer))
     if named:
         examples = eager.with_defaults(layer, keywords.in_positions(op, parameters, examples, named))
-    in_mode = functools.partial(_Mode, layer, examples, parameters, nested=training, check=check)
+    source = functools.cache(functools.partial(copies.training if training else copies.evaluating, layer))
+    in_mode = functools.partial(_Mode, layer, source, examples, parameters, nested=training, check=check)
     with copies.generators_restored():
         if not training:
             return _model(layer, in_mode(trains=False).converted(), None)
@@ -71,6 +74,7 @@ class _Mode:
     """Converts the layer in training mode, or in `eval()` mode."""
 
     layer: Any
+    source: Callable[[], Any]  # gives the copy that is recorded, which later changes to the layer do not reach
     examples: tuple[Any, ...]
     parameters: tuple[str, ...]
     trains: bool
@@ -79,18 +83,24 @@ class _Mode:
 
     def converted(self) -> _Converted:
         try:
-            return self._checked_export()
+            converted = self._checked_export()
         except (LayerExportError, UnsupportedModelError, DynamicShapeError, checking.Mismatch) as error:
             if not paddle_internals.writes_pir():
                 raise
-            failure = error
+            converted = self._in_place_of_export(str(error).removeprefix("from_layer: "))
+        if converted.doubt and not converted.program.export.is_recorded:  # the fault may be the exporter's
+            with contextlib.suppress(LayerExportError, UnsupportedModelError, checking.Mismatch):
+                converted = min(converted, self._checked_recording(), key=lambda each: bool(each.doubt))
+        if converted.doubt:
+            warn(converted.doubt)
+        return converted
+
+    def _in_place_of_export(self, reason: str) -> _Converted:
         try:
             return self._checked_recording()
         except (LayerExportError, UnsupportedModelError) as error:
             if self.trains or not self.nested:
-                error.args = (
-                    f"from_layer: {error}\nNor does Paddle's export serve: {str(failure).removeprefix('from_layer: ')}",
-                )
+                error.args = (f"from_layer: {error}\nNor does an export serve: {reason}",)
                 raise
             warn(f"from_layer: the model trains, but `apply` fails on the examples: {error}")
             return self._with_all_weights(self._recordings(LayerNotes()).without_graph())
@@ -107,7 +117,7 @@ class _Mode:
         if self.check:
             if paddle_internals.writes_pir() and self._defeats_export():
                 raise checking.Mismatch("it would lose a write through a view, or a stop of a gradient")
-            self._check(exported, self._exported)
+            exported = exported._replace(doubt=self._check(exported, self._exported))
         if program.notes.guards and paddle_internals.writes_pir():
             notes = LayerNotes(frozen=program.notes.frozen, trains_alike=program.notes.trains_alike)
             program = replace(program, recordings=self._recordings(notes))
@@ -130,9 +140,9 @@ class _Mode:
         """The check sees only the paths that the examples take, and a recording sees them all."""
         try:
             first = self._recordings(LayerNotes()).first
-            return session.record(self._source, first, nested=self.nested, most_runs=_TRIAL_RUNS).defeats_export
-        except (LayerExportError, UnsupportedModelError, ValueReadError):
-            return False
+            return session.record(self.source(), first, nested=self.nested, most_runs=_TRIAL_RUNS).defeats_export
+        except (LayerExportError, UnsupportedModelError, ValueReadError) as error:
+            return self.trains and isinstance(error, GradientCut)
 
     def _checked_recording(self) -> _Converted:
         notes = LayerNotes()
@@ -143,17 +153,11 @@ class _Mode:
             return self._with_all_weights(self._recordings(notes, fixes_draws).for_examples("from_layer"))
 
         converted = recorded()
-        if self.check:
-            self._check(converted, functools.partial(recorded, fixes_draws=True))
-        return converted
-
-    @functools.cached_property
-    def _source(self) -> Any:
-        """What is recorded: a copy that later changes to the user's layer do not reach."""
-        return copies.training(self.layer, shares_weights=True) if self.nested else copies.evaluating(self.layer)
+        again = functools.partial(recorded, fixes_draws=True)
+        return converted._replace(doubt=self._check(converted, again)) if self.check else converted
 
     def _recordings(self, notes: LayerNotes, fixes_draws: bool = False) -> Recordings:
-        source, trains, nested = self._source, self.trains, self.nested
+        source, trains, nested = self.source(), self.trains, self.nested
 
         def record(request: Request) -> Recording:
             with copies.generators_restored(), fixed_draws.fixed(trains) if fixes_draws else contextlib.nullcontext():
@@ -179,11 +183,11 @@ class _Mode:
 
     def _with_all_weights(self, program: Program) -> _Converted:
         loaded = weights.Loaded()
-        for name, tensor in copies.distinct_weights(self._source).items():
+        for name, tensor in copies.distinct_weights(self.source()).items():
             loaded.add(name, values_of(tensor))
         return _Converted(replace(program, file_weights=loaded.file_weights), loaded.arrays, [])
 
-    def _check(self, converted: _Converted, convert_again: Callable[[], _Converted]) -> None:
+    def _check(self, converted: _Converted, convert_again: Callable[[], _Converted]) -> str:
         """A layer that may draw is converted once more, with its draws fixed."""
         graph = converted.program.graph
         if not graph.outputs or any(map(draws, graph.body.ops())):
@@ -195,9 +199,9 @@ class _Mode:
                 converted = convert_again()
         model = _model(self.layer, converted, converted if self.trains else None)
         if self.trains:
-            checking.check_training(model, self.layer, self.examples, converted.paths)
-        else:
-            checking.check_inference(model, self.layer, self.examples, converted.paths, will_train=self.nested)
+            return checking.check_training(model, self.layer, self.examples, converted.paths)
+        checking.check_inference(model, self.layer, self.examples, converted.paths, will_train=self.nested)
+        return ""
 
 
 def _require_guards_hold(program: Program, examples: tuple[Any, ...]) -> None:

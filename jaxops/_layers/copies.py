@@ -76,9 +76,9 @@ def evaluating(layer: Any) -> Any:
     return clone
 
 
-def training(layer: Any, *, shares_weights: bool = False) -> Any:
+def training(layer: Any) -> Any:
     """If the layer is training already, a part of it that was put in `eval()` mode stays there."""
-    clone = copied(layer, shares_weights=shares_weights)
+    clone = copied(layer)
     resting = [part for part in clone.sublayers() if clone.training and not part.training]
     clone.train()
     for part in resting:

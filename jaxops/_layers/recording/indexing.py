@@ -141,6 +141,8 @@ def _written(recorder: Recorder, x: Any, basic: list[Any], arrays: list[tuple[in
         dropped = [axis for axis, part in enumerate(parts) if not isinstance(part, slice)]
         if not spans:
             return paddle.where(paddle.zeros_like(x, "bool"), x, value)
+        if -1 in shape and all(shape[axis] >= 0 for axis in spans):
+            return _written_beside_selection(recorder, x, parts, value)
         if all(step > 0 for *_, step in spans.values()):
             return paddle_internals.with_slices_set(x, value, spans, dropped)
     if (
@@ -148,7 +150,7 @@ def _written(recorder: Recorder, x: Any, basic: list[Any], arrays: list[tuple[in
         and arrays[0][1].dtype == paddle.bool
         and all(isinstance(p, slice) and p == _ALL for p in basic)
     ):
-        (axis, mask), after = arrays[0], x.ndim - arrays[0][0] - arrays[0][1].ndim
+        (_, mask), after = arrays[0], x.ndim - arrays[0][0] - arrays[0][1].ndim
         if (
             set(value_shape[: len(value_shape) - after]) <= {1} and len(value_shape) <= x.ndim
         ):  # the same for each position
@@ -160,6 +162,21 @@ def _written(recorder: Recorder, x: Any, basic: list[Any], arrays: list[tuple[in
     if not positions.ndim:
         positions = positions.reshape([1])
     return paddle.index_put(x.reshape([-1]), (positions,), value).reshape(list(shape))
+
+
+def _written_beside_selection(recorder: Recorder, x: Any, parts: list[Any], value: Any) -> Any:
+    """As in `boxes[:, 2] = ...`. Each fixed axis is joined from its old and its new entries, which padding allows."""
+    paddle = imported_paddle()
+    axis = next((axis for axis, part in enumerate(parts) if part != _ALL), None)
+    if axis is None:
+        return paddle.where(paddle.zeros_like(x, "bool"), x, value)
+    size = x.shape[axis]
+    chosen = np.arange(size)[parts[axis]]
+    inner = _sliced(recorder, x, parts[: axis + 1])
+    new = _written_beside_selection(recorder, inner, [*parts[:axis], *[_ALL] * chosen.ndim, *parts[axis + 1 :]], value)
+    order = np.arange(size)
+    order[chosen] = size + np.arange(chosen.size).reshape(chosen.shape)
+    return paddle.concat([x, new if chosen.ndim else new.unsqueeze(axis)], axis).index_select(recorder.constant(order), axis)
 
 
 def _written_in_selection(

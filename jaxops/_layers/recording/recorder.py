@@ -10,7 +10,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops._base.traits import Trains, Views
+from jaxops._base.traits import Aliases, Trains, Views
 from jaxops._formats import pir_forms, releases
 from jaxops._graph import facts
 from jaxops._graph.graph import Op, Origin, Type, unary
@@ -25,6 +25,10 @@ from jaxops._registry.records import RECORDS
 from jaxops.errors import UnsupportedModelError, ValueReadError
 
 PORTING = "Leave that part out of the layer, and port it to jaxops' functions, as docs/porting.md shows"
+
+
+class GradientCut(ValueReadError):
+    """Python reads a float that has a gradient. An export would keep it a tensor, and so keep the gradient."""
 
 
 class Recorder:
@@ -101,7 +105,7 @@ class Recorder:
             overwrites = {node.id: operands[0][0]}
         node = tape.add(node)
         stops = not has_gradient or all(cell.stop_gradient for cell in read.values())
-        base = cells[0][0] if facts.has_trait(node, Views) and paddle_internals.has_views() else None
+        base = cells[0][0] if facts.has_trait(node, Aliases, *[Views] * paddle_internals.has_views()) else None
         for name, (tensor, kind) in zip(itertools.chain(*results), itertools.chain(*op.results)):
             if name not in node.writes():
                 continue
@@ -147,7 +151,7 @@ class Recorder:
     def value(self, tensor: Any, use: str) -> np.ndarray:
         values = self.tape.value(self.cell(tensor))
         if values is None:
-            self.builder.failure = ValueReadError(
+            self.builder.failure = (ValueReadError if self.cell(tensor).stop_gradient else GradientCut)(
                 f"{self.tape.origin.label} reads a tensor's value into Python, by {use}. Keep it a tensor: a tensor can "
                 "be an index, the end of a slice, a factor, or the condition of an `if`"
             )

@@ -108,18 +108,19 @@ class _Run:
 
     def _forward(self) -> Any:
         recorder, tape = self.recorder, self.tape
-        for name in self.graph.weight_names:
-            recorder.bind(self.held[name], cell := tape.new_cell(name, stop_gradient=name in self.request.state))
-            if not cell.stop_gradient:
-                cell.memory.write_error = f"writes the parameter {name!r}; do that to `params` between steps"
+        cells = [tape.new_cell(each.name, stop_gradient=each.name in self.request.state) for each in self.graph.weights]
+        for cell in cells:
+            recorder.bind(self.held[cell.name], cell)
+        if self.nested and not self.trains:  # it may derive tensors from the weights, which training changes
+            self.layer.eval()
+        for cell in (cell for cell in cells if not cell.stop_gradient):
+            cell.memory.write_error = f"writes the parameter {cell.name!r}; do that to `params` between steps"
 
         def given(path: nesting.Path, leaf: Any) -> Any:
             return recorder.tensor(tape.new_cell(self.variables[path])) if isinstance(leaf, Input) else leaf
 
         arguments = nesting.mapped(given, self.request.arguments)
         recorder.roots = (self.layer, arguments)
-        if self.nested and not self.trains:  # it may derive tensors from the weights, which training changes
-            self.layer.eval()
         with imported_paddle().set_grad_enabled(True):
             outputs = eager.call(self.layer, arguments)
         self._store_buffers()

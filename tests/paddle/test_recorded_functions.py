@@ -1,0 +1,41 @@
+"""Each of Paddle's functions in the case table is recorded with eager Paddle's values, or is named as unsupported."""
+
+import jax
+import numpy as np
+import pytest
+
+from jaxops.errors import UnsupportedModelError
+from tests import cases
+from tests.helpers import assert_close
+from tests.paddle.comparing import MARKS, nn, paddle, recorded
+from tests.tools.oracle import answers
+
+pytestmark = MARKS[:2]
+FIRST_CASES = {
+    case.name: case
+    for case in reversed(cases.CASES)
+    if not case.description and case.specs and case.name not in answers.SUBSTITUTES and case.exported
+}
+UNSUPPORTED = set()
+
+
+class OneCall(nn.Layer):
+    def __init__(self, case):
+        super().__init__()
+        self.case = case
+
+    def forward(self, *inputs):
+        args, kwargs = self.case.filled(inputs)
+        return paddle.utils.flatten(answers.function_of(self.case.name)(*args, **kwargs))
+
+
+@pytest.mark.parametrize("name", sorted(FIRST_CASES))
+def test_a_function(name):
+    layer, arrays = OneCall(case := FIRST_CASES[name]), case.arrays()
+    expected = [y.numpy() for y in layer(*map(paddle.to_tensor, arrays))]
+    if name in UNSUPPORTED:
+        with pytest.raises(UnsupportedModelError, match=r"\.py:\d+ (calls|uses) `"):
+            recorded(layer, *arrays, training=False)
+        return
+    found = recorded(layer, *arrays, training=False)(*arrays, key=jax.random.key(0))
+    assert_close(jax.tree.map(np.asarray, found), expected, max(case.tolerance, 1e-4))
