@@ -19,16 +19,13 @@ from jaxops._graph.graph import Tensor
 from jaxops._graph.passes import support
 from jaxops._layers import checking, copies, eager, example_inputs, exporting, fixed_draws, paddle_internals, same_graph
 from jaxops._layers.recording import session
-from jaxops._layers.recording.recorder import GradientCut
 from jaxops._layers.tensors import dtype_of, imported_paddle, is_array, values_of
 from jaxops._model import keywords, nesting, size_guards, state_dicts
 from jaxops._model.model import Model, assembled
 from jaxops._model.program import LayerNotes, Program
 from jaxops._model.recordings import Input, Recording, Recordings, Request
 from jaxops._runtime import one_program
-from jaxops.errors import DynamicShapeError, LayerExportError, UnsupportedModelError, ValueReadError
-
-_TRIAL_RUNS = 40  # of `forward`, beside an export that works
+from jaxops.errors import DynamicShapeError, LayerExportError, UnsupportedModelError
 
 
 class _Converted(NamedTuple):
@@ -115,7 +112,8 @@ class _Mode:
         elif not self.nested:
             program = _with_training_notes(program, self.layer, self.examples)
         if self.check:
-            if paddle_internals.writes_pir() and self._defeats_export():
+            trial = paddle_internals.writes_pir() and self._recordings(LayerNotes()).first
+            if trial and session.defeats_export(self.source(), trial, nested=self.nested):
                 raise checking.Mismatch("it would lose a write through a view, or a stop of a gradient")
             exported = exported._replace(doubt=self._check(exported, self._exported))
         if program.notes.guards and paddle_internals.writes_pir():
@@ -135,14 +133,6 @@ class _Mode:
         return _Converted(
             replace(program, file_weights=loaded.file_weights, notes=notes), loaded.arrays, exported.paths
         )
-
-    def _defeats_export(self) -> bool:
-        """The check sees only the paths that the examples take, and a recording sees them all."""
-        try:
-            first = self._recordings(LayerNotes()).first
-            return session.record(self.source(), first, nested=self.nested, most_runs=_TRIAL_RUNS).defeats_export
-        except (LayerExportError, UnsupportedModelError, ValueReadError) as error:
-            return self.trains and isinstance(error, GradientCut)
 
     def _checked_recording(self) -> _Converted:
         notes = LayerNotes()

@@ -246,7 +246,12 @@ def with_slices_set(x: Any, value: Any, bounds: Mapping[int, tuple[int, int, int
 
 
 # The methods in C++ that Paddle's own Python calls, each with the name of its stand-in.
-PRIVATE_METHODS = {"_is_initialized": "has_values", "_copy_to": "clone", "_new_shared_tensor": "shared", "_tensor_use_gpudnn": "cpu"}
+PRIVATE_METHODS = {
+    "_is_initialized": "has_values",
+    "_copy_to": "clone",
+    "_new_shared_tensor": "shared",
+    "_tensor_use_gpudnn": "cpu",
+}
 # While it builds, C++ takes a list of sizes only if all of them are tensors, or none is.
 _OPS_WITH_SIZES = ("reshape", "reshape_", "expand", "full", "slice", "strided_slice", "tile", "uniform", "gaussian")
 _SPECIAL_METHODS = re.compile(
@@ -337,6 +342,8 @@ class OpBuilder(Patches):
             return object.__getattribute__(tensor, name)
         if name not in self._methods:
             raise AttributeError(f"'Tensor' object has no attribute {name!r}")
+        if name == "type":
+            return self._paddle.base.core.VarDesc.VarType.DENSE_TENSOR
         found = self._methods[name]
         if isinstance(found, property | types.FunctionType):
             return found.__get__(tensor)
@@ -457,6 +464,8 @@ class OpBuilder(Patches):
                 if inspect.isbuiltin(function) and function is not buildable.get(name):
                     self.replace(module, name, functools.partial(unsupported, name))
         self.replace(ops, "linear", linear)
+        self.replace(ops, "pow", lambda usual, x, y: usual(x, float(y) if self.is_tensor(y) else y))
+        self.replace(ops, "unique", lambda usual, x, *rest: usual(x, True, True, True, *rest[3:]))  # or it crashes
         self.replace(ops, "zeros", lambda _, shape, *rest: ops.full(shape, 0.0, *rest))
         self.replace(ops, "ones", lambda _, shape, *rest: ops.full(shape, 1.0, *rest))
         for name in _OPS_WITH_SIZES:

@@ -60,7 +60,6 @@ class Recording(NamedTuple):
     program: Program | None  # None for a run on values, which gives the next two
     outputs: Any = None
     updates: Weights = {}
-    defeats_export: bool = False  # the layer does something that Paddle's exporter silently gets wrong
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,15 @@ def setting_everything(self, y):
 @idiom
 def reading_items(self, y):
     index, z = paddle.argsort(y[:, 0]), y.reshape([-1, 2, 2])
-    return z[index], z[:, [1, 0], [0, 0]], z[index, :, 1], z[None, ..., -1], z[::-1, 1], z[index[0]], y[np.array([1, 0])]
+    return (
+        z[index],
+        z[:, [1, 0], [0, 0]],
+        z[index, :, 1],
+        z[None, ..., -1],
+        z[::-1, 1],
+        z[index[0]],
+        y[np.array([1, 0])],
+    )
 
 
 @idiom
@@ -161,7 +169,11 @@ def with_logic(self, y):
 
 @idiom
 def making_tensors_of_tensors(self, y):
-    return paddle.to_tensor([y[0, 0], 2.0], "float32") * y[0, :2], paddle.to_tensor(y) * y, copy.deepcopy(y.detach()).cpu()
+    return (
+        paddle.to_tensor([y[0, 0], 2.0], "float32") * y[0, :2],
+        paddle.to_tensor(y) * y,
+        copy.deepcopy(y.detach()).cpu(),
+    )
 
 
 @idiom

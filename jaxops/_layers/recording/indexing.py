@@ -176,7 +176,9 @@ def _written_beside_selection(recorder: Recorder, x: Any, parts: list[Any], valu
     new = _written_beside_selection(recorder, inner, [*parts[:axis], *[_ALL] * chosen.ndim, *parts[axis + 1 :]], value)
     order = np.arange(size)
     order[chosen] = size + np.arange(chosen.size).reshape(chosen.shape)
-    return paddle.concat([x, new if chosen.ndim else new.unsqueeze(axis)], axis).index_select(recorder.constant(order), axis)
+    return paddle.concat([x, new if chosen.ndim else new.unsqueeze(axis)], axis).index_select(
+        recorder.constant(order), axis
+    )
 
 
 def _written_in_selection(

@@ -89,7 +89,9 @@ class Paths:
         tape.enter_scope(region.name, region.sides)
         return region.sides[-1]
 
-    def run(self, call: Callable[[], Any], ending: Callable[[Any, Region, Any], Ending]) -> tuple[Any, list[Cell | None]]:
+    def run(
+        self, call: Callable[[], Any], ending: Callable[[Any, Region, Any], Ending]
+    ) -> tuple[Any, list[Cell | None]]:
         """What `call` returns, and for each tensor in that a merged one, unless it stays as it is."""
         self.regions.append(region := Region(self.tape.new_name()))
         self.explored.enclosing[region.name] = [outer.name for outer in self.regions[:-1]]

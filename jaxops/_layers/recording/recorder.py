@@ -27,10 +27,6 @@ from jaxops.errors import UnsupportedModelError, ValueReadError
 PORTING = "Leave that part out of the layer, and port it to jaxops' functions, as docs/porting.md shows"
 
 
-class GradientCut(ValueReadError):
-    """Python reads a float that has a gradient. An export would keep it a tensor, and so keep the gradient."""
-
-
 class Recorder:
     """For one run of `forward`."""
 
@@ -149,14 +145,17 @@ class Recorder:
         return self.tensor(cell)
 
     def value(self, tensor: Any, use: str) -> np.ndarray:
-        values = self.tape.value(self.cell(tensor))
-        if values is None:
-            self.builder.failure = (ValueReadError if self.cell(tensor).stop_gradient else GradientCut)(
-                f"{self.tape.origin.label} reads a tensor's value into Python, by {use}. Keep it a tensor: a tensor can "
-                "be an index, the end of a slice, a factor, or the condition of an `if`"
-            )
-            raise self.builder.failure
-        return values
+        tape, cell = self.tape, self.cell(tensor)
+        if (values := tape.value(cell)) is not None:
+            return values
+        if tape.explored.is_trial:
+            tape.explored.hides_gradients |= not cell.stop_gradient  # an export keeps `float(y)` a tensor
+            return np.ones(np.abs(self.kind(tensor).shape or np.zeros(0, int)), self.kind(tensor).dtype)
+        self.builder.failure = ValueReadError(
+            f"{tape.origin.label} reads a tensor's value into Python, by {use}. Keep it a tensor: a tensor can be an "
+            "index, the end of a slice, a factor, or the condition of an `if`"
+        )
+        raise self.builder.failure
 
     def decide(self, condition: Any) -> bool:
         """Of one boolean."""

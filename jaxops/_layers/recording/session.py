@@ -31,20 +31,44 @@ from jaxops._runtime import integers
 from jaxops._runtime.values import on_device
 from jaxops.errors import LayerExportError, UnsupportedModelError, ValueReadError
 
-MOST_RUNS = 2048
+MOST_RUNS, _TRIAL_RUNS = 2048, 60
 
 
-def record(layer: Any, request: Request, *, nested: bool, most_runs: int = MOST_RUNS) -> Recording:
+def record(layer: Any, request: Request, *, nested: bool) -> Recording:
     """`layer` is only read, as each run has a copy of it. `nested` is for `training=True`."""
-    explored = Explored()
+    run = _last_run(layer, request, Explored(), nested, MOST_RUNS)
+    return run.computed() if request.values else Recording(run.program())
+
+
+def defeats_export(layer: Any, request: Request, *, nested: bool) -> bool:
+    """Whether the layer does, on any path, something that Paddle's exporter silently gets wrong.
+
+    The check sees only the paths that the examples take. These trials take the others too, also those that depend on
+    the batch size. Where one fails, what it has seen counts.
+    """
+
+    def with_any_batch(_: nesting.Path, leaf: Any) -> Any:
+        return replace(leaf, shape=(-1, *leaf.shape[1:])) if isinstance(leaf, Input) and leaf.shape else leaf
+
+    for arguments in (request.arguments, nesting.mapped(with_any_batch, request.arguments)):
+        explored = Explored(is_trial=True)
+        with contextlib.suppress(LayerExportError, UnsupportedModelError, ValueReadError):
+            body = _last_run(layer, request._replace(arguments=arguments), explored, nested, _TRIAL_RUNS).pruned().body
+            explored.lost_in_export &= {name for node in body.walk() for name in node.writes()}
+        if explored.lost_in_export or (explored.hides_gradients and request.notes.as_traced):
+            return True
+    return False
+
+
+def _last_run(layer: Any, request: Request, explored: Explored, nested: bool, most_runs: int) -> "_Run":
     # What follows from constants is computed now, even inside a caller's `jit`.
     computing = contextlib.nullcontext() if request.values else jax.ensure_compile_time_eval()
     with computing, warnings.catch_warnings(action="ignore"):
         for _ in range(most_runs):
             try:
-                return _Run(layer, request, explored, nested).recording()
+                return _Run(layer, request, explored, nested).finished()
             except NotMergeable as error:
-                explored = explored.kept_apart(error.region)
+                explored.keep_apart(error.region)
             except Restart:
                 continue
     raise ValueReadError(f"the conditions on tensors need over {most_runs} runs of `forward`. Use `paddle.where`")
@@ -68,7 +92,7 @@ class _Run:
                 array = checks.array("apply", tensor.name, given.value)
                 self.tape.known.values[variable] = as_wide_as_declared(array, tensor, None)
 
-    def recording(self) -> Recording:
+    def finished(self) -> "_Run":
         tape = self.tape
         with self._explained(), OpBuilder() as builder:
             recorder = self.recorder = Recorder(tape, builder)
@@ -80,31 +104,28 @@ class _Run:
                 raise TypeError(f"`forward` must return a tensor, alone or in dicts and lists, got {describe(outputs)}")
             results = [tape.read(recorder.cell(y), has_gradient=True) for y in tensors]
             outline = nesting.outline(outputs, functools.partial(_position, tensors), lambda leaf: leaf)
-        outline = outline if self.nested else ()
-        return self._computed(results, outline) if self.request.values else self._as_program(results, outline)
+        self.results, self.outline = results, outline if self.nested else ()
+        return self
 
-    def _computed(self, results: list[str], outline: nesting.Outline) -> Recording:
+    def computed(self) -> Recording:
         values = self.tape.known.values
-        if any(name not in values for name in results):
+        if any(name not in values for name in self.results):
             raise ValueError("the layer reads an input that was left out, or a weight that the model does not have")
-        outputs = [integers.as_output(y, may_be_large=False) for y in on_device([values[name] for name in results])]
+        outputs = [integers.as_output(y, may_be_large=False) for y in on_device([values[n] for n in self.results])]
         updates = on_device({name: values[name] for name in self.request.state & values.keys()})
-        return Recording(None, nesting.arranged(outline, outputs), updates)
+        return Recording(None, nesting.arranged(self.outline, outputs), updates)
 
-    def _as_program(self, results: list[str], outline: nesting.Outline) -> Recording:
-        tape, failures = self.tape, tuple(self.explored.failures)
-        kinds = (tape.types[name] for name in results)
+    def pruned(self) -> Graph:
+        tape, kinds = self.tape, (self.tape.types[name] for name in self.results)
         outputs = [Tensor(f"output_{n}", kind.shape or (), np.dtype(kind.dtype)) for n, kind in enumerate(kinds)]
-        body = replace(self.graph.body, nodes=tape.nodes, results=[*results, *[FAILURE] * bool(failures)])
-        graph = pipelines.assign(replace(self.graph, outputs=outputs, body=body, types=tape.types), as_traced=True)
-        paths = tuple((path, name) for name, (path, _) in self.inputs.items())
-        notes = self.request.notes._replace(inputs=paths, outputs=outline, failures=failures)
-        program = Program.of(Export(recorded.NAME, recorded.encode(graph)), self.request.state, {}, notes)
-        made = {name for node in graph.body.walk() for name in node.writes()}
-        defeats_export = not made.isdisjoint(self.explored.lost_in_export) or (
-            self.trains and self.explored.hides_gradients
-        )
-        return Recording(replace(program, state=self.request.state), defeats_export=defeats_export)
+        results = [*self.results, FAILURE] if self.explored.failures else self.results
+        body = replace(self.graph.body, nodes=tape.nodes, results=results)
+        return pipelines.assign(replace(self.graph, outputs=outputs, body=body, types=tape.types), as_traced=True)
+
+    def program(self) -> Program:
+        paths, state = tuple((path, name) for name, (path, _) in self.inputs.items()), self.request.state
+        notes = self.request.notes._replace(inputs=paths, outputs=self.outline, failures=tuple(self.explored.failures))
+        return replace(Program.of(Export(recorded.NAME, recorded.encode(self.pruned())), state, {}, notes), state=state)
 
     def _forward(self) -> Any:
         recorder, tape = self.recorder, self.tape

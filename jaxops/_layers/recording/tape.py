@@ -79,11 +79,12 @@ class Knowledge:
 class Explored:
     """What the runs of one recording share."""
 
+    is_trial: bool = False  # it only looks for what an export would lose, so any value will do for a read
     types: dict[str, Type] = field(default_factory=dict)
     scopes: dict[Any, str] = field(default_factory=dict)
     paths: dict[str, Any] = field(default_factory=dict)  # by region; see `paths.py`
     enclosing: dict[str, list[str]] = field(default_factory=dict)  # the regions around each
-    not_mergeable: frozenset[str] = frozenset()
+    not_mergeable: set[str] = field(default_factory=set)
     unifies_outputs: bool = False
     failures: list[str] = field(default_factory=list)
     modules_with_len: list[dict[str, Any]] = field(default_factory=list)
@@ -91,17 +92,16 @@ class Explored:
     lost_in_export: set[str] = field(default_factory=set)  # values that Paddle's exporter would not compute
     hides_gradients: bool = False  # it would give other gradients
 
-    def kept_apart(self, region: str) -> "Explored":
-        """For a new start, on which the paths of that region are not merged."""
+    def keep_apart(self, region: str) -> None:
+        """From the next run on, the paths of that region are not merged."""
         changed = {region, *self.enclosing[region]}
-        earlier = dict(itertools.takewhile(lambda entry: entry[0] not in changed, self.paths.items()))
+        self.paths = dict(itertools.takewhile(lambda entry: entry[0] not in changed, self.paths.items()))
         if self.enclosing[region]:
-            return replace(self, paths=earlier, not_mergeable=self.not_mergeable | {region})
-        if self.unifies_outputs:
-            raise ValueReadError(
-                "the paths through `forward` return other shapes, dtypes, keys or Python values. Return alike on each"
-            )
-        return replace(self, paths=earlier, unifies_outputs=True)
+            self.not_mergeable.add(region)
+        elif self.unifies_outputs:
+            raise ValueReadError("the paths through `forward` return other shapes, dtypes, keys or Python values")
+        else:
+            self.unifies_outputs = True
 
 
 class Tape:
@@ -305,12 +305,9 @@ class Tape:
         if memory.merged_in:
             raise NotMergeable(memory.merged_in)
         is_owner = name == memory.owner
-        if memory.is_uncertain or not (
-            is_owner or (self.is_static(memory.owner) and all(self._keeps_dtype(node) for node, _ in cell.steps))
-        ):
-            raise ValueReadError(
-                f"{self.origin.label} writes memory whose sharing depends on values. Write to a `clone()`"
-            )
+        is_unsure = memory.is_uncertain or not all(self._keeps_dtype(node) for node, _ in cell.steps)
+        if is_unsure and not self.explored.is_trial:
+            raise ValueReadError(f"{self.origin.label} writes memory that it may share. Write to a `clone()`")
         if memory.write_error:
             raise ValueError(f"{self.origin.label} {memory.write_error}")
         if has_gradient:
@@ -318,8 +315,9 @@ class Tape:
         else:
             self._overwrite(name, new)
         if not is_owner:
-            shape = self.types[memory.owner].shape or ()
-            numbered = self.insert("_positions", Type(shape, np.dtype(np.int32)), {}, shape=shape)
+            numbered = self.insert(
+                "_positions", self.types[memory.owner]._replace(dtype=np.dtype(np.int32)), {"X": memory.owner}
+            )
             inputs = {"X": memory.owner, "Positions": self._replayed(cell.steps, numbered), "New": name}
             self._share(cell, memory.owner, self.insert("_written_at", self.types[memory.owner], inputs))
         cell.version = memory.version = memory.version + 1

@@ -1,7 +1,6 @@
 """The ops that the recorder of layers inserts. Pickled models hold them, so their names and meanings must stay."""
 
 import base64
-import math
 from collections.abc import Sequence
 
 import jax.numpy as jnp
@@ -32,8 +31,8 @@ def _overwritten(x: Array, new: Array) -> Array:
 
 
 @op("_positions", pir=None)
-def _positions(shape: Sequence[int] = ()) -> Array:
-    return jnp.arange(math.prod(shape), dtype=np.int32).reshape(shape)
+def _positions(x: Array) -> Array:
+    return jnp.arange(x.size, dtype=np.int32).reshape(x.shape)
 
 
 @op("_written_at", pir=None)
