@@ -4,11 +4,13 @@ import contextlib
 import dis
 import functools
 import sys
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
 
 from jaxops._base.warning import PACKAGE
+from jaxops._layers import patches
 from jaxops._layers.tensors import imported_paddle
 
 _STANDARD_LIBRARY = Path(contextlib.__file__).parent
@@ -58,6 +60,15 @@ def is_inside(name: str) -> bool:
 
 def is_called_by_user() -> bool:
     return is_users(next(callers()).f_code.co_filename)
+
+
+def is_patch_called_by_user() -> bool:
+    """Whether the innermost replacement of Paddle's code was called by the user's code, and not by ours."""
+    frames = (
+        frame for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code.co_filename == patches.__file__
+    )
+    caller = next(frames).f_back
+    return caller is not None and is_users(caller.f_code.co_filename)
 
 
 def is_subscripting() -> bool:

@@ -296,7 +296,6 @@ class OpBuilder(Patches):
         self._value, self._tracer = paddle.pir.Value, paddle.base.framework._dygraph_tracer()
         self._methods = dict(vars(paddle.Tensor))
         self._lists: dict[Any, list[Any]] = {}  # the keys of the tensors in each list that C++ has made
-        self.failure: BaseException | None = None  # it is raised again, if C++ or the layer's code swallows it
         # A value points into its program, so reading one whose program is gone would crash the process.
         programs, count = (paddle.pir.Program(), paddle.pir.Program()), sys.getrefcount(self._value)
         self._retired[:] = [*(entry for entry in self._retired if entry[1] < count), (programs, count)]
@@ -305,11 +304,6 @@ class OpBuilder(Patches):
         paddle.pir.set_insertion_point_to_block_end(self._new)
         self.callback(paddle.base.core._switch_tracer, self._tracer)
         paddle.base.core._switch_tracer(None)
-
-    def __exit__(self, *details: Any) -> Any:
-        super().__exit__(*details)
-        if self.failure and self.failure is not details[1]:
-            raise self.failure
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -351,8 +345,6 @@ class OpBuilder(Patches):
 
     def new_ops(self) -> list[BuiltOp]:
         """Those that were built since the last call."""
-        if self.failure:
-            raise self.failure
         if self._new.empty():
             return []
         with self.paused():
@@ -389,11 +381,7 @@ class OpBuilder(Patches):
         paddle = self._paddle
 
         def operand(tensor: Any) -> Any:
-            try:
-                return handlers.operand(tensor) if self.apply() else tensor
-            except BaseException as error:  # C++ would put its own in its place
-                self.failure = error
-                return tensor
+            return handlers.operand(tensor) if self.apply() else tensor
 
         def paused(usual: Any, *arguments: Any, **options: Any) -> None:
             with self.paused():
@@ -464,7 +452,7 @@ class OpBuilder(Patches):
                 if inspect.isbuiltin(function) and function is not buildable.get(name):
                     self.replace(module, name, functools.partial(unsupported, name))
         self.replace(ops, "linear", linear)
-        self.replace(ops, "pow", lambda usual, x, y: usual(x, float(y) if self.is_tensor(y) else y))
+        self.replace(ops, "pow", lambda usual, x, y, **out: usual(x, float(y) if self.is_tensor(y) else y, **out))
         self.replace(ops, "unique", lambda usual, x, *rest: usual(x, True, True, True, *rest[3:]))  # or it crashes
         self.replace(ops, "zeros", lambda _, shape, *rest: ops.full(shape, 0.0, *rest))
         self.replace(ops, "ones", lambda _, shape, *rest: ops.full(shape, 1.0, *rest))

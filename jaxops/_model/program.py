@@ -20,8 +20,8 @@ from jaxops._graph import cut, overflow, pipelines
 from jaxops._graph.cut import TensorInfo
 from jaxops._graph.graph import Graph, Op, Tensor, printable
 from jaxops._graph.passes import randomness, support, training
-from jaxops._model import dropout_names, nesting, shape_inference, size_guards
-from jaxops._runtime import custom_gradient, one_program  # noqa: F401  the first registers an op
+from jaxops._model import custom_gradient, dropout_names, nesting, shape_inference, size_guards  # noqa: F401
+from jaxops._runtime import one_program
 
 Weights = dict[str, Array]
 

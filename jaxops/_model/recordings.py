@@ -82,7 +82,7 @@ class Recordings:
                 known = "; ".join(_text(each) for each in self.found) or "no inputs"
                 raise ValueError(
                     f"{op}: the model has no recording for {_text(key)}, only for {known}. Recording anew takes fixed "
-                    "sizes, and the layer, which a pickle does not hold. Call the model at each size before you pickle it"
+                    "sizes and the layer, which a pickle lacks. Call the model at each size before you pickle it"
                 )
             try:
                 self.add(given, self.record(self.first._replace(arguments=given)))

@@ -1,4 +1,4 @@
-"""What losses and heads do. Each function gets a `Calling` layer, and a tensor of shape (rows, 4) that has a gradient."""
+"""What losses and heads do. Each function gets a `Calling` layer, and a (rows, 4) tensor that has a gradient."""
 
 import copy
 import math
@@ -220,7 +220,7 @@ def with_a_py_layer(self, y):
 @idiom
 def selecting(self, y):
     chosen = paddle.masked_select(y, y > 0.3)
-    return paddle.log(chosen).sum() / (chosen.shape[0] + 1)
+    return paddle.log(chosen).sum() / (chosen.shape[0] + 1) + y / y[y >= y.max()].shape[0]
 
 
 @idiom

@@ -12,6 +12,6 @@ runs none. So Paddle itself reads the arguments, and works out each result's sha
 | `replacements.py` | `PyLayer`, `recompute`, `to_tensor`, and the calls that cannot be recorded |
 | `session.py` | runs all of that for one set of inputs |
 
-Python may also read a value, as `int(t)` does, which no graph can follow. Outside `jit` the layer is then recorded on each
-call, and the interpreter runs each node as soon as it is made.
+Python may also read a value, as `int(t)` does, which no graph can follow. Outside `jit` the layer is then recorded on
+each call, and the interpreter runs each node as soon as it is made.
 """

@@ -4,8 +4,9 @@ Each call of a layer is a region. A condition belongs to the innermost one, and 
 returns. So the paths of separate layers add up, and do not multiply. A run stops at the end of a region that has a path
 left, and the next run starts from the top. Only the nodes after a condition are kept from each run.
 
-Paths can be merged if they differ only in the values of tensors. If they leave other shapes or other Python state behind,
-the region's conditions go to the one around it. A path that ends in `raise` or a failed `assert` only sets `FAILURE`.
+Paths can be merged if they differ only in the values of tensors. If they leave other shapes or other Python state
+behind, the region's conditions go to the one around it. A path that ends in `raise` or a failed `assert` only sets
+`FAILURE`.
 """
 
 import dis
@@ -25,7 +26,7 @@ _Sides = tuple[bool, ...]
 
 
 class Restart(BaseException):
-    """Ends a run of `forward`. The layer's own `except` clauses let it pass."""
+    """Ends a run of `forward`."""
 
 
 class _Fork(NamedTuple):
@@ -73,10 +74,11 @@ class Paths:
         region = next(each for each in reversed(self.regions) if each.name not in self.explored.not_mergeable)
         paths = self.explored.paths.setdefault(region.name, {})
         if len(paths) > MOST_PATHS or len(region.sides) >= MOST_PATHS:
-            raise ValueReadError(
+            error = ValueReadError(
                 f"{tape.origin.label} is one of too many conditions on tensors, as in a `while` loop: a layer may have "
                 f"{MOST_PATHS} paths. Use `paddle.where`, or move the conditions into sublayers"
             )
+            raise tape.ended_by(error)
         if not region.sides:
             region.known = Knowledge(dict(tape.known.values), set(tape.known.not_empty))
             region.cells = len(tape.cells)
@@ -101,7 +103,7 @@ class Paths:
             if region.sides and _is_deliberate(error):
                 self._store(region, f"{type(error).__name__}: {error}, at {_place(error)}")
                 if _endings(self.explored.paths[region.name], ()):
-                    raise Restart from None
+                    raise self.tape.ended_by(Restart()) from None
             raise
         finally:
             self.regions.pop()
@@ -116,7 +118,7 @@ class Paths:
         nodes = [self.tape.nodes[start:end] for start, end in zip(starts, [*starts[1:], None])]
         paths[region.sides] = _Path(region.forks, nodes, ending)
         if not _is_explored(paths, ()):
-            raise Restart
+            raise self.tape.ended_by(Restart())
 
     def _merge(self, region: Region) -> list[Cell | None]:
         tape, paths = self.tape, self.explored.paths[region.name]
@@ -127,7 +129,7 @@ class Paths:
             first, *others = endings.values()
             kinds = [[result.kind for result in ending.results] for ending in endings.values()]
             if any(other.rest != first.rest for other in others) or any(own != kinds[0] for own in kinds):
-                raise NotMergeable(region.name)
+                raise self.tape.ended_by(NotMergeable(region.name))
             inside = tape.cells[region.cells :]
             tape.enter_scope(region.name)
             for results in zip(*(ending.results for ending in endings.values())):
@@ -148,7 +150,7 @@ class Paths:
         if len({result.value for result in results}) == 1:
             return None
         if not self.tape.is_static(results[0].value) and self.regions:  # the paths may have other capacities
-            raise NotMergeable(region.name)
+            raise self.tape.ended_by(NotMergeable(region.name))
         cell = self.tape.new_cell(self.tape.new_name(results[0].kind))
         cell.stop_gradient = all(result.stop_gradient for result in results)
         if owners := {result.older for result in results} - {""}:

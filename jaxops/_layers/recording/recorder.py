@@ -62,7 +62,11 @@ class Recorder:
 
     def operand(self, tensor: Any) -> Any:
         """What Paddle's C++ gets for each tensor of a call."""
-        return self.tensor(self.cell(tensor)) if self.builder.is_tensor(tensor) else tensor
+        try:
+            return self.tensor(self.cell(tensor)) if self.builder.is_tensor(tensor) else tensor
+        except BaseException as error:  # C++ would put its own in its place
+            self.tape.ended_by(error)
+            return tensor
 
     def constant(self, values: np.ndarray) -> Any:
         self.catch_up()
@@ -72,11 +76,12 @@ class Recorder:
         return self.tape.types[self.cell(tensor).name]
 
     def unsupported(self, what: str, line: str = "") -> UnsupportedModelError:
-        self.builder.failure = UnsupportedModelError(f"{line or call_stack.users_line()} {what}. {PORTING}")
-        return self.builder.failure
+        return self.tape.ended_by(UnsupportedModelError(f"{line or call_stack.users_line()} {what}. {PORTING}"))
 
     def catch_up(self) -> None:
         """Takes the ops that Paddle has built since the last time, which was just before it built them."""
+        if self.tape.ending:
+            raise self.tape.ending
         line, has_gradient = self.tape.origin.label, self._has_gradient
         for op in self.builder.new_ops():
             self._add(op, line, has_gradient)
@@ -151,11 +156,11 @@ class Recorder:
         if tape.explored.is_trial:
             tape.explored.hides_gradients |= not cell.stop_gradient  # an export keeps `float(y)` a tensor
             return np.ones(np.abs(self.kind(tensor).shape or np.zeros(0, int)), self.kind(tensor).dtype)
-        self.builder.failure = ValueReadError(
+        error = ValueReadError(
             f"{tape.origin.label} reads a tensor's value into Python, by {use}. Keep it a tensor: a tensor can be an "
             "index, the end of a slice, a factor, or the condition of an `if`"
         )
-        raise self.builder.failure
+        raise tape.ended_by(error)
 
     def decide(self, condition: Any) -> bool:
         """Of one boolean."""

@@ -16,8 +16,7 @@ from jaxops._graph.graph import Block, Graph, Op, Origin, Tensor
 from jaxops._layers import call_stack
 from jaxops._layers.recording.recorder import Recorder
 from jaxops._layers.tensors import imported_paddle, values_of
-from jaxops._model import nesting
-from jaxops._runtime import custom_gradient
+from jaxops._model import custom_gradient, nesting
 from jaxops.errors import UnsupportedModelError
 
 
@@ -55,11 +54,12 @@ def length(recorder: Recorder, sized: Any) -> Any:
     return sized.shape[0] if recorder.builder.is_tensor(sized) and sized.ndim else len(sized)
 
 
-def derivative(*_: Any, **__: Any) -> None:
-    raise UnsupportedModelError(
+def derivative(recorder: Recorder, *_: Any, **__: Any) -> None:
+    error = UnsupportedModelError(
         f"{call_stack.users_line()} takes a derivative inside `forward`. Take it in JAX: return the value, and apply "
         "`jax.grad` or `jax.vjp` to the model"
     )
+    raise recorder.tape.ended_by(error)
 
 
 def recompute(recorder: Recorder, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -77,7 +77,7 @@ def recompute(recorder: Recorder, function: Callable[..., Any], *arguments: Any,
 
 
 def apply_py_layer(recorder: Recorder, _: Any, kind: Any, *arguments: Any, **options: Any) -> Any:
-    """Its `forward` is recorded with no gradient, and its `backward` as the graph that a `_custom_gradient` node holds."""
+    """Its `forward` is recorded with no gradient, and its `backward` as a graph for `custom_gradient.py`."""
     paddle, tape, is_tensor = imported_paddle(), recorder.tape, recorder.builder.is_tensor
     if kind.__name__ == "RecomputeFunction" and call_stack.is_paddles(inspect.getfile(kind)):
         bound = inspect.signature(kind.forward).bind(None, *arguments, **options).arguments

@@ -54,7 +54,8 @@ def defeats_export(layer: Any, request: Request, *, nested: bool) -> bool:
         explored = Explored(is_trial=True)
         with contextlib.suppress(LayerExportError, UnsupportedModelError, ValueReadError):
             body = _last_run(layer, request._replace(arguments=arguments), explored, nested, _TRIAL_RUNS).pruned().body
-            explored.lost_in_export &= {name for node in body.walk() for name in node.writes()}
+            if not request.notes.as_traced:  # an export for inference can be saved, so it stays if it can
+                explored.lost_in_export &= {name for node in body.walk() for name in node.writes()}
         if explored.lost_in_export or (explored.hides_gradients and request.notes.as_traced):
             return True
     return False
@@ -182,7 +183,7 @@ class _Run:
             apply_py_layer=bound(replacements.apply_py_layer),
             to_tensor=bound(replacements.to_tensor),
             broadcast_shape=bound(replacements.broadcast_shape),
-            derivative=replacements.derivative,
+            derivative=bound(replacements.derivative),
         )
         recorder.builder.hand_to(handlers)
         for names in self.explored.modules_with_len:
@@ -192,7 +193,11 @@ class _Run:
     def _explained(self) -> Iterator[None]:
         """What the layer's code or Paddle's raises gains the last line of the former that ran."""
         try:
-            yield
+            try:
+                yield
+            finally:
+                if self.tape.ending:
+                    raise self.tape.ending
         except (ValueReadError, UnsupportedModelError):
             raise
         except Exception as error:

@@ -49,8 +49,9 @@ class StandIn:
 
     @property
     def shape(self) -> Any:
-        sizes = [size if size >= 0 else self._count(axis) for axis, size in enumerate(self._shape)]
-        return sizes if -1 in self._shape else getattr(self._paddle, "Size", list)(sizes)
+        sizes = getattr(self._paddle, "Size", list)()  # its constructor would take only true integers
+        sizes.extend([size if size >= 0 else self._count(axis) for axis, size in enumerate(self._shape)])
+        return sizes
 
     def _count(self, axis: int) -> Any:
         count = self._paddle.shape(self._tensor)[axis].astype("int64")
@@ -102,7 +103,7 @@ class StandIn:
 
     @property
     def grad(self) -> None:
-        replacements.derivative()
+        replacements.derivative(self._recorder)
 
     def retain_grads(self) -> None:
         """It changes only `grad`."""
@@ -149,7 +150,7 @@ class StandIn:
         value = value if self._recorder.builder.is_tensor(value) else self._paddle.to_tensor(value)
         if self._recorder.kind(value)[:2] != (self._shape, self._dtype):
             raise ValueError(
-                f"{self._tape.origin.label} sets a {self._recorder.kind(self._tensor)} to a {self._recorder.kind(value)}"
+                f"set_value: a {self._recorder.kind(self._tensor)} is given a {self._recorder.kind(value)}"
             )
         self._recorder.write(self._cell, self._tape.read(self._recorder.cell(value), False), has_gradient=False)
         return self._tensor
@@ -178,7 +179,7 @@ class StandIn:
 
     def __bool__(self) -> bool:
         """To Paddle, a negative tensor is false."""
-        if self._dtype == bool:
+        if self._dtype == np.bool_:
             condition = self._tensor
         else:
             condition = self._tensor != 0 if self._cell.is_number else self._tensor > 0
@@ -195,7 +196,7 @@ class StandIn:
         caller, modules = next(call_stack.callers()), self._tape.explored.modules_with_len
         if self._shape[0] < 0 and "len" in caller.f_code.co_names and "len" not in caller.f_globals:
             modules.append(caller.f_globals)
-            raise Restart
+            raise self._tape.ended_by(Restart())
         return int(self.shape[0])
 
     def __hash__(self) -> int:
@@ -288,10 +289,10 @@ for _name in ARITHMETIC:
 def attribute(recorder: Recorder, tensor: Any, name: str) -> Any:
     """`tensor.name`."""
     if name == "__class__":
-        is_size = (
-            not recorder.builder.is_eager(tensor) and call_stack.is_called_by_user() and recorder.cell(tensor).counts
-        )
-        return int if is_size else type(tensor) if recorder.builder.is_eager(tensor) else imported_paddle().Tensor
+        if recorder.builder.is_eager(tensor):
+            return type(tensor)
+        is_size = call_stack.is_patch_called_by_user() and recorder.cell(tensor).counts
+        return int if is_size else imported_paddle().Tensor
     own = paddle_internals.PRIVATE_METHODS.get(name, name)
     if own in vars(StandIn) and (own != name or hasattr(imported_paddle().Tensor, name)):
         return getattr(StandIn(recorder, tensor), own)

@@ -2,16 +2,16 @@
 
 A tensor is a variable of the graph. A write assigns to it again, and `single_assignment` later gives each write a name.
 
-A view has a variable of its own, and remembers the nodes that lead to it from the owner of the memory. A write to a view
-is also scattered into the owner. Any other view is then stale, and is taken from the owner again when it is next read.
-As in Paddle, only the tensor that was written passes a gradient to the new values.
+A view has a variable of its own, and remembers the nodes that lead to it from the owner of the memory. A write to a
+view is also scattered into the owner. Any other view is then stale, and is taken from the owner again when it is next
+read. As in Paddle, only the tensor that was written passes a gradient to the new values.
 """
 
 import base64
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -30,6 +30,7 @@ from jaxops._runtime.interpreter import Interpreter
 from jaxops.errors import DynamicShapeError, ValueReadError
 
 Step = tuple[Op, str]  # a node that makes a view, and which of its results that is
+_Error = TypeVar("_Error", bound=BaseException)
 
 
 class NotMergeable(BaseException):
@@ -115,7 +116,13 @@ class Tape:
         self.known = Knowledge(dict(request.values.weights) if request.values else {}, set())
         self.selections: dict[str, str] = {}  # each dynamic value's selection
         self.origin = Origin("")
+        self.ending: BaseException | None = None
         self._scope, self._count = "", 0
+
+    def ended_by(self, error: _Error) -> _Error:
+        """It is raised again at each step, in case C++ or an `except` clause of the layer's swallows it."""
+        self.ending = self.ending or error
+        return error
 
     def new_name(self, kind: Type | None = None) -> str:
         """Each run gives the same names along the same path, and other names along another."""
@@ -230,7 +237,7 @@ class Tape:
     def current(self, cell: Cell) -> str:
         """Its variable, once that has the last write to its memory."""
         if cell.left_in:
-            raise NotMergeable(cell.left_in)
+            raise self.ended_by(NotMergeable(cell.left_in))
         if cell.version != cell.memory.version and cell.name != cell.memory.owner:
             self._share(cell, cell.name, self._replayed(cell.steps, cell.memory.owner))
         cell.version = cell.memory.version
@@ -303,13 +310,15 @@ class Tape:
         """Without `has_gradient`, the tensor keeps the gradient that it had."""
         name, memory = self.current(cell), cell.memory
         if memory.merged_in:
-            raise NotMergeable(memory.merged_in)
+            raise self.ended_by(NotMergeable(memory.merged_in))
         is_owner = name == memory.owner
         is_unsure = memory.is_uncertain or not all(self._keeps_dtype(node) for node, _ in cell.steps)
         if is_unsure and not self.explored.is_trial:
-            raise ValueReadError(f"{self.origin.label} writes memory that it may share. Write to a `clone()`")
+            raise self.ended_by(
+                ValueReadError(f"{self.origin.label} writes memory that it may share. Write to a `clone()`")
+            )
         if memory.write_error:
-            raise ValueError(f"{self.origin.label} {memory.write_error}")
+            raise self.ended_by(ValueError(f"{self.origin.label} {memory.write_error}"))
         if has_gradient:
             self.add(unary(self.origin, "assign", new, name))
         else:
