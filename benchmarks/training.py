@@ -4,6 +4,7 @@ import argparse
 import functools
 import statistics
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from benchmarks import networks, timing
 
 EXPORTS = ("resnet18", "mobilenet_v3_small", "shufflenet_v2_x1_0", "resnext50_32x4d")
 LAYERS = {"googlenet": 224, "segmenter": 128}  # with the side of their images; both have auxiliary heads
-BATCH, SIDE, RATE = 8, 128, 1e-3
+BATCH, SIDE, DETECTOR_SIDE, RATE = 8, 128, 256, 1e-3
 
 
 def _step(model: Any, params: Any, state: Any, x: Any, labels: Any, key: Any) -> Any:
@@ -64,6 +65,44 @@ def _measure(name: str) -> float:
     return paddle_time / jax_time
 
 
+def _measure_detector() -> None:
+    rng, network = np.random.default_rng(0), networks.built("detector")
+    corners = rng.uniform(0, DETECTOR_SIDE / 2, (2, BATCH, 10, 2)).astype("float32")
+    batch = {
+        "image": np.asarray(timing.random((BATCH, 3, DETECTOR_SIDE, DETECTOR_SIDE))),
+        "boxes": np.concatenate([corners[0], corners.sum(0) + 16], -1),
+        "labels": rng.integers(0, network.classes, (BATCH, 10)),
+    }
+    started = time.perf_counter()
+    model = jaxops.from_layer(network, batch, training=True)
+    conversion, optimizer = time.perf_counter() - started, paddle.optimizer.SGD(RATE, network.parameters())
+
+    @jax.jit
+    def step(params: Any, state: Any, batch: Any) -> Any:
+        def loss(params: Any) -> Any:
+            outputs, new_state = model.apply_train(params, state, batch, key=jax.random.key(0))
+            return outputs["loss"], new_state
+
+        (value, state), gradients = jax.value_and_grad(loss, has_aux=True)(params)
+        return value, jax.tree.map(lambda p, g: p - RATE * g, params, gradients), state
+
+    tensors = jax.tree.map(paddle.to_tensor, batch)
+
+    def theirs() -> float:
+        (loss := network(tensors)["loss"]).backward()
+        optimizer.step()
+        optimizer.clear_grad()
+        return float(loss)
+
+    ours = timing.call(step, model.params, model.state, jax.device_put(batch))
+    first_call = timing.seconds(ours)
+    timing.check("detector", ours()[0], np.float32(theirs()), 1e-3)
+    jax_time, paddle_time = timing.race_of_engines({"jaxops": ours, "Paddle": theirs}, 4, 1).values()
+    title = f"A training step of a recorded detector with its loss, at batch {BATCH}"
+    timing.header(title, "Model", "jaxops, ms", "Paddle, ms", "speed-up", "first call, s", "from_layer, s")
+    timing.row("detector", jax_time * 1e3, paddle_time * 1e3, paddle_time / jax_time, first_call, conversion)
+
+
 def main(options: argparse.Namespace) -> None:
     paddle.base.core.set_num_threads(timing.CORES)
     for source, names in (("an export", EXPORTS), ("from_layer(training=True)", LAYERS)):
@@ -71,3 +110,5 @@ def main(options: argparse.Namespace) -> None:
         timing.header(title, "Model", "jaxops, ms", "Paddle, ms", "speed-up", "first call, s")
         if gains := [_measure(name) for name in names if options.only in name]:
             timing.row("Geometric mean", "", "", statistics.geometric_mean(gains), "")
+    if options.only in "detector":
+        _measure_detector()

@@ -150,7 +150,7 @@ class _Mode:
         source, trains, nested = self.source(), self.trains, self.nested
 
         def record(request: Request) -> Recording:
-            with copies.generators_restored(), fixed_draws.fixed(trains) if fixes_draws else contextlib.nullcontext():
+            with fixed_draws.fixed(trains) if fixes_draws else contextlib.nullcontext():
                 return session.record(source, request, nested=nested)
 
         def described(_: nesting.Path, x: Any) -> Any:

@@ -211,6 +211,11 @@ def buffers_of(layer: Any) -> dict[str, Any]:
     return own | {f"{prefix}.{name}": x for prefix, part in parts for name, x in buffers_of(part).items()}
 
 
+def attribute_text(keys: tuple[Any, ...]) -> str:
+    """How a layer's code reaches what these keys lead to, from its `__dict__` on."""
+    return ".".join(str(key) for key in ("self", *keys) if key not in ("_sub_layers", "_buffers"))
+
+
 def drop_buffer(layer: Any, name: str) -> None:
     layer._buffers.pop(name, None)
 

@@ -28,9 +28,9 @@ def habit(layer: Any, examples: Any, *, is_strict: bool) -> str:
     first, _ = call()  # it may fill caches, or make layers
     numbers, state = _numbers(clone), reachable.state(clone, lambda _: "a tensor")
     second, draws = call()
-    for path, value in reachable.state(clone, lambda _: "a tensor").items() if is_strict else ():
-        if state.get(path) != value:
-            return f"changes `{'.'.join(str(key) for key in ('self', *path) if key != '_sub_layers')}` on each call"
+    later = reachable.state(clone, lambda _: "a tensor") if is_strict else state
+    for keys in (keys for keys, value in later.items() if state.get(keys) != value):
+        return f"changes `{paddle_internals.attribute_text(keys)}` on each call"
     for (path, name), value in _numbers(clone).items():
         if repr(numbers.get((path, name))) != repr(value) and _is_read(clone, (path, name), examples):
             attribute = f"{path}.{name}" if path else name

@@ -213,7 +213,7 @@ def _call(op: str, program: Program, weights: Weights, inputs: Any, key: Any, fr
     found = None
     try:
         found, given = recordings.resolved(op, program, inputs)
-        _require_same_dropouts(program, found.graph, frozen)
+        _require_same_dropouts(program, found, frozen)
         outputs, updated = _run(op, found, weights, given, key, frozen)
     except (ValueReadError, DynamicShapeError) as error:
         if found is program:  # an export
@@ -240,10 +240,10 @@ def _run(op: str, program: Program, weights: Weights, inputs: Any, key: Any, fro
     return nested(program, outputs), updated
 
 
-def _require_same_dropouts(program: Program, graph: Graph | None, frozen: frozenset[str] | None) -> None:
-    if graph is not program.graph and (
-        nodes := sorted((frozen or set()) - {w.name for w in program.recordings.first.weights})
-    ):
+def _require_same_dropouts(program: Program, found: Program | None, frozen: frozenset[str] | None) -> None:
+    if not frozen or found is program or (found and found.export.data == program.export.data):
+        return
+    if nodes := sorted(frozen - {weight.name for weight in program.recordings.first.weights}):
         raise ValueError(
             f"apply_train: `frozen` names the dropout {printable(nodes)} of the examples' graph, and these inputs need "
             "another graph. Put that dropout in eval() mode before `from_layer`"

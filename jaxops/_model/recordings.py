@@ -179,7 +179,7 @@ def _completed(op: str, given: Any, example: Any, path: nesting.Path, read: Coll
         return given
     # JAX narrows the int64 that Paddle's ops want, and NumPy's float64 is seldom meant.
     is_alike = isinstance(example, Input) and dtype_kind(example.dtype) == dtype_kind(x.dtype)
-    usual = {"int32": np.dtype(np.int64), "float64": np.dtype(np.float32)}.get(x.dtype.name, x.dtype)
+    usual: Any = {"int32": np.dtype(np.int64), "float64": np.dtype(np.float32)}.get(x.dtype.name, x.dtype)
     return Input(x.shape, example.dtype if is_alike else usual, x)
 
 
@@ -211,7 +211,7 @@ def _text(known: Signature) -> str:
 
 def named_inputs(request: Request) -> dict[str, tuple[nesting.Path, Input]]:
     """Each goes by its key or its parameter's name, and by its whole path where two would share that."""
-    parameters, words = request.notes.parameters, {}
+    parameters, words = request.notes.parameters or (), {}
     inputs = {path: leaf for path, leaf in nesting.leaves(request.arguments) if isinstance(leaf, Input)}
     for first, *rest in inputs:
         words[first, *rest] = [parameters[first] if first < len(parameters) else f"input_{first}", *rest]

@@ -42,6 +42,10 @@ def assert_as_paddle(model, layer, *inputs):
     assert_close(jax.tree.leaves(model.predictor()(*inputs)), expected, 1e-4)
 
 
+def without_layer(model):
+    return pickle.loads(pickle.dumps(model))
+
+
 def padding_to_even(y):
     length = y.shape[1]
     assert length < 8, f"{y.shape} is too long"
@@ -89,20 +93,23 @@ USES = {
 
 @needs_pir
 @pytest.mark.parametrize("name", USES)
-def test_a_size_that_python_uses_gives_paddles_answer_or_an_error(name):
+def test_a_size_that_python_uses_is_recorded_anew_or_without_the_layer_is_an_error(name):
     function, right, wrong = USES[name]
     model = jaxops.from_layer(layer := Calling(function), X, check=False)
+    stored = without_layer(model)
     for length in (3, *right):
-        assert_as_paddle(model, layer, floats(5, length, 4))
+        assert_as_paddle(stored, layer, floats(5, length, 4))
     for length in wrong:
         with pytest.raises(ValueError, match=REFUSAL):
-            model(floats(2, length, 4))
+            stored(floats(2, length, 4))
+        assert_as_paddle(model, layer, floats(2, length, 4))
+        assert_as_paddle(without_layer(model), layer, floats(2, length, 4))
 
 
 def test_the_error_names_the_line_and_a_dynamic_size_is_the_cure():
     layer, line = Calling(in_a_branch), in_a_branch.__code__.co_firstlineno + 3
     with pytest.raises(ValueError, match=f"test_layer_sizes.py:{line}, .*axis 1 of `x` was 3, and is now 6"):
-        jaxops.from_layer(layer, X)(floats(2, 6, 4))
+        without_layer(jaxops.from_layer(layer, X))(floats(2, 6, 4))
     assert_as_paddle(jaxops.from_layer(layer, InputSpec([None, None, 4])), layer, floats(2, 6, 4))
 
 
@@ -118,8 +125,9 @@ class Averaging(nn.Layer):
 
 def test_the_error_survives_whatever_is_done_to_the_model():
     layer, longer = Averaging(), floats(2, 6, 4)
-    model = jaxops.from_layer(layer, X)
-    copies = [pickle.loads(pickle.dumps(model)), model.cut(model.outputs[0].name), model.replace(model.params)]
+    original = jaxops.from_layer(layer, X)
+    model = without_layer(original)
+    copies = [without_layer(model), original.cut(model.outputs[0].name), model.replace(model.params)]
     for run in (*copies, model.predictor(), jax.jit(model), lambda x: model.apply_train(model.params, {}, x, key=KEY)):
         with pytest.raises(ValueError, match=REFUSAL):
             run(longer)
@@ -144,7 +152,7 @@ def test_each_mode_has_its_own_sizes():
             return Averaging.forward(self, x)
 
     layer, longer = Training(), floats(2, 6, 4)
-    model = jaxops.from_layer(layer, X, training=True)
+    model = without_layer(jaxops.from_layer(layer, X, training=True))
     with pytest.raises(ValueError, match=f"apply_train: .*{REFUSAL}"):
         model.apply_train(model.params, model.state, longer, key=KEY)
     outputs, state = model.apply_train(model.params, model.state, X, key=KEY)
@@ -162,7 +170,8 @@ def test_an_input_counts_even_if_only_its_size_is_read():
     model = jaxops.from_layer(Scaling(), X, X)
     assert_close(model(floats(2, 6, 4), X), floats(2, 6, 4) / 3)
     with pytest.raises(ValueError, match="axis 1 of `reference` was 3, and is now 6"):
-        model(X, floats(2, 6, 4))
+        without_layer(model)(X, floats(2, 6, 4))
+    assert_close(model(X, floats(2, 6, 4)), X / 6)
 
 
 @paddle.jit.not_to_static
@@ -179,9 +188,9 @@ def test_code_that_paddle_does_not_convert_may_not_take_a_dynamic_size_for_minus
     model = jaxops.from_layer(layer := Calling(unconverted), X)
     assert_as_paddle(model, layer, floats(4, 3, 4))
     with pytest.raises(ValueError, match=r"was -1, and is now 5\. Read the size in a method"):
-        model(floats(5, 3, 4))
-    with pytest.raises(ValueError, match="takes a dynamic size for -1"):
-        jaxops.from_layer(Calling(unconverted_mean), X, check=False)
+        without_layer(model)(floats(5, 3, 4))
+    assert_as_paddle(model, layer, floats(5, 3, 4))
+    assert_as_paddle(jaxops.from_layer(layer := Calling(unconverted_mean), X, check=False), layer, floats(5, 3, 4))
 
 
 def by_position(y):
@@ -193,9 +202,8 @@ def by_number(y):
 
 
 @pytest.mark.parametrize("function", [by_position, by_number, lambda y: sum(y), lambda y: paddle.stack([*y])])
-def test_iterating_over_a_dynamic_size_is_rejected(function):
-    with pytest.raises(ValueError, match=r"test_layer_sizes\.py:\d+: .*would never end.*InputSpec"):
-        jaxops.from_layer(Calling(function), X)
+def test_iterating_over_the_batch_is_recorded(function):
+    assert_as_paddle(jaxops.from_layer(layer := Calling(function), X), layer, floats(5, 3, 4))
 
 
 def test_iterating_over_a_fixed_batch_holds_for_that_batch():
@@ -203,7 +211,7 @@ def test_iterating_over_a_fixed_batch_holds_for_that_batch():
     model = jaxops.from_layer(layer, InputSpec(X.shape))
     assert_as_paddle(model, layer, floats(2, 6, 4))
     with pytest.raises(ValueError, match=REFUSAL):
-        model(floats(3, 3, 4))
+        without_layer(model)(floats(3, 3, 4))
 
 
 class Segmenter(nn.Layer):

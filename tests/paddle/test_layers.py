@@ -22,6 +22,7 @@ with warnings.catch_warnings(action="ignore"):
     import paddle.nn.functional as F
     from paddle import nn
 
+    from tests.paddle.comparing import assert_trains_alike
     from tests.tools.oracle import layers, training
 
 pytestmark = pytest.mark.filterwarnings("ignore", "error:(from_layer|apply_train)")
@@ -36,15 +37,6 @@ class Calling(nn.Layer):
 
     def forward(self, x):
         return self.function(self, self.norm(self.fc(x)))
-
-
-@pytest.fixture
-def views():
-    """As users have it. The recorded answers are made with views turned off."""
-    before = paddle.get_flags("FLAGS_use_stride_kernel")
-    paddle.set_flags({"FLAGS_use_stride_kernel": True})
-    yield
-    paddle.set_flags(before)
 
 
 def modes(layer):
@@ -112,10 +104,11 @@ def failing_in_training(self, y):
 
 
 @needs_pir
-def test_what_paddle_cannot_export_names_the_line():
+def test_what_paddle_cannot_export_names_the_line_under_jit():
     line = failing_in_training.__code__.co_firstlineno + 2
-    with pytest.raises(ValueError, match=rf"in training mode at .*test_layers.py:{line}: .*port it"):
-        jaxops.from_layer(Calling(failing_in_training), X, training=True)
+    model = jaxops.from_layer(Calling(failing_in_training), X, training=True)
+    with pytest.raises(ValueError, match=rf"only outside `jit`.*test_layers.py:{line} reads a tensor's value"):
+        jax.jit(model.apply_train)(model.params, model.state, X, key=KEY)
     recorder = paddle_internals._exporters_tables()._global_parameter_recorder
     assert recorder.tensor2value == {}  # or a later export may crash
 
@@ -124,10 +117,9 @@ def test_what_paddle_cannot_export_names_the_line():
 @pytest.mark.parametrize(
     ("function", "words"),
     [
-        (lambda _, y: paddle.masked_select(y, y > 0).mean(), r"training needs fixed shapes.*masked_select.*port it"),
         (
             lambda _, y: paddle.geometric.segment_sum(y, paddle.zeros([4], "int32")),
-            r"(?s)support:.*segment_pool.*port it",
+            r"test_layers.py:\d+ calls `segment_pool`.*port it",
         ),
         (lambda _, y: {"loss": y, "owner": object()}, "must return tensors and plain values"),
         (lambda self, y: y + paddle.assign(y[0].detach(), self.fc.bias), "writes the parameter 'fc.bias'"),
@@ -142,10 +134,9 @@ def test_what_cannot_train_is_rejected(function, words):
 @pytest.mark.parametrize(
     "function",
     [
-        lambda _, y: y * (1.0 if paddle.in_dynamic_mode() else 1.01),
-        lambda _, y: y + np.random.rand(),
+        lambda _, y: y * (1.0 if type(y) is paddle.Tensor else 1.01),
         lambda _, y: F.dropout(y, training=True),
-        lambda _, y: y.argmax(1) + paddle.in_dynamic_mode() * 1,
+        lambda _, y: y.argmax(1) + (type(y) is paddle.Tensor) * 1,
     ],
 )
 def test_a_difference_from_the_live_layer_is_rejected(function):
@@ -155,14 +146,18 @@ def test_a_difference_from_the_live_layer_is_rejected(function):
 
 
 @needs_pir
-def test_a_copy_of_the_weights_that_inference_reads_is_rejected_for_training():
+def test_a_copy_of_the_weights_that_inference_reads_follows_training():
     class Caching(Calling):
         def eval(self):
             super().eval()
             self.total = float(self.fc.weight.sum())
 
-    with pytest.raises(ValueError, match=r"in eval\(\) mode, output differs"):
-        jaxops.from_layer(Caching(lambda self, y: y if self.training else y * self.total), X, training=True)
+    layer = Caching(lambda self, y: y if self.training else y * self.total)
+    model = jaxops.from_layer(layer, X, training=True)
+    model = model.replace(jax.tree.map(lambda w: w + 1, model.params))
+    layer.set_state_dict(model.state_dict())
+    layer.eval()
+    assert_close(model(X), layer(paddle.to_tensor(X)).numpy())
 
 
 def counting(self, y):
@@ -200,13 +195,17 @@ def stopping_in_a_list(self, y):
         (lambda _, y: y * (2.0 if np.random.rand() > 1 - 1e-9 else 1.0), "draws from Python's or NumPy's generator"),
         (counting, "changes `self.calls`, and then reads it"),
         (starting_once, "something else on its second call"),
-        (stopping_late, r"the gradient of '\w+\.\w+' differs from the live layer's.*detach"),
-        (stopping_in_a_list, r"the gradient of '\w+\.\w+' differs from the live layer's.*detach"),
     ],
 )
 def test_training_that_an_export_cannot_follow_is_rejected(function, words):
     with pytest.raises(ValueError, match=f"{words}.*check=False"):
         jaxops.from_layer(Calling(function), X, training=True)
+
+
+@needs_pir
+@pytest.mark.parametrize("function", [stopping_late, stopping_in_a_list])
+def test_a_stop_that_an_export_would_lose_is_kept(function):
+    assert_trains_alike(jaxops.from_layer(layer := Calling(function), X, training=True), layer, X)
 
 
 ARE_POINTERS = []
@@ -318,9 +317,10 @@ def test_the_draws_of_ops_that_run_only_on_a_gpu_are_fixed():
 
 @needs_pir
 @pytest.mark.parametrize("with_training", [False, True])
-def test_a_write_through_a_view_is_rejected_behind_any_draw(with_training, views):
-    with pytest.raises(ValueError, match=r"output differs from the live layer's.*no write through a view"):
-        jaxops.from_layer(Drawing(writing_a_view), layers.floats(2, 3, 4), training=with_training)
+def test_a_write_through_a_view_is_kept_behind_any_draw(with_training, views):
+    x = layers.floats(2, 3, 4)
+    y = jaxops.from_layer(Drawing(writing_a_view), x, training=with_training)(x, key=KEY)
+    assert not y[:, 0, 1:].any() and y[:, 0, 0].all() and y[:, 1:].all()
 
 
 def scaling(self, y):
@@ -350,9 +350,10 @@ def scaling_in_a_branch(self, y):
 
 
 @needs_pir
-def test_a_write_that_a_branch_would_lose_is_rejected():
-    with pytest.raises(ValueError, match=r"write `y = y.scale_\(...\)`"):
-        jaxops.from_layer(Calling(scaling_in_a_branch), X, check=False)
+def test_a_write_that_an_exported_branch_would_lose_is_kept():
+    model = jaxops.from_layer(layer := Calling(scaling_in_a_branch), X, check=False)
+    layer.eval()
+    assert_close(model(X * 1e4), layer(paddle.to_tensor(X * 1e4)).numpy())
 
 
 class Sparse(nn.Layer):

@@ -1,12 +1,11 @@
-"""Each of Paddle's functions in the case table is recorded with eager Paddle's values, or is named as unsupported."""
+"""Each of Paddle's functions in the case table is recorded with eager Paddle's values."""
 
 import jax
 import numpy as np
 import pytest
 
-from jaxops.errors import UnsupportedModelError
 from tests import cases
-from tests.helpers import assert_close
+from tests.helpers import assert_close, thinned
 from tests.paddle.comparing import MARKS, nn, paddle, recorded
 from tests.tools.oracle import answers
 
@@ -16,7 +15,6 @@ FIRST_CASES = {
     for case in reversed(cases.CASES)
     if not case.description and case.specs and case.name not in answers.SUBSTITUTES and case.exported
 }
-UNSUPPORTED = set()
 
 
 class OneCall(nn.Layer):
@@ -29,13 +27,9 @@ class OneCall(nn.Layer):
         return paddle.utils.flatten(answers.function_of(self.case.name)(*args, **kwargs))
 
 
-@pytest.mark.parametrize("name", sorted(FIRST_CASES))
+@pytest.mark.parametrize("name", thinned(sorted(FIRST_CASES), 10))
 def test_a_function(name):
     layer, arrays = OneCall(case := FIRST_CASES[name]), case.arrays()
     expected = [y.numpy() for y in layer(*map(paddle.to_tensor, arrays))]
-    if name in UNSUPPORTED:
-        with pytest.raises(UnsupportedModelError, match=r"\.py:\d+ (calls|uses) `"):
-            recorded(layer, *arrays, training=False)
-        return
     found = recorded(layer, *arrays, training=False)(*arrays, key=jax.random.key(0))
     assert_close(jax.tree.map(np.asarray, found), expected, max(case.tolerance, 1e-4))

@@ -68,6 +68,8 @@ _MORE = [
     op("_stop_gradient", IMAGE),
     op("_new_tag", {"Count": int_array(), "Source": TAG}),
     op("_after_write", {"X": array(3), "Own": TAG, "Written": array(3), "Writer": exactly([2, 1], "int32")}),
+    op("_overwritten", {"X": IMAGE, "New": IMAGE}),
+    op("_constant", {}, shape=[2], dtype="int32", data="AQAAAAIAAAA="),
     *(op("_at_least_1d", x) for x in (array(), array(2, 3))),
     op("_model_conv2d", FILTERED, **CONVOLUTION),
     op("_packed_conv2d", FILTERED | PACKED, **CONVOLUTION, sizes=[6, 5], winograd=False, shape=[3, 4, 3, 3]),

@@ -91,8 +91,11 @@ def test_integers_stay_within_the_bound_and_run_in_64_bits(op):
     np.testing.assert_array_equal(found, expected, each.label)
 
 
-@pytest.mark.parametrize("op", thinned(declaring(SizedByValues), 6))
+@pytest.mark.parametrize(
+    "op", thinned([op for op in declaring(SizedByValues) if not RECORDS[op].trait(SizedByValues).mask], 6)
+)
 def test_padded_outputs_have_the_real_rows_first(op):
+    """A selection is never an output. `tests/paddle/test_selections.py` follows its rows."""
     sized, calls = RECORDS[op].trait(SizedByValues), calls_of(op)[: len(ROWS[op]) + 2]
     builder = Builder()
     nodes = {use: builder.call(*use) for use in uses(calls)}

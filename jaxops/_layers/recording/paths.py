@@ -162,7 +162,7 @@ class Paths:
         """The nodes from the fork that follows `sides` on."""
         if sides in paths:
             return assignments[sides]
-        depth, blocks, always = len(sides), [], list[Node]()
+        depth, blocks, always = len(sides), list[list[Node]](), list[Node]()
         for taken in ((*sides, True), (*sides, False)):
             path = next(path for own, path in paths.items() if own[: depth + 1] == taken)
             condition, origin, _ = path.forks[depth]

@@ -49,7 +49,7 @@ class StandIn:
 
     @property
     def shape(self) -> Any:
-        sizes = getattr(self._paddle, "Size", list)()  # its constructor would take only true integers
+        sizes: list[Any] = getattr(self._paddle, "Size", list)()  # its constructor would take only true integers
         sizes.extend([size if size >= 0 else self._count(axis) for axis, size in enumerate(self._shape)])
         return sizes
 
@@ -238,7 +238,7 @@ class StandIn:
             jnp.issubdtype(jnp.dtype(recorder.kind(each).dtype), jnp.inexact) for each in operands[: 2 - is_scalar]
         ):
             operands[: 2 - is_scalar] = [each.astype("float32") for each in operands[: 2 - is_scalar]]
-        result = self._applied(name, *operands, is_reflected)
+        result = self._applied(name, operands[0], operands[1], is_reflected)
         cell = recorder.cell(result)
         cell.is_number = self._cell.is_number and (theirs is None or theirs.is_number)
         if name == "mul" and (theirs.counts == self._cell.counts if theirs else other.real > 0):
@@ -250,7 +250,7 @@ class StandIn:
 
     def _applied(self, name: str, x: Any, other: Any, is_reflected: bool) -> Any:
         paddle = self._paddle
-        if isinstance(other, _NUMBERS):
+        if not self._recorder.builder.is_tensor(other):
             is_float = dtype_kind(jnp.dtype(self._recorder.kind(x).dtype)) == "floating"
             if is_float and name in ("add", "sub", "mul"):  # these do not round the number to half precision
                 sign = -1.0 if name == "sub" else 1.0

@@ -192,7 +192,8 @@ class Tape:
             return False
         operands = self._operands(node)
         if given and facts.draws(node):
-            operands["key"] = jax.random.fold_in(arguments.key_if_drawn("apply", given.key, node), len(self.nodes))
+            key: Any = arguments.key_if_drawn("apply", given.key, node)
+            operands["key"] = jax.random.fold_in(key, len(self.nodes))
             node = replace(node, inputs=node.inputs | {"Seed": ["key"]})
         for name, value in zip(node.writes(), self._run(replace(node, on_host=True), operands)):
             if value is not None:
