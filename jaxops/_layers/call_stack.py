@@ -29,7 +29,8 @@ def _is_ours(file: str) -> bool:
 @functools.cache
 def is_users(file: str) -> bool:
     is_pythons = file.startswith("<frozen") or Path(file).parent == _STANDARD_LIBRARY
-    return not (is_paddles(file) or _is_ours(file) or is_pythons)
+    is_wrapper = "decorator" in (Path(file).stem, Path(file).parent.name) and "site-packages" in file  # of Paddle 3.0
+    return not (is_paddles(file) or _is_ours(file) or is_pythons or is_wrapper)
 
 
 def callers() -> Iterator[FrameType]:

@@ -113,7 +113,7 @@ class _Mode:
             program = _with_training_notes(program, self.layer, self.examples)
         if self.check:
             trial = paddle_internals.writes_pir() and self._recordings(LayerNotes()).first
-            if trial and session.defeats_export(self.source(), trial, nested=self.nested):
+            if trial and session.defeats_export(self._recorded, trial, nested=self.nested):
                 raise checking.Mismatch("it would lose a write through a view, or a stop of a gradient")
             exported = exported._replace(doubt=self._check(exported, self._exported))
         if program.notes.guards and paddle_internals.writes_pir():
@@ -146,12 +146,16 @@ class _Mode:
         again = functools.partial(recorded, fixes_draws=True)
         return converted._replace(doubt=self._check(converted, again)) if self.check else converted
 
+    @functools.cached_property
+    def _recorded(self) -> Any:
+        return copies.once_evaluated(self.source()) if self.nested and not self.trains else self.source()
+
     def _recordings(self, notes: LayerNotes, fixes_draws: bool = False) -> Recordings:
-        source, trains, nested = self.source(), self.trains, self.nested
+        source, recorded, trains, nested = self.source(), self._recorded, self.trains, self.nested
 
         def record(request: Request) -> Recording:
             with fixed_draws.fixed(trains) if fixes_draws else contextlib.nullcontext():
-                return session.record(source, request, nested=nested)
+                return session.record(recorded, request, nested=nested)
 
         def described(_: nesting.Path, x: Any) -> Any:
             return Input(tuple(x.shape), dtype_of(x)) if is_array(x) else x

@@ -140,6 +140,14 @@ def evaluating_while_exported(layer: Any) -> Any:
     return clone
 
 
+def once_evaluated(in_training: Any) -> Any:
+    """A copy that has the layers which `eval()` creates, since a recording cannot create any."""
+    clone = copied(in_training)
+    clone.eval()
+    clone.train()
+    return clone
+
+
 def generators_reset() -> Callable[[], None]:
     """A function that puts Python's, NumPy's and Paddle's generators back as they are now."""
     paddle = imported_paddle()

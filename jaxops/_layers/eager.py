@@ -56,8 +56,10 @@ def call(layer: Any, arguments: Sequence[Any]) -> Any:
 def tensor_paths(outputs: Any) -> list[nesting.Path]:
     """In the order of Paddle's export."""
     paddle = imported_paddle()
-    paths = {id(y): path for path, y in reversed(list(nesting.leaves(outputs)))}
-    return [paths[id(y)] for y in paddle.utils.flatten(outputs) if isinstance(y, paddle.Tensor)]
+    paths = [path for path, y in nesting.leaves(outputs) if isinstance(y, paddle.Tensor)]
+    numbers = {path: number for number, path in enumerate(paths)}
+    numbered = nesting.mapped(lambda path, _: numbers.get(path), outputs)
+    return [paths[number] for number in paddle.utils.flatten(numbered) if number is not None]
 
 
 def run(layer: Any, examples: Any, paths: Iterable[nesting.Path], seed: int) -> Results:

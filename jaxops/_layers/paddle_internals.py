@@ -237,7 +237,9 @@ def has_views() -> bool:
 
 
 def current_place() -> Any:
-    return imported_paddle().framework._current_expected_place()
+    place = imported_paddle().base.core.Place()
+    place.set_place(imported_paddle().framework._current_expected_place())
+    return place
 
 
 def sliced(x: Any, axis: int, start: Any, end: Any, *, drops: bool) -> Any:
@@ -278,7 +280,7 @@ class Handlers(NamedTuple):
     operand: Callable[[Any], Any]
     attribute: Callable[[Any, str], Any]
     set_attribute: Callable[[Any, str, Any], None]
-    unsupported: Callable[[str], Exception]
+    eager_only_op: Callable[..., Any]  # it gets the op's name first
     call_layer: Callable[..., Any]
     apply_py_layer: Callable[..., Any]
     to_tensor: Callable[..., Any]
@@ -436,8 +438,8 @@ class OpBuilder(Patches):
     def _replace_ops(self, handlers: Handlers) -> None:
         paddle, ops = self._paddle, self._paddle._C_ops
 
-        def unsupported(name: str, *_: Any, **__: Any) -> None:
-            raise handlers.unsupported(f"calls `{name}`, which jaxops cannot record")
+        def eager_only(name: str, _: Any, *arguments: Any, **__: Any) -> Any:
+            return handlers.eager_only_op(name, *arguments)
 
         def linear(_: Any, x: Any, weight: Any, bias: Any = None) -> Any:
             product = ops.matmul(x, weight, False, False)
@@ -455,7 +457,7 @@ class OpBuilder(Patches):
         for module in (ops, paddle._legacy_C_ops):
             for name, function in list(vars(module).items()):
                 if inspect.isbuiltin(function) and function is not buildable.get(name):
-                    self.replace(module, name, functools.partial(unsupported, name))
+                    self.replace(module, name, functools.partial(eager_only, name))
         self.replace(ops, "linear", linear)
         self.replace(ops, "pow", lambda usual, x, y, **out: usual(x, float(y) if self.is_tensor(y) else y, **out))
         self.replace(ops, "unique", lambda usual, x, *rest: usual(x, True, True, True, *rest[3:]))  # or it crashes

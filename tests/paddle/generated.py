@@ -56,7 +56,15 @@ SELECTIONS = [
 ]
 SIZES = ["{x} = {y} / {y}.shape[0]", "{x} = {y} * len({y}) ** -0.5", "{s} = sum({x}[n, {i}] for n in range(len({x})))"]
 READS = ["{x} = {y} * int(({x} > 0).sum() % 3)", "{x} = {y} + float({s})"]
-CONDITIONS = ["{s} > {n}", "{x}.mean() > 0", "({x} > 1).any()", "{x}.shape[0] > 4", "{s}", "{x}[{x} > 1].shape[0] > 0"]
+# After a batch norm a mean is 0, give or take rounding, so that is no threshold.
+CONDITIONS = [
+    "{s} > {n}",
+    "{x}.mean() > 0.05",
+    "({x} > 1).any()",
+    "{x}.shape[0] > 4",
+    "{s}",
+    "{x}[{x} > 1].shape[0] > 0",
+]
 STATEMENTS = [*VALUES * 2, *WRITES, *VIEWS, *SELECTIONS, *SIZES]
 INPUTS = [floats(3, 4, seed=1) * 2, -floats(3, 4, seed=2), floats(6, 4, seed=3)]
 

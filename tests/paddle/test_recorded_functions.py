@@ -30,6 +30,10 @@ class OneCall(nn.Layer):
 @pytest.mark.parametrize("name", thinned(sorted(FIRST_CASES), 10))
 def test_a_function(name):
     layer, arrays = OneCall(case := FIRST_CASES[name]), case.arrays()
+    try:
+        answers.function_of(name)
+    except AttributeError:
+        pytest.skip("this release of Paddle lacks it")
     expected = [y.numpy() for y in layer(*map(paddle.to_tensor, arrays))]
     found = recorded(layer, *arrays, training=False)(*arrays, key=jax.random.key(0))
     assert_close(jax.tree.map(np.asarray, found), expected, max(case.tolerance, 1e-4))

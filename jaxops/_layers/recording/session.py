@@ -134,6 +134,8 @@ class _Run:
         for cell in cells:
             recorder.bind(self.held[cell.name], cell)
         if self.nested and not self.trains:  # it may derive tensors from the weights, which training changes
+            for name in sorted(self.held.keys() - self.graph.weight_names):  # those that it made, and now writes
+                recorder.cell(self.held[name]).memory.write_error = ""
             self.layer.eval()
         for cell in (cell for cell in cells if not cell.stop_gradient):
             cell.memory.write_error = f"writes the parameter {cell.name!r}; do that to `params` between steps"
@@ -178,7 +180,7 @@ class _Run:
             operand=recorder.operand,
             attribute=bound(stand_in.attribute),
             set_attribute=bound(stand_in.set_attribute),
-            unsupported=recorder.unsupported,
+            eager_only_op=bound(replacements.eager_only_op),
             call_layer=call_layer,
             apply_py_layer=bound(replacements.apply_py_layer),
             to_tensor=bound(replacements.to_tensor),

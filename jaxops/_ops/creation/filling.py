@@ -15,7 +15,7 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxops._base import checks, dtypes
 from jaxops._base.checks import Ints, describe, value_error
-from jaxops._base.declare import NO_EFFECT, Added, Pir, Renamed, Static, Traced, op
+from jaxops._base.declare import NO_EFFECT, Added, Attrs, Pir, Renamed, Static, Traced, op
 from jaxops._base.dtypes import dtype_of, host_dtype_of
 from jaxops._base.plain import is_plain
 from jaxops._base.precision import gradient_in_float32
@@ -241,10 +241,19 @@ def _fill_like_batch_on_host(dtype: int, value: Any, str_value: str, **where: An
     return _fill_constant_on_host(None, dtype, _with_batch(**where), value, str_value)
 
 
+def _batch_axis(attrs: Attrs, shape: tuple[int, ...], axis: int) -> int | None:
+    return attrs["output_dim_idx"] if axis == attrs["input_dim_idx"] % len(shape) else None
+
+
 @op(
     "fill_constant_batch_size_like",
     pir=Pir("full_batch_size_like"),
-    traits=[OnHost(_fill_like_batch_on_host), ReadsShape(), OutputShape(_with_batch)],
+    traits=[
+        OnHost(_fill_like_batch_on_host),
+        ReadsShape(),
+        OutputShape(_with_batch),
+        CarriesAxis(("Input",), _batch_axis),
+    ],
 )
 def _fill_like_batch(
     input: Array,
