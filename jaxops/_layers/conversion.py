@@ -27,6 +27,14 @@ from jaxops._model.recordings import Input, Recording, Recordings, Request
 from jaxops._runtime import one_program
 from jaxops.errors import DynamicShapeError, LayerExportError, UnsupportedModelError
 
+_EXPORT_FAILURES = (
+    LayerExportError,
+    UnsupportedModelError,
+    DynamicShapeError,
+    size_guards.SizeGuardError,
+    checking.Mismatch,
+)
+
 
 class _Converted(NamedTuple):
     """The layer in one mode."""
@@ -81,7 +89,7 @@ class _Mode:
     def converted(self) -> _Converted:
         try:
             converted = self._checked_export()
-        except (LayerExportError, UnsupportedModelError, DynamicShapeError, checking.Mismatch) as error:
+        except _EXPORT_FAILURES as error:
             if not paddle_internals.writes_pir():
                 raise
             converted = self._in_place_of_export(str(error).removeprefix("from_layer: "))
@@ -173,7 +181,7 @@ class _Mode:
         """The examples, with an array for each `InputSpec`."""
         first, *others = example_inputs.candidates(self.examples)
         copy = copies.training if self.trains else copies.evaluating
-        return checking.running_examples(copy(self.layer), self.examples) or first if others else first
+        return (others and checking.running_examples(copy(self.layer), self.examples)) or first
 
     def _with_all_weights(self, program: Program) -> _Converted:
         loaded = weights.Loaded()

@@ -46,11 +46,12 @@ def assert_doubled(model, name):
 def test_signatures_only_gain_optional_arguments(release):
     for name, old in PUBLIC[release]["signatures"].items():
         new = snapshot.parameters(operator.attrgetter(name)(jaxops))
-        positional = [[p[:2] for p in side if p[1] != "KEYWORD_ONLY"] for side in (old, new)]
+        positional = [[p[:2] for p in side if p[1] not in ("KEYWORD_ONLY", "VAR_KEYWORD")] for side in (old, new)]
         assert positional[1][: len(positional[0])] == positional[0], name
         before, after = ({p[0]: p[2:] for p in side} for side in (old, new))
         assert all(key in after and default in ([], after[key]) for key, default in before.items()), name
-        assert all(after[key] for key in after.keys() - before.keys()), name
+        collecting = {p[0] for p in new if p[1] == "VAR_KEYWORD"}
+        assert all(after[key] for key in after.keys() - before.keys() - collecting), name
 
 
 @every_release

@@ -45,7 +45,8 @@ def test_threads_that_share_a_predictor_get_their_own_results(monkeypatch):
     assert_close(expected[1], numbered(answers, "y"), 1e-4)
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         assert_close(list(pool.map(lambda n: run(x * (n % 4)), range(40))), expected * 10, 0)
-    (sets,) = run._engine._optimised._runner.memory._sets.values()
+    (engine,) = run._engines.values()
+    (sets,) = engine._optimised._runner.memory._sets.values()
     assert 1 <= len(sets) <= CORES
     assert_close(jax.jit(run)(x), expected[1])
 

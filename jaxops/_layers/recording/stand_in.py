@@ -90,7 +90,10 @@ class StandIn:
     @stop_gradient.setter
     def stop_gradient(self, stops: bool) -> None:
         cell = self._cell
-        self._tape.explored.hides_gradients |= stops and not cell.stop_gradient and call_stack.is_called_by_user()
+        if stops and not cell.stop_gradient and call_stack.is_called_by_user():
+            # An export has one flag for all the uses of a value, on all paths.
+            is_on_a_path = any(region.sides for region in self._recorder.paths.regions)
+            self._tape.explored.hides_gradients |= cell.was_read or is_on_a_path
         cell.stop_gradient = cell.is_stopped = bool(stops)
 
     @property

@@ -59,6 +59,7 @@ class Cell:
     version: int = 0  # of the memory, when `name` was last up to date
     stop_gradient: bool = True  # as Paddle shows it. An input has it too, though JAX may differentiate that.
     is_stopped: bool = False  # the layer's code set `stop_gradient`
+    was_read: bool = False  # by an op
     is_number: bool = False  # it stands for a Python number, such as a size
     counts: str = ""  # it is 0 exactly if this selection is empty
     tests: tuple[str, bool] | None = None  # a selection, and its own value if that is not empty
@@ -246,7 +247,7 @@ class Tape:
 
     def read(self, cell: Cell, has_gradient: bool, *, copies: bool = False) -> str:
         """The value that an op gets for it. `has_gradient` is false under `no_grad`."""
-        name = self.current(cell)
+        name, cell.was_read = self.current(cell), True
         is_buffer = name in self.graph.buffers and cell.stop_gradient  # a batch norm knows its statistics by name
         is_float = jnp.issubdtype(jnp.dtype(self.types[name].dtype), jnp.inexact)
         if (has_gradient and not cell.is_stopped) or is_buffer or not is_float:
