@@ -1,6 +1,7 @@
 """All that touches Paddle's private parts. When a release of Paddle moves one, this is the file to change."""
 
 import contextlib
+import ctypes
 import functools
 import importlib.util
 import inspect
@@ -387,9 +388,6 @@ class OpBuilder(Patches):
     def hand_to(self, handlers: Handlers) -> None:
         paddle = self._paddle
 
-        def operand(tensor: Any) -> Any:
-            return handlers.operand(tensor) if self.apply() else tensor
-
         def paused(usual: Any, *arguments: Any, **options: Any) -> None:
             with self.paused():
                 usual(*arguments, **options)
@@ -406,7 +404,7 @@ class OpBuilder(Patches):
             vars(layer).pop(name, None)
             layer._buffers[name] = value  # as for an eager tensor
 
-        self.enter_context(paddle.pir.core.static_op_arg_cast_guard(operand))
+        self._replace_operands(handlers)
         self._replace_tensors(handlers)
         self._replace_ops(handlers)
         self.replace(paddle.Tensor, "__init__", paused)
@@ -420,6 +418,27 @@ class OpBuilder(Patches):
         self.replace(paddle, "broadcast_shape", handlers.broadcast_shape)
         for name in ("run_partial_grad", "run_backward"):
             self.replace(paddle.base.core.eager, name, handlers.derivative)
+
+    def _replace_operands(self, handlers: Handlers) -> None:
+        """C++ never lets go of what the hook returns, and those values would keep every program alive."""
+        guard, probe = self._paddle.pir.core.static_op_arg_cast_guard, self.placeholder(Type((), jnp.dtype("float32")))
+        returned: list[Any] = []
+        with guard(lambda _: probe):
+            before = sys.getrefcount(probe)
+            self._paddle._C_ops.relu(probe)
+            leaks = sys.getrefcount(probe) > before
+        self.new_ops()
+
+        def operand(tensor: Any) -> Any:
+            returned.append(handlers.operand(tensor) if self.apply() else tensor)
+            return returned[-1]
+
+        def release() -> None:
+            for value in (probe, *returned) if leaks else ():
+                ctypes.pythonapi.Py_DecRef(ctypes.cast(id(value), ctypes.c_void_p))
+
+        self.callback(release)
+        self.enter_context(guard(operand))
 
     def _replace_tensors(self, handlers: Handlers) -> None:
         def special(name: str, _: Any, tensor: Any, *arguments: Any, **options: Any) -> Any:

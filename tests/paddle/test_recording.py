@@ -1,6 +1,7 @@
 """What a recorded model does besides computing: sizes, pickles, errors, and what it leaves alone."""
 
 import functools
+import gc
 import pickle
 import queue
 import threading
@@ -11,6 +12,7 @@ import pytest
 
 import jaxops
 from jaxops._base.traits import Views
+from jaxops._layers import paddle_internals
 from jaxops._registry.records import RECORDS
 from jaxops.errors import UnsupportedModelError, ValueReadError
 from tests.helpers import assert_close, assert_equal
@@ -34,6 +36,7 @@ from tests.tools.oracle import layers
 
 pytestmark = MARKS
 X, LONGER = floats(3, 4), floats(5, 4, seed=1)
+OUTSIDE = nn.Linear(4, 4)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -151,10 +154,10 @@ class Keeping(nn.Layer):
             seen[:] = [y]
 
         self.fc.register_forward_post_hook(note)
-        self.last = lambda: seen[0]
+        self.last, self.factors = lambda: seen[0], {self.fc.bias: 2.0}
 
     def forward(self, x):
-        return self.step(x) * self.anchors[0] + self.last() + self.tied(x)
+        return self.step(x) * self.anchors[0] + self.last() + self.tied(x) * self.factors[self.fc.bias]
 
 
 def test_closures_hooks_and_lists_have_their_meaning_and_stay_as_they_were():
@@ -196,6 +199,15 @@ def test_paddle_is_patched_only_meanwhile_and_for_one_thread():
     assert_close(found.get_nowait(), (expected[0][0], True))
 
 
+def test_a_layer_that_is_recorded_on_each_call_leaves_no_program_behind():
+    model, counts = recorded(Calling(OUTSIDE_JIT["reading_numpy"]), X), []
+    for _ in range(6):
+        model(X)
+        gc.collect()
+        counts.append(len(paddle_internals.OpBuilder._retired))
+    assert counts[-1] <= counts[1]
+
+
 def counting(self, y):
     self.calls = getattr(self, "calls", 0) + 1
     return y
@@ -223,6 +235,7 @@ def hooking(self, y):
         (lambda _, y: y * np.random.rand(), "draws from Python's or NumPy's generator"),
         (deriving, rf"test_recording.py:{deriving.__code__.co_firstlineno + 1} takes a derivative.*Take it in JAX"),
         (hooking, rf"test_recording.py:{hooking.__code__.co_firstlineno + 1} uses `Tensor._register_grad_hook`"),
+        (lambda _, y: OUTSIDE(y), "reaches a trainable tensor from outside the layer"),
         (lambda self, y: y + self.other.bias.set_value(y[0]), "writes the parameter 'other.bias'"),
     ],
 )

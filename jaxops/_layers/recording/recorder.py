@@ -32,7 +32,7 @@ class Recorder:
 
     def __init__(self, tape: Tape, builder: OpBuilder) -> None:
         self.tape, self.builder, self.paths = tape, builder, Paths(tape)
-        self.roots: Any = None  # from which the Python state that a path may change is reached
+        self.roots: list[Any] = []  # from which the Python state that a path may change is reached
         self.used: set[str] = set()  # the variables that the layer has touched
         self._cells: dict[Any, tuple[Cell, Any]] = {}  # each keeps its tensor alive, and so its key unique
         self._has_gradient = True
@@ -48,6 +48,10 @@ class Recorder:
                 raise self.unsupported("uses a result that jaxops does not compute")
             with self.builder.paused():
                 values = values_of(tensor) if paddle_internals.has_values(tensor) else np.zeros(0, np.float32)
+                is_trained = self._has_gradient and not tensor.stop_gradient
+            # It may be the user's own parameter, of which the copy has another. As a constant it would never train.
+            if is_trained and not any(part is tensor for _, part in reachable.walk(self.roots)):
+                raise self.unsupported("reaches a trainable tensor from outside the layer, as through a global name")
             self.bind(tensor, cell := self.tape.new_cell(self.tape.constant(values), is_foreign=True))
             cell.memory.write_error = "writes a tensor that is no buffer of the layer. Register it as one"
         cell = self._cells[key][0]

@@ -130,6 +130,7 @@ class _Run:
 
     def _forward(self) -> Any:
         recorder, tape = self.recorder, self.tape
+        recorder.roots.append(self.layer)
         cells = [tape.new_cell(each.name, stop_gradient=each.name in self.request.state) for each in self.graph.weights]
         for cell in cells:
             recorder.bind(self.held[cell.name], cell)
@@ -144,7 +145,7 @@ class _Run:
             return recorder.tensor(tape.new_cell(self.variables[path])) if isinstance(leaf, Input) else leaf
 
         arguments = nesting.mapped(given, self.request.arguments)
-        recorder.roots = (self.layer, arguments)
+        recorder.roots.append(arguments)
         with imported_paddle().set_grad_enabled(True):
             outputs = eager.call(self.layer, arguments)
         self._store_buffers()

@@ -203,7 +203,7 @@ class StandIn:
         return int(self.shape[0])
 
     def __hash__(self) -> int:
-        return id(self._cell)
+        return hash(id(self._tensor if self._recorder.builder.is_eager(self._tensor) else self._cell))
 
     def __repr__(self) -> str:
         return f"Tensor({self._tape.types[self._cell.name]}, being recorded)"
