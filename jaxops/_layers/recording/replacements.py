@@ -58,7 +58,7 @@ def length(recorder: Recorder, sized: Any) -> Any:
 
 def eager_only_op(recorder: Recorder, name: str, *arguments: Any) -> Any:
     """Layers such as `BatchNorm(act="relu")` call an activation by its legacy name, with its default attributes."""
-    if len(arguments) != 1 or not (is_op(name) and RECORDS[name].trait(Elementwise)):
+    if len(arguments) != 1 or not is_op(name) or RECORDS[name].trait(Elementwise) is None:
         raise recorder.unsupported(f"calls `{name}`, which jaxops cannot record")
     tape, x, has_gradient = recorder.tape, recorder.cell(arguments[0]), imported_paddle().is_grad_enabled()
     result = tape.insert(name, tape.types[x.name], {"X": tape.read(x, has_gradient)})
