@@ -270,7 +270,7 @@ def _pow_op(x: Array, factor: Annotated[float, Traced("FactorTensor")] = 1.0) ->
 
 
 def add_n(inputs: ArrayLike | Sequence[ArrayLike]) -> Array:
-    """The sum of arrays of one shape.
+    """The sum of arrays of one shape. If that has one element, some of them may be 0-d.
 
     >>> jaxops.add_n([jnp.array([1, 2])] * 3).tolist()
     [3, 6]
@@ -282,8 +282,9 @@ def add_n(inputs: ArrayLike | Sequence[ArrayLike]) -> Array:
 def _total(op: str, name: str, arrays: Sequence[Array]) -> Array:
     if not arrays:
         raise value_error(op, name, "hold at least one array", arrays)
+    shape = max((x.shape for x in arrays), key=len)
     for x in arrays:
-        require_shape(op, name, f"all have the shape {arrays[0].shape}", x.shape, arrays[0].shape)
+        require_shape(op, name, f"all have the shape {shape}", x.shape or (1,) * len(shape), shape)
     return in_float32(functools.reduce)(jnp.add, of_one_kind(op, name, arrays))
 
 
