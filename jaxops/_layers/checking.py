@@ -62,7 +62,7 @@ def check_inference(model: Model, layer: Any, examples: Any, paths: _Paths, *, w
     with jax.default_matmul_precision("highest"):
         found = model.predictor()(_inputs(program, examples), key=jax.random.key(0))
     flat = [found] if len(paths) == 1 else found
-    outputs = [nesting.at(found, path) for path in paths] if program.notes.outputs else flat
+    outputs = [nesting.at(found, path) for path in paths] if will_train else flat
     ours = Results({path: y for path, y in zip(paths, outputs, strict=True) if path not in drawn})
     _require_same(ours, live, reference, mode)
 

@@ -243,6 +243,12 @@ def current_place() -> Any:
     return place
 
 
+def legacy_slots(op: str) -> tuple[list[str], list[str]]:
+    """The names of the tensors that a function of `_legacy_C_ops` takes, and of those that it returns."""
+    ops = imported_paddle().base.core.eager.ops.legacy
+    return ops.get_core_ops_args_info().get(op, []), ops.get_core_ops_returns_info().get(op, [])
+
+
 def sliced(x: Any, axis: int, start: Any, end: Any, *, drops: bool) -> Any:
     return imported_paddle()._C_ops.slice(x, [axis], [start], [end], [1], [axis] * drops)
 
@@ -281,7 +287,8 @@ class Handlers(NamedTuple):
     operand: Callable[[Any], Any]
     attribute: Callable[[Any, str], Any]
     set_attribute: Callable[[Any, str, Any], None]
-    eager_only_op: Callable[..., Any]  # it gets the op's name first
+    eager_only_op: Callable[..., Any]  # it gets the op's name first, as does the next
+    legacy_op: Callable[..., Any]
     call_layer: Callable[..., Any]
     apply_py_layer: Callable[..., Any]
     to_tensor: Callable[..., Any]
@@ -457,8 +464,8 @@ class OpBuilder(Patches):
     def _replace_ops(self, handlers: Handlers) -> None:
         paddle, ops = self._paddle, self._paddle._C_ops
 
-        def eager_only(name: str, _: Any, *arguments: Any, **__: Any) -> Any:
-            return handlers.eager_only_op(name, *arguments)
+        def eager_only(handler: Any, name: str, _: Any, *arguments: Any, **__: Any) -> Any:
+            return handler(name, *arguments)
 
         def linear(_: Any, x: Any, weight: Any, bias: Any = None) -> Any:
             product = ops.matmul(x, weight, False, False)
@@ -473,10 +480,10 @@ class OpBuilder(Patches):
 
         # Those that only eager Paddle has would run at once, and crash without a tracer.
         buildable = vars(paddle.base.core.pir.ops)
-        for module in (ops, paddle._legacy_C_ops):
+        for module, handler in ((ops, handlers.eager_only_op), (paddle._legacy_C_ops, handlers.legacy_op)):
             for name, function in list(vars(module).items()):
                 if inspect.isbuiltin(function) and function is not buildable.get(name):
-                    self.replace(module, name, functools.partial(eager_only, name))
+                    self.replace(module, name, functools.partial(eager_only, handler, name))
         self.replace(ops, "linear", linear)
         self.replace(ops, "pow", lambda usual, x, y, **out: usual(x, float(y) if self.is_tensor(y) else y, **out))
         self.replace(ops, "unique", lambda usual, x, *rest: usual(x, True, True, True, *rest[3:]))  # or it crashes

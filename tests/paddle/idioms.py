@@ -277,6 +277,24 @@ def branching(self, y):
 
 
 @idiom
+def adding_losses_of_two_ranks(self, y):
+    extra = y[y > 0].mean() if (y > 0).any() else paddle.zeros([1])
+    return paddle.add_n([y.square().mean(), extra * 2, extra])
+
+
+@idiom
+def calling_legacy_ops(self, y):
+    ops, rows = paddle._legacy_C_ops, len(y)
+    attributes = ("min_sizes", [4.0], "aspect_ratios", [1.0], "variances", [0.1, 0.1, 0.2, 0.2], "clip", True)
+    priors, variances = ops.prior_box(y.reshape([1, 4, rows, 1]), paddle.ones([1, 3, 32, 8]), *attributes)
+    priors, variances, offsets = priors.reshape([-1, 4]), variances.reshape([-1, 4]), y.detach().unsqueeze(0)
+    boxes = ops.box_coder(priors, variances, offsets, "code_type", "decode_center_size")
+    limits = ("score_threshold", 0.55, "nms_top_k", 9, "keep_top_k", 5, "nms_threshold", 0.3, "background_label", -1)
+    found, _, counts = ops.multiclass_nms3(boxes, F.sigmoid(offsets).transpose([0, 2, 1]), None, *limits)
+    return ops.relu(y) * boxes[0] + found.sum(), counts
+
+
+@idiom
 def testing_a_negative_number(self, y):
     return y * 2 if y.sum() else y * 3
 
@@ -291,6 +309,11 @@ def asserting(self, y):
 def reading_an_int(self, y):
     count = int((y > 0).sum()) + 1
     return paddle.topk(y.flatten(), min(count, 3))[0].mean() * count
+
+
+@reading_values
+def reading_and_returning_a_dict(self, y):
+    return {"loss": y.sum() * int(np.argmax(y.numpy())), "parts": [y, y * 2]}
 
 
 @reading_values

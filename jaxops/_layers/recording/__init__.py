@@ -10,6 +10,7 @@ runs none. So Paddle itself reads the arguments, and works out each result's sha
 | `tape.py` | the nodes so far, the values that are known, and what writes, views and `stop_gradient` mean |
 | `paths.py` | an `if` on a tensor: `forward` runs again for each path, and the paths become a `Branch` |
 | `replacements.py` | `PyLayer`, `recompute`, `to_tensor`, and the calls that cannot be recorded |
+| `legacy_ops.py` | the ops of `paddle._legacy_C_ops`, which Paddle cannot build |
 | `session.py` | runs all of that for one set of inputs |
 
 Python may also read a value, as `int(t)` does, which no graph can follow. Outside `jit` the layer is then recorded on

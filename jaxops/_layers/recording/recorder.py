@@ -82,6 +82,9 @@ class Recorder:
     def unsupported(self, what: str, line: str = "") -> UnsupportedModelError:
         return self.tape.ended_by(UnsupportedModelError(f"{line or call_stack.users_line()} {what}. {PORTING}"))
 
+    def cannot_record(self, op: str) -> UnsupportedModelError:
+        return self.unsupported(f"calls `{op}`, which jaxops cannot record")
+
     def catch_up(self) -> None:
         """Takes the ops that Paddle has built since the last time, which was just before it built them."""
         if self.tape.ending:

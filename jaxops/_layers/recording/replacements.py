@@ -10,7 +10,6 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from jaxops._base.traits import Elementwise
 from jaxops._formats import recorded
 from jaxops._graph import facts
 from jaxops._graph.graph import Block, Graph, Op, Origin, Tensor
@@ -18,7 +17,6 @@ from jaxops._layers import call_stack
 from jaxops._layers.recording.recorder import Recorder
 from jaxops._layers.tensors import imported_paddle, values_of
 from jaxops._model import custom_gradient, nesting
-from jaxops._registry.records import RECORDS, is_op
 from jaxops.errors import UnsupportedModelError
 
 
@@ -56,13 +54,8 @@ def length(recorder: Recorder, sized: Any) -> Any:
     return sized.shape[0] if recorder.builder.is_tensor(sized) and sized.ndim else len(sized)
 
 
-def eager_only_op(recorder: Recorder, name: str, *arguments: Any) -> Any:
-    """Layers such as `BatchNorm(act="relu")` call an activation by its legacy name, with its default attributes."""
-    if len(arguments) != 1 or not is_op(name) or RECORDS[name].trait(Elementwise) is None:
-        raise recorder.unsupported(f"calls `{name}`, which jaxops cannot record")
-    tape, x, has_gradient = recorder.tape, recorder.cell(arguments[0]), imported_paddle().is_grad_enabled()
-    result = tape.insert(name, tape.types[x.name], {"X": tape.read(x, has_gradient)})
-    return recorder.tensor(tape.new_cell(result, stop_gradient=x.stop_gradient or not has_gradient))
+def eager_only_op(recorder: Recorder, name: str, *_: Any) -> None:
+    raise recorder.cannot_record(name)
 
 
 def derivative(recorder: Recorder, *_: Any, **__: Any) -> None:

@@ -173,7 +173,7 @@ class Tape:
         self.selections |= {name: self._selection(node, name) for name in node.writes() if not self.is_static(name)}
         return node
 
-    def _run(self, node: Op, operands: dict[str, Any]) -> list[Any]:
+    def run(self, node: Op, operands: dict[str, Any]) -> list[Any]:
         return Interpreter(self.graph).block(Block([], [node], node.writes()), [], dict(operands))
 
     def _operands(self, node: Op) -> dict[str, Any]:
@@ -196,7 +196,7 @@ class Tape:
             key: Any = arguments.key_if_drawn("apply", given.key, node)
             operands["key"] = jax.random.fold_in(key, len(self.nodes))
             node = replace(node, inputs=node.inputs | {"Seed": ["key"]})
-        for name, value in zip(node.writes(), self._run(replace(node, on_host=True), operands)):
+        for name, value in zip(node.writes(), self.run(replace(node, on_host=True), operands)):
             if value is not None:
                 values[name], self.types[name] = value, self.types[name]._replace(shape=value.shape)
         return True
@@ -210,7 +210,7 @@ class Tape:
                 replace(node, inputs=node.inputs | {"Seed": ["key"]}),
             )
         try:
-            results = jax.eval_shape(lambda traced: self._run(node, operands | traced), unknown)
+            results = jax.eval_shape(lambda traced: self.run(node, operands | traced), unknown)
         except DynamicShapeError:
             return
         self.types |= {name: self.types[name]._replace(shape=y.shape) for name, y in zip(node.writes(), results)}
