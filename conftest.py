@@ -30,6 +30,7 @@ def pytest_configure(config):
     if not config.getoption("--thorough"):  # the tests' arrays are tiny, so their time goes to LLVM's optimiser
         os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
     graph_pass.VERIFY = True
+    gc.set_threshold(100_000)  # tracing makes many short-lived objects
     if jax.default_backend() != "cpu":  # a GPU's default is not float32
         jax.config.update("jax_default_matmul_precision", "highest")
 

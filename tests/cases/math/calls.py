@@ -73,7 +73,7 @@ CASES = [
     call("clip", special, 0),
     call("clip", integers, 1.5, 3.5),
     call("add_n", [x, x]),
-    call("add_n", [array(1), array(), array(1)]),
+    call("add_n", [array(1), array(differentiate=False), array(1)]),  # Paddle gives it a gradient of shape [1]
     call("sum", truths, 1),
     call("sum", exactly([200, 200], "uint8")),
     call("sum", exactly([1.5, 1.5], differentiate=False), dtype="int32"),
