@@ -2,6 +2,7 @@
 
 import builtins
 import gc
+import itertools
 import math
 import os
 import zlib
@@ -20,6 +21,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers a
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_traceback_in_locations_limit", 0)  # pytest's deep stack would go into every operation
 jax.config.update("jax_num_cpu_devices", 4)
+_tests_begun = itertools.count(1)
 
 
 def pytest_addoption(parser):
@@ -68,6 +70,14 @@ def _hash(item):
 
 def _one_in(item):
     return math.prod(mark.args[0] for mark in item.iter_markers("sampled"))
+
+
+@pytest.fixture(autouse=True)
+def _compiled_code_freed():
+    """A process that keeps thousands of programs takes gigabytes, and compiles each new one more slowly."""
+    if next(_tests_begun) % 150 == 0:
+        jax.clear_caches()
+        gc.collect()
 
 
 @pytest.fixture(autouse=True)

@@ -122,8 +122,9 @@ def test_values_gradients_and_vmap_match_paddle_under_jit(case):
         assert_close([np.asarray(y)[1] for y in mapped], paddle_outputs(case), tolerance(case))
 
 
-@every(sampled(case for case in TRACEABLE if not case.description) + [case for case in CALLS if not case.traceable], 24)
+@every([case for case in CALLS if not case.traceable or (is_core(case) and not case.description)], 24)
 def test_values_match_paddle_eagerly(case):
+    """`test_strict_modes.py` does so for each other function."""
     assert_paddles(case, function_of(case)(*case.arrays()))
     if not case.traceable and is_differentiable(case):
         assert_paddles_gradients(case, gradients_of(case))
