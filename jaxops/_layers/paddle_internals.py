@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 import jax.numpy as jnp
+import numpy as np
 
 from jaxops._base.dtypes import CODES
 from jaxops._graph.graph import Type
@@ -98,6 +99,12 @@ def exporter_mended(as_traced: bool) -> Iterator[None]:
     def set_value(buffer: Any, value: Any) -> None:
         paddle.assign(value, buffer)
 
+    def full(usual: Any, shape: Any, value: Any, *rest: Any, **options: Any) -> Any:
+        """An operator calls it for an operand that is no tensor, and it would crash the process on an array."""
+        if isinstance(value, np.ndarray | list | tuple):
+            value = np.asarray(value).item()
+        return usual(shape, value, *rest, **options)
+
     with contextlib.ExitStack() as stack:
         stack.enter_context(paddle.set_grad_enabled(True))
         stack.enter_context(mock.patch.object(paddle.nn.Layer, "__setattr__", set_attribute))
@@ -107,6 +114,7 @@ def exporter_mended(as_traced: bool) -> Iterator[None]:
             stack.enter_context(mock.patch.multiple(tables._global_parameter_recorder, params_dict={}, tensor2value={}))
             stack.enter_context(mock.patch.object(tables._global_inplace_map, "params_dict", {}))
             stack.enter_context(_writes_kept(as_traced))
+            stack.enter_context(ops_replaced({"full": full}))
             stack.enter_context(_block_arguments_copied(paddle))
         if as_traced:
             stack.enter_context(mock.patch("paddle.static.pir_io._inference_optimize"))  # it sets `is_test` everywhere
@@ -486,7 +494,8 @@ class OpBuilder(Patches):
                     self.replace(module, name, functools.partial(eager_only, handler, name))
         self.replace(ops, "linear", linear)
         self.replace(ops, "pow", lambda usual, x, y, **out: usual(x, float(y) if self.is_tensor(y) else y, **out))
-        self.replace(ops, "unique", lambda usual, x, *rest: usual(x, True, True, True, *rest[3:]))  # or it crashes
+        # While it builds, it crashes without all three results, and takes one more argument: whether to sort.
+        self.replace(ops, "unique", lambda usual, x, *rest: usual(x, True, True, True, *rest[3:5], True))
         self.replace(ops, "zeros", lambda _, shape, *rest: ops.full(shape, 0.0, *rest))
         self.replace(ops, "ones", lambda _, shape, *rest: ops.full(shape, 1.0, *rest))
         for name in _OPS_WITH_SIZES:

@@ -56,7 +56,7 @@ def setting_by_mask(self, y):
     z, w, v = y * 1, y * 1, y * 1
     z[y > 0] = 0.5
     w[y[:, 0] >= y[:, 0].mean()] = self.other.bias
-    v[y == y.max()] = y[y == y.max()] * 3
+    v[y == y.max(0)] = y[y == y.max(0)] * 3
     return z, w, v
 
 
@@ -179,7 +179,8 @@ def making_tensors_of_tensors(self, y):
 @idiom
 def asking_about_tensors(self, y):
     assert isinstance(y, paddle.Tensor) and paddle.is_tensor(y) and y.dtype == paddle.float32 and y.dim() == y.ndim == 2
-    assert not y.stop_gradient and y.argmax().dtype == paddle.int64 and not hasattr(y, "logits") and y.size > 0
+    assert y.argmax().dtype == paddle.int64 and not hasattr(y, "logits") and y.size > 0
+    assert y.stop_gradient != paddle.is_grad_enabled()
     return y.to("float32") * len(y) / math.sqrt(y.shape[0]) + sum(row.sum() for row in y)
 
 

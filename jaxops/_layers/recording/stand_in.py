@@ -155,6 +155,7 @@ class StandIn:
             raise ValueError(
                 f"set_value: a {self._recorder.kind(self._tensor)} is given a {self._recorder.kind(value)}"
             )
+        self._tape.explored.hides_gradients |= not value.stop_gradient  # an export would pass it on
         self._recorder.write(self._cell, self._tape.read(self._recorder.cell(value), False), has_gradient=False)
         return self._tensor
 
