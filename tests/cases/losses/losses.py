@@ -201,6 +201,9 @@ CASES = [
     # Repeats need a blank between them, so the second cannot fit. Then no labels at all.
     call("nn.ctc_loss", array(4, 2, 3), REPEATS, exactly([4, 4], "int64"), exactly([3, 3], "int64"), 0, "none"),
     call("nn.ctc_loss", array(4, 2, 3), REPEATS, exactly([4, 2], "int64"), exactly([0, 1], "int64"), 0, "sum", True),
+    # Their means are no plain ones: the first divides by the labels' lengths, and the second by their weights.
+    call("nn.ctc_loss", array(4, 2, 3), REPEATS, exactly([4, 4], "int64"), exactly([3, 2], "int64")),
+    call("nn.nll_loss", array(4, 3), exactly([0, 2, -100, 2], "int64"), array(3, low=0.2, differentiate=False)),
     op("warpctc", TIMED),
     op("softmax_with_cross_entropy", {"Logits": X, "Label": LABELS}, ignore_index=1),
     op(
