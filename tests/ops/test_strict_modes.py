@@ -39,6 +39,24 @@ def test_an_eager_call_passes_strict_promotion_and_debug_nans(case):
     assert_agree(case, found, wanted)
 
 
+_IGNORING = np.array([0, 2, -100, 1])
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda x: jaxops.nn.cross_entropy(x, _IGNORING),
+        lambda x: jaxops.nn.cross_entropy(x, _IGNORING, np.ones(3, "float32"), use_softmax=False),
+        lambda x: jaxops.nn.nll_loss(x, _IGNORING),
+        lambda x: jaxops.nn.softmax_with_cross_entropy(x, _IGNORING[:, None]).sum(),
+    ],
+)
+def test_an_ignored_label_makes_no_nan(loss):
+    with jax.debug_nans():
+        gradient = np.asarray(jax.grad(loss)(jnp.full((4, 3), 0.25)))
+    assert gradient.any(1).tolist() == [True, True, False, True]
+
+
 @pytest.mark.parametrize("name", thinned(["convnet", "transformer", "warping", "assorted", "branching"], 5))
 def test_a_model_passes_both(name):
     model, recorded = jaxops.load(MODELS / name / "pir"), grouped(MODELS / name / "pir" / "answers.npz")["0"]

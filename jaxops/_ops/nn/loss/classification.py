@@ -40,6 +40,11 @@ def at_label(x: Array, label: Array, axis: int) -> Array:
     return jnp.where(inside, values, jnp.nan)
 
 
+def _at_counted_label(x: Array, label: Array, axis: int, ignored: int) -> Array:
+    """An ignored label gets 1, as a NaN would trip `debug_nans` even where it is then dropped."""
+    return jnp.where(label == ignored, 1, at_label(x, jnp.where(label == ignored, 0, label), axis))
+
+
 def _one_hot(label: Array, x: Array, axis: int) -> Array:
     inside = (label >= 0) & (label < x.shape[axis])
     hot = lax.broadcasted_iota(label.dtype, x.shape, axis) == label
@@ -79,7 +84,7 @@ def _entropy(x: Array, label: Array, *, axis: int, ignored: int, from_logits: bo
     if is_soft:
         loss = -jnp.where(label == 0, 0, label * log_probability(x)).sum(axis, keepdims=True)
     else:
-        loss = jnp.where(label == ignored, 0, -log_probability(at_label(x, label, axis)))
+        loss = jnp.where(label == ignored, 0, -log_probability(_at_counted_label(x, label, axis, ignored)))
     return loss, lax.stop_gradient(jnp.exp(log_probability(x)) if from_logits else x)
 
 
@@ -90,7 +95,7 @@ def _class_weights(op: str, weight: Any, x: Array, label: Array, axis: int, igno
     weight = jnp.expand_dims(weight, [n for n in range(x.ndim) if n != axis])
     if jnp.issubdtype(label.dtype, jnp.floating):
         return (label * weight).sum(axis, keepdims=True)
-    return jnp.where(label == ignored, 0, at_label(weight, label, axis))
+    return jnp.where(label == ignored, 0, _at_counted_label(weight, label, axis, ignored))
 
 
 @has_traits(RunsOps("softmax_with_cross_entropy"))
@@ -262,7 +267,8 @@ def _nll(input: Any, label: Any, weight: Any, ignored: int, reduction: str) -> t
     x, label, _ = _labelled(op, x, label, False, 1, ignored)
     weights = (label != ignored).astype(widened(x).dtype)
     weights = weights if weight is None else lax.stop_gradient(_class_weights(op, weight, x, label, 1, ignored))
-    loss, total = jnp.where(label == ignored, 0, -widened(at_label(x, label, 1)) * weights).squeeze(1), weights.sum()
+    chosen = widened(_at_counted_label(x, label, 1, ignored))
+    loss, total = jnp.where(label == ignored, 0, -chosen * weights).squeeze(1), weights.sum()
     out = (
         loss.sum() / jnp.where(total == 0, 1, total)
         if reduction == "mean"
