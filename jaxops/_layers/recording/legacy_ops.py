@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxops._base.traits import Aliases, Draws, SizedByValues, Trains, Views
@@ -41,8 +40,7 @@ def legacy_op(recorder: Recorder, name: str, *arguments: Any) -> Any:
     stops = not has_gradient or all(cell.stop_gradient for group in cells.values() for cell in group)
 
     def tensor(result: str) -> Any:
-        is_float = jnp.issubdtype(jnp.dtype(tape.types[result].dtype), jnp.inexact)
-        return recorder.tensor(tape.new_cell(result, stop_gradient=stops or not is_float))
+        return recorder.tensor(tape.new_cell(result, stop_gradient=stops or not tape.is_inexact(result)))
 
     tensors = tuple(tensor(*outputs[slot]) if slot in outputs else None for slot in output_slots)
     return tensors[0] if len(tensors) == 1 else tensors
@@ -69,8 +67,9 @@ def _result_types(tape: Tape, node: Op) -> dict[str, Type]:
             operands = {name: abstract(tape.types[name]) for name in node.reads()}
             return jax.eval_shape(lambda operands: tape.run(traced, operands), operands)
 
-    types = {}
-    for (slot, (name,)), first, second in zip(node.outputs.items(), results(2), results(3)):
+    types, small = {}, results(2)
+    large = small if all(map(tape.is_static, node.reads())) else results(3)
+    for (slot, (name,)), first, second in zip(node.outputs.items(), small, large):
         shape = [size if size == other else -1 for size, other in zip(first.shape, second.shape)]
         types[name] = Type((-1, *shape[1:]) if sized and slot in sized.slots else tuple(shape), np.dtype(first.dtype))
     return types

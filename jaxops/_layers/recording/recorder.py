@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 
 from jaxops._base.traits import Aliases, Trains, Views
@@ -117,7 +116,7 @@ class Recorder:
         for name, (tensor, kind) in zip(itertools.chain(*results), itertools.chain(*op.results)):
             if name not in node.writes():
                 continue
-            is_float = jnp.issubdtype(jnp.dtype(kind.dtype), jnp.inexact)
+            is_float = tape.is_inexact(name)
             if name in overwrites:
                 cell = read[overwrites[name]]
                 self._overwrite(cell, node, name, has_gradient, stops or not is_float)

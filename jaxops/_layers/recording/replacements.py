@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 
 from jaxops._formats import recorded
@@ -109,7 +108,7 @@ def apply_py_layer(recorder: Recorder, _: Any, kind: Any, *arguments: Any, **opt
     pairs = [
         (source, tape.current(recorder.cell(gradient)))
         for source, gradient in zip(sources, gradients)
-        if gradient is not None and jnp.issubdtype(jnp.dtype(tape.types[source].dtype), jnp.inexact)
+        if gradient is not None and tape.is_inexact(source)
     ]
     backward = Block(list(names.values()), tape.nodes[first:], [gradient for _, gradient in pairs])
     del tape.nodes[first:]

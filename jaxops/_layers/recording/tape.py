@@ -141,6 +141,9 @@ class Tape:
     def is_static(self, name: str) -> bool:
         return -1 not in (self.types[name].shape or ())
 
+    def is_inexact(self, name: str) -> bool:
+        return jnp.issubdtype(jnp.dtype(self.types[name].dtype), jnp.inexact)
+
     def insert(self, op: str, kind: Type, inputs: dict[str, str], target: str = "", /, **attrs: Any) -> str:
         name = target or self.new_name(kind)
         self.add(Op(self.origin, op, {slot: [value] for slot, value in inputs.items()}, {"Out": [name]}, attrs))
@@ -249,8 +252,7 @@ class Tape:
         """The value that an op gets for it. `has_gradient` is false under `no_grad`."""
         name, cell.was_read = self.current(cell), True
         is_buffer = name in self.graph.buffers and cell.stop_gradient  # a batch norm knows its statistics by name
-        is_float = jnp.issubdtype(jnp.dtype(self.types[name].dtype), jnp.inexact)
-        if (has_gradient and not cell.is_stopped) or is_buffer or not is_float:
+        if (has_gradient and not cell.is_stopped) or is_buffer or not self.is_inexact(name):
             return self.insert("assign", self.types[name], {"X": name}) if copies else name
         return self.insert("_stop_gradient", self.types[name], {"X": name})
 
