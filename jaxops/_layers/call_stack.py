@@ -9,11 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
 
+import numpy as np
+
 from jaxops._base.warning import PACKAGE
 from jaxops._layers import patches
 from jaxops._layers.tensors import imported_paddle
 
-_STANDARD_LIBRARY = Path(contextlib.__file__).parent
+_STANDARD_LIBRARY, _NUMPY = Path(contextlib.__file__).parent, Path(np.__file__).parent
 
 
 @functools.cache
@@ -30,7 +32,7 @@ def _is_ours(file: str) -> bool:
 def is_users(file: str) -> bool:
     is_pythons = file.startswith("<frozen") or Path(file).parent == _STANDARD_LIBRARY
     is_wrapper = "decorator" in (Path(file).stem, Path(file).parent.name) and "site-packages" in file  # of Paddle 3.0
-    return not (is_paddles(file) or _is_ours(file) or is_pythons or is_wrapper)
+    return not (is_paddles(file) or _is_ours(file) or is_pythons or is_wrapper or Path(file).is_relative_to(_NUMPY))
 
 
 def callers() -> Iterator[FrameType]:

@@ -114,12 +114,48 @@ def exporter_mended(as_traced: bool) -> Iterator[None]:
             stack.enter_context(mock.patch.multiple(tables._global_parameter_recorder, params_dict={}, tensor2value={}))
             stack.enter_context(mock.patch.object(tables._global_inplace_map, "params_dict", {}))
             stack.enter_context(_writes_kept(as_traced))
+            stack.enter_context(ops_replaced(dict.fromkeys(_buildable_ops(), _built)))
             stack.enter_context(ops_replaced({"full": full}))
             stack.enter_context(_block_arguments_copied(paddle))
         if as_traced:
             stack.enter_context(mock.patch("paddle.static.pir_io._inference_optimize"))  # it sets `is_test` everywhere
             stack.enter_context(mock.patch.object(traced, "set_value", set_value, create=True))
         yield
+
+
+def _buildable_ops() -> set[str]:
+    """The functions of `_C_ops` that can add an op to a program."""
+    paddle = imported_paddle()
+    buildable = vars(paddle.base.core.pir.ops)
+    return {name for name, x in vars(paddle._C_ops).items() if inspect.isbuiltin(x) and x is buildable.get(name)}
+
+
+def _built(usual: Any, *arguments: Any, **options: Any) -> Any:
+    """While it builds, C++ takes fewer forms of a number than eager Paddle does. It crashes on some of the others."""
+
+    def accepted(x: Any) -> Any:
+        if type(x) is str and _NUMBER.fullmatch(x):
+            return float(x)
+        if type(x) is np.ndarray:
+            return x.item() if x.size == 1 else x.tolist()
+        return list(map(_size_tensor, x)) if _mixes_tensors_and_integers(x) else x
+
+    return usual(*map(accepted, arguments), **options)
+
+
+def _is_tensor(x: Any) -> bool:
+    """`isinstance` would ask a stand-in for its class."""
+    paddle = imported_paddle()
+    return issubclass(type(x), (paddle.pir.Value, paddle.Tensor))
+
+
+def _mixes_tensors_and_integers(x: Any) -> bool:
+    has_tensor = issubclass(type(x), list | tuple) and any(map(_is_tensor, x))
+    return has_tensor and any(not _is_tensor(item) and isinstance(item, int | np.integer) for item in x)
+
+
+def _size_tensor(n: Any) -> Any:
+    return n.reshape([]).astype("int64") if _is_tensor(n) else imported_paddle().full([], n, "int64")
 
 
 def _block_arguments_copied(paddle: Any) -> Any:
@@ -274,7 +310,8 @@ PRIVATE_METHODS = {
     "_new_shared_tensor": "shared",
     "_tensor_use_gpudnn": "cpu",
 }
-# While it builds, C++ takes a list of sizes only if all of them are tensors, or none is.
+_NUMBER = re.compile(r"[-+]?(inf|nan|(\d+\.?|\.\d)\d*(e[-+]?\d+)?)")
+# While it builds, C++ takes a list of tensors as sizes only if all have one shape and dtype.
 _OPS_WITH_SIZES = ("reshape", "reshape_", "expand", "full", "slice", "strided_slice", "tile", "uniform", "gaussian")
 _SPECIAL_METHODS = re.compile(
     r"__(r?(add|sub|mul|truediv|floordiv|mod|pow|matmul|and|or|xor|lshift|rshift)|lt|le|gt|ge|eq|ne|neg|pos|abs|invert"
@@ -293,6 +330,7 @@ class Handlers(NamedTuple):
     """What stands in for Paddle's own code. Those from `call_layer` on get that code as their first argument."""
 
     operand: Callable[[Any], Any]
+    integer_if_known: Callable[[Any], Any]
     attribute: Callable[[Any, str], Any]
     set_attribute: Callable[[Any, str, Any], None]
     eager_only_op: Callable[..., Any]  # it gets the op's name first, as does the next
@@ -323,6 +361,7 @@ class OpBuilder(Patches):
         programs, count = (paddle.pir.Program(), paddle.pir.Program()), sys.getrefcount(self._value)
         self._retired[:] = [*(entry for entry in self._retired if entry[1] < count), (programs, count)]
         self._new, self._taken = (program.global_block() for program in programs)
+        self.callback(self._take_ops)  # a program aborts the process if it is freed while the other uses its values
         self.callback(paddle.pir.set_insertion_point, paddle.pir.get_current_insertion_point())
         paddle.pir.set_insertion_point_to_block_end(self._new)
         self.callback(paddle.base.core._switch_tracer, self._tracer)
@@ -342,8 +381,7 @@ class OpBuilder(Patches):
     def is_eager(self, x: Any) -> bool:
         return issubclass(type(x), self._paddle.Tensor)
 
-    def is_tensor(self, x: Any) -> bool:
-        return type(x) is self._value or self.is_eager(x)
+    is_tensor = staticmethod(_is_tensor)
 
     def key(self, tensor: Any) -> Any:
         """Several Python objects may stand for one value."""
@@ -371,10 +409,13 @@ class OpBuilder(Patches):
         if self._new.empty():
             return []
         with self.paused():
-            ops = self._new.ops
-            for op in ops:
-                self._taken.move_op_to_block_end(op)
-            return [built for op in ops if (built := self._described(op))]
+            return [built for op in self._take_ops() if (built := self._described(op))]
+
+    def _take_ops(self) -> list[Any]:
+        ops = self._new.ops
+        for op in ops:
+            self._taken.move_op_to_block_end(op)
+        return ops
 
     def _described(self, op: Any) -> BuiltOp | None:
         """None for an op that only names or groups values."""
@@ -475,28 +516,71 @@ class OpBuilder(Patches):
         def eager_only(handler: Any, name: str, _: Any, *arguments: Any, **__: Any) -> Any:
             return handler(name, *arguments)
 
-        def linear(_: Any, x: Any, weight: Any, bias: Any = None) -> Any:
-            product = ops.matmul(x, weight, False, False)
-            return product if bias is None else ops.add(product, bias)
+        def as_values(x: Any) -> Any:
+            """C++ asks for an eager tensor's stand-in only where it expects a tensor, and not a number."""
+            if _mixes_tensors_and_integers(x):  # some ops take only integers there
+                x = [handlers.integer_if_known(item) if _is_tensor(item) else item for item in x]
+            if issubclass(type(x), list | tuple) and any(map(self.is_eager, x)):
+                return list(map(as_values, x))
+            return handlers.operand(x) if self.is_eager(x) else x
 
-        def size(n: Any) -> Any:
-            return n.reshape([]).astype("int64") if self.is_tensor(n) else paddle.full([], n, "int64")
-
-        def with_sizes(usual: Any, *arguments: Any, **options: Any) -> Any:
-            are_sizes = (isinstance(x, list | tuple) and any(map(self.is_tensor, x)) for x in arguments)
-            return usual(*(list(map(size, x)) if is_so else x for x, is_so in zip(arguments, are_sizes)), **options)
+        def built(usual: Any, *arguments: Any, **options: Any) -> Any:
+            return _built(usual, *map(as_values, arguments), **options)
 
         # Those that only eager Paddle has would run at once, and crash without a tracer.
-        buildable = vars(paddle.base.core.pir.ops)
+        buildable = _buildable_ops()
         for module, handler in ((ops, handlers.eager_only_op), (paddle._legacy_C_ops, handlers.legacy_op)):
-            for name, function in list(vars(module).items()):
-                if inspect.isbuiltin(function) and function is not buildable.get(name):
-                    self.replace(module, name, functools.partial(eager_only, handler, name))
-        self.replace(ops, "linear", linear)
-        self.replace(ops, "pow", lambda usual, x, y, **out: usual(x, float(y) if self.is_tensor(y) else y, **out))
-        # While it builds, it crashes without all three results, and takes one more argument: whether to sort.
-        self.replace(ops, "unique", lambda usual, x, *rest: usual(x, True, True, True, *rest[3:5], True))
-        self.replace(ops, "zeros", lambda _, shape, *rest: ops.full(shape, 0.0, *rest))
-        self.replace(ops, "ones", lambda _, shape, *rest: ops.full(shape, 1.0, *rest))
+            for name in [name for name, function in vars(module).items() if inspect.isbuiltin(function)]:
+                is_built = module is ops and name in buildable
+                self.replace(module, name, built if is_built else functools.partial(eager_only, handler, name))
+        for name, replacement in _as_in_eager_mode().items():
+            self.replace(ops, name, replacement)
         for name in _OPS_WITH_SIZES:
-            self.replace(ops, name, with_sizes)
+            self.replace(ops, name, _with_sizes)
+
+
+def _with_sizes(usual: Any, *arguments: Any, **options: Any) -> Any:
+    def sizes(x: Any) -> Any:
+        are_tensors = issubclass(type(x), list | tuple) and all(map(_is_tensor, x))
+        return list(map(_size_tensor, x)) if are_tensors else x
+
+    return usual(*map(sizes, arguments), **options)
+
+
+def _as_in_eager_mode() -> dict[str, Callable[..., Any]]:
+    """Replacements for the ops that C++ builds with other arguments, or for which it infers a wrong shape."""
+    paddle = imported_paddle()
+    ops = paddle._C_ops
+
+    def linear(_: Any, x: Any, weight: Any, bias: Any = None) -> Any:
+        product = ops.matmul(x, weight, False, False)
+        return product if bias is None else ops.add(product, bias)
+
+    def full(usual: Any, shape: Any, value: Any, *rest: Any, **options: Any) -> Any:
+        is_rounded = type(value) is int and 2**53 < abs(value) < 2**63  # C++ would make it a double
+        return usual(shape, paddle.to_tensor(value) if is_rounded else value, *rest, **options)
+
+    def slice_(usual: Any, x: Any, axes: Any, starts: Any, ends: Any, _: Any, *rest: Any) -> Any:
+        """Unless a flag says that a bound is computed, C++ infers a size as if that bound were -1."""
+        flags = [-1 if _is_tensor(start) or _is_tensor(end) else 1 for start, end in zip(starts, ends)]
+        return usual(x, axes, starts, ends, flags, *rest)
+
+    def squeeze(usual: Any, x: Any, axes: Any) -> Any:
+        """C++ would guess whether a dynamic size is 1, so each size that decides the rank is read."""
+        for axis in (axes or range(x.ndim)) if x.ndim and isinstance(axes, list) else ():
+            int(x.shape[axis])
+        return usual(x, axes)
+
+    return {
+        "linear": linear,
+        "full": full,
+        "zeros": lambda _, shape, *rest: ops.full(shape, 0.0, *rest),
+        "ones": lambda _, shape, *rest: ops.full(shape, 1.0, *rest),
+        "slice": slice_,
+        "squeeze": squeeze,
+        "squeeze_": squeeze,
+        "gather": lambda usual, x, index, axis, **out: usual(x, index, int(axis), **out),
+        "pow": lambda usual, x, y, **out: usual(x, float(y) if _is_tensor(y) else y, **out),
+        # While it builds, it crashes without all three results, and takes one more argument: whether to sort.
+        "unique": lambda usual, x, *rest: usual(x, True, True, True, *rest[3:5], True),
+    }

@@ -47,7 +47,7 @@ def habit(layer: Any, examples: Any, *, is_strict: bool) -> str:
 def _call(clone: Any, examples: Any, state: tuple[int, ...] | None = None) -> tuple[_Results, bool]:
     """With Python's and NumPy's generators in this `state`. It also says whether `forward` drew from them."""
     paddle = imported_paddle()
-    with eager.repeatably(clone.training), paddle.no_grad():
+    with eager.repeatably(clone.training), paddle.set_grad_enabled(clone.training):
         if state:
             random.setstate((random.getstate()[0], (*state, 0), None))
             np.random.set_state(("MT19937", np.array(state, np.uint32), 0, 0, 0.0))
@@ -70,8 +70,8 @@ def _generators() -> Any:
 
 def _restore(clone: Any, weights: dict[str, Any]) -> None:
     for name, x in copies.weights_of(clone).items():
-        if name in weights and x.is_leaf and (x.shape, x.dtype) == (weights[name].shape, weights[name].dtype):
-            x.set_value(weights[name].detach())
+        if name in weights and (x.shape, x.dtype) == (weights[name].shape, weights[name].dtype):
+            x.detach().set_value(weights[name].detach())  # `forward` may have computed it
 
 
 def _numbers(clone: Any) -> dict[_Attribute, Any]:

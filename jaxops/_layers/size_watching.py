@@ -46,6 +46,7 @@ class SizeWatcher:
     def stop(self) -> tuple[tuple[Guard, ...], list[Any]]:
         """The guards, and the tensors that they name by position."""
         assert self._trace
+        self._trace.require_no_misreading()
         trace, self._trace = self._trace, None
         trace.is_over = True
         return tuple((*learned, place) for learned, place in trace.places.items()), trace.tensors
@@ -69,7 +70,12 @@ class SizeWatcher:
         watched = property(shape, traced.shape.fset)
         plain_attributes = paddle_internals.attributes_converted(_plain)  # a `.pdmodel` takes only true numbers
         with mock.patch.object(traced, "shape", watched), _indexing_watched(traced), plain_attributes:
-            yield
+            try:
+                yield
+            except Exception:
+                if self._trace:  # the error may follow from a misreading
+                    self._trace.require_no_misreading()
+                raise
 
 
 class _Shape(list[Any]):
@@ -113,7 +119,14 @@ class _Trace:
         self.outermost = imported_paddle().static.default_main_program().global_block()
         self.places: dict[tuple[Expression, Any], str] = {}
         self.tensors: list[Any] = []
+        self.misread_at = ""  # the first line that took a dynamic size for -1
         self.is_over = False
+
+    def require_no_misreading(self) -> None:
+        if self.misread_at:
+            raise TypeError(
+                f"{self.misread_at}, which Paddle does not convert, takes a dynamic size for -1. {ADVICE_IF_OPEN}"
+            )
 
     def learned(self, expression: Expression, result: Any) -> Any:
         if self.is_over:
@@ -124,7 +137,9 @@ class _Trace:
             return result
         can_be_found = all(source.input or source.is_outermost for _, source, *_ in sizes)
         if is_open and not (can_be_found and isinstance(result, bool)):
-            raise TypeError(f"code that Paddle does not convert takes a dynamic size for -1. {ADVICE_IF_OPEN}")
+            # Paddle's C++ may be the one that asks, and an exception would crash it. So the trace goes on, in vain.
+            self.misread_at = self.misread_at or _place()
+            return result if isinstance(result, bool) else type(result)(1)
         if can_be_found:
             self.places.setdefault((self._in_plain_values(expression), result), _place())
         else:

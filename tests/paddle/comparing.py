@@ -37,6 +37,7 @@ class Calling(nn.Layer):
         self.fc, self.other, self.norm = nn.Linear(4, 4), nn.Linear(4, 4), nn.BatchNorm1D(4)
         self.function = function
         self.register_buffer("average", paddle.linspace(0, 1, 4))
+        self.register_buffer("bound", paddle.to_tensor(0.25))
 
     def forward(self, x):
         return self.function(self, self.fc(x))

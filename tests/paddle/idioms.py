@@ -180,7 +180,7 @@ def making_tensors_of_tensors(self, y):
 def asking_about_tensors(self, y):
     assert isinstance(y, paddle.Tensor) and paddle.is_tensor(y) and y.dtype == paddle.float32 and y.dim() == y.ndim == 2
     assert y.argmax().dtype == paddle.int64 and not hasattr(y, "logits") and y.size > 0
-    assert y.stop_gradient != paddle.is_grad_enabled()
+    assert y.stop_gradient != paddle.is_grad_enabled() and not (self.training and y.stop_gradient)
     return y.to("float32") * len(y) / math.sqrt(y.shape[0]) + sum(row.sum() for row in y)
 
 
@@ -266,6 +266,32 @@ def keeping_the_hardest(self, y):
 
 
 @idiom
+def measuring_a_slice_to_a_computed_end(self, y):
+    count = (y[0] > 0).sum() % 2 + 1
+    parts = y[:count], y[:, count:], paddle.slice(y, [0, 1], [count, 0], [9, 3])
+    return [part.sum() / part.shape[0] - part.shape[1] for part in parts]
+
+
+@idiom
+def giving_numbers_in_other_forms(self, y):
+    hidden = paddle.triu(paddle.full([4, 4], "-inf"), 1)
+    large = paddle.full([1], 2**60 + 1, "int64") % 7
+    return F.softmax(y[0] + hidden), paddle.scale(y, np.array([2.0], "float32")), large
+
+
+@idiom
+def giving_tensors_for_numbers(self, y):
+    shift, bound = (y > 0).sum(), self.average[2:].mean()
+    padded = F.pad(y, [0, paddle.shape(y)[1] - 3, 1, 0])
+    return (
+        y.roll([shift, 1], [0, 1]),
+        y.clip(max=bound),
+        paddle.full([2], self.bound) * y.clip(self.bound)[0, :2],
+        padded,
+    )
+
+
+@idiom
 def branching(self, y):
     if y.mean() > 0:
         y = paddle.log(y.mean()) * y
@@ -321,6 +347,21 @@ def reading_and_returning_a_dict(self, y):
 def reading_numpy(self, y):
     order = np.argsort(y.numpy()[:, 0])
     return self.norm(y[paddle.to_tensor(order)]) * float(y.max()) + y.tolist()[0][0] + y.min().item()
+
+
+@reading_values
+def stacking_in_numpy(self, y):
+    return y * paddle.to_tensor(np.stack(y.detach()))
+
+
+@reading_values
+def giving_a_buffer_where_only_a_number_fits(self, y):
+    return paddle.scale(y, 2.0, self.bound)
+
+
+@reading_values
+def squeezing_a_selection(self, y):
+    return y * y[y[:, 0] > y.min()].squeeze(0).ndim + paddle.nonzero(y.flatten() == y.max()).squeeze().ndim
 
 
 @reading_values

@@ -208,6 +208,13 @@ def test_a_stop_that_an_export_would_lose_is_kept(function):
     assert_trains_alike(jaxops.from_layer(layer := Calling(function), X, training=True), layer, X)
 
 
+@needs_pir
+@pytest.mark.parametrize("make", [lambda y: paddle.expand(y[:, :1], y.shape), lambda y: paddle.full(y.shape, 2.0) * y])
+def test_a_dynamic_size_that_reaches_paddles_cpp_does_not_crash(make):
+    layer = Calling(paddle.jit.not_to_static(lambda _, y: make(y)))
+    assert_trains_alike(jaxops.from_layer(layer, X, training=True), layer, np.concatenate([X, -X]))
+
+
 ARE_POINTERS = []
 
 

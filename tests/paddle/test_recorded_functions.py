@@ -28,7 +28,7 @@ class OneCall(nn.Layer):
 
 
 @pytest.mark.parametrize("name", thinned(sorted(FIRST_CASES), 10))
-def test_a_function(name):
+def test_a_function(name, few_paths):
     layer, arrays = OneCall(case := FIRST_CASES[name]), case.arrays()
     try:
         answers.function_of(name)

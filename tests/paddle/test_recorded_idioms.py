@@ -22,7 +22,7 @@ def test_under_jit(name):
 
 
 @pytest.mark.parametrize("name", OUTSIDE_JIT)
-def test_outside_jit(name):
+def test_outside_jit(name, few_paths):
     model = jaxops.from_layer(layer := Calling(OUTSIDE_JIT[name]), EXAMPLE, training=True)
     for x in OTHERS[:2]:
         assert_trains_alike(model, layer, x, jit=False)

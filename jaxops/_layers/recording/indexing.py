@@ -12,7 +12,7 @@ from jaxops._layers.tensors import imported_paddle
 _ALL, _FAR = slice(None), 2**31 - 1
 
 
-def _number(recorder: Recorder, bound: Any) -> Any:
+def integer_if_known(recorder: Recorder, bound: Any) -> Any:
     """An int if it is known, and else a 0-d tensor."""
     if not recorder.builder.is_tensor(bound):
         return bound if bound is None else int(bound)
@@ -24,7 +24,7 @@ def _part(recorder: Recorder, part: Any) -> Any:
     """One index, as a number, a slice of numbers, None, an ellipsis, or a tensor with axes."""
     paddle = imported_paddle()
     if isinstance(part, slice):
-        return slice(*(_number(recorder, bound) for bound in (part.start, part.stop, part.step)))
+        return slice(*(integer_if_known(recorder, bound) for bound in (part.start, part.stop, part.step)))
     if isinstance(part, list | tuple | range | np.ndarray | bool | np.bool_):
         part = paddle.to_tensor(
             part if isinstance(part, np.ndarray | bool | np.bool_) else list(part) or np.zeros(0, int)
@@ -32,7 +32,7 @@ def _part(recorder: Recorder, part: Any) -> Any:
     if part is None or part is ...:
         return part
     is_array = recorder.builder.is_tensor(part) and (part.ndim or part.dtype == paddle.bool)
-    return part if is_array else _number(recorder, part)
+    return part if is_array else integer_if_known(recorder, part)
 
 
 def _split(recorder: Recorder, x: Any, key: Any) -> tuple[list[Any], list[tuple[int, Any]]]:

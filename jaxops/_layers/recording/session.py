@@ -19,7 +19,7 @@ from jaxops._graph import pipelines
 from jaxops._graph.graph import Block, Graph, Tensor, Type, printable
 from jaxops._layers import call_stack, copies, eager, paddle_internals
 from jaxops._layers.paddle_internals import OpBuilder
-from jaxops._layers.recording import legacy_ops, replacements, stand_in
+from jaxops._layers.recording import indexing, legacy_ops, replacements, stand_in
 from jaxops._layers.recording.paths import FAILURE, Restart
 from jaxops._layers.recording.recorder import Recorder
 from jaxops._layers.recording.tape import Explored, NotMergeable, Tape
@@ -179,6 +179,7 @@ class _Run:
 
         handlers = paddle_internals.Handlers(
             operand=recorder.operand,
+            integer_if_known=bound(indexing.integer_if_known),
             attribute=bound(stand_in.attribute),
             set_attribute=bound(stand_in.set_attribute),
             eager_only_op=bound(replacements.eager_only_op),

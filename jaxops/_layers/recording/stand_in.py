@@ -15,6 +15,7 @@ from jaxops._layers.recording import indexing, replacements
 from jaxops._layers.recording.paths import Restart
 from jaxops._layers.recording.recorder import Recorder
 from jaxops._layers.tensors import imported_paddle
+from jaxops.errors import ValueReadError
 
 ARITHMETIC = {
     "add": "add",
@@ -174,12 +175,21 @@ class StandIn:
         return self._recorder.value(self._tensor, "`item()`").item(*position)
 
     def __int__(self) -> int:
-        return int(self._recorder.value(self._tensor, "`int()`, `range()` or as a list's index").item())
+        return int(self._number("`int()`, `range()` or as a list's index"))
 
     __index__ = __int__
 
     def __float__(self) -> float:
-        return float(self._recorder.value(self._tensor, "`float()`, or by a function of `math`").item())
+        return float(self._number("`float()`, or by a function of `math`"))
+
+    def _number(self, use: str) -> Any:
+        """Paddle's C++ may be the one that asks, and an exception would crash it. The tape raises at its next step."""
+        try:
+            return self._recorder.value(self._tensor, use).item()
+        except ValueReadError:
+            if not self._recorder.builder.is_eager(self._tensor):  # C++ reads no other kind
+                raise
+            return 1
 
     def __bool__(self) -> bool:
         """To Paddle, a negative tensor is false."""
@@ -195,6 +205,9 @@ class StandIn:
 
     def __len__(self) -> int:
         """`len` insists on a true `int`. So the caller's module gets a `len` of ours, and the layer runs again."""
+        if not self._shape and call_stack.paddle_caller():  # C++ takes it for a list, and would crash on an exception
+            self._recorder.unsupported("gives a tensor where Paddle's graphs take only a list of numbers")
+            return 0
         if not self._shape:
             raise TypeError("len() of a 0-D tensor")
         caller, modules = next(call_stack.callers()), self._tape.explored.modules_with_len
