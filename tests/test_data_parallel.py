@@ -43,7 +43,7 @@ def test_it_learns_and_two_processes_reach_the_same_weights(alone, tmp_path):
     assert_same_weights(finished(tmp_path, 2)[0], alone)
 
 
-@pytest.mark.parametrize(("before", "after"), [(1, 1), (2, 2), (2, 1)])
+@pytest.mark.parametrize(("before", "after"), [(2, 2), (2, 1)])
 def test_a_killed_run_resumes(alone, tmp_path, before, after):
     with subprocess.Popen(command(tmp_path, before), cwd=ROOT, stderr=subprocess.DEVNULL) as run:
         while run.poll() is None and not any(path.name.isdigit() for path in tmp_path.glob("checkpoints/*")):

@@ -7,17 +7,15 @@ import pytest
 
 import jaxops
 from jaxops._base import one_program
-from tests.helpers import assert_close, function_of
-from tests.ops.jittable_calls import ROWS, each
+from tests.helpers import function_of
+from tests.ops.jittable_calls import ROWS, assert_agree, each, expected
 
 
-@each([rows[0] for rows in ROWS.values()], 20)
+@each([rows[-1] for rows in ROWS.values()], 20)
 def test_a_function_with_one_of_the_traits_reads_no_value(case):
-    """NumPy's arrays take the function's own steps, where it could read them."""
-    function, arrays = function_of(case), case.arrays()
-    found, expected = function(*map(jnp.asarray, arrays)), function(*arrays)
-    assert jax.tree.map(lambda y: y.dtype, found) == jax.tree.map(lambda y: y.dtype, expected)
-    assert_close(found, expected, 1e-4)
+    """Only JAX's arrays take the cached program. `test_strict_modes.py` gives NumPy's, for the function's own steps."""
+    found, (wanted, _) = function_of(case)(*map(jnp.asarray, case.arrays())), expected(case, jitted=False)
+    assert_agree(case, (found, {}), (wanted, {}))
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 import collections
 import contextlib
+import inspect
+import operator
 import re
 
 import jax
@@ -11,6 +13,7 @@ import pytest
 from jax import lax
 
 import jaxops
+from jaxops._registry.records import RECORDS
 from tests.cases import CASES
 from tests.helpers import MODELS, equations, of_floats, quick_jit, thinned
 from tests.ops.enlarging import enlargements
@@ -113,7 +116,16 @@ def limit(name, dtype):
     return SINGLE_ROUNDINGS if dtype == "float32" else HALF_ROUNDINGS
 
 
-@pytest.mark.parametrize("name", thinned(ROWS, 150))
+def function_behind(name):
+    is_op = name.startswith("op.")
+    return inspect.unwrap(RECORDS[name[3:]].declaration.function if is_op else operator.attrgetter(name)(jaxops))
+
+
+# One name for each function. An op that is declared on a public function goes by the public name.
+DISTINCT = {function_behind(name): name for name in sorted(ROWS, key=lambda name: not name.startswith("op."))}.values()
+
+
+@pytest.mark.parametrize("name", thinned(DISTINCT, 150))
 def test_thousands_of_terms_round_a_few_times(name):
     calls = list(enlargements(richest(name)))
     assert bool(calls) != (name in NOT_ENLARGED)

@@ -64,7 +64,7 @@ def traces():
     return sum(type(each) is Jaxpr for each in gc.get_objects())
 
 
-@pytest.mark.parametrize("in_sub_batches", [False, True])
+@pytest.mark.parametrize("in_sub_batches", thinned([False, True], 4))
 @pytest.mark.cpu
 def test_traces_do_not_pile_up_and_other_programs_stay_compiled(caplog, monkeypatch, in_sub_batches):
     monkeypatch.setattr(trace_caches, "SHAPES_PER_SWEEP", 1)
