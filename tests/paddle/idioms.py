@@ -136,6 +136,22 @@ def stopping_late(self, y):
 
 
 @idiom
+def writing_after_a_stop(self, y):
+    a, b, c, other = y * 1, y.sin(), y.cos(), self.other(y)
+    a.stop_gradient = b.stop_gradient = c.stop_gradient = True
+    a.add_(other)
+    b[other > 0] = 0.5
+    b[:, 1] = other[:, 0]
+    c.scale_(2.0)
+    stopped = c * other
+    c.stop_gradient = False
+    d = y.tanh()
+    d.detach_()
+    d[1] = other[0]
+    return a * other, b * other, c * other + stopped, d * other
+
+
+@idiom
 def updating_buffers(self, y):
     self.average.set_value(self.average * 0.9 + y.mean(0))
     self.average[0] = 2.0

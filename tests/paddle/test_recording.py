@@ -245,6 +245,20 @@ def test_what_cannot_be_recorded_is_an_error(function, words):
         recorded(Calling(function), X, check=True)
 
 
+@pytest.mark.parametrize("reads_a_value", [False, True])
+def test_an_input_that_is_written_into_a_new_tensor_has_its_gradient(reads_a_value):
+    class Writing(nn.Layer):
+        def forward(self, x):
+            z, w = paddle.full([4], 0.0), paddle.full([4], float(x.max()) if reads_a_value else 1.0)
+            if x.sum() > -100:
+                z[1:] = x[0, 1:] * 2
+            return z.sum() + w.add_(x[1]).sum()
+
+    expected = np.zeros_like(X)
+    expected[0, 1:], expected[1] = 2, 1
+    assert_close(jax.grad(recorded(Writing(), X))(X), expected)
+
+
 def test_the_check_finds_a_recording_that_differs():
     def differing(_, y):
         return y * (1.0 if type(y) is paddle.Tensor else 1.5)

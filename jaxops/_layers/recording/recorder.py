@@ -110,8 +110,10 @@ class Recorder:
         overwrites, trains = node.overwrites, facts.trait(node, Trains)
         if trains and not trains.updates and op.name.endswith("_"):
             overwrites = {node.id: operands[0][0]}
-        node = tape.add(node)
         stops = not has_gradient or all(cell.stop_gradient for cell in read.values())
+        # The write clears its target's flag before Paddle looks at that.
+        revived = {old: tape.current(read[old]) for old in overwrites.values() if read[old].keeps_history and not stops}
+        node = tape.add(node.reading(lambda name: revived.get(name, name)) if revived else node)
         base = cells[0][0] if facts.has_trait(node, Aliases, *[Views] * paddle_internals.has_views()) else None
         for name, (tensor, kind) in zip(itertools.chain(*results), itertools.chain(*op.results)):
             if name not in node.writes():
@@ -141,10 +143,12 @@ class Recorder:
             self.write(cell, result, has_gradient, stops)
 
     def write(self, cell: Cell, new: str, has_gradient: bool, stops: bool = True) -> None:
-        self.tape.write(cell, new, has_gradient)
-        self.tape.explored.hides_gradients |= not has_gradient and not cell.stop_gradient
+        self.tape.write(cell, new, has_gradient and not (stops and cell.keeps_history))
+        self.tape.explored.hides_gradients |= cell.keeps_history or not (has_gradient or cell.stop_gradient)
         if has_gradient and not stops:
             cell.stop_gradient = cell.is_stopped = False
+        elif has_gradient and not cell.keeps_history:  # `new` has its own stops, and may come from an input
+            cell.is_stopped = False
 
     def alias(self, tensor: Any, *, detached: bool) -> Any:
         """Another tensor in the same memory."""
@@ -211,7 +215,10 @@ class Recorder:
             shared = owner if owner in owners or uses[owner] > 1 else ""
             results.append(Result(name, tape.types[name], cell.stop_gradient, shared))
         shown = nesting.mapped(lambda _, leaf: "tensor" if self.builder.is_tensor(leaf) else leaf, outputs)
-        flags = [(cell.name, cell.stop_gradient, cell.is_stopped and not cell.stop_gradient) for cell in older]
+        flags = [
+            (cell.name, cell.stop_gradient, cell.is_stopped and not cell.stop_gradient, cell.keeps_history)
+            for cell in older
+        ]
         seen = [shown, flags, arguments, self.roots] if self.paths.regions else [shown]
         return Ending(results, rest or reachable.state(seen, self._identity))
 

@@ -95,7 +95,10 @@ class StandIn:
             # An export has one flag for all the uses of a value, on all paths.
             is_on_a_path = any(region.sides for region in self._recorder.paths.regions)
             self._tape.explored.hides_gradients |= cell.was_read or is_on_a_path
-        cell.stop_gradient = cell.is_stopped = bool(stops)
+            cell.keeps_history = True
+        self._tape.explored.hides_gradients |= cell.keeps_history and not stops
+        # A constant has nothing to stop, and an input that is later written into it may have a gradient in JAX.
+        cell.stop_gradient, cell.is_stopped = bool(stops), bool(stops) and not self._tape.is_constant(cell.name)
 
     @property
     def data(self) -> Any:
@@ -128,7 +131,11 @@ class StandIn:
         return self._recorder.alias(self._tensor, detached=True)
 
     def detach_(self) -> Any:
+        """Unlike the flag alone, it also drops the tensor's history."""
         self.stop_gradient = True
+        if self._cell.keeps_history and (name := self._tape.current(self._cell)) not in self._tape.graph.weight_names:
+            self._tape.insert("_stop_gradient", self._tape.types[name], {"X": name}, name)
+            self._cell.keeps_history = False
         return self._tensor
 
     def shared(self) -> Any:

@@ -59,6 +59,7 @@ class Cell:
     version: int = 0  # of the memory, when `name` was last up to date
     stop_gradient: bool = True  # as Paddle shows it. An input has it too, though JAX may differentiate that.
     is_stopped: bool = False  # the layer's code set `stop_gradient`
+    keeps_history: bool = False  # it had a gradient then, which flows again if the flag is ever cleared
     was_read: bool = False  # by an op
     is_number: bool = False  # it stands for a Python number, such as a size
     counts: str = ""  # it is 0 exactly if this selection is empty
@@ -140,6 +141,9 @@ class Tape:
 
     def is_static(self, name: str) -> bool:
         return -1 not in (self.types[name].shape or ())
+
+    def is_constant(self, name: str) -> bool:
+        return name in self.known.values and not self._request.values
 
     def is_inexact(self, name: str) -> bool:
         return jnp.issubdtype(jnp.dtype(self.types[name].dtype), jnp.inexact)
