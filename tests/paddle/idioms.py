@@ -381,6 +381,13 @@ def squeezing_a_selection(self, y):
 
 
 @reading_values
+def gathering_on_a_computed_axis(self, y):
+    axis = (y.abs().sum() > 0).astype("int64")
+    picked = y.detach().gather(paddle.to_tensor([0, 1]), axis)  # Paddle 3.0 has a wrong gradient on axis 1
+    return y * picked.shape[0] + picked.sum()
+
+
+@reading_values
 def swallowing_the_error(self, y):
     try:
         factor = float(y.max())

@@ -236,6 +236,7 @@ def hooking(self, y):
         (deriving, rf"test_recording.py:{deriving.__code__.co_firstlineno + 1} takes a derivative.*Take it in JAX"),
         (hooking, rf"test_recording.py:{hooking.__code__.co_firstlineno + 1} uses `Tensor._register_grad_hook`"),
         (lambda _, y: paddle._legacy_C_ops.reshape2(y, None, "shape", [-1])[0], "`reshape2`, which jaxops cannot"),
+        (lambda _, y: y.flip(y.argmax() % 2), "gives a tensor where Paddle's graphs take only a list of numbers"),
         (lambda _, y: OUTSIDE(y), "reaches a trainable tensor from outside the layer"),
         (lambda self, y: y + self.other.bias.set_value(y[0]), "writes the parameter 'other.bias'"),
     ],
